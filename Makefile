@@ -1,0 +1,41 @@
+# Python 3.11 or newer, and on Linux apt as root or through sudo, are all that these targets need.
+BIN := .venv/bin
+export PYTHON ?= python3
+
+.PHONY: run test test-quick lint setup setup-tests pins
+
+run: setup
+	$(BIN)/medvqa demo $(ARGS)
+
+test: setup-tests
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-quick: setup-tests
+	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+
+lint: setup-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	for script in templates/*/*.py; do $(BIN)/mypy $$script || exit 1; done
+	$(BIN)/lint-imports
+
+setup: .venv/installed
+	@scripts/system-packages $$(cat packages.txt)
+
+setup-tests: setup .venv/installed-tests
+	@scripts/system-packages git chromium
+
+.venv/installed: requirements.txt pyproject.toml
+	scripts/make-venv
+	$(BIN)/uv pip install -q --compile-bytecode --python .venv -r requirements.txt -e .
+	touch $@
+
+.venv/installed-tests: requirements-dev.txt .venv/installed
+	$(BIN)/uv pip install -q --compile-bytecode --python .venv -r requirements-dev.txt
+	touch $@
+
+COMPILE := $(BIN)/uv pip compile -q --no-header --no-annotate --universal --python-version 3.11
+pins:
+	$(COMPILE) pyproject.toml --group space -o requirements.txt
+	$(COMPILE) --group dev -c requirements.txt -o requirements-dev.txt
