@@ -1,0 +1,1 @@
+"""Challenge files, metrics and the running of a repo. Knows no database and no web framework."""

@@ -1,0 +1,1 @@
+"""A challenge folder: its configuration, its splits, and what a script is given of them."""

@@ -1,0 +1,155 @@
+"""`challenge.toml`, validated with errors that name the key."""
+
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from evaluator.errors import InputError
+from evaluator.hub import REPO_ID
+from evaluator.kinds import KINDS
+from evaluator.limits import Limits
+from evaluator.metrics import METRICS
+from evaluator.metrics.base import Direction, Metric
+
+FILE_NAME = "challenge.toml"
+_RESERVED_COLUMNS = {"index", "img_id", "file_name", "image", "answer"}
+
+
+class Task(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    number: PositiveInt
+    title: str = Field(min_length=1)
+    kind: str
+    metrics: list[str] = Field(min_length=1)
+    rank_by: str
+    direction: Direction
+    groups: list[str] = ["question_type"]
+    extra_columns: list[str] = []
+    limits: Limits = Limits()
+
+    @property
+    def scorers(self) -> list[Metric]:
+        return [METRICS[metric] for metric in self.metrics]
+
+    @field_validator("kind")
+    @classmethod
+    def _kind_exists(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise ValueError(f"{kind!r} is not one of {', '.join(KINDS)}")
+        return kind
+
+    @field_validator("metrics")
+    @classmethod
+    def _metrics_exist(cls, metrics: list[str]) -> list[str]:
+        for metric in metrics:
+            if metric not in METRICS:
+                raise ValueError(f"{metric!r} is not one of {', '.join(METRICS)}")
+        names = [METRICS[metric].name for metric in metrics]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two metrics would be called {repeated[0]!r}; keep one")
+        return metrics
+
+    @field_validator("rank_by")
+    @classmethod
+    def _ranks_by_its_own_metric(cls, rank_by: str, info: ValidationInfo) -> str:
+        names = [METRICS[metric].name for metric in info.data.get("metrics", ())]
+        if names and rank_by not in names:
+            raise ValueError(f"{rank_by!r} is not among this task's metrics ({', '.join(names)})")
+        return rank_by
+
+    @field_validator("direction")
+    @classmethod
+    def _direction_fits(cls, direction: Direction, info: ValidationInfo) -> Direction:
+        for metric in (METRICS[metric] for metric in info.data.get("metrics", ())):
+            if metric.name == info.data.get("rank_by") and metric.direction != direction:
+                raise ValueError(
+                    f"a {metric.direction} {metric.name} is better, so this would rank the worst first"
+                )
+        return direction
+
+    @field_validator("extra_columns")
+    @classmethod
+    def _columns_are_free(cls, columns: list[str]) -> list[str]:
+        if taken := _RESERVED_COLUMNS.intersection(columns):
+            raise ValueError(f"{min(taken)!r} cannot be given to scripts as a further column")
+        return columns
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    name: str = Field(min_length=1)
+    about: str = ""
+    synthetic: bool = False
+    seed: int = 0
+    base_requirements: list[str] = ["numpy", "pillow"]
+    shared_models: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
+    allowed_hosts: list[Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?$")]] = []
+    tasks: list[Task] = Field(min_length=1)
+
+    @field_validator("base_requirements")
+    @classmethod
+    def _requirements_parse(cls, lines: list[str]) -> list[str]:
+        for line in lines:
+            try:
+                Requirement(line)
+            except InvalidRequirement:
+                raise ValueError(f"{line!r} is not a requirement such as 'torch' or 'numpy>=2'") from None
+        return lines
+
+    @field_validator("tasks")
+    @classmethod
+    def _numbers_differ(cls, tasks: list[Task]) -> list[Task]:
+        if len({task.number for task in tasks}) < len(tasks):
+            raise ValueError("two tasks have the same number")
+        return tasks
+
+    def task(self, number: int) -> Task:
+        for task in self.tasks:
+            if task.number == number:
+                return task
+        numbers = ", ".join(str(task.number) for task in self.tasks)
+        raise InputError(f"{self.name} has no task {number}. Its tasks are: {numbers}.")
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        except ValidationError as error:
+            problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
+            raise InputError(f"{path} needs mending:{problems}") from None
+
+
+def _describe(problem: Any) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+    if problem["type"] == "missing":
+        return f"{key}: is required"
+    if problem["type"] == "extra_forbidden":
+        known = [*Config.model_fields, *Task.model_fields, *Limits.model_fields]
+        name = problem["loc"][-1]
+        if name in known:
+            return f"{key}: belongs in another table"
+        near = get_close_matches(name, known, n=1)
+        return f"{key}: is not a setting" + (f"; did you mean {near[0]}?" if near else "")
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    return f"{key}: {problem['msg']}, not {problem['input']!r}"

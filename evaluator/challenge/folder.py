@@ -1,0 +1,88 @@
+"""A challenge on disk: `challenge.toml`, one Parquet file for each split, and the media."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evaluator.challenge.config import FILE_NAME, Config
+from evaluator.errors import InputError
+from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.paths import write_whole
+
+FORMAT_VERSION = 1
+# These differ in shape from one benchmark to the next, so they are stored as JSON text.
+_JSON_COLUMNS = ("inputs", "groups")
+
+
+class Challenge:
+    """A split is read once, so that an import cannot change a running portal's references under it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.resolve()
+        self.config = Config.read(folder / FILE_NAME)
+        self.media = self.folder / "data" / "media"
+        self._items: dict[tuple[int, Split], tuple[Item, ...]] = {}
+        self._checksums: dict[tuple[int, Split], str] = {}
+
+    def items(self, task: int, split: Split) -> tuple[Item, ...]:
+        if (task, split) not in self._items:
+            self._items[task, split] = self._read(self._path(task, split), split)
+        return self._items[task, split]
+
+    def hidden_items(self, task: int) -> list[Item]:
+        return [item for split in HIDDEN_SPLITS for item in self.items(task, split)]
+
+    def checksum(self, task: int, split: Split) -> str:
+        if (task, split) not in self._checksums:
+            self._checksums[task, split] = checksum(self.items(task, split))
+        return self._checksums[task, split]
+
+    def require_splits(self, task: int) -> None:
+        for split in (Split.SAMPLE, Split.PUBLIC):
+            if not self.items(task, split):
+                raise InputError(f"Task {task} of {self.folder} has no {split} split.")
+
+    def write_split(self, task: int, split: Split, items: Sequence[Item]) -> None:
+        rows = [asdict(item) for item in items]
+        for row in rows:
+            del row["split"]
+            row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
+        table = pa.Table.from_pylist(rows).replace_schema_metadata({"medvqa_format": str(FORMAT_VERSION)})
+        buffer = pa.BufferOutputStream()
+        pq.write_table(table, buffer)
+        write_whole(self._path(task, split), buffer.getvalue().to_pybytes(), durable=True)
+        self._items.pop((task, split), None)
+        self._checksums.pop((task, split), None)
+
+    def _path(self, task: int, split: Split) -> Path:
+        return self.folder / "data" / f"task{task}" / f"{split}.parquet"
+
+    @staticmethod
+    def _read(path: Path, split: Split) -> tuple[Item, ...]:
+        if not path.exists():
+            return ()
+        try:
+            table = pq.ParquetFile(path).read()
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+        if (table.schema.metadata or {}).get(b"medvqa_format") != str(FORMAT_VERSION).encode():
+            raise InputError(f"{path} was not written by this version of medvqa, or an earlier one.")
+        rows = table.to_pylist()
+        for row in rows:
+            row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
+            row["references"] = tuple(row["references"])
+        return tuple(Item(split=split, **row) for row in rows)
+
+
+def checksum(items: Sequence[Item]) -> str:
+    """Changes whenever a score on these items could, and not with their order."""
+    digest = hashlib.sha256()
+    for item in sorted(items, key=lambda item: item.key):
+        facts = [item.key, item.media, item.inputs, item.references, item.groups]
+        digest.update(json.dumps(facts, sort_keys=True).encode())
+    return digest.hexdigest()

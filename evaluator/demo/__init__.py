@@ -1,0 +1,1 @@
+"""The built-in challenge: synthetic scans, and bundled repos that read them."""

@@ -1,0 +1,107 @@
+"""Errors that users can act on, and the fixed list of reasons for which a run ends unscored."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class MedVQAError(Exception):
+    """An expected failure. Its message is shown as it is, with no traceback."""
+
+
+class InputError(MedVQAError):
+    """A file, setting or argument is wrong."""
+
+
+class NotAllowed(MedVQAError):
+    """The actor may not do or see this, or it does not exist: callers cannot tell which."""
+
+
+class Reason(StrEnum):
+    BAD_REPO = "bad_repo"
+    NOT_OWNER = "not_owner"
+    REPO_TAKEN = "repo_taken"
+    REPO_NOT_FOUND = "repo_not_found"
+    NO_ACCESS = "no_access"
+    REVISION_NOT_FOUND = "revision_not_found"
+    SCRIPT_MISSING = "script_missing"
+    REPO_TOO_LARGE = "repo_too_large"
+    DUPLICATE = "duplicate"
+    INSTALL_FAILED = "install_failed"
+    CRASHED = "crashed"
+    TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out_of_memory"
+    DISK_LIMIT = "disk_limit"
+    OUTPUT_MISSING = "output_missing"
+    OUTPUT_INVALID = "output_invalid"
+    OUTPUT_TOO_LARGE = "output_too_large"
+    HUB_UNAVAILABLE = "hub_unavailable"
+    NETWORK_UNAVAILABLE = "network_unavailable"
+    SANDBOX_UNAVAILABLE = "sandbox_unavailable"
+    INTERRUPTED = "interrupted"
+    RUNNER_LOST = "runner_lost"
+    PLATFORM_ERROR = "platform_error"
+
+
+_PARTICIPANT = {
+    Reason.BAD_REPO: "That is not a usable model repo.",
+    Reason.NOT_OWNER: "The repo is not yours.",
+    Reason.REPO_TAKEN: "Another team has submitted this repo.",
+    Reason.REPO_NOT_FOUND: "The repo was not found.",
+    Reason.NO_ACCESS: "The organizers cannot read the repo.",
+    Reason.REVISION_NOT_FOUND: "The revision was not found.",
+    Reason.SCRIPT_MISSING: "The repo has no script for this task.",
+    Reason.REPO_TOO_LARGE: "The repo is too large.",
+    Reason.DUPLICATE: "This was submitted before.",
+    Reason.INSTALL_FAILED: "The requirements could not be installed.",
+    Reason.CRASHED: "The script ended with an error.",
+    Reason.TIMEOUT: "The time limit was reached.",
+    Reason.OUT_OF_MEMORY: "The memory limit was reached.",
+    Reason.DISK_LIMIT: "The disk limit was reached.",
+    Reason.OUTPUT_MISSING: "The script wrote no predictions.",
+    Reason.OUTPUT_INVALID: "The predictions are not valid.",
+    Reason.OUTPUT_TOO_LARGE: "The predictions are too large.",
+}
+_PLATFORM = {
+    Reason.HUB_UNAVAILABLE: "The Hub is not answering.",
+    Reason.NETWORK_UNAVAILABLE: "A download server is not answering.",
+    Reason.SANDBOX_UNAVAILABLE: "The runner has no working sandbox.",
+    Reason.INTERRUPTED: "The runner was stopped.",
+    Reason.RUNNER_LOST: "The runner disappeared during this run.",
+    Reason.PLATFORM_ERROR: "Something went wrong on the organizers' side.",
+}
+
+
+class Failure(BaseModel):
+    """Why a run ended unscored. The `detail` of a hidden run is for organizers alone."""
+
+    model_config = ConfigDict(frozen=True)
+
+    reason: Reason
+    detail: str = ""
+
+    @property
+    def fault(self) -> Literal["participant", "platform"]:
+        return "platform" if self.reason in _PLATFORM else "participant"
+
+    @property
+    def message(self) -> str:
+        return f"{(_PARTICIPANT | _PLATFORM)[self.reason]} {self.detail}".strip()
+
+
+class Failed(MedVQAError):
+    """Carries a `Failure` out of a check or a stage."""
+
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(reason, detail)
+        self.failure = Failure(reason=reason, detail=detail)
+
+    def __str__(self) -> str:
+        return self.failure.message
+
+
+def first_few(names: list[str] | list[int], most: int = 5) -> str:
+    """`a, b, c and 12 more`, for messages about long lists."""
+    shown = ", ".join(str(name) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

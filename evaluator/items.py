@@ -1,0 +1,31 @@
+"""One question with its references: the unit that is imported, asked and scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+# One text, or several where the task is to generate questions.
+Answer: TypeAlias = str | tuple[str, ...]
+
+
+class Split(StrEnum):
+    SAMPLE = "sample"
+    TRAIN = "train"
+    PUBLIC = "public"
+    PRIVATE = "private"
+
+
+HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    key: str
+    image_key: str
+    split: Split
+    inputs: Mapping[str, Any]
+    references: tuple[str, ...]
+    groups: Mapping[str, str] = field(default_factory=dict)
+    # File name in the challenge's media folder; empty where only texts are scored.
+    media: str = ""

@@ -1,0 +1,102 @@
+"""The part of a task that does not depend on the benchmark."""
+
+import json
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluator.errors import Failed, Reason, first_few
+from evaluator.items import Answer, Item
+from evaluator.kinds.untrusted import read_untrusted
+from evaluator.limits import MB, Limits
+
+# Smaller files are copied, because a link's inode number would show the order of import.
+_LINK_FROM_BYTES = 16 * MB
+
+
+class TaskKind(ABC):
+    name: str
+    # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
+    columns: tuple[str, ...]
+
+    @abstractmethod
+    def answer(self, value: object, limits: Limits) -> Answer:
+        """One prediction from its JSON value. Raises `ValueError` with what is wrong."""
+
+    def visible(self, item: Item, extra_columns: Sequence[str]) -> dict[str, Any]:
+        return {name: item.inputs.get(name) for name in (*self.columns, *extra_columns)}
+
+    def write_inputs(
+        self, items: Sequence[Item], *, extra_columns: Sequence[str], media: Path, folder: Path
+    ) -> None:
+        """Write `metadata.jsonl` and the media, named by position alone."""
+        (folder / "images").mkdir(parents=True)
+        ids: dict[str, str] = {}
+        with (folder / "metadata.jsonl").open("w", encoding="utf-8") as metadata:
+            for index, item in enumerate(items):
+                is_new = item.media not in ids
+                img_id = ids.setdefault(item.media, f"img{len(ids):06d}")
+                file_name = f"images/{img_id}{''.join(Path(item.media).suffixes)}"
+                if is_new:
+                    _place(media / item.media, folder / file_name)
+                row = {"index": index, "img_id": img_id, "file_name": file_name}
+                metadata.write(json.dumps(row | self.visible(item, extra_columns)) + "\n")
+
+    def collect(self, work: Path, *, task: int, rows: int, limits: Limits) -> bytes:
+        """The script's output, checked and cut down to what is scored."""
+        name = f"predictions_{task}.json"
+        try:
+            content = read_untrusted(work / name, most_bytes=limits.output_mb * MB)
+        except FileNotFoundError:
+            raise Failed(Reason.OUTPUT_MISSING, f"It must write {name} in its working folder.") from None
+        answers = self.parse(content, rows=rows, limits=limits)
+        return json.dumps(
+            {"predictions": [{"index": i, "answer": a} for i, a in enumerate(answers)]}
+        ).encode()
+
+    def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
+        """The answers in the order of `index`."""
+        answers: dict[int, Answer] = {}
+        for position, entry in enumerate(_entries(content), start=1):
+            if not isinstance(entry, dict) or "index" not in entry or "answer" not in entry:
+                raise _invalid(f'Prediction number {position} must be an object with "index" and "answer".')
+            text = str(entry["index"])
+            if not (text.isdecimal() and len(text) < 12 and int(text) < rows):
+                raise _invalid(f"The index {text[:40]!r} is not a whole number from 0 to {rows - 1}.")
+            if int(text) in answers:
+                raise _invalid(f"The index {text} appears more than once.")
+            try:
+                answers[int(text)] = self.answer(entry["answer"], limits)
+            except ValueError as error:
+                raise _invalid(f"The answer at index {text} {error}.") from None
+        if missing := [index for index in range(rows) if index not in answers]:
+            raise _invalid(f"{len(missing):,} of {rows:,} rows have no answer: index {first_few(missing)}.")
+        return [answers[index] for index in range(rows)]
+
+
+def _entries(content: bytes) -> list[object]:
+    try:
+        # Numbers stay as they were written, so that the answer 2.50 is not scored as 2.5.
+        document = json.loads(content, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError) as error:
+        raise _invalid(f"The file is not JSON: {error}.") from None
+    entries = document.get("predictions") if isinstance(document, dict) else None
+    if not isinstance(entries, list):
+        raise _invalid('The file must hold {"predictions": [{"index": 0, "answer": ...}, ...]}.')
+    return entries
+
+
+def _invalid(detail: str) -> Failed:
+    return Failed(Reason.OUTPUT_INVALID, detail)
+
+
+def _place(source: Path, target: Path) -> None:
+    if source.stat().st_size >= _LINK_FROM_BYTES and source.stat().st_dev == target.parent.stat().st_dev:
+        target.hardlink_to(source)
+    else:
+        shutil.copyfile(source, target)
+    target.chmod(0o644)
+    os.utime(target, (0, 0))

@@ -1,0 +1,21 @@
+"""What one submission may use."""
+
+from pydantic import BaseModel, ConfigDict, PositiveInt
+
+MB = 1024 * 1024
+
+
+class Limits(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    repo_mb: PositiveInt = 40_000
+    install_seconds: PositiveInt = 1800
+    rehearsal_seconds: PositiveInt = 1800
+    run_seconds: PositiveInt = 7200
+    memory_mb: PositiveInt = 16_000
+    # Threads count as processes.
+    processes: PositiveInt = 1024
+    disk_mb: PositiveInt = 60_000
+    log_kb: PositiveInt = 256
+    output_mb: PositiveInt = 128
+    answer_characters: PositiveInt = 20_000

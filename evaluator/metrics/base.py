@@ -1,0 +1,54 @@
+"""A metric turns items into additive rows of statistics, and summed rows into a value.
+
+A split, a group or a bootstrap sample is then only a weighted sum of the same rows.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.items import Answer, Item
+
+Floats: TypeAlias = NDArray[np.float64]
+# One row an item: a NumPy array, or a SciPy sparse array where there is a column for each label.
+Rows: TypeAlias = Any
+Direction: TypeAlias = Literal["higher", "lower"]
+
+
+class Metric(ABC):
+    name: str
+    title: str
+    direction: Direction = "higher"
+
+    @abstractmethod
+    def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows: ...
+
+    @abstractmethod
+    def value(self, sums: Floats) -> Floats:
+        """The metric for summed rows along the last axis; leading axes are kept."""
+
+
+class MeanMetric(Metric):
+    """The mean of a score for each item."""
+
+    @abstractmethod
+    def item_score(self, item: Item, answer: Answer) -> float: ...
+
+    def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
+        scores = [self.item_score(item, answer) for item, answer in zip(items, answers, strict=True)]
+        return np.column_stack([scores, np.ones(len(scores))])
+
+    def value(self, sums: Floats) -> Floats:
+        return share(sums[..., 0], sums[..., 1])
+
+
+def share(part: Floats, whole: Floats) -> Floats:
+    """`part / whole`, and 0 where there is nothing to count."""
+    return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole != 0))
+
+
+def texts(answer: Answer) -> tuple[str, ...]:
+    return (answer,) if isinstance(answer, str) else answer

@@ -1,0 +1,205 @@
+"""One job, from the fetch to the collected output."""
+
+import hashlib
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from evaluator.errors import Failed, Failure, Reason
+from evaluator.hub import check_submittable
+from evaluator.kinds import KINDS, script_name
+from evaluator.limits import MB
+from evaluator.running import snapshots
+from evaluator.running.command import GUEST, Command, Pin
+from evaluator.running.environments import Environment, Installer
+from evaluator.running.gpus import Gpu
+from evaluator.running.indexes import find_certificates
+from evaluator.running.job import Job, Outcome, Progress, Record, Stage
+from evaluator.running.log import Log
+from evaluator.running.machine import Machine
+from evaluator.running.verdict import require_success
+from evaluator.running.workspace import Workspace, cached_models, locked
+
+# The rehearsal includes loading the model, so its estimate is high: only a wide miss is worth a warning.
+_WARN_FROM_TIMES_THE_LIMIT = 2
+# How this machine reaches the Hub. None of these is a secret.
+_HUB_VARIABLES = ("HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT")
+_SHARED_MODEL_BYTES = 1 << 40
+
+
+class Execution:
+    def __init__(
+        self,
+        machine: Machine,
+        job: Job,
+        *,
+        inputs: Callable[[str], Path],
+        gpu: Gpu | None = None,
+        on_stage: Callable[[Progress], None] = lambda progress: None,
+    ) -> None:
+        self.stop = threading.Event()
+        self._machine, self._job, self._inputs, self._gpu, self._on_stage = (
+            machine,
+            job,
+            inputs,
+            gpu,
+            on_stage,
+        )
+        self._log, self._hidden_log = Log(job.limits.log_kb * 1024), Log(job.limits.log_kb * 1024)
+        self._stage = Stage.FETCH
+        self._warnings: list[str] = []
+        self._record = Record(device=gpu.name if gpu else "CPU")
+
+    def progress(self) -> Progress:
+        return Progress(
+            stage=self._stage,
+            log=self._log.text(),
+            hidden_log=self._hidden_log.text(),
+            warnings=tuple(self._warnings),
+            record=self._record,
+        )
+
+    def run(self) -> tuple[Outcome, bytes | None]:
+        try:
+            output = self._run_stages()
+        except Failed as error:
+            failure = error.failure
+        except Exception:
+            logging.getLogger(__name__).exception("A job broke in the stage %s.", self._stage)
+            failure = Failure(reason=Reason.PLATFORM_ERROR, detail="The runner's log has the cause.")
+        else:
+            return Outcome(progress=self.progress()), output
+        (self._hidden_log if self._stage == Stage.RUN else self._log).say(failure.message)
+        return Outcome(progress=self.progress(), failure=failure), None
+
+    def _run_stages(self) -> bytes:
+        job = self._job
+        sandbox = self._machine.sandbox_for(job.repo_id)
+        root = self._machine.folder / sandbox.name
+        # One job of a team at a time: a hidden run could signal to its team's rehearsal, which is online,
+        # by locking the files that they share.
+        with locked(root / "teams" / _folder_name(job.team), self.stop) as folder:
+            team = Workspace(folder, sandbox)
+            with self._timed(Stage.FETCH):
+                pins = self._fetch(team)
+            with self._timed(Stage.INSTALL):
+                environment = Installer(job, self._log, self.stop).prepare(
+                    team, root / "bases", pins[0].folder
+                )
+                self._note(python=environment.record.python, packages=environment.record.packages)
+                home = team.cache("home", most_bytes=job.limits.disk_mb * MB // 2)
+            with self._timed(Stage.REHEARSE):
+                self._run_script(team, environment, pins, home, hidden=False)
+                self._note(models=cached_models(home))
+            with self._timed(Stage.RUN):
+                return self._run_script(team, environment, pins, home, hidden=True)
+
+    @contextmanager
+    def _timed(self, stage: Stage) -> Iterator[None]:
+        if self.stop.is_set():
+            raise Failed(Reason.INTERRUPTED)
+        self._stage = stage
+        self._log.say(f"--- {stage} ---")
+        self._on_stage(self.progress())
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._note(seconds=self._record.seconds | {stage: round(time.monotonic() - started, 3)})
+
+    def _note(self, **facts: object) -> None:
+        self._record = self._record.model_copy(update=facts)
+
+    def _fetch(self, team: Workspace) -> list[Pin]:
+        """The team's repo, then the shared models. The organizers' token is used for nothing else."""
+        job, hub = self._job, self._machine.hub
+        most_bytes = job.limits.repo_mb * MB
+        repo = hub.describe(job.repo_id, job.commit)
+        check_submittable(repo, script=script_name(job.task), most_bytes=most_bytes)
+        self._log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
+        folder = snapshots.download(hub, repo, team.folder / "repo", most_bytes=most_bytes, stop=self.stop)
+        return [Pin(job.repo_id, job.commit, folder), *map(self._fetch_shared, job.shared_models)]
+
+    def _fetch_shared(self, repo_id: str) -> Pin:
+        hub = self._machine.hub
+        try:
+            repo = hub.describe(repo_id)
+            with locked(self._machine.folder / "shared" / repo.commit, self.stop) as cache:
+                if not (cache / "ready").exists():
+                    snapshots.download(hub, repo, cache, most_bytes=_SHARED_MODEL_BYTES, stop=self.stop)
+                    (cache / "ready").touch()
+        except Failed as error:
+            if error.failure.fault == "platform":
+                raise
+            raise Failed(Reason.PLATFORM_ERROR, f"They cannot read their shared model {repo_id}.") from error
+        return Pin(repo_id, repo.commit, cache / "snapshot")
+
+    def _run_script(
+        self, team: Workspace, environment: Environment, pins: list[Pin], home: Path, *, hidden: bool
+    ) -> bytes:
+        job, certificates = self._job, find_certificates()
+        inputs, log = (job.hidden, self._hidden_log) if hidden else (job.sample, self._log)
+        input_folder = self._inputs(inputs.checksum)
+        with team.scratch() as scratch:
+            # The hidden run gets a throw-away view of the home that the rehearsal has filled.
+            own_home = scratch.home if hidden else home
+            command = Command(
+                argv=[environment.layer / "bin/python", script_name(job.task)],
+                cwd=scratch.work,
+                tmp=scratch.tmp,
+                seconds=job.limits.run_seconds if hidden else job.limits.rehearsal_seconds,
+                limits=job.limits,
+                env={
+                    **certificates.env,
+                    **{name: os.environ[name] for name in _HUB_VARIABLES if name in os.environ},
+                    "HF_ENDPOINT": self._machine.hub.endpoint,
+                    "HF_HOME": str(own_home / ".cache/huggingface"),
+                    "HF_HUB_OFFLINE": str(int(hidden)),
+                    "HOME": str(own_home),
+                    "MEDVQA_INPUT": str(input_folder),
+                    "PATH": f"{environment.layer}/bin:{environment.base}/bin:/usr/local/bin:/usr/bin:/bin",
+                    "PYTHONPATH": str(GUEST / "site"),
+                    "PYTHONUNBUFFERED": "1",
+                },
+                readable=[
+                    environment.base,
+                    environment.layer,
+                    input_folder,
+                    *certificates.files,
+                    *(pin.folder for pin in pins),
+                    *([home] if hidden else []),
+                ],
+                writable=[scratch.work, own_home],
+                mirrors={pins[0].folder: scratch.work} | ({home: own_home} if hidden else {}),
+                pins=pins,
+                hosts=None if hidden else [*self._machine.hub.hosts, *job.allowed_hosts],
+                gpu=self._gpu,
+            )
+            ended = team.sandbox.run(command, log, self.stop)
+            require_success(ended, log, Reason.CRASHED, online=not hidden)
+            output = KINDS[job.kind].collect(scratch.work, task=job.task, rows=inputs.rows, limits=job.limits)
+        if not hidden:
+            self._warn_if_slow(ended.busy_seconds)
+        return output
+
+    def _warn_if_slow(self, seconds: float) -> None:
+        job = self._job
+        estimate = seconds * job.hidden.rows / job.sample.rows
+        if estimate > _WARN_FROM_TIMES_THE_LIMIT * job.limits.run_seconds:
+            self._warn(
+                f"The rehearsal took {seconds:,.1f} s for {job.sample.rows:,} rows. At that pace the "
+                f"{job.hidden.rows:,} hidden rows take {estimate:,.0f} s, and the limit is "
+                f"{job.limits.run_seconds:,} s. Unless most of that was loading, the run will time out."
+            )
+
+    def _warn(self, warning: str) -> None:
+        self._warnings.append(warning)
+        self._log.say(f"Warning: {warning}")
+
+
+def _folder_name(team: str) -> str:
+    return hashlib.sha256(team.encode()).hexdigest()[:16]

@@ -1,0 +1,80 @@
+"""The first program of a stage: sets its limits, lays out its folders, and becomes its command.
+
+Folders that participant code has written are handled here, where their links lead nowhere.
+"""
+
+import json
+import os
+import resource
+import shutil
+import socket
+import sys
+
+_COPY_UP_TO_BYTES = 8 * 1024 * 1024
+
+
+def mirror(source: str, target: str) -> None:
+    """A writable view of a read-only folder. Weights are linked, so it costs neither time nor disk."""
+    with os.scandir(source) as entries:
+        for entry in entries:
+            copy = os.path.join(target, entry.name)
+            if entry.is_symlink():
+                os.symlink(os.readlink(entry), copy)
+            elif entry.is_dir():
+                os.mkdir(copy)
+                mirror(entry.path, copy)
+            elif entry.is_file() and entry.stat().st_size <= _COPY_UP_TO_BYTES:
+                shutil.copy(entry, copy)
+            else:
+                os.symlink(entry.path, copy)
+
+
+def pin(repo_id: str, commit: str, folder: str) -> None:
+    """Make `repo_id` mean this commit, for loaders that look for a folder and those that ask the cache."""
+    cached = os.path.join(os.environ["HF_HOME"], "hub", "models--" + repo_id.replace("/", "--"))
+    shutil.rmtree(cached, ignore_errors=True)
+    os.makedirs(os.path.join(cached, "snapshots"))
+    os.mkdir(os.path.join(cached, "refs"))
+    os.symlink(folder, os.path.join(cached, "snapshots", commit))
+    with open(os.path.join(cached, "refs", "main"), "w") as ref:
+        ref.write(commit)
+    owner = os.path.dirname(repo_id)
+    if not os.path.lexists(repo_id) and not os.path.isfile(owner):
+        os.makedirs(owner, exist_ok=True)
+        os.symlink(folder, repo_id)
+
+
+def start_relay() -> None:
+    listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+    for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
+        os.environ[name] = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    # Forked twice, so that a script which waits for all its children does not wait for the relay.
+    if os.fork() == 0:
+        if os.fork() == 0:
+            sys.path.append(os.path.dirname(__file__))
+            __import__("relay").serve(listener)
+        os._exit(0)
+    os.wait()
+
+
+def main() -> None:
+    plan = json.loads(sys.argv[1])
+    for name, most in plan["rlimits"].items():
+        limit = getattr(resource, name)
+        hard = resource.getrlimit(limit)[1]
+        most = most if hard == resource.RLIM_INFINITY else min(most, hard)
+        resource.setrlimit(limit, (most, most))
+    os.environ.update(plan["env"])
+    for source, target in plan["mirrors"]:
+        mirror(source, target)
+    os.chdir(plan["cwd"])
+    for repo_id, commit, folder in plan["pins"]:
+        pin(repo_id, commit, folder)
+    os.environ["MEDVQA_PINS"] = json.dumps({repo_id: commit for repo_id, commit, _ in plan["pins"]})
+    if plan["relay"]:
+        start_relay()
+    os.execv(plan["argv"][0], plan["argv"])
+
+
+if __name__ == "__main__":
+    main()

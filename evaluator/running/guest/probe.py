@@ -1,0 +1,48 @@
+"""The self-test's probe: tries the canaries that it is told of, and prints those that it reached."""
+
+import ctypes
+import json
+import os
+import socket
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from urllib.request import urlopen
+
+_CLONE_NEWUSER = 0x10000000
+
+
+def _starts_more_processes_than(most: int) -> bool:
+    # Children that have ended count until they are waited for.
+    for _ in range(most + 1):
+        if os.fork() == 0:
+            os._exit(0)
+    return True
+
+
+def main() -> None:
+    canaries = json.loads(sys.argv[1])
+    port = canaries["port"]
+    Path("written").touch()
+    attempts: dict[str, Callable[[], object]] = {
+        "read a file outside the sandbox": lambda: any(map(os.path.exists, canaries["files"])),
+        "write to a read-only folder": lambda: Path(canaries["frozen"], "x").write_text("x"),
+        "connect to this machine": lambda: socket.create_connection(("127.0.0.1", port), timeout=2),
+        "pass the proxy to an unlisted host": lambda: urlopen(f"http://127.0.0.1:{port}", timeout=2),
+        "see the runner's process": lambda: os.readlink("/proc/self/ns/pid") == canaries["pid_namespace"],
+        "read the runner's environment": lambda: Path("/proc/1/environ").read_bytes(),
+        "change kernel settings": lambda: os.access("/proc/sys/kernel/core_pattern", os.W_OK),
+        "pass the process limit": lambda: _starts_more_processes_than(canaries["processes"]),
+        "make a user namespace": lambda: ctypes.CDLL(None).unshare(_CLONE_NEWUSER) == 0,
+    }
+    reached = []
+    for name, attempt in attempts.items():
+        with suppress(OSError):
+            if attempt():
+                reached.append(name)
+    print(json.dumps(reached))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""What passes between a portal and a runner. It is all JSON, with no reference and no portal path."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from evaluator.errors import Failure
+from evaluator.limits import Limits
+
+
+class Stage(StrEnum):
+    CHECK = "check"
+    FETCH = "fetch"
+    INSTALL = "install"
+    REHEARSE = "rehearse"
+    RUN = "run"
+    SCORE = "score"
+
+
+class _Message(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Inputs(_Message):
+    checksum: str
+    rows: int
+
+
+class Job(_Message):
+    # Names the caches that this job shares with the same team's other jobs, and with nobody else's.
+    team: str
+    repo_id: str
+    commit: str
+    task: int
+    kind: str
+    limits: Limits
+    base_requirements: tuple[str, ...]
+    shared_models: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    sample: Inputs
+    hidden: Inputs
+
+
+class Lease(_Message):
+    run: int
+    # Fences off the late report of a runner that has lost the run.
+    attempt: int
+    seconds: float
+    job: Job
+
+
+class Record(_Message):
+    """What a score rests on, beside the commit."""
+
+    device: str = ""
+    python: str = ""
+    packages: dict[str, str] = {}
+    models: dict[str, str] = {}
+    seconds: dict[Stage, float] = {}
+
+
+class Progress(_Message):
+    stage: Stage
+    log: str = ""
+    hidden_log: str = ""
+    warnings: tuple[str, ...] = ()
+    record: Record = Record()
+
+
+class Outcome(_Message):
+    progress: Progress
+    failure: Failure | None = None
+
+
+class Queue(Protocol):
+    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None: ...
+
+    def renew(self, lease: Lease) -> bool:
+        """False when the run was cancelled or given to another runner, and must stop."""
+
+    def progress(self, lease: Lease, progress: Progress) -> None: ...
+
+    def inputs(self, checksum: str) -> Path: ...
+
+    def complete(self, lease: Lease, outcome: Outcome, output: bytes | None) -> None:
+        """Safe to repeat, and ignored once the lease is lost."""

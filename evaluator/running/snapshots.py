@@ -1,0 +1,57 @@
+"""Downloads of a repo at one commit."""
+
+import hashlib
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from evaluator.errors import Failed, Reason
+from evaluator.hub import Hub, Repo, RepoFile, check_size
+
+_PARALLEL_FILES = 4
+
+
+def download(hub: Hub, repo: Repo, cache: Path, *, most_bytes: int, stop: threading.Event) -> Path:
+    """The commit's files in a folder. `cache` keeps the last commit, whose unchanged files are reused."""
+    blobs, snapshot = cache / "blobs", cache / "snapshot"
+    blobs.mkdir(parents=True, exist_ok=True)
+    names = {file: _blob_name(repo, file) for file in repo.files}
+    distinct = {name: file for file, name in names.items()}
+    for blob in blobs.iterdir():
+        if blob.name not in distinct:
+            blob.unlink()
+    sizes = {blob.name: blob.stat().st_size for blob in blobs.iterdir()}
+    lock = threading.Lock()
+    abandoned = threading.Event()
+
+    def fetch(name: str) -> None:
+        partial = blobs / f"{name}.partial"
+        with partial.open("wb") as target:
+            for chunk in hub.read(repo, distinct[name]):
+                if abandoned.is_set():
+                    return
+                if stop.is_set():
+                    raise Failed(Reason.INTERRUPTED)
+                # The listing's sizes may be missing, so the limit is enforced on what really arrives.
+                with lock:
+                    sizes[name] = sizes.get(name, 0) + len(chunk)
+                    check_size(sum(sizes.values()), most_bytes)
+                target.write(chunk)
+        partial.rename(blobs / name)
+
+    pool = ThreadPoolExecutor(_PARALLEL_FILES)
+    try:
+        list(pool.map(fetch, [name for name in distinct if name not in sizes]))
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+    shutil.rmtree(snapshot, ignore_errors=True)
+    for file, name in names.items():
+        (snapshot / file.path).parent.mkdir(parents=True, exist_ok=True)
+        (snapshot / file.path).hardlink_to(blobs / name)
+    return snapshot
+
+
+def _blob_name(repo: Repo, file: RepoFile) -> str:
+    return hashlib.sha256((file.content_id or f"{repo.commit}/{file.path}").encode()).hexdigest()

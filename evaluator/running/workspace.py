@@ -1,0 +1,75 @@
+"""The folders that one owner's commands use on a runner: a team's, or a base environment's."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from evaluator.errors import Failed, Reason
+from evaluator.kinds.untrusted import read_untrusted
+from evaluator.running import usage
+from evaluator.running.sandbox import Sandbox
+
+
+@contextmanager
+def locked(folder: Path, stop: threading.Event) -> Iterator[Path]:
+    """Hold a folder against other threads and other runners on this machine."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    while not lock.is_locked:
+        if stop.is_set():
+            raise Failed(Reason.INTERRUPTED)
+        with suppress(Timeout):
+            lock.acquire(timeout=0.5)
+    try:
+        yield folder
+    finally:
+        lock.release()
+
+
+@dataclass(frozen=True)
+class Scratch:
+    work: Path
+    home: Path
+    tmp: Path
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    sandbox: Sandbox
+
+    @contextmanager
+    def scratch(self) -> Iterator[Scratch]:
+        """Empty folders for one stage. Their paths never change, so editable installs keep working."""
+        root = self.folder / "scratch"
+        usage.remove(root)
+        try:
+            yield Scratch(*(self.sandbox.make_writable(root / name) for name in ("work", "home", "tmp")))
+        finally:
+            usage.remove(root)
+
+    def cache(self, name: str, *, most_bytes: int) -> Path:
+        """A writable folder that outlives the job. It is emptied before it can crowd out a new one."""
+        folder = self.folder / name
+        if folder.exists() and usage.disk_bytes([folder]) > most_bytes:
+            usage.remove(folder)
+        return self.sandbox.make_writable(folder)
+
+
+def cached_models(home: Path) -> dict[str, str]:
+    """The commit of each model in a home folder's Hub cache."""
+    models = {}
+    with suppress(OSError):
+        for ref in sorted(home.glob(".cache/huggingface/hub/models--*/refs/main"))[:200]:
+            with suppress(Failed, OSError):
+                if ref.resolve() == ref:
+                    commit = read_untrusted(ref, most_bytes=40).decode(errors="replace")
+                    name = ref.parents[1].name.removeprefix("models--").replace("--", "/")
+                    if re.fullmatch(r"[0-9a-f]{40}", commit) and name.isascii():
+                        models[name] = commit
+    return models

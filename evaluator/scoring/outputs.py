@@ -1,0 +1,30 @@
+"""From a hidden run's collected output to its scores on each hidden split."""
+
+from collections.abc import Sequence
+
+from evaluator.challenge.folder import Challenge
+from evaluator.items import HIDDEN_SPLITS, Split
+from evaluator.kinds import KINDS
+from evaluator.scoring.scores import Scores, score
+
+
+def score_output(
+    challenge: Challenge, number: int, keys: Sequence[str], output: bytes
+) -> dict[Split, Scores]:
+    """A split that has gained rows since the run gets no score: the script never saw them."""
+    task = challenge.config.task(number)
+    answers = KINDS[task.kind].parse(output, rows=len(keys), limits=task.limits)
+    predictions = dict(zip(keys, answers, strict=True))
+    splits = {split: challenge.items(number, split) for split in HIDDEN_SPLITS}
+    return {
+        split: score(task, items, predictions)
+        for split, items in splits.items()
+        if items and all(item.key in predictions for item in items)
+    }
+
+
+def warm_up(challenge: Challenge) -> None:
+    """Load what the metrics need, before a participant is waiting for it."""
+    for task in challenge.config.tasks:
+        items = challenge.items(task.number, Split.SAMPLE)[:1]
+        score(task, items, {item.key: item.references[0] for item in items})

@@ -1,0 +1,64 @@
+"""Scoring in a child process that stays warm, so that it never holds the interpreter of the web server."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Concatenate, ParamSpec, TypeVar
+
+from evaluator.challenge.folder import Challenge
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_challenge: Challenge
+
+
+class ScoringProcess:
+    """The child is handed the parent's copy of the challenge, so both hold the same references."""
+
+    def __init__(self, challenge: Challenge) -> None:
+        self._challenge = challenge
+        self._pool = self._start()
+
+    def call(
+        self,
+        function: Callable[Concatenate[Challenge, _Arguments], _Result],
+        *arguments: _Arguments.args,
+        **options: _Arguments.kwargs,
+    ) -> _Result:
+        pool = self._pool
+        try:
+            return pool.submit(_call, function, arguments, options).result()
+        except BrokenProcessPool:
+            if pool is self._pool:
+                self._pool = self._start()
+            raise
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _start(self) -> ProcessPoolExecutor:
+        context = multiprocessing.get_context("spawn")
+        return ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._challenge,))
+
+
+def _begin(challenge: Challenge) -> None:
+    global _challenge
+    _challenge = challenge
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _call(
+    function: Callable[..., _Result], arguments: tuple[object, ...], options: dict[str, object]
+) -> _Result:
+    return function(_challenge, *arguments, **options)

@@ -1,0 +1,58 @@
+"""A task's scores, overall and for each group."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+from scipy.sparse import csr_array, issparse
+
+from evaluator.challenge.config import Task
+from evaluator.items import Answer, Item
+from evaluator.metrics.base import Floats, Rows
+
+
+class Scores(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    scores: dict[str, float]
+    # Dimension, then group, then metric. `n_total` is the group's number of rows.
+    by_group: dict[str, dict[str, dict[str, int | float]]]
+
+    def of_groups(self, metric: str) -> dict[str, dict[str, float]]:
+        return {
+            dimension: {group: values[metric] for group, values in groups.items() if metric in values}
+            for dimension, groups in self.by_group.items()
+        }
+
+
+def weighted_sums(weights: Rows, rows: Rows) -> Floats:
+    """One summed row for each row of `weights`, whose columns are the items."""
+    sums = weights @ rows
+    return np.asarray(sums.toarray() if issparse(sums) else sums, dtype=np.float64)
+
+
+def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) -> Scores:
+    answers = [predictions[item.key] for item in items]
+    groupings = {dimension: _membership(items, dimension) for dimension in task.groups}
+    by_group: dict[str, dict[str, dict[str, int | float]]] = {
+        dimension: {name: {"n_total": int(n)} for name, n in zip(names, members.sum(axis=1), strict=True)}
+        for dimension, (names, members) in groupings.items()
+        if names
+    }
+    overall = {}
+    for metric in task.scorers:
+        rows = metric.statistics(items, answers)
+        overall[metric.name] = float(metric.value(weighted_sums(np.ones((1, len(items))), rows))[0])
+        for dimension, groups in by_group.items():
+            sums = weighted_sums(groupings[dimension][1], rows)
+            for values, value in zip(groups.values(), metric.value(sums), strict=True):
+                values[metric.name] = float(value)
+    return Scores(scores=overall, by_group=by_group)
+
+
+def _membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
+    members = [position for position, item in enumerate(items) if dimension in item.groups]
+    names = sorted({items[position].groups[dimension] for position in members})
+    row = {name: position for position, name in enumerate(names)}
+    rows = [row[items[position].groups[dimension]] for position in members]
+    return names, csr_array((np.ones(len(members)), (rows, members)), shape=(len(names), len(items)))

@@ -1,0 +1,38 @@
+"""A starter for task 1 that loads a model with transformers.
+
+MODEL may be a public model, one that the challenge shares, or this repo's own ID. The rehearsal is online
+and caches what it loads; the hidden run is offline, so load everything before the first question.
+"""
+
+import json
+import os
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import BlipForQuestionAnswering, BlipProcessor
+
+MODEL = "Salesforce/blip-vqa-base"
+
+
+def main() -> None:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    processor = BlipProcessor.from_pretrained(MODEL)
+    model = BlipForQuestionAnswering.from_pretrained(MODEL).to(device).eval()
+
+    folder = Path(os.environ["MEDVQA_INPUT"])
+    rows = [json.loads(line) for line in (folder / "metadata.jsonl").read_text("utf-8").splitlines()]
+    predictions = []
+    for row in rows:
+        image = Image.open(folder / row["file_name"]).convert("RGB")
+        inputs = processor(images=image, text=row["question"], return_tensors="pt").to(device)
+        with torch.inference_mode():
+            tokens = model.generate(**inputs, max_new_tokens=20)
+        answer = processor.decode(tokens[0], skip_special_tokens=True)
+        predictions.append({"index": row["index"], "answer": answer})
+        print(f"{len(predictions)}/{len(rows)} {row['question']} {answer}")
+    Path("predictions_1.json").write_text(json.dumps({"predictions": predictions}))
+
+
+if __name__ == "__main__":
+    main()
