@@ -1,0 +1,1 @@
+"""The portal: database, rules, queue, web pages and command line."""

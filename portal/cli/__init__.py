@@ -1,0 +1,43 @@
+"""The `medvqa` command. Each file imports its heavy libraries only when its command runs."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from portal.cli.challenge_evaluate import challenge_evaluate
+from portal.cli.demo import demo
+from portal.cli.doctor import doctor
+from portal.cli.serve import serve
+
+app = typer.Typer(
+    help="A leaderboard and submission portal for medical visual question answering challenges.",
+    no_args_is_help=True,
+    add_completion=False,
+    # Tracebacks with locals would show tokens.
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={
+        "token_normalize_func": lambda name: name.replace("-", "_"),
+        "help_option_names": ["-h", "--help"],
+    },
+)
+for command in (demo, serve, challenge_evaluate, doctor):
+    app.command(command.__name__.rstrip("_"))(command)
+
+
+def main() -> None:
+    # The sandbox's user must be able to read what is laid out for it; private folders are closed one by one.
+    os.umask(0o022)
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    try:
+        app(prog_name="medvqa")
+    except Exception as error:
+        from evaluator.errors import MedVQAError
+
+        if isinstance(error, MedVQAError):
+            sys.exit(str(error))
+        if isinstance(error, OSError) and error.filename:
+            sys.exit(f"{error.filename}: {error.strerror}.")
+        raise

@@ -1,0 +1,16 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The folder that holds challenge.toml.")]
+Host = Annotated[str, Option(help="The address to listen on; 0.0.0.0 for all.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on.")]
+DataDir = Annotated[Path | None, Option(help="Where the database, logs and predictions are kept.")]
+Competition = Annotated[str, Option(help="A preset's name, or a challenge folder.")]
+TaskNumber = Annotated[int, Option("--task", help="The task's number.")]
+RepoId = Annotated[str, Option("--repo_id", help="A Hub repo ID or link, or a folder.")]
+Revision = Annotated[str, Option(help="A branch, tag or commit.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]

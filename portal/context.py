@@ -1,0 +1,38 @@
+"""What every rule of one portal works with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from evaluator.challenge.folder import Challenge
+from evaluator.hub import Hub
+from portal.settings import Settings
+from portal.store.database import Database
+from portal.store.files import Files
+
+
+class Signal:
+    """Wakes whoever listens. A signal may be lost: the work itself is always a row in the database."""
+
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[], object]] = []
+
+    def send(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+@dataclass
+class Portal:
+    challenge: Challenge
+    settings: Settings
+    database: Database
+    files: Files
+    hub: Hub
+    now: Callable[[], datetime] = lambda: datetime.now(UTC)
+    # Sign-in without proof, for the demo on loopback alone.
+    try_out: bool = False
+    # Why this machine runs no outside code.
+    sandbox_problem: str | None = None
+    run_queued: Signal = field(default_factory=Signal)
+    output_stored: Signal = field(default_factory=Signal)

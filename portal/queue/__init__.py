@@ -1,0 +1,1 @@
+"""Runs as rows that runners lease, renew and complete."""

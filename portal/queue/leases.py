@@ -1,0 +1,126 @@
+"""The queue, in the portal's own database."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.inputs import prepare_inputs
+from evaluator.errors import Failure, Reason
+from evaluator.pipeline import describe_job
+from evaluator.running.job import Lease, Outcome, Progress, Stage
+from portal.context import Portal
+from portal.queue.order import waiting_in_turn
+from portal.store.files import index_key, log_key, output_key
+from portal.store.tables import Run, State, Submission
+from portal.submissions.endings import clear_failure, fail, fail_or_retry
+
+
+class DatabaseQueue:
+    def __init__(self, portal: Portal, inputs_cache: Path) -> None:
+        self._portal = portal
+        challenge = portal.challenge
+        self._inputs = {
+            task.number: prepare_inputs(challenge, task, inputs_cache) for task in challenge.config.tasks
+        }
+        self._folders = {}
+        for inputs in self._inputs.values():
+            self._folders.update({rows.checksum: rows.folder for rows in (inputs.sample, inputs.hidden)})
+            # Kept for good: an output means nothing without the keys of the rows that it answered.
+            if not portal.files.has(key := index_key(inputs.hidden.checksum)):
+                portal.files.put(key, json.dumps(inputs.hidden.keys).encode())
+
+    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
+        portal, now = self._portal, self._portal.now()
+        with portal.database.transaction() as session:
+            # A runner does one job of a team at a time, so a second would only block a GPU.
+            running = (
+                select(Submission.team_id).join(Run).where(Run.state == State.RUNNING, Run.runner == runner)
+            )
+            busy = set(session.scalars(running))
+            for waiting in waiting_in_turn(session):
+                is_due = waiting.not_before is None or waiting.not_before <= now
+                is_wanted = only_repos is None or waiting.repo_id in only_repos
+                if not is_due or not is_wanted or waiting.team in busy:
+                    continue
+                run = session.get_one(Run, waiting.run)
+                if run.submission.task in self._inputs:
+                    return self._hand_out(run, runner)
+                fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail="The task has been removed."))
+        return None
+
+    def renew(self, lease: Lease) -> bool:
+        with self._portal.database.transaction() as session:
+            if run := _held(session, lease):
+                run.lease_ends_at = self._lease_end()
+            return run is not None
+
+    def progress(self, lease: Lease, progress: Progress) -> None:
+        with self._portal.database.transaction() as session:
+            if run := _held(session, lease):
+                self._note(run, progress, durable=False)
+
+    def inputs(self, checksum: str) -> Path:
+        return self._folders[checksum]
+
+    def complete(self, lease: Lease, outcome: Outcome, output: bytes | None) -> None:
+        portal = self._portal
+        with portal.database.transaction() as session:
+            if not (run := _held(session, lease)):
+                return
+            self._note(run, outcome.progress, durable=True)
+            if outcome.failure or output is None:
+                failure = outcome.failure or Failure(reason=Reason.PLATFORM_ERROR)
+                fail_or_retry(portal, run, failure, retry_as=State.QUEUED)
+                return
+            portal.files.put(output_key(run.id), output)
+            run.state, run.stage, run.lease_ends_at = State.SCORING, Stage.SCORE, None
+        portal.output_stored.send()
+
+    def reclaim(self, *, dead_runner: str | None = None) -> None:
+        """Take back the runs whose lease has ended, and those of a runner that is known to be gone."""
+        is_lost = or_(Run.lease_ends_at < self._portal.now(), Run.runner == dead_runner)
+        with self._portal.database.transaction() as session:
+            for run in session.scalars(select(Run).where(Run.state == State.RUNNING, is_lost)):
+                fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST), retry_as=State.QUEUED)
+
+    def _hand_out(self, run: Run, runner: str) -> Lease:
+        portal, entry = self._portal, run.submission
+        config, inputs = portal.challenge.config, self._inputs[entry.task]
+        clear_failure(run)
+        run.state, run.stage, run.runner, run.attempt = State.RUNNING, Stage.FETCH, runner, run.attempt + 1
+        run.lease_ends_at, run.inputs_checksum = self._lease_end(), inputs.hidden.checksum
+        entry.team.last_served_at = portal.now()
+        job = describe_job(
+            config,
+            config.task(entry.task),
+            inputs,
+            team=entry.team.cache_key,
+            repo_id=str(entry.repo_id),
+            commit=str(entry.commit),
+        )
+        return Lease(run=run.id, attempt=run.attempt, seconds=portal.settings.lease_seconds, job=job)
+
+    def _lease_end(self) -> datetime:
+        return self._portal.now() + timedelta(seconds=self._portal.settings.lease_seconds)
+
+    def _note(self, run: Run, progress: Progress, *, durable: bool) -> None:
+        stages = list(Stage)
+        # A heartbeat can be overtaken by the report of the next stage.
+        if stages.index(progress.stage) < stages.index(Stage(run.stage)):
+            return
+        run.stage, run.warnings = progress.stage, list(progress.warnings)
+        run.record = progress.record.model_dump(mode="json")
+        if progress.stage == Stage.RUN and run.hidden_started_at is None:
+            run.hidden_started_at = self._portal.now()
+        for hidden, log in ((False, progress.log), (True, progress.hidden_log)):
+            if log:
+                self._portal.files.put(log_key(run.id, hidden=hidden), log.encode(), durable=durable)
+
+
+def _held(session: Session, lease: Lease) -> Run | None:
+    run = session.get(Run, lease.run)
+    return run if run and run.state == State.RUNNING and run.attempt == lease.attempt else None

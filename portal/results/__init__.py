@@ -1,0 +1,1 @@
+"""Scores: making them, and who may see which."""

@@ -1,0 +1,68 @@
+"""The ranking of a task."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+
+from evaluator.items import Split
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.results.visibility import DECIMALS, visible_scores
+from portal.store.tables import Score, Submission, Team
+
+
+@dataclass(frozen=True)
+class Row:
+    rank: int
+    team: str
+    submission: int
+    commit: str | None
+    accepted_at: datetime
+    scores: dict[str, float]
+    # The ranking metric, by dimension and group.
+    by_group: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    task: int
+    split: Split
+    rank_by: str
+    direction: str
+    rows: tuple[Row, ...]
+
+
+def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.PUBLIC) -> Leaderboard:
+    """Each team's best entry. Equal scores share a rank, and the earlier entry is listed first."""
+    task = portal.challenge.config.task(number)
+    query = (
+        select(Score, Submission, Team.name)
+        .join(Submission, Score.submission_id == Submission.id)
+        .join(Team)
+        .where(visible_scores(actor), Submission.task == number, Score.split == split)
+        .where(Score.references_checksum == portal.challenge.checksum(number, split))
+    )
+    with portal.database.reading() as session:
+        found = session.execute(query).all()
+    scores: dict[int, dict[str, float]] = {}
+    for score, entry, _ in found:
+        scores.setdefault(entry.id, {})[score.metric] = round(score.value, DECIMALS)
+    sign = -1 if task.direction == "higher" else 1
+    ranked = sorted(
+        (row for row in found if row[0].metric == task.rank_by),
+        key=lambda row: (sign * round(row[0].value, DECIMALS), row[1].accepted_at),
+    )
+    rows: dict[str, Row] = {}
+    ranks: dict[float, int] = {}
+    for score, entry, team in ranked:
+        if team not in rows:
+            rank = ranks.setdefault(round(score.value, DECIMALS), len(rows) + 1)
+            by_group = {
+                dimension: {group: round(value, DECIMALS) for group, value in groups.items()}
+                for dimension, groups in score.by_group.items()
+            }
+            rows[team] = Row(
+                rank, team, entry.id, entry.commit, entry.accepted_at, scores[entry.id], by_group
+            )
+    return Leaderboard(number, split, task.rank_by, task.direction, tuple(rows.values()))

@@ -1,0 +1,166 @@
+"""Wires a portal together. APScheduler only wakes things: every deadline is a row in the database."""
+
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from datetime import UTC
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from apscheduler.schedulers.background import BackgroundScheduler
+from filelock import FileLock, Timeout
+
+from evaluator.challenge.folder import Challenge
+from evaluator.demo.build import TRY_OUT_USER, build_demo
+from evaluator.errors import Failed, InputError
+from evaluator.hub import Hub
+from evaluator.paths import home, write_whole
+from evaluator.running.machine import Machine
+from evaluator.running.worker import Worker
+from evaluator.scoring.outputs import warm_up
+from evaluator.scoring.process import ScoringProcess
+from portal.accounts.actors import sign_in
+from portal.context import Portal
+from portal.queue.leases import DatabaseQueue
+from portal.results.scoring_step import ScoringStep
+from portal.settings import Settings
+from portal.store.database import Database
+from portal.store.files import Files
+from portal.submissions.intake import check_waiting, submit_repo
+from portal.web.app import create_app
+from portal.web.sign_in import is_loopback
+
+EMBEDDED_RUNNER = "embedded"
+_TICK_SECONDS = 2
+_IDENTIFY_SECONDS = 120
+_logger = logging.getLogger(__name__)
+
+
+def serve(folder: Path, *, host: str, port: int, data: Path | None = None) -> None:
+    with _listen(host, port) as listener, open_portal(Challenge(folder), data or folder / "state") as portal:
+        _run(portal, listener)
+
+
+def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
+    data = data or home() / "demo"
+    with _listen(host, port) as listener:
+        demo = build_demo(data)
+        with open_portal(demo.challenge, data / "state", bundled=demo.repos) as portal:
+            portal.try_out = is_loopback(host)
+            _enter_bundled_repos(portal)
+            _run(portal, listener)
+
+
+@contextmanager
+def open_portal(
+    challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
+) -> Iterator[Portal]:
+    settings = settings or Settings.from_environment()
+    for task in challenge.config.tasks:
+        challenge.require_splits(task.number)
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(data / "portal.lock", timeout=0))
+        except Timeout:
+            raise InputError(
+                f"Another portal is using {data}. Stop it, or choose another --data-dir."
+            ) from None
+        database = Database(data / "portal.sqlite")
+        stack.callback(database.engine.dispose)
+        hub = Hub(token=settings.token, endpoint=settings.hf_endpoint, folders=bundled)
+        yield Portal(challenge, settings, database, Files(data / "files"), hub)
+
+
+@contextmanager
+def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
+    portal.sandbox_problem = machine.problem
+    if machine.problem:
+        _logger.warning("No outside code will be run. %s", machine.problem)
+    queue = DatabaseQueue(portal, machine.inputs)
+    # This process holds the data folder's lock, so the last one's jobs have died with it.
+    queue.reclaim(dead_runner=EMBEDDED_RUNNER)
+    worker, process = Worker(EMBEDDED_RUNNER, queue, machine), ScoringProcess(portal.challenge)
+    scoring = ScoringStep(portal, process)
+    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+    # A tick that finds the last one still at work is normal here.
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
+
+    def every(seconds: float, work: Callable[[], object]) -> None:
+        scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
+
+    for work in (queue.reclaim, worker.poll, scoring.score_waiting, partial(check_waiting, portal)):
+        every(_TICK_SECONDS, work)
+    every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
+    scheduler.add_job(process.call, args=[warm_up])
+    portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
+    portal.output_stored.listeners.append(partial(scheduler.add_job, scoring.score_waiting))
+    scheduler.start()
+    try:
+        yield
+    finally:
+        worker.close()
+        scheduler.shutdown()
+        process.close()
+
+
+def _run(portal: Portal, listener: socket.socket) -> None:
+    data = portal.database.path.parent
+    machine = Machine.examine(
+        home() / "runner",
+        portal.hub,
+        secret_folders=[data, portal.challenge.folder],
+        trusted=portal.hub.folders,
+    )
+    with background_work(portal, machine):
+        app = create_app(portal, session_secret=_session_secret(portal.settings, data))
+        host, port = listener.getsockname()[:2]
+        url = portal.settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        print(f"{portal.challenge.config.name} is at {url}", flush=True)
+        # Access logs would hold sign-in codes.
+        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2)
+        _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: object) -> None:
+        # uvicorn would raise the signal again, and end the process before its jobs are handed back.
+        self.should_exit = True
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        raise InputError(f"Cannot listen on {host}:{port}: {why}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _session_secret(settings: Settings, data: Path) -> str:
+    if settings.session_secret:
+        return settings.session_secret.get_secret_value()
+    if not (path := data / "session-secret").exists():
+        write_whole(path, secrets.token_hex(32).encode(), durable=True)
+    path.chmod(0o600)
+    return path.read_text()
+
+
+def _identify(hub: Hub) -> None:
+    try:
+        hub.identify()
+    except Failed as error:
+        _logger.warning("The organizers' Hub account is not known yet. %s", error.failure.detail)
+
+
+def _enter_bundled_repos(portal: Portal) -> None:
+    for repo_id in portal.hub.folders:
+        if (owner := repo_id.partition("/")[0]) != TRY_OUT_USER:
+            actor = sign_in(portal, sub=f"bundled:{owner}", name=owner)
+            submit_repo(portal, actor, task=1, repo=repo_id)

@@ -1,0 +1,55 @@
+"""What differs from one deployment of a challenge to the next. It all comes from the environment."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, PositiveFloat, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from evaluator.errors import InputError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="MEDVQA_", env_ignore_empty=True, frozen=True, populate_by_name=True
+    )
+
+    # Hub user names or account ids. An id is safer: a name that is given up can be taken by someone else.
+    organizers: Annotated[tuple[str, ...], NoDecode] = ()
+    public_url: str | None = Field(None, pattern=r"^https?://[^/]+/?$")
+    # Whoever knows it can sign in as anyone. By default one is made and kept in the data folder.
+    session_secret: SecretStr | None = Field(None, min_length=32)
+    lease_seconds: PositiveFloat = 60
+    retry_seconds: PositiveFloat = 5
+
+    # Named as the Hub names them, and as a Space supplies them.
+    hf_token: SecretStr | None = Field(None, validation_alias="HF_TOKEN")
+    hf_endpoint: str = Field("https://huggingface.co", validation_alias="HF_ENDPOINT")
+    oauth_client_id: str | None = Field(None, validation_alias="OAUTH_CLIENT_ID")
+    oauth_client_secret: SecretStr | None = Field(None, validation_alias="OAUTH_CLIENT_SECRET")
+    openid_provider_url: str = Field("https://huggingface.co", validation_alias="OPENID_PROVIDER_URL")
+    space_host: str | None = Field(None, validation_alias="SPACE_HOST")
+
+    @field_validator("organizers", mode="before")
+    @classmethod
+    def _split(cls, names: str | tuple[str, ...]) -> list[str]:
+        return (names if isinstance(names, str) else " ".join(names)).replace(",", " ").lower().split()
+
+    @property
+    def url(self) -> str | None:
+        """The address that browsers use, where a proxy hides it from the server."""
+        if self.public_url:
+            return self.public_url.rstrip("/")
+        return f"https://{self.space_host.split(',')[0]}" if self.space_host else None
+
+    @property
+    def token(self) -> str | None:
+        return self.hf_token.get_secret_value() if self.hf_token else None
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            names = [(str(problem["loc"][0]), problem["msg"]) for problem in error.errors()]
+            lines = [f"{name if name.isupper() else 'MEDVQA_' + name.upper()}: {why}." for name, why in names]
+            raise InputError(" ".join(lines)) from None

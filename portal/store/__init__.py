@@ -1,0 +1,1 @@
+"""Everything that a portal keeps: tables, their migrations, and files."""

@@ -1,0 +1,88 @@
+"""The first tables."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "teams",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("name", sa.String(collation="NOCASE"), nullable=False),
+        sa.Column("cache_key", sa.String(), nullable=False),
+        sa.Column("last_served_at", sa.DateTime(), nullable=True),
+        sa.PrimaryKeyConstraint("id", name="pk_teams"),
+        sa.UniqueConstraint("name", name="uq_teams_name"),
+    )
+    op.create_table(
+        "users",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("sub", sa.String(), nullable=False),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("writable_orgs", sa.JSON(), nullable=False),
+        sa.Column("team_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name="fk_users_team_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_users"),
+        sa.UniqueConstraint("sub", name="uq_users_sub"),
+    )
+    op.create_index("ix_users_team_id", "users", ["team_id"])
+    op.create_table(
+        "submissions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("team_id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Integer(), nullable=True),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("phase", sa.String(), nullable=False),
+        sa.Column("accepted_at", sa.DateTime(), nullable=False),
+        sa.Column("source", sa.String(), nullable=False),
+        sa.Column("repo_id", sa.String(collation="NOCASE"), nullable=True),
+        sa.Column("revision", sa.String(), nullable=True),
+        sa.Column("commit", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name="fk_submissions_team_id"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_submissions_user_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_submissions"),
+        sa.UniqueConstraint("team_id", "task", "phase", "commit", name="uq_submissions_team_id"),
+    )
+    op.create_index("ix_submissions_repo_id", "submissions", ["repo_id"])
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("submission_id", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("stage", sa.String(), nullable=False),
+        sa.Column("attempt", sa.Integer(), nullable=False),
+        sa.Column("runner", sa.String(), nullable=True),
+        sa.Column("lease_ends_at", sa.DateTime(), nullable=True),
+        sa.Column("not_before", sa.DateTime(), nullable=True),
+        sa.Column("retries", sa.JSON(), nullable=False),
+        sa.Column("hidden_started_at", sa.DateTime(), nullable=True),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.Column("reason", sa.String(), nullable=True),
+        sa.Column("fault", sa.String(), nullable=True),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.Column("hidden_detail", sa.String(), nullable=False),
+        sa.Column("warnings", sa.JSON(), nullable=False),
+        sa.Column("record", sa.JSON(), nullable=False),
+        sa.Column("inputs_checksum", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_runs_submission_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_runs"),
+    )
+    op.create_index("ix_runs_state", "runs", ["state"])
+    op.create_index("ix_runs_submission_id", "runs", ["submission_id"])
+    op.create_table(
+        "scores",
+        sa.Column("submission_id", sa.Integer(), nullable=False),
+        sa.Column("split", sa.String(), nullable=False),
+        sa.Column("metric", sa.String(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("by_group", sa.JSON(), nullable=False),
+        sa.Column("references_checksum", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_scores_run_id"),
+        sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_scores_submission_id"),
+        sa.PrimaryKeyConstraint("submission_id", "split", "metric", name="pk_scores"),
+    )

@@ -1,0 +1,137 @@
+"""The tables. A change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+from uuid import uuid4
+
+from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, MetaData, String, TypeDecorator, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+
+class Instant(TypeDecorator[datetime]):
+    """Stored in UTC, since SQLite drops the zone."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Source(StrEnum):
+    REPO = "repo"
+    FILE = "file"
+    BASELINE = "baseline"
+    REPORTED = "reported"
+
+
+class State(StrEnum):
+    # Accepted while the Hub was not answering; the commit is not pinned yet.
+    CHECKING = "checking"
+    QUEUED = "queued"
+    RUNNING = "running"
+    SCORING = "scoring"
+    SCORED = "scored"
+    FAILED = "failed"
+
+
+class Table(DeclarativeBase):
+    # SQLite can only alter a constraint that has a name.
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar = {datetime: Instant, dict[str, Any]: JSON, list[str]: JSON}
+
+
+class Team(Table):
+    __tablename__ = "teams"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(String(collation="NOCASE"), unique=True)
+    # Names the team's caches on runners, which may serve other portals with the same ids.
+    cache_key: Mapped[str] = mapped_column(default=lambda: uuid4().hex)
+    last_served_at: Mapped[datetime | None]
+
+
+class User(Table):
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # The provider's lasting id. Names can change hands.
+    sub: Mapped[str] = mapped_column(unique=True)
+    name: Mapped[str]
+    writable_orgs: Mapped[list[str]] = mapped_column(default=list)
+    team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"), index=True)
+
+    team: Mapped[Team | None] = relationship()
+
+
+class Submission(Table):
+    __tablename__ = "submissions"
+    __table_args__ = (UniqueConstraint("team_id", "task", "phase", "commit"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"))
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    task: Mapped[int]
+    phase: Mapped[str]
+    accepted_at: Mapped[datetime]
+    source: Mapped[str]
+    repo_id: Mapped[str | None] = mapped_column(String(collation="NOCASE"), index=True)
+    revision: Mapped[str | None]
+    commit: Mapped[str | None]
+
+    team: Mapped[Team] = relationship()
+    runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
+
+
+class Run(Table):
+    __tablename__ = "runs"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
+    created_at: Mapped[datetime]
+    state: Mapped[str] = mapped_column(index=True)
+    stage: Mapped[str]
+
+    attempt: Mapped[int] = mapped_column(default=0)
+    runner: Mapped[str | None]
+    lease_ends_at: Mapped[datetime | None]
+    not_before: Mapped[datetime | None]
+    # How often each platform fault has sent the run back.
+    retries: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    hidden_started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+    reason: Mapped[str | None]
+    fault: Mapped[str | None]
+    detail: Mapped[str] = mapped_column(default="")
+    # Anything worded after the script had seen hidden inputs.
+    hidden_detail: Mapped[str] = mapped_column(default="")
+    warnings: Mapped[list[str]] = mapped_column(default=list)
+    record: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    inputs_checksum: Mapped[str | None]
+
+    submission: Mapped[Submission] = relationship(back_populates="runs")
+
+
+class Score(Table):
+    __tablename__ = "scores"
+
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    split: Mapped[str] = mapped_column(primary_key=True)
+    metric: Mapped[str] = mapped_column(primary_key=True)
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
+    value: Mapped[float]
+    # Dimension, then group, then value.
+    by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    references_checksum: Mapped[str]

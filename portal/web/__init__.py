@@ -1,0 +1,1 @@
+"""Tabs, API and sign-in. Each handler finds out who is asking, calls one rule, and renders."""

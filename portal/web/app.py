@@ -1,0 +1,68 @@
+"""The web application: our routes on FastAPI, with Gradio's page mounted below them."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+import gradio as gr
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from starlette.middleware.sessions import SessionMiddleware
+
+from evaluator.errors import Failed, MedVQAError, NotAllowed
+from portal.context import Portal
+from portal.web.api import api_routes
+from portal.web.guard import Guard
+from portal.web.page import build_page
+from portal.web.sign_in import sign_in_routes
+
+_SESSION_SECONDS = 7 * 24 * 3600
+
+
+def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
+    settings = portal.settings
+    app = FastAPI(
+        title="medvqa-portal",
+        version=version("medvqa-portal"),
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        exception_handlers={MedVQAError: _refuse},
+    )
+
+    @app.get("/healthz")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    app.include_router(api_routes(portal))
+    app.include_router(sign_in_routes(portal))
+    app.add_middleware(
+        SessionMiddleware,
+        secret_key=session_secret,
+        session_cookie="medvqa_session",
+        max_age=_SESSION_SECONDS,
+        same_site="none" if settings.space_host else "lax",
+        https_only=(settings.url or "").startswith("https:"),
+    )
+    app.add_middleware(Guard, public_url=settings.url)
+    app.state.page = build_page(portal)
+    gr.mount_gradio_app(
+        app,
+        app.state.page,
+        "/",
+        theme=gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=["system-ui", "sans-serif"]),
+        css_paths=Path(__file__).with_name("html") / "style.css",
+        footer_links=[],
+        ssr_mode=False,
+        show_error=False,
+        run_history=False,
+        enable_monitoring=False,
+        mcp_server=False,
+    )
+    return app
+
+
+async def _refuse(request: Request, error: MedVQAError) -> JSONResponse:
+    reason = error.failure.reason if isinstance(error, Failed) else None
+    return JSONResponse(
+        {"detail": str(error), "reason": reason}, 403 if isinstance(error, NotAllowed) else 400
+    )

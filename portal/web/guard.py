@@ -1,0 +1,53 @@
+"""What every request passes before it reaches a route."""
+
+import re
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Gradio also offers anonymous uploads, a file server, a proxy and a code editor. The pages need only these.
+_GRADIO_NEEDED = re.compile(
+    r"/gradio_api/(run/predict|info|app_id|startup-events|theme\.css|heartbeat/\w+)/?"
+)
+_GRADIO_ANY = re.compile(r"/+(gradio_api|monitoring|login|logout)\b.*", re.DOTALL)
+_MOST_BODY_BYTES = 1 << 20
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, *, public_url: str | None) -> None:
+        self._app, self._public_url = app, public_url
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (refusal := self._refusal(scope)):
+            await PlainTextResponse(refusal[1], refusal[0])(scope, receive, send)
+            return
+
+        async def send_unsniffable(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        await self._app(scope, receive, send_unsniffable)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        path, headers = scope["path"], Headers(scope=scope)
+        if _GRADIO_ANY.fullmatch(path) and not _GRADIO_NEEDED.fullmatch(path):
+            return 404, "Not found."
+        if scope["method"] in ("GET", "HEAD"):
+            return None
+        # On a Space the cookie is sent from any site, because the page is framed.
+        if self._is_from_another_site(headers):
+            return 403, "This request came from another site."
+        if "transfer-encoding" in headers:
+            return 411, "Send the request with a Content-Length."
+        if int(headers.get("content-length", 0)) > _MOST_BODY_BYTES:
+            return 413, f"A request may have {_MOST_BODY_BYTES:,} bytes."
+        return None
+
+    def _is_from_another_site(self, headers: Headers) -> bool:
+        if site := headers.get("sec-fetch-site"):
+            return site not in ("same-origin", "none")
+        origin = headers.get("origin")
+        return origin not in (None, self._public_url) and urlsplit(origin).netloc != headers.get("host")

@@ -1,0 +1,87 @@
+"""Binds functions to Gradio's events. Anyone can call any handler, whichever tab is showing."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gradio as gr
+from fastapi import Request
+
+from evaluator.errors import MedVQAError
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.web.rendering import notice
+from portal.web.sign_in import who
+
+Trigger = Callable[..., Any]
+Block = gr.blocks.Block
+
+
+class Handlers:
+    def __init__(self, portal: Portal, page: gr.Blocks) -> None:
+        self.portal, self.page = portal, page
+
+    def on(
+        self,
+        triggers: Sequence[Trigger],
+        handler: Callable[..., Any],
+        inputs: Sequence[Block] = (),
+        outputs: Sequence[Block] = (),
+    ) -> Any:
+        """`handler` takes the actor, then the inputs. A refusal is shown in the first output."""
+
+        def call(request: gr.Request, *values: Any) -> Any:
+            assert isinstance(request.request, Request)
+            try:
+                return handler(who(self.portal, request.request), *values)
+            except MedVQAError as error:
+                return {outputs[0]: notice("bad", error)}
+
+        # Gradio's queue costs more than these handlers do, and would run them one at a time.
+        return gr.on(
+            triggers,
+            call,
+            list(inputs),
+            list(outputs),
+            api_name=handler.__name__,
+            api_visibility="private",
+            queue=False,
+            show_progress="hidden",
+            trigger_mode="always_last",
+        )
+
+    def live(
+        self, triggers: Sequence[Trigger], view: Callable[..., str], inputs: Sequence[Block] = ()
+    ) -> gr.HTML:
+        """A piece of HTML that is sent again only when it has changed, so a selection in it survives."""
+        html, shown = gr.HTML(js_on_load=None), gr.Textbox(visible="hidden")
+
+        def refresh(actor: Actor, digest: str, *values: Any) -> Any:
+            try:
+                content = view(actor, *values)
+            except MedVQAError as error:
+                content = notice("info", error)
+            latest = hashlib.sha256(content.encode()).hexdigest()
+            return gr.skip() if latest == digest else (content, latest)
+
+        refresh.__name__ = view.__name__
+        self.on(triggers, refresh, [shown, *inputs], [html, shown])
+        return html
+
+    def while_open(self, tab: gr.Tab, seconds: float, *, at_first: bool = False) -> list[Trigger]:
+        """Triggers for when a tab is opened, and every so often until another is."""
+        timer = gr.Timer(seconds, active=at_first)
+        is_open = (
+            f"() => ({{__type__: 'update', active: !!document.getElementById('{tab.elem_id}').offsetParent}})"
+        )
+        tab.select(None, outputs=timer, js="() => ({__type__: 'update', active: true})")
+        timer.tick(None, outputs=timer, js=is_open)
+        return [tab.select, timer.tick, *([self.page.load] if at_first else [])]
+
+
+def task_picker(portal: Portal) -> gr.Radio:
+    tasks = portal.challenge.config.tasks
+    choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
+    return gr.Radio(
+        choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1 or "hidden"
+    )

@@ -1,0 +1,37 @@
+"""The one Gradio page. Its static text is public, so all that depends on the viewer comes from handlers."""
+
+from typing import Any
+
+import gradio as gr
+
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.web.handlers import Handlers
+from portal.web.rendering import render
+from portal.web.tabs.about import about_tab
+from portal.web.tabs.admin import admin_tab
+from portal.web.tabs.leaderboard import leaderboard_tab
+from portal.web.tabs.my_submissions import my_submissions_tab
+from portal.web.tabs.submit import submit_tab
+
+
+def build_page(portal: Portal) -> gr.Blocks:
+    def header_html(actor: Actor | None) -> str:
+        return render("header.html", portal=portal, actor=actor)
+
+    page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False)
+    with page:
+        handlers = Handlers(portal, page)
+        header = gr.HTML(header_html(None), js_on_load=None)
+        with gr.Tabs():
+            leaderboard_tab(handlers)
+            submit_tab(handlers)
+            my_submissions_tab(handlers)
+            about_tab(handlers)
+            admin = admin_tab(handlers)
+
+        def greet(actor: Actor) -> Any:
+            return header_html(actor), gr.Tab(visible=actor.is_organizer)
+
+        handlers.on([page.load], greet, outputs=[header, admin])
+    return page

@@ -1,0 +1,116 @@
+"""Sign-in with Hugging Face. Gradio's own button would make every visitor the host outside a Space."""
+
+import ipaddress
+import logging
+import re
+from typing import Annotated
+
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.starlette_client import OAuth
+from fastapi import APIRouter, Form, Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from joserfc.errors import JoseError
+from starlette.concurrency import run_in_threadpool
+
+from evaluator.demo.build import TRY_OUT_USER
+from portal.accounts.actors import TRY_OUT_ORGANIZER, TRY_OUT_PREFIX, VISITOR, Actor, find_actor, sign_in
+from portal.context import Portal
+from portal.web.rendering import render
+
+_WRITING_ROLES = ("admin", "write")
+
+
+def who(portal: Portal, request: Request) -> Actor:
+    sub = request.session.get("sub")
+    if sub and sub.startswith(TRY_OUT_PREFIX) and not may_try_out(portal, request):
+        return VISITOR
+    return find_actor(portal, sub)
+
+
+def may_try_out(portal: Portal, request: Request) -> bool:
+    """A proxy or a rebound host name would also arrive from loopback, so both are turned away."""
+    is_proxied = any(name.startswith(("x-forwarded-", "forwarded", "x-real-ip")) for name in request.headers)
+    hosts = (request.client.host if request.client else "", request.url.hostname or "")
+    return portal.try_out and not is_proxied and all(map(is_loopback, hosts))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def sign_in_routes(portal: Portal) -> APIRouter:
+    router, settings = APIRouter(prefix="/auth", include_in_schema=False), portal.settings
+    provider = OAuth().register(
+        "hub",
+        client_id=settings.oauth_client_id,
+        client_secret=settings.oauth_client_secret and settings.oauth_client_secret.get_secret_value(),
+        server_metadata_url=f"{settings.openid_provider_url.rstrip('/')}/.well-known/openid-configuration",
+        client_kwargs={"scope": "openid profile read-memberships", "code_challenge_method": "S256"},
+    )
+
+    def problem(status: int, text: str) -> Response:
+        return HTMLResponse(render("problem.html", config=portal.challenge.config, text=text), status)
+
+    @router.get("/login")
+    async def login(request: Request) -> Response:
+        if not settings.oauth_client_id:
+            return problem(
+                503, "Sign-in is not set up: the organizers must set OAUTH_CLIENT_ID and its secret."
+            )
+        base = settings.url or str(request.base_url).rstrip("/")
+        try:
+            return await provider.authorize_redirect(request, f"{base}/auth/callback")
+        except httpx2.HTTPError:
+            return problem(502, "Hugging Face is not answering. Try again in a minute.")
+
+    @router.get("/callback")
+    async def callback(request: Request) -> Response:
+        try:
+            profile = await provider.userinfo(token=await provider.authorize_access_token(request))
+        except (AuthlibBaseError, JoseError, httpx2.HTTPError) as error:
+            logging.getLogger(__name__).warning("A sign-in failed: %s", type(error).__name__)
+            return problem(400, "The sign-in was cancelled, or took too long. Please sign in again.")
+        orgs = [
+            org["preferred_username"]
+            for org in profile.get("orgs", ())
+            if org.get("roleInOrg") in _WRITING_ROLES
+        ]
+        sub, name = profile["sub"], profile["preferred_username"]
+        await run_in_threadpool(sign_in, portal, sub=sub, name=name, writable_orgs=orgs)
+        return _begin_session(request, sub)
+
+    @router.post("/logout")
+    def logout(request: Request) -> Response:
+        request.session.clear()
+        return RedirectResponse("/", 303)
+
+    @router.get("/try-out")
+    def try_out_form(request: Request) -> Response:
+        if not may_try_out(portal, request):
+            return problem(404, "Try-out accounts exist only in the demo, on its own machine.")
+        config = portal.challenge.config
+        return HTMLResponse(
+            render("try_out.html", config=config, user=TRY_OUT_USER, organizer=TRY_OUT_ORGANIZER)
+        )
+
+    @router.post("/try-out")
+    def try_out(request: Request, name: Annotated[str, Form()] = "") -> Response:
+        if not may_try_out(portal, request):
+            return try_out_form(request)
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}", name := name.strip()):
+            return problem(400, "A user name has only letters, digits, dots, dashes and underscores.")
+        sign_in(portal, sub=TRY_OUT_PREFIX + name.lower(), name=name)
+        return _begin_session(request, TRY_OUT_PREFIX + name.lower())
+
+    return router
+
+
+def _begin_session(request: Request, sub: str) -> Response:
+    # The provider's token is not kept: nothing is ever done in the user's name.
+    request.session.clear()
+    request.session["sub"] = sub
+    return RedirectResponse("/", 303)

@@ -1,0 +1,37 @@
+"""The My submissions tab."""
+
+from collections.abc import Sequence
+
+import gradio as gr
+
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.results.history import SubmissionView, own_submissions, run_log
+from portal.store.tables import State
+from portal.web.handlers import Handlers
+from portal.web.rendering import notice, render
+
+_TAIL_LINES = 12
+_TAIL_CHARACTERS = 3000
+_MOST_TAILS = 5
+
+
+def my_submissions_tab(handlers: Handlers) -> None:
+    portal = handlers.portal
+
+    def show_my_submissions(actor: Actor) -> str:
+        if submissions := own_submissions(portal, actor):
+            return submission_cards(portal, actor, submissions)
+        return notice("info", "Nothing yet. Your team's submissions will appear here.")
+
+    with gr.Tab("My submissions", elem_id="mine") as tab:
+        handlers.live(handlers.while_open(tab, 2), show_my_submissions)
+
+
+def submission_cards(portal: Portal, actor: Actor, submissions: Sequence[SubmissionView]) -> str:
+    runs = [submission.runs[-1] for submission in submissions]
+    tails = {
+        run.id: "\n".join(run_log(portal, actor, run.id)[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
+        for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
+    }
+    return render("submissions.html", portal=portal, actor=actor, submissions=submissions, tails=tails)

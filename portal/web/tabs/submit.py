@@ -1,0 +1,73 @@
+"""The Submit tab."""
+
+import gradio as gr
+
+from evaluator.errors import Failed
+from evaluator.items import Split
+from portal.accounts.actors import Actor
+from portal.results.history import own_submissions
+from portal.submissions.intake import Receipt, submit_repo
+from portal.web.handlers import Handlers, task_picker
+from portal.web.rendering import notice, render
+from portal.web.tabs.my_submissions import submission_cards
+
+
+def submit_tab(handlers: Handlers) -> None:
+    portal = handlers.portal
+
+    def show_terms(actor: Actor, task: int) -> str:
+        return render(
+            "terms.html",
+            portal=portal,
+            task=portal.challenge.config.task(task),
+            sample_rows=len(portal.challenge.items(task, Split.SAMPLE)),
+            hidden_rows=len(portal.challenge.hidden_items(task)),
+            bundled=[repo_id for repo_id in portal.hub.folders if actor.may_write_to(repo_id)],
+        )
+
+    def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
+        try:
+            return _acknowledge(
+                submit_repo(portal, actor, task=task, repo=repo or "", revision=revision or "")
+            )
+        except Failed as error:
+            return notice("bad", f"{error} This did not use a run.")
+
+    def show_latest(actor: Actor) -> str:
+        if actor.user_id is None:
+            return notice("info", "Sign in, at the top of the page, to submit.")
+        submissions = own_submissions(portal, actor)
+        latest = sorted(submissions, key=lambda submission: submission.runs[-1].id)[-1:]
+        return submission_cards(portal, actor, latest)
+
+    with gr.Tab("Submit", elem_id="submit") as tab:
+        task = task_picker(portal)
+        with gr.Row():
+            with gr.Column(scale=3):
+                repo = gr.Textbox(label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1)
+                revision = gr.Textbox(
+                    label="Revision (optional)",
+                    placeholder="A branch, tag or commit; main if empty",
+                    max_lines=1,
+                )
+                button = gr.Button("Submit repo", variant="primary")
+                answer = gr.HTML(js_on_load=None, elem_id="receipt")
+                handlers.on([button.click, repo.submit], submit, [task, repo, revision], [answer])
+                handlers.live([*handlers.while_open(tab, 1), answer.change], show_latest)
+            with gr.Column(scale=2):
+                handlers.live([tab.select, task.change], show_terms, [task])
+
+
+def _acknowledge(receipt: Receipt) -> str:
+    number, repo_id = receipt.submission, receipt.repo_id
+    if receipt.commit is None:
+        return notice(
+            "warning",
+            f"Accepted as submission {number}. The Hub is not answering, so {repo_id} will be checked "
+            "when it is back. You need not submit again.",
+        )
+    if not receipt.is_new_run:
+        return notice(
+            "info", f"Commit {receipt.commit[:7]} is already submission {number}. Nothing was added."
+        )
+    return notice("good", f"Accepted as submission {number}: {repo_id} at commit {receipt.commit[:7]}.")
