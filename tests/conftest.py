@@ -1,0 +1,109 @@
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from hypothesis import settings
+
+from evaluator.hub import Hub
+from evaluator.pipeline import evaluate
+from evaluator.running.machine import Machine
+from portal.queue.leases import DatabaseQueue
+from portal.server import open_portal
+from portal.settings import Settings
+from tests.support.challenges import small_challenge
+from tests.support.hub import TOKEN, StandInHub
+from tests.support.needs import SCORING, need
+from tests.support.portals import Clock, Driver
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def medvqa_home(tmp_path_factory):
+    """One for all test processes, so that the base environment is built once."""
+    root = tmp_path_factory.getbasetemp()
+    home = (root.parent if "PYTEST_XDIST_WORKER" in os.environ else root) / "home"
+    os.umask(0o022)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("MEDVQA_", "OAUTH_", "SPACE_", "HF_TOKEN")):
+                patch.delenv(name)
+        patch.setenv("MEDVQA_HOME", str(home))
+        patch.setenv("HF_TOKEN_PATH", str(home / "no-token"))
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        yield home
+
+
+@pytest.fixture(scope="session")
+def scoring_data():
+    need(SCORING.is_dir(), "the reference data in ../shared/scoring is not here")
+    return SCORING
+
+
+@pytest.fixture(scope="session")
+def sandboxed(medvqa_home):
+    machine = Machine.examine(medvqa_home / "runner", Hub())
+    need(machine.problem is None, f"no sandbox: {machine.problem}")
+    return machine
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    need(chromium, "Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def hub():
+    with StandInHub() as hub:
+        yield hub
+
+
+@pytest.fixture
+def machine(sandboxed, hub):
+    return replace(sandboxed, hub=Hub(token=TOKEN, endpoint=hub.url))
+
+
+@pytest.fixture
+def challenge(tmp_path):
+    return small_challenge(tmp_path / "challenge")
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def portal(challenge, hub, clock, tmp_path):
+    chosen = Settings(organizers=("chair",), **hub.environment)
+    with open_portal(challenge, tmp_path / "state", settings=chosen) as portal:
+        portal.now = clock
+        yield portal
+
+
+@pytest.fixture
+def driver(portal, hub, tmp_path):
+    return Driver(portal, DatabaseQueue(portal, tmp_path / "inputs"), hub)
+
+
+@pytest.fixture
+def run_repo(challenge, machine, hub, tmp_path):
+    """Runs files as a Hub repo. Returns the evaluation and the last progress, which holds the logs."""
+    owner = f"team-{os.urandom(4).hex()}"
+
+    def run(files, *, machine=machine, challenge=challenge, name="model", **limits):
+        hub.push(f"{owner}/{name}", files, gated=True)
+        task = challenge.config.task(1)
+        task = task.model_copy(update={"limits": task.limits.model_copy(update=limits)})
+        seen = []
+        return evaluate(challenge, task, machine, f"{owner}/{name}", report=seen.append), seen[-1]
+
+    run.owner = owner
+    return run

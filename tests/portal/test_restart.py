@@ -1,0 +1,63 @@
+import sqlite3
+from contextlib import closing
+
+import psutil
+import pytest
+
+from tests.support.repos import script, wheel
+from tests.support.servers import Served, is_alive, until
+
+pytestmark = pytest.mark.slow
+# A path file runs when uv asks the new environment about itself.
+SLOW_INSTALL = wheel("slow", "1", {"slow.py": "", "slow.pth": "import time; time.sleep(1)"})
+
+
+def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, challenge, hub, tmp_path):
+    """One submission for each stage. Each server picks up what the one before it left."""
+    body = "os.fork() or (os.setsid(), time.sleep(120), os._exit(0)); time.sleep(1)"
+    files = script(body) | SLOW_INSTALL | {"requirements.txt": f"./{next(iter(SLOW_INSTALL))}"}
+    stages = ["check", "fetch", "install", "rehearse", "run", "score"]
+
+    def start():
+        env = hub.environment | {"MEDVQA_RETRY_SECONDS": "0.1"}
+        return Served(["serve", challenge.folder], tmp_path / "log", env=env)
+
+    def query(sql):
+        with closing(sqlite3.connect(challenge.folder / "state/portal.sqlite")) as database:
+            return database.execute(sql).fetchall()
+
+    def all_scored():
+        return set(query("SELECT state FROM runs")) <= {("scored",)}
+
+    for number, stage in enumerate(stages, start=1):
+        hub.push(f"{stage}/model", files)
+        with start() as server:
+            client = server.client(stage)
+            until(all_scored)
+            family = psutil.Process(server.process.pid).children
+            if stage == "score":
+                scorer = until(
+                    lambda family=family: [p for p in family() if "spawn_main" in str(p.cmdline())]
+                )[0]
+                scorer.suspend()
+            hub.outage = 503 if stage == "check" else None
+            if stage == "fetch":
+                hub.downloads_open.clear()
+            assert client.post("/api/v1/submissions", json={"task": 1, "repo": f"{stage}/model"}).is_success
+            now = f"SELECT 1 FROM runs WHERE id = {number} AND stage = '{stage}'"
+            until(lambda now=now: query(now))
+            if stage in ("install", "rehearse", "run"):
+                until(lambda family=family: sum(p.name() == "bwrap" for p in family(recursive=True)) == 2)
+            started = server.kill()
+            assert query(now)
+        if stage == "score":
+            scorer.resume()
+        until(lambda started=started: not any(map(is_alive, started)), seconds=10)
+        hub.outage = None
+        hub.downloads_open.set()
+
+    with start() as server:
+        until(all_scored)
+        assert sorted(row["team"] for row in server.board()) == sorted(stages)
+    assert query("SELECT attempt FROM runs") == [(1,), (2,), (2,), (2,), (2,), (1,)]
+    assert query("SELECT count(*) FROM scores GROUP BY submission_id") == [(4,)] * 6

@@ -1,0 +1,111 @@
+"""Every route and every Gradio handler, called directly by everyone.
+
+A row names the words that only a permitted caller gets. Ada owns submission 1; Bob is another team.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+import pytest
+
+from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE
+from tests.support.hub import TOKEN
+from tests.support.repos import STARTER
+from tests.support.web import Site
+
+ROLES = {"visitor": None, "participant": "ada", "other team": "bob", "organizer": "chair"}
+ALL, USERS = set(ROLES), set(ROLES) - {"visitor"}
+OWNER, ORGANIZER, NOBODY = {"participant"}, {"organizer"}, set()
+FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION)
+FOR_NOBODY = (HIDDEN_ANSWER, TOKEN, "canary-client-secret", "canary-session-secret", "Traceback")
+
+
+@dataclass
+class Row:
+    allowed: set
+    words: str
+    data: list | tuple = ()
+    request: dict = field(default_factory=dict)
+
+
+ROUTES = {
+    ("GET", "/healthz"): Row(ALL, "ok"),
+    ("GET", "/api/v1/openapi.json"): Row(ALL, "paths"),
+    ("GET", "/api/v1/tasks/{task}/leaderboard"): Row(ALL, "0.75"),
+    ("POST", "/api/v1/submissions"): Row(OWNER, '"commit"', request={"json": {"task": 1, "repo": "ada/new"}}),
+    ("GET", "/api/v1/submissions"): Row(OWNER, "ada/model"),
+    ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
+    ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
+    ("GET", "/api/v1/runs/{run}/hidden-log"): Row(ORGANIZER, "CANARY-HIDDEN-LOG"),
+    ("GET", "/auth/login"): Row(ALL, "code_challenge"),
+    ("GET", "/auth/callback"): Row(NOBODY, "^303", request={"params": {"code": "x", "state": "forged"}}),
+    ("GET", "/auth/try-out"): Row(NOBODY, "<form"),
+    ("POST", "/auth/try-out"): Row(NOBODY, "^303", request={"data": {"name": "organizer"}}),
+    ("POST", "/auth/logout"): Row(ALL, "^303"),
+}
+HANDLERS = {
+    "greet": Row(ORGANIZER, '"visible":true'),
+    "show_leaderboard": Row(ALL, "0.7500", ["", 1]),
+    "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
+    "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
+    "show_latest": Row(OWNER, "ada/", [""]),
+    "show_my_submissions": Row(OWNER, "ada/model", [""]),
+    "show_admin": Row(ORGANIZER, PRIVATE_SCORE, [""]),
+}
+# Gradio's own routes that stay open. They serve the page, and hold nothing that depends on the viewer.
+GRADIO_OPEN = re.compile(
+    r"/(|config/?|theme\.css|robots\.txt|favicon\.ico|manifest\.json|openapi\.json|pwa_icon.*"
+    r"|(svelte|static|assets)/.*|gradio_api/(info/?|app_id/?|startup-events|theme\.css|heartbeat/.*))"
+)
+
+
+@pytest.fixture
+def site(portal, driver, hub):
+    driver.scored(driver.user("ada"))
+    for name in ("new", "newer"):
+        hub.push(f"ada/{name}", STARTER)
+    return Site(portal)
+
+
+def assert_row(name, row, role, response):
+    text = f"{response.status_code} {response.headers.get('location', '')} {response.text}"
+    assert response.status_code < 500, (name, text)
+    assert bool(re.search(row.words, text)) == (role in row.allowed), (name, text)
+    secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
+    assert [secret for secret in secrets if secret in text] == [], name
+
+
+def test_every_route_and_handler_has_a_row(site):
+    assert site.routes() == set(ROUTES)
+    assert set(site.handlers) == set(HANDLERS)
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
+    client = site.client(ROLES[role])
+    for name, row in HANDLERS.items():
+        assert_row(name, row, role, site.call(client, name, *row.data))
+    for (method, path), row in ROUTES.items():
+        assert_row(path, row, role, client.request(method, re.sub(r"{\w+}", "1", path), **row.request))
+    for path in ("/", "/config", "/gradio_api/info"):
+        assert_row(path, Row(ALL, "^200"), role, client.get(path))
+
+
+@pytest.mark.parametrize("role", ["visitor", "organizer"])
+def test_gradios_other_routes_are_closed(site, role):
+    client = site.client(ROLES[role])
+    routes = site.routes(site.app.routes[-1].routes)
+    assert len(routes) > 50
+    for method, path in routes:
+        if not GRADIO_OPEN.fullmatch(path):
+            response = client.request(method, re.sub(r"{[^}]+}", "1", path))
+            assert (response.status_code, response.text) == (404, "Not found."), path
+
+
+@pytest.mark.parametrize("headers", [{"Origin": "http://127.0.0.2"}, {"Sec-Fetch-Site": "same-site"}])
+def test_another_site_cannot_act_with_a_users_cookie(site, headers):
+    client = site.client("ada")
+    client.headers.update(headers)
+    assert client.post("/api/v1/submissions", json={"task": 1, "repo": "ada/new"}).status_code == 403
+    assert site.call(client, "submit", 1, "ada/new", "").status_code == 403
+    assert len(client.get("/api/v1/submissions").json()) == 1

@@ -1,0 +1,55 @@
+"""A small challenge whose hidden texts are canaries."""
+
+from PIL import Image
+
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.media import store_image
+from evaluator.items import Item, Split
+
+HIDDEN_QUESTION = "CANARY-QUESTION"
+HIDDEN_ANSWER = "canary-answer"
+# Of seven private rows, two are "yes". No other figure of the challenge looks like it.
+PRIVATE_SCORE = "0.2857"
+CONFIG = """
+name = "Small challenge"
+base_requirements = ["numpy", "pillow"]
+{top}
+[[tasks]]
+number = 1
+title = "Questions"
+kind = "answers"
+metrics = ["accuracy", "f1"]
+rank_by = "accuracy"
+direction = "higher"
+{task}
+"""
+_ANSWERS = {
+    Split.SAMPLE: ["yes", "no"],
+    Split.PUBLIC: ["yes", "yes", "yes", HIDDEN_ANSWER],
+    Split.PRIVATE: ["yes"] * 2 + [HIDDEN_ANSWER] * 5,
+}
+
+
+def small_challenge(folder, *, top="", task=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "challenge.toml").write_text(CONFIG.format(top=top, task=task))
+    challenge = Challenge(folder)
+    for shade, (split, answers) in enumerate(_ANSWERS.items()):
+        items = [
+            Item(
+                key=f"{split}-{number}",
+                image_key=f"{split}-image-{number}",
+                split=split,
+                inputs={"question": "Is it?" if split == Split.SAMPLE else HIDDEN_QUESTION, "source": answer},
+                references=(answer,),
+                groups={"question_type": "even" if number % 2 == 0 else "odd"},
+                media=store_image(Image.new("RGB", (8, 8), (shade, number, 0)), challenge.media),
+            )
+            for number, answer in enumerate(answers)
+        ]
+        challenge.write_split(1, split, items)
+    return challenge
+
+
+def item(*references, key="key", **more):
+    return Item(key, more.pop("image_key", key), Split.PUBLIC, more.pop("inputs", {}), references, **more)

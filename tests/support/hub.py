@@ -1,0 +1,212 @@
+"""A loopback stand-in for the Hub and its sign-in, which the real clients talk to."""
+
+import hashlib
+import json
+import re
+import secrets
+import threading
+import time
+from base64 import urlsafe_b64encode
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+
+TOKEN = "hf_canaryTokenOfTheOrganizers"
+ACCOUNT = "organizer-bot"
+
+
+@dataclass
+class StoredRepo:
+    id: str
+    gated: bool = False
+    granted: bool = True
+    private: bool = False
+    commits: dict = field(default_factory=dict)
+    refs: dict = field(default_factory=dict)
+
+
+class Refusal(Exception):
+    def __init__(self, status, code=""):
+        self.status, self.code = status, code
+
+
+class StandInHub(ThreadingHTTPServer):
+    daemon_threads = True
+    request_queue_size = 1024
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.repos, self.orgs, self.codes = {}, {}, {}
+        self.requests = []
+        # Set to a status to fail every request for a repo with it.
+        self.outage = None
+        self.gives_sizes = True
+        self.downloads_open = threading.Event()
+        self.downloads_open.set()
+        self.latency = 0
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.downloads_open.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        """Clients are killed in mid-request on purpose."""
+
+    def push(self, repo_id, files, *, branch="main", **settings):
+        repo = self.repos.setdefault(repo_id.lower(), StoredRepo(repo_id))
+        vars(repo).update(settings)
+        files = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
+        commit = hashlib.sha1(repr((repo_id, sorted(files.items()))).encode()).hexdigest()
+        repo.commits[commit], repo.refs[branch] = files, commit
+        return commit
+
+    @property
+    def environment(self):
+        return {
+            "HF_ENDPOINT": self.url,
+            "HF_TOKEN": TOKEN,
+            "OPENID_PROVIDER_URL": self.url,
+            "OAUTH_CLIENT_ID": "client",
+            "OAUTH_CLIENT_SECRET": "canary-client-secret",
+        }
+
+
+class Handler(BaseHTTPRequestHandler):
+    REPO = r"([^/]+/[^/]+)"
+
+    def routes(self):
+        return {
+            "/api/whoami-v2": self.whoami,
+            f"/api/models/{self.REPO}(?:/revision/(.+))?": self.model_info,
+            f"/api/models/{self.REPO}/auth-check": self.auth_check,
+            f"/api/models/{self.REPO}/tree/([^/]+).*": self.tree,
+            f"/{self.REPO}/resolve/([^/]+)/(.+)": self.resolve,
+            "/.well-known/openid-configuration": self.discovery,
+            "/oauth/authorize": self.authorize,
+            "/oauth/token": self.token,
+            "/oauth/userinfo": self.userinfo,
+        }
+
+    def do_GET(self):
+        url = urlsplit(self.path)
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.query = dict(parse_qsl(url.query))
+        self.bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
+        self.server.requests.append((url.path, self.bearer))
+        try:
+            for pattern, route in self.routes().items():
+                if match := re.fullmatch(pattern, url.path):
+                    return route(*(part and unquote(part) for part in match.groups()))
+            raise Refusal(404)
+        except Refusal as refusal:
+            return self.reply({"error": refusal.code}, refusal.status, {"X-Error-Code": refusal.code})
+
+    do_HEAD = do_POST = do_PUT = do_GET
+
+    def log_message(self, *_):
+        pass
+
+    def reply(self, content, status=200, headers=None):
+        body = content if isinstance(content, bytes) else json.dumps(content).encode()
+        self.send_response(status)
+        defaults = {"Content-Type": "application/json", "Content-Length": len(body)}
+        for name, value in (defaults | (headers or {})).items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def find(self, repo_id, revision=None, *, reads_files=False):
+        time.sleep(self.server.latency)
+        if self.server.outage:
+            raise Refusal(self.server.outage)
+        repo = self.server.repos.get(repo_id.lower())
+        if repo is None or repo.private:
+            raise Refusal(404, "RepoNotFound")
+        if reads_files and repo.gated and not (repo.granted and self.bearer == TOKEN):
+            raise Refusal(403 if self.bearer else 401, "GatedRepo")
+        commit = repo.refs.get(revision or "main", revision)
+        if commit not in repo.commits:
+            raise Refusal(404, "RevisionNotFound")
+        return repo, commit
+
+    def whoami(self):
+        if self.bearer != TOKEN:
+            raise Refusal(401)
+        self.reply({"name": ACCOUNT, "orgs": []})
+
+    def model_info(self, repo_id, revision):
+        repo, commit = self.find(repo_id, revision)
+        siblings = [
+            {"rfilename": name}
+            | (
+                {"size": len(data), "blobId": hashlib.sha1(data).hexdigest()}
+                if self.server.gives_sizes
+                else {}
+            )
+            for name, data in repo.commits[commit].items()
+        ]
+        gated = repo.gated and "manual"
+        self.reply(
+            {"id": repo.id, "sha": commit, "gated": gated, "private": repo.private, "siblings": siblings}
+        )
+
+    def auth_check(self, repo_id):
+        self.find(repo_id, reads_files=True)
+        self.reply({})
+
+    def tree(self, repo_id, revision):
+        repo, commit = self.find(repo_id, revision)
+        self.reply(
+            [
+                {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+                for name, data in repo.commits[commit].items()
+            ]
+        )
+
+    def resolve(self, repo_id, revision, name):
+        self.server.downloads_open.wait()
+        repo, commit = self.find(repo_id, revision, reads_files=True)
+        if name not in repo.commits[commit]:
+            raise Refusal(404, "EntryNotFound")
+        data = repo.commits[commit][name]
+        self.reply(data, headers={"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(data).hexdigest()}"'})
+
+    def discovery(self):
+        url = self.server.url
+        paths = {"authorization": "authorize", "token": "token", "userinfo": "userinfo"}
+        self.reply(
+            {"issuer": url} | {f"{name}_endpoint": f"{url}/oauth/{path}" for name, path in paths.items()}
+        )
+
+    def authorize(self):
+        if "user" not in self.query:
+            kept = "".join(f'<input type="hidden" name="{k}" value="{v}">' for k, v in self.query.items())
+            page = f'<form>{kept}<input name="user" aria-label="User"><button>Authorize</button></form>'
+            return self.reply(page.encode(), headers={"Content-Type": "text/html"})
+        self.server.codes[code := secrets.token_hex(8)] = self.query
+        back = urlencode({"code": code, "state": self.query["state"]})
+        return self.reply(b"", 302, {"Location": f"{self.query['redirect_uri']}?{back}"})
+
+    def token(self):
+        form = dict(parse_qsl(self.body.decode()))
+        asked = self.server.codes.pop(form["code"], {})
+        proof = (
+            urlsafe_b64encode(hashlib.sha256(form["code_verifier"].encode()).digest()).decode().rstrip("=")
+        )
+        if asked.get("code_challenge") != proof:
+            raise Refusal(400, "invalid_grant")
+        self.reply({"access_token": f"user-{asked['user']}", "token_type": "bearer"})
+
+    def userinfo(self):
+        name = self.bearer.removeprefix("user-")
+        orgs = [
+            {"preferred_username": org, "roleInOrg": role} for org, role in self.server.orgs.get(name, ())
+        ]
+        self.reply({"sub": f"sub-{name}", "preferred_username": name, "orgs": orgs})

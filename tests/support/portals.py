@@ -1,0 +1,71 @@
+"""Driving a portal that lives in the test's own process."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from evaluator.running.execution import Execution
+from evaluator.running.job import Outcome, Progress, Stage
+from portal.accounts.actors import sign_in
+from portal.results.history import one_submission
+from portal.results.scoring_step import ScoringStep
+from portal.submissions.intake import submit_repo
+from tests.support.repos import script
+
+
+class Clock:
+    def __init__(self):
+        self.time = datetime(2030, 1, 1, 12, tzinfo=UTC)
+
+    def __call__(self):
+        return self.time
+
+    def advance(self, **span):
+        self.time += timedelta(**span)
+
+
+class InThisProcess:
+    """Scores as the warm child does, without the second that it takes to start one."""
+
+    def __init__(self, challenge):
+        self.challenge = challenge
+
+    def call(self, function, *arguments):
+        return function(self.challenge, *arguments)
+
+
+class Driver:
+    def __init__(self, portal, queue, hub):
+        self.portal, self.queue, self.hub = portal, queue, hub
+        self.scoring = ScoringStep(portal, InThisProcess(portal.challenge))
+        self.pushed = 0
+
+    def user(self, name, *orgs):
+        return sign_in(self.portal, sub=f"sub-{name}", name=name, writable_orgs=orgs)
+
+    def submit(self, actor, files=None, task=1):
+        self.pushed += 1
+        self.hub.push(repo := f"{actor.name}/model", files or script(f"# {self.pushed}", task=task))
+        return submit_repo(self.portal, actor, task=task, repo=repo).submission
+
+    def answer(self, lease, answer="yes"):
+        """Complete a lease as a script that gives one answer to everything would."""
+        predictions = [{"index": index, "answer": answer} for index in range(lease.job.hidden.rows)]
+        outcome = Outcome(progress=Progress(stage=Stage.RUN, log="open log", hidden_log="CANARY-HIDDEN-LOG"))
+        self.queue.complete(lease, outcome, json.dumps({"predictions": predictions}).encode())
+        self.scoring.score_waiting()
+
+    def scored(self, actor, answer="yes"):
+        submission = self.submit(actor)
+        self.answer(self.queue.lease("runner"), answer)
+        return submission
+
+    def run_next(self, machine):
+        lease = self.queue.lease("runner")
+        execution = Execution(
+            machine, lease.job, inputs=self.queue.inputs, on_stage=lambda now: self.queue.progress(lease, now)
+        )
+        self.queue.complete(lease, *execution.run())
+        self.scoring.score_waiting()
+
+    def latest_run(self, actor, submission):
+        return one_submission(self.portal, actor, submission).runs[-1]

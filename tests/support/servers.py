@@ -1,0 +1,88 @@
+"""Portals as processes of their own, and users of them."""
+
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx2
+import psutil
+
+MEDVQA = Path(sys.executable).with_name("medvqa")
+
+
+def until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "It did not happen in time."
+        time.sleep(0.05)
+    return result
+
+
+def medvqa(*arguments, env=None, **options):
+    command = [MEDVQA, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+
+
+class Served:
+    def __init__(self, arguments, log, *, env=None, program=MEDVQA, cwd=None, port=0):
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [program, *map(str, arguments), "--port", str(port)],
+                stdout=output,
+                stderr=output,
+                env=os.environ | (env or {}),
+                cwd=cwd,
+            )
+
+    def __enter__(self):
+        try:
+            self.url = until(self._announced_url)
+        except BaseException:
+            self.process.kill()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.wait(30)
+        finally:
+            self.process.kill()
+
+    def _announced_url(self):
+        assert self.process.poll() is None, self.log.read_text()
+        found = re.search(r"is at (http\S+)", self.log.read_text())
+        return found and found[1]
+
+    def kill(self):
+        """Kills the server alone, and returns the processes that it had started."""
+        family = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.kill()
+        self.process.wait()
+        return family
+
+    def client(self, user=None):
+        client = httpx2.Client(base_url=self.url, timeout=60)
+        return sign_in(client, user) if user else client
+
+    def board(self, task=1):
+        return httpx2.get(f"{self.url}/api/v1/tasks/{task}/leaderboard", timeout=60).json()["rows"]
+
+
+def sign_in(client, user):
+    """Goes through the stand-in's OAuth pages."""
+    authorize = client.get("/auth/login", follow_redirects=False).headers["location"]
+    callback = httpx2.get(f"{authorize}&user={user}").headers["location"]
+    assert client.get(callback, follow_redirects=False).status_code == 303
+    return client
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

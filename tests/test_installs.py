@@ -1,0 +1,67 @@
+"""The product as users get it: built, installed elsewhere, and run from outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support.needs import need
+from tests.support.servers import Served, until
+
+pytestmark = pytest.mark.slow
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def run(*command, cwd=None):
+    subprocess.run(list(map(str, command)), cwd=cwd, check=True)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_demo(source, tmp_path):
+    uv, copy = find_uv_bin(), tmp_path / "source"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))
+    if source == "wheel":
+        run(uv, "build", "-q", "--wheel", "--python", sys.executable, cwd=copy)
+        requirement = next(copy.glob("dist/*.whl"))
+    else:
+        need(shutil.which("git"), "git is not installed")
+        run("git", "init", "-q", cwd=copy)
+        run("git", "add", ".", cwd=copy)
+        run(
+            "git",
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.org",
+            "commit",
+            "-qm",
+            "Copy",
+            cwd=copy,
+        )
+        requirement = f"git+file://{copy}"
+    run(uv, "venv", "-q", "--python", sys.executable, tmp_path / "venv")
+    run(
+        uv,
+        "pip",
+        "install",
+        "-q",
+        "--python",
+        tmp_path / "venv",
+        "-c",
+        ROOT / "requirements.txt",
+        requirement,
+    )
+    shutil.rmtree(copy)
+
+    program, env = tmp_path / "venv/bin/medvqa", {"MEDVQA_HOME": str(tmp_path / "home")}
+    with Served(["demo"], tmp_path / "log", program=program, env=env, cwd=tmp_path) as server:
+        client = server.client()
+        assert "MedVQA demo" in client.get("/").text
+        client.post("/auth/try-out", data={"name": "try-out"})
+        assert client.post("/api/v1/submissions", json={"task": 1, "repo": "try-out/starter"}).is_success
+        teams = ["demo-fine", "demo-medium", "demo-coarse", "try-out"]
+        until(lambda: [row["team"] for row in server.board() if row["team"] in teams] == teams)
+    assert "Traceback" not in server.log.read_text()
