@@ -1,0 +1,1 @@
+"""Speed and memory figures. Run one with `.venv/bin/python -m benchmarks.NAME`."""

@@ -1,0 +1,53 @@
+import io
+import shutil
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.media import store_image
+from evaluator.hub import Hub
+from evaluator.items import Item, Split
+from evaluator.paths import TEMPLATES
+from evaluator.pipeline import evaluate
+from tests.support.radiology import TORCH, model_written_question, radiology_images
+
+pytestmark = pytest.mark.slow
+OFFLINE_CHECK = """
+import PIL, socket
+interfaces = [name for _, name in socket.if_nameindex()]
+print("pillow", PIL.__version__, "interfaces", interfaces, os.getenv("https_proxy"))
+"""
+
+
+def test_blip_is_scored_offline_on_real_images_with_the_teams_pin(
+    scoring_data, sandboxed, challenge, tmp_path
+):
+    config = challenge.folder / "challenge.toml"
+    config.write_text(config.read_text().replace('"numpy"', f'"{TORCH}", "transformers"'))
+    challenge = Challenge(challenge.folder)
+    items = []
+    for name, data in radiology_images(scoring_data).items():
+        kind, question, answer = model_written_question(name)
+        media = store_image(Image.open(io.BytesIO(data)), challenge.media)
+        groups = {"question_type": kind}
+        items.append(Item(name, name, Split.PUBLIC, {"question": question}, (answer,), groups, media))
+    challenge.write_split(1, Split.PUBLIC, items)
+    (challenge.folder / "data/task1/private.parquet").unlink()
+    repo = shutil.copytree(TEMPLATES / "transformers", tmp_path / "repo")
+    with (repo / "submission_task1.py").open("a") as script:
+        script.write(OFFLINE_CHECK)
+    (repo / "requirements.txt").write_text("pillow==11.3.0\ntorch\ntransformers\n")
+
+    seen = []
+    machine = replace(sandboxed, hub=Hub(folders={"lab/blip": repo}))
+    result = evaluate(challenge, challenge.config.task(1), machine, "lab/blip", report=seen.append)
+
+    assert result.failure is None, seen[-1].log + seen[-1].hidden_log
+    print(result.scores, result.record.seconds)
+    assert "76/76" in seen[-1].hidden_log
+    assert "pillow 11.3.0 interfaces ['lo'] None" in seen[-1].hidden_log
+    assert len(result.record.models["Salesforce/blip-vqa-base"]) == 40
+    # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
+    assert result.scores[Split.PUBLIC].by_group["question_type"]["body part"]["accuracy"] > 0.2
