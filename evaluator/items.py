@@ -29,3 +29,16 @@ class Item:
     groups: Mapping[str, str] = field(default_factory=dict)
     # File name in the challenge's media folder; empty where only texts are scored.
     media: str = ""
+    keywords: tuple[str, ...] = ()
+    # What items are not independent within, such as their patient. Empty means their image.
+    cluster: str = ""
+
+    @property
+    def picture(self) -> str:
+        """The same for two items exactly when they show the same image."""
+        return self.media or self.image_key
+
+    @property
+    def unit(self) -> str:
+        """What splits are cut by and statistics resample."""
+        return self.cluster or self.picture

@@ -19,3 +19,5 @@ class Limits(BaseModel):
     log_kb: PositiveInt = 256
     output_mb: PositiveInt = 128
     answer_characters: PositiveInt = 20_000
+    # Generated questions for one image.
+    candidates: PositiveInt = 100

@@ -38,6 +38,7 @@ def describe_job(
         commit=commit,
         task=task.number,
         kind=task.kind,
+        metrics=tuple(task.metrics),
         limits=task.limits,
         base_requirements=tuple(config.base_requirements),
         shared_models=tuple(config.shared_models),

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
 from evaluator.hub import Hub
+from evaluator.scoring.process import Scorer
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
@@ -29,6 +32,7 @@ class Portal:
     database: Database
     files: Files
     hub: Hub
+    scorer: Scorer
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     # Sign-in without proof, for the demo on loopback alone.
     try_out: bool = False
@@ -36,3 +40,12 @@ class Portal:
     sandbox_problem: str | None = None
     run_queued: Signal = field(default_factory=Signal)
     output_stored: Signal = field(default_factory=Signal)
+
+    def task(self, number: int, *, accepting: str | None = None) -> Task:
+        """A task that has its data and, if asked, takes this kind of submission."""
+        task = self.challenge.config.task(number)
+        if self.challenge.lacks(number):
+            raise InputError(f"Task {number} is not open yet.")
+        if accepting and accepting not in task.accepts:
+            raise InputError(f"Task {number} takes only a {task.accepts[0]} as its submission.")
+        return task

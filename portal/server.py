@@ -14,6 +14,7 @@ import uvicorn
 from apscheduler.schedulers.background import BackgroundScheduler
 from filelock import FileLock, Timeout
 
+from evaluator.benchmarks import format_of
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import TRY_OUT_USER, build_demo
 from evaluator.errors import Failed, InputError
@@ -22,7 +23,7 @@ from evaluator.paths import home, write_whole
 from evaluator.running.machine import Machine
 from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
-from evaluator.scoring.process import ScoringProcess
+from evaluator.scoring.process import Scorer, ScoringProcess
 from portal.accounts.actors import sign_in
 from portal.context import Portal
 from portal.queue.leases import DatabaseQueue
@@ -60,8 +61,15 @@ def open_portal(
     challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
 ) -> Iterator[Portal]:
     settings = settings or Settings.from_environment()
+    if not challenge.ready_tasks:
+        challenge.require_splits(challenge.config.tasks[0].number)
     for task in challenge.config.tasks:
-        challenge.require_splits(task.number)
+        format_of(task)
+        if problem := challenge.lacks(task.number):
+            _logger.warning("A task is not offered. %s", problem)
+    for task in challenge.ready_tasks:
+        for metric in task.scorers:
+            metric.prepare()
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
@@ -73,7 +81,7 @@ def open_portal(
         database = Database(data / "portal.sqlite")
         stack.callback(database.engine.dispose)
         hub = Hub(token=settings.token, endpoint=settings.hf_endpoint, folders=bundled)
-        yield Portal(challenge, settings, database, Files(data / "files"), hub)
+        yield Portal(challenge, settings, database, Files(data / "files"), hub, Scorer(challenge))
 
 
 @contextmanager
@@ -85,7 +93,8 @@ def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.reclaim(dead_runner=EMBEDDED_RUNNER)
     worker, process = Worker(EMBEDDED_RUNNER, queue, machine), ScoringProcess(portal.challenge)
-    scoring = ScoringStep(portal, process)
+    portal.scorer = process
+    scoring = ScoringStep(portal)
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
     # A tick that finds the last one still at work is normal here.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)

@@ -3,7 +3,7 @@
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import (
@@ -22,9 +22,10 @@ from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Metric
+from evaluator.tables import plain_name
 
 FILE_NAME = "challenge.toml"
-_RESERVED_COLUMNS = {"index", "img_id", "file_name", "image", "answer"}
+_RESERVED_COLUMNS = {"index", "img_id", "image_id", "file_name", "image", "answer"}
 
 
 class Task(BaseModel):
@@ -36,6 +37,12 @@ class Task(BaseModel):
     metrics: list[str] = Field(min_length=1)
     rank_by: str
     direction: Direction
+    format: str = "table"
+    accepts: list[Literal["repo", "file"]] = Field(["repo"], min_length=1)
+    published_splits: list[Literal["public", "private"]] = []
+    final_split: Literal["public", "private"] = "private"
+    unofficial: bool = False
+    starter: str = "plain"
     groups: list[str] = ["question_type"]
     extra_columns: list[str] = []
     limits: Limits = Limits()
@@ -79,6 +86,11 @@ class Task(BaseModel):
                     f"a {metric.direction} {metric.name} is better, so this would rank the worst first"
                 )
         return direction
+
+    @field_validator("groups", "extra_columns")
+    @classmethod
+    def _named_as_on_import(cls, columns: list[str]) -> list[str]:
+        return [plain_name(column) for column in columns]
 
     @field_validator("extra_columns")
     @classmethod

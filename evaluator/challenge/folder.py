@@ -3,13 +3,13 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import fields
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from evaluator.challenge.config import FILE_NAME, Config
+from evaluator.challenge.config import FILE_NAME, Config, Task
 from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 from evaluator.paths import write_whole
@@ -17,6 +17,7 @@ from evaluator.paths import write_whole
 FORMAT_VERSION = 1
 # These differ in shape from one benchmark to the next, so they are stored as JSON text.
 _JSON_COLUMNS = ("inputs", "groups")
+_COLUMNS = [field.name for field in fields(Item) if field.name != "split"]
 
 
 class Challenge:
@@ -43,14 +44,28 @@ class Challenge:
         return self._checksums[task, split]
 
     def require_splits(self, task: int) -> None:
-        for split in (Split.SAMPLE, Split.PUBLIC):
-            if not self.items(task, split):
-                raise InputError(f"Task {task} of {self.folder} has no {split} split.")
+        if problem := self.lacks(task):
+            raise InputError(problem)
+
+    def lacks(self, task: int) -> str | None:
+        """What must be imported before the task can take submissions."""
+        runs_repos = "repo" in self.config.task(task).accepts
+        for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
+            items = self.items(task, split)
+            if not items or (runs_repos and not items[0].media):
+                return (
+                    f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
+                    f"medvqa import {self.folder} --task {task} --split {split} --source FILE"
+                )
+        return None
+
+    @property
+    def ready_tasks(self) -> list[Task]:
+        return [task for task in self.config.tasks if not self.lacks(task.number)]
 
     def write_split(self, task: int, split: Split, items: Sequence[Item]) -> None:
-        rows = [asdict(item) for item in items]
+        rows = [{name: getattr(item, name) for name in _COLUMNS} for item in items]
         for row in rows:
-            del row["split"]
             row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
         table = pa.Table.from_pylist(rows).replace_schema_metadata({"medvqa_format": str(FORMAT_VERSION)})
         buffer = pa.BufferOutputStream()
@@ -75,7 +90,7 @@ class Challenge:
         rows = table.to_pylist()
         for row in rows:
             row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
-            row["references"] = tuple(row["references"])
+            row.update({name: tuple(row[name]) for name in ("references", "keywords")})
         return tuple(Item(split=split, **row) for row in rows)
 
 
@@ -83,6 +98,6 @@ def checksum(items: Sequence[Item]) -> str:
     """Changes whenever a score on these items could, and not with their order."""
     digest = hashlib.sha256()
     for item in sorted(items, key=lambda item: item.key):
-        facts = [item.key, item.media, item.inputs, item.references, item.groups]
+        facts = [item.key, item.media, item.inputs, item.references, item.groups, item.keywords]
         digest.update(json.dumps(facts, sort_keys=True).encode())
     return digest.hexdigest()

@@ -33,18 +33,21 @@ class Demo:
 
 
 def build_demo(folder: Path) -> Demo:
-    """Makes only what is missing, so an edited `challenge.toml` stays as it is."""
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        config = folder / "challenge" / FILE_NAME
-        if not config.exists():
-            write_whole(config, (_HERE / FILE_NAME).read_bytes())
-        challenge = Challenge(config.parent)
-        for number, (split, images) in enumerate(_IMAGES.items()):
-            if not challenge.items(1, split):
-                random = np.random.default_rng([challenge.config.seed, number])
-                challenge.write_split(1, split, _draw_split(challenge, split, images, random))
-        return Demo(challenge, _write_repos(folder / "repos"))
+        return Demo(build_challenge(folder / "challenge"), _write_repos(folder / "repos"))
+
+
+def build_challenge(folder: Path) -> Challenge:
+    """Makes only what is missing, so an edited `challenge.toml` stays as it is."""
+    if not (folder / FILE_NAME).exists():
+        write_whole(folder / FILE_NAME, (_HERE / FILE_NAME).read_bytes())
+    challenge = Challenge(folder)
+    for number, (split, images) in enumerate(_IMAGES.items()):
+        if not challenge.items(1, split):
+            random = np.random.default_rng([challenge.config.seed, number])
+            challenge.write_split(1, split, _draw_split(challenge, split, images, random))
+    return challenge
 
 
 def _draw_split(challenge: Challenge, split: Split, images: int, random: np.random.Generator) -> list[Item]:

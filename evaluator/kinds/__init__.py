@@ -2,8 +2,10 @@
 
 from evaluator.kinds.answers import Answers
 from evaluator.kinds.base import TaskKind
+from evaluator.kinds.choices import Choices
+from evaluator.kinds.questions import Questions
 
-KINDS: dict[str, TaskKind] = {kind.name: kind for kind in (Answers(),)}
+KINDS: dict[str, TaskKind] = {kind.name: kind for kind in (Answers(), Choices(), Questions())}
 
 
 def script_name(task: int) -> str:

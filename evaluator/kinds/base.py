@@ -52,10 +52,7 @@ class TaskKind(ABC):
             content = read_untrusted(work / name, most_bytes=limits.output_mb * MB)
         except FileNotFoundError:
             raise Failed(Reason.OUTPUT_MISSING, f"It must write {name} in its working folder.") from None
-        answers = self.parse(content, rows=rows, limits=limits)
-        return json.dumps(
-            {"predictions": [{"index": i, "answer": a} for i, a in enumerate(answers)]}
-        ).encode()
+        return as_output(self.parse(content, rows=rows, limits=limits))
 
     def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
         """The answers in the order of `index`."""
@@ -75,6 +72,11 @@ class TaskKind(ABC):
         if missing := [index for index in range(rows) if index not in answers]:
             raise _invalid(f"{len(missing):,} of {rows:,} rows have no answer: index {first_few(missing)}.")
         return [answers[index] for index in range(rows)]
+
+
+def as_output(answers: Sequence[Answer]) -> bytes:
+    predictions = [{"index": index, "answer": answer} for index, answer in enumerate(answers)]
+    return json.dumps({"predictions": predictions}).encode()
 
 
 def _entries(content: bytes) -> list[object]:

@@ -1,6 +1,37 @@
-"""Every metric, by the id that `challenge.toml` uses."""
+"""Every metric, by the id that `challenge.toml` uses. A benchmark's own variant has its name in front."""
 
+from collections.abc import Iterable, Sequence
+
+from evaluator.items import Answer
 from evaluator.metrics.base import Metric
+from evaluator.metrics.bleu import Bleu
+from evaluator.metrics.choices import ChoiceAccuracy
+from evaluator.metrics.deeptumor import DeepTumorChoice, DeepTumorFreeForm, ThresholdMra
+from evaluator.metrics.keywords import KeywordRecall
 from evaluator.metrics.labels import F1, Accuracy, Precision, Recall
+from evaluator.metrics.meteor import Meteor
+from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
+from evaluator.metrics.rouge import RougeL, RougeN
+from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
 
-METRICS: dict[str, Metric] = {metric.name: metric for metric in (Accuracy(), Precision(), Recall(), F1())}
+_GENERAL = (
+    *(Accuracy(), Precision(), Recall(), F1(), ChoiceAccuracy()),
+    *(Bleu(), RougeN(1), RougeN(2), RougeL(), Meteor(), KeywordRecall()),
+)
+METRICS: dict[str, Metric] = {
+    **{metric.name: metric for metric in _GENERAL},
+    "vqa-med/accuracy": VqaMedAccuracy(),
+    "vqa-med/bleu": VqaMedBleu(),
+    "vqa-med/mean_bleu": VqaMedMeanBleu(),
+    "deeptumorvqa/choice": DeepTumorChoice(),
+    "deeptumorvqa/free_form": DeepTumorFreeForm(),
+    "deeptumorvqa/threshold_mra": ThresholdMra(),
+    "mm-neuroonco/accuracy": NeuroOncoAccuracy(),
+    "mm-neuroonco/trap_accuracy": TrapAccuracy(),
+}
+
+
+def cautions(metrics: Iterable[str], answers: Sequence[Answer]) -> list[str]:
+    """Where these answers meet a quirk that would mislead. It takes no reference, so a runner can ask."""
+    found = (METRICS[metric].caution(answers) for metric in metrics)
+    return list(dict.fromkeys(caution for caution in found if caution))

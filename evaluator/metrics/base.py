@@ -30,6 +30,17 @@ class Metric(ABC):
     def value(self, sums: Floats) -> Floats:
         """The metric for summed rows along the last axis; leading axes are kept."""
 
+    def details(self, sums: Floats) -> dict[str, int | float]:
+        """Further figures that the benchmark reports for one group."""
+        return {}
+
+    def caution(self, answers: Sequence[Answer]) -> str | None:
+        """A warning, if these answers meet a quirk that would mislead."""
+        return None
+
+    def prepare(self) -> None:  # noqa: B027
+        """Load what the metric needs, or raise with the command that provides it."""
+
 
 class MeanMetric(Metric):
     """The mean of a score for each item."""
@@ -52,3 +63,15 @@ def share(part: Floats, whole: Floats) -> Floats:
 
 def texts(answer: Answer) -> tuple[str, ...]:
     return (answer,) if isinstance(answer, str) else answer
+
+
+def one_text(answer: Answer) -> str:
+    return answer if isinstance(answer, str) else " ".join(answer)
+
+
+def rounded(values: Floats, decimals: int) -> Floats:
+    """As Python's `round`, which the official evaluators use. NumPy's differs from it near a half."""
+    result = np.array(np.round(values, decimals))
+    near_half = np.abs(values * 10**decimals % 1 - 0.5) < 1e-6
+    result[near_half] = [round(value, decimals) for value in np.asarray(values)[near_half].tolist()]
+    return result

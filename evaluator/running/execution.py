@@ -13,6 +13,7 @@ from evaluator.errors import Failed, Failure, Reason
 from evaluator.hub import check_submittable
 from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
+from evaluator.metrics import cautions
 from evaluator.running import snapshots
 from evaluator.running.command import GUEST, Command, Pin
 from evaluator.running.environments import Environment, Installer
@@ -184,6 +185,10 @@ class Execution:
             output = KINDS[job.kind].collect(scratch.work, task=job.task, rows=inputs.rows, limits=job.limits)
         if not hidden:
             self._warn_if_slow(ended.busy_seconds)
+            for caution in cautions(
+                job.metrics, KINDS[job.kind].parse(output, rows=inputs.rows, limits=job.limits)
+            ):
+                self._warn(caution)
         return output
 
     def _warn_if_slow(self, seconds: float) -> None:

@@ -36,6 +36,7 @@ class Job(_Message):
     commit: str
     task: int
     kind: str
+    metrics: tuple[str, ...] = ()
     limits: Limits
     base_requirements: tuple[str, ...]
     shared_models: tuple[str, ...] = ()

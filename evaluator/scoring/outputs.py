@@ -1,10 +1,14 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from evaluator.benchmarks.runs import read_run
 from evaluator.challenge.folder import Challenge
 from evaluator.items import HIDDEN_SPLITS, Split
 from evaluator.kinds import KINDS
+from evaluator.kinds.base import as_output
+from evaluator.metrics import cautions
 from evaluator.scoring.scores import Scores, score
 
 
@@ -25,6 +29,18 @@ def score_output(
 
 def warm_up(challenge: Challenge) -> None:
     """Load what the metrics need, before a participant is waiting for it."""
-    for task in challenge.config.tasks:
-        items = challenge.items(task.number, Split.SAMPLE)[:1]
+    for task in challenge.ready_tasks:
+        items = challenge.items(task.number, Split.PUBLIC)[:1]
         score(task, items, {item.key: item.references[0] for item in items})
+
+
+def read_upload(challenge: Challenge, number: int, path: Path) -> tuple[list[str], bytes, list[str]]:
+    """A run file as keys and an output, with warnings."""
+    task = challenge.config.task(number)
+    # A source that was cut into splits also has rows that are not scored.
+    unscored = [item for split in (Split.SAMPLE, Split.TRAIN) for item in challenge.items(number, split)]
+    hidden = challenge.hidden_items(number)
+    predictions = read_run(task, path, hidden, unscored=unscored)
+    keys = [item.key for item in hidden if item.key in predictions]
+    answers = [predictions[key] for key in keys]
+    return keys, as_output(answers), cautions(task.metrics, answers)

@@ -16,11 +16,26 @@ _Result = TypeVar("_Result")
 _challenge: Challenge
 
 
-class ScoringProcess:
-    """The child is handed the parent's copy of the challenge, so both hold the same references."""
+class Scorer:
+    """Calls functions that need the references, in this process."""
 
     def __init__(self, challenge: Challenge) -> None:
         self._challenge = challenge
+
+    def call(
+        self,
+        function: Callable[Concatenate[Challenge, _Arguments], _Result],
+        *arguments: _Arguments.args,
+        **options: _Arguments.kwargs,
+    ) -> _Result:
+        return function(self._challenge, *arguments, **options)
+
+
+class ScoringProcess(Scorer):
+    """The child is handed the parent's copy of the challenge, so both hold the same references."""
+
+    def __init__(self, challenge: Challenge) -> None:
+        super().__init__(challenge)
         self._pool = self._start()
 
     def call(

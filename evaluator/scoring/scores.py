@@ -45,8 +45,8 @@ def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) 
         overall[metric.name] = float(metric.value(weighted_sums(np.ones((1, len(items))), rows))[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)
-            for values, value in zip(groups.values(), metric.value(sums), strict=True):
-                values[metric.name] = float(value)
+            for values, value, summed in zip(groups.values(), metric.value(sums), sums, strict=True):
+                values.update({metric.name: float(value)}, **metric.details(summed))
     return Scores(scores=overall, by_group=by_group)
 
 

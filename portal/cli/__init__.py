@@ -1,5 +1,6 @@
 """The `medvqa` command. Each file imports its heavy libraries only when its command runs."""
 
+import io
 import logging
 import os
 import sys
@@ -9,6 +10,9 @@ import typer
 from portal.cli.challenge_evaluate import challenge_evaluate
 from portal.cli.demo import demo
 from portal.cli.doctor import doctor
+from portal.cli.import_ import import_
+from portal.cli.init import init
+from portal.cli.score import score
 from portal.cli.serve import serve
 
 app = typer.Typer(
@@ -23,13 +27,15 @@ app = typer.Typer(
         "help_option_names": ["-h", "--help"],
     },
 )
-for command in (demo, serve, challenge_evaluate, doctor):
+for command in (demo, init, import_, serve, score, challenge_evaluate, doctor):
     app.command(command.__name__.rstrip("_"))(command)
 
 
 def main() -> None:
     # The sandbox's user must be able to read what is laid out for it; private folders are closed one by one.
     os.umask(0o022)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     try:
         app(prog_name="medvqa")

@@ -8,6 +8,8 @@ from pathlib import Path
 import typer
 from huggingface_hub import get_token
 
+from evaluator.benchmarks import find_config
+from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError
@@ -17,6 +19,7 @@ from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate
 from evaluator.running.job import Progress
 from evaluator.running.machine import Machine
+from portal.cli.score_tables import print_scores
 
 
 def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
@@ -24,9 +27,15 @@ def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
     if competition == "demo":
         demo = build_demo(home() / "demo")
         return demo.challenge, demo.repos
-    if not Path(competition).is_dir():
-        raise InputError(f"{competition!r} is neither `demo` nor a challenge folder.")
-    return Challenge(Path(competition)), {}
+    if Path(competition, FILE_NAME).exists():
+        return Challenge(Path(competition)), {}
+    find_config(competition)
+    if not (folder := home() / "challenges" / competition).is_dir():
+        raise InputError(
+            f"The preset {competition} has no data. Name a challenge folder, or make the preset's with "
+            f"`medvqa init {folder} --preset {competition}` and `medvqa import`."
+        )
+    return Challenge(folder), {}
 
 
 def evaluate_and_print(
@@ -92,4 +101,4 @@ def _print(result: Evaluation, *, as_json: bool) -> None:
         print(json.dumps(report))
         return
     for split in result.scores:
-        print(f"{split:8}", "  ".join(f"{metric} {value:.4f}" for metric, value in scores[split].items()))
+        print_scores(split, result.scores[split], by_group=False)

@@ -24,7 +24,9 @@ class DatabaseQueue:
         self._portal = portal
         challenge = portal.challenge
         self._inputs = {
-            task.number: prepare_inputs(challenge, task, inputs_cache) for task in challenge.config.tasks
+            task.number: prepare_inputs(challenge, task, inputs_cache)
+            for task in challenge.ready_tasks
+            if "repo" in task.accepts
         }
         self._folders = {}
         for inputs in self._inputs.values():

@@ -41,7 +41,9 @@ class SubmissionView:
     id: int
     team: str
     task: int
+    source: str
     repo_id: str | None
+    file_name: str | None
     commit: str | None
     accepted_at: datetime
     # Split, then metric.
@@ -94,7 +96,9 @@ def _views(portal: Portal, actor: Actor, query: Select[Submission]) -> list[Subm
             id=entry.id,
             team=entry.team.name,
             task=entry.task,
+            source=entry.source,
             repo_id=entry.repo_id,
+            file_name=entry.file_name,
             commit=entry.commit,
             accepted_at=entry.accepted_at,
             scores=scores.get(entry.id, {}),

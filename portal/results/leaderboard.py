@@ -14,9 +14,11 @@ from portal.store.tables import Score, Submission, Team
 
 @dataclass(frozen=True)
 class Row:
-    rank: int
+    # None for an entry that was scored on references which have since been replaced.
+    rank: int | None
     team: str
     submission: int
+    source: str
     commit: str | None
     accepted_at: datetime
     scores: dict[str, float]
@@ -30,6 +32,7 @@ class Leaderboard:
     split: Split
     rank_by: str
     direction: str
+    answers_published: bool
     rows: tuple[Row, ...]
 
 
@@ -41,28 +44,42 @@ def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.
         .join(Submission, Score.submission_id == Submission.id)
         .join(Team)
         .where(visible_scores(actor), Submission.task == number, Score.split == split)
-        .where(Score.references_checksum == portal.challenge.checksum(number, split))
     )
     with portal.database.reading() as session:
         found = session.execute(query).all()
     scores: dict[int, dict[str, float]] = {}
     for score, entry, _ in found:
         scores.setdefault(entry.id, {})[score.metric] = round(score.value, DECIMALS)
+    current = portal.challenge.checksum(number, split)
     sign = -1 if task.direction == "higher" else 1
     ranked = sorted(
         (row for row in found if row[0].metric == task.rank_by),
-        key=lambda row: (sign * round(row[0].value, DECIMALS), row[1].accepted_at),
+        key=lambda row: (
+            row[0].references_checksum != current,
+            sign * round(row[0].value, DECIMALS),
+            row[1].accepted_at,
+        ),
     )
     rows: dict[str, Row] = {}
     ranks: dict[float, int] = {}
     for score, entry, team in ranked:
         if team not in rows:
-            rank = ranks.setdefault(round(score.value, DECIMALS), len(rows) + 1)
+            is_current = score.references_checksum == current
+            rank = ranks.setdefault(round(score.value, DECIMALS), len(rows) + 1) if is_current else None
             by_group = {
                 dimension: {group: round(value, DECIMALS) for group, value in groups.items()}
                 for dimension, groups in score.by_group.items()
             }
             rows[team] = Row(
-                rank, team, entry.id, entry.commit, entry.accepted_at, scores[entry.id], by_group
+                rank,
+                team,
+                entry.id,
+                entry.source,
+                entry.commit,
+                entry.accepted_at,
+                scores[entry.id],
+                by_group,
             )
-    return Leaderboard(number, split, task.rank_by, task.direction, tuple(rows.values()))
+    return Leaderboard(
+        number, split, task.rank_by, task.direction, split in task.published_splits, tuple(rows.values())
+    )

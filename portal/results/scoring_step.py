@@ -11,7 +11,6 @@ from evaluator.errors import Failed, Failure, Reason
 from evaluator.items import Split
 from evaluator.running.job import Stage
 from evaluator.scoring.outputs import score_output
-from evaluator.scoring.process import ScoringProcess
 from evaluator.scoring.scores import Scores
 from portal.context import Portal
 from portal.store.files import index_key, output_key
@@ -20,8 +19,8 @@ from portal.submissions.endings import clear_failure, fail_or_retry
 
 
 class ScoringStep:
-    def __init__(self, portal: Portal, process: ScoringProcess) -> None:
-        self._portal, self._process = portal, process
+    def __init__(self, portal: Portal) -> None:
+        self._portal = portal
         self._lock = threading.Lock()
 
     def score_waiting(self) -> None:
@@ -41,7 +40,7 @@ class ScoringStep:
         portal, started = self._portal, time.monotonic()
         try:
             keys = json.loads(portal.files.get(index_key(checksum)))
-            scores = self._process.call(score_output, task, keys, portal.files.get(output_key(run_id)))
+            scores = portal.scorer.call(score_output, task, keys, portal.files.get(output_key(run_id)))
             if Split.PUBLIC not in scores:
                 raise Failed(Reason.PLATFORM_ERROR, "The public split was replaced during this run.")
         except Failed as error:

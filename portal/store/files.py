@@ -30,5 +30,9 @@ def output_key(run: int) -> str:
     return f"runs/{run}/output"
 
 
+def upload_key(run: int) -> str:
+    return f"runs/{run}/upload"
+
+
 def index_key(checksum: str) -> str:
     return f"indexes/{checksum}.json"

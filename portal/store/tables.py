@@ -88,7 +88,9 @@ class Submission(Table):
     source: Mapped[str]
     repo_id: Mapped[str | None] = mapped_column(String(collation="NOCASE"), index=True)
     revision: Mapped[str | None]
+    # For a run file, the checksum of its predictions.
     commit: Mapped[str | None]
+    file_name: Mapped[str | None]
 
     team: Mapped[Team] = relationship()
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")

@@ -21,7 +21,8 @@ _MOST_UNCHECKED_A_TEAM = 10
 @dataclass(frozen=True)
 class Receipt:
     submission: int
-    repo_id: str
+    # The repo's ID, or the file's name.
+    name: str
     # None while the Hub is not answering.
     commit: str | None
     # False when the submission was already waiting, running or scored.
@@ -43,7 +44,7 @@ def submit_repo(portal: Portal, actor: Actor, *, task: int, repo: str, revision:
         revision=chosen,
     )
     try:
-        checked = check_repo(portal, actor, portal.challenge.config.task(task), repo_id, chosen)
+        checked = check_repo(portal, actor, portal.task(task, accepting="repo"), repo_id, chosen)
     except Failed as error:
         if error.failure.fault == "participant":
             raise

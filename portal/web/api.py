@@ -6,12 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field, TypeAdapter
+from starlette.concurrency import run_in_threadpool
 
 from portal.accounts.actors import VISITOR, Actor
 from portal.context import Portal
 from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
 from portal.results.leaderboard import Leaderboard, leaderboard
 from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.uploads import check_upload, submit_file
 from portal.web.sign_in import who
 
 # SQLite cannot even compare with a larger number.
@@ -46,6 +48,13 @@ def api_routes(portal: Portal) -> APIRouter:
     def post_submission(actor: Caller, entry: RepoSubmission) -> Receipt:
         """Check a repo, pin its commit and queue it."""
         return submit_repo(portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision)
+
+    @router.post("/tasks/{task}/run-files")
+    async def post_run_file(actor: Caller, task: Id, name: str, request: Request) -> Receipt:
+        """Submit a run file, sent as the request's body. The extension of `name` says how to read it."""
+        check_upload(portal, actor, task=task, size=int(request.headers.get("content-length", 0)))
+        content = await request.body()
+        return await run_in_threadpool(submit_file, portal, actor, task=task, name=name, content=content)
 
     @router.get("/submissions")
     def list_submissions(actor: Caller) -> list[SubmissionView]:

@@ -13,6 +13,8 @@ _GRADIO_NEEDED = re.compile(
 )
 _GRADIO_ANY = re.compile(r"/+(gradio_api|monitoring|login|logout)\b.*", re.DOTALL)
 _MOST_BODY_BYTES = 1 << 20
+# These check who is asking before they read the body.
+_HAS_OWN_LIMIT = re.compile(r"/api/v1/tasks/\d+/run-files")
 
 
 class Guard:
@@ -42,7 +44,7 @@ class Guard:
             return 403, "This request came from another site."
         if "transfer-encoding" in headers:
             return 411, "Send the request with a Content-Length."
-        if int(headers.get("content-length", 0)) > _MOST_BODY_BYTES:
+        if int(headers.get("content-length", 0)) > _MOST_BODY_BYTES and not _HAS_OWN_LIMIT.fullmatch(path):
             return 413, f"A request may have {_MOST_BODY_BYTES:,} bytes."
         return None
 

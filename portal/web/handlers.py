@@ -51,10 +51,15 @@ class Handlers:
         )
 
     def live(
-        self, triggers: Sequence[Trigger], view: Callable[..., str], inputs: Sequence[Block] = ()
+        self,
+        triggers: Sequence[Trigger],
+        view: Callable[..., str],
+        inputs: Sequence[Block] = (),
+        *,
+        script: str | None = None,
     ) -> gr.HTML:
         """A piece of HTML that is sent again only when it has changed, so a selection in it survives."""
-        html, shown = gr.HTML(js_on_load=None), gr.Textbox(visible="hidden")
+        html, shown = gr.HTML(js_on_load=script), gr.Textbox(visible="hidden")
 
         def refresh(actor: Actor, digest: str, *values: Any) -> Any:
             try:
@@ -80,7 +85,7 @@ class Handlers:
 
 
 def task_picker(portal: Portal) -> gr.Radio:
-    tasks = portal.challenge.config.tasks
+    tasks = portal.challenge.ready_tasks
     choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
     return gr.Radio(
         choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1 or "hidden"

@@ -1,10 +1,13 @@
-"""A starter for task 1. Change `answer`, and list the packages that it needs in requirements.txt."""
+"""A starter for answering questions. Change `answer`, and list its packages in requirements.txt."""
 
 import json
 import os
 from pathlib import Path
 
 from PIL import Image
+
+# Rename this file for another task.
+OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
 
 
 def answer(image: Image.Image, question: str) -> str:
@@ -21,7 +24,7 @@ def main() -> None:
         for row in map(json.loads, rows):
             with Image.open(folder / row["file_name"]) as image:
                 predictions.append({"index": row["index"], "answer": answer(image, row["question"])})
-    Path("predictions_1.json").write_text(json.dumps({"predictions": predictions}))
+    OUTPUT.write_text(json.dumps({"predictions": predictions}))
     print(f"Answered {len(predictions)} questions.")
 
 

@@ -1,4 +1,4 @@
-"""A starter for task 1 that loads a model with transformers.
+"""A starter that answers questions with a model from transformers.
 
 MODEL may be a public model, one that the challenge shares, or this repo's own ID. The rehearsal is online
 and caches what it loads; the hidden run is offline, so load everything before the first question.
@@ -13,6 +13,9 @@ from PIL import Image
 from transformers import BlipForQuestionAnswering, BlipProcessor
 
 MODEL = "Salesforce/blip-vqa-base"
+
+# Rename this file for another task.
+OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
 
 
 def main() -> None:
@@ -31,7 +34,7 @@ def main() -> None:
         answer = processor.decode(tokens[0], skip_special_tokens=True)
         predictions.append({"index": row["index"], "answer": answer})
         print(f"{len(predictions)}/{len(rows)} {row['question']} {answer}")
-    Path("predictions_1.json").write_text(json.dumps({"predictions": predictions}))
+    OUTPUT.write_text(json.dumps({"predictions": predictions}))
 
 
 if __name__ == "__main__":

@@ -23,20 +23,10 @@ class Clock:
         self.time += timedelta(**span)
 
 
-class InThisProcess:
-    """Scores as the warm child does, without the second that it takes to start one."""
-
-    def __init__(self, challenge):
-        self.challenge = challenge
-
-    def call(self, function, *arguments):
-        return function(self.challenge, *arguments)
-
-
 class Driver:
     def __init__(self, portal, queue, hub):
         self.portal, self.queue, self.hub = portal, queue, hub
-        self.scoring = ScoringStep(portal, InThisProcess(portal.challenge))
+        self.scoring = ScoringStep(portal)
         self.pushed = 0
 
     def user(self, name, *orgs):

@@ -14,6 +14,7 @@ from portal.web.tabs.my_submissions import submission_cards
 
 def submit_tab(handlers: Handlers) -> None:
     portal = handlers.portal
+    takes_repos = any("repo" in task.accepts for task in portal.challenge.ready_tasks)
 
     def show_terms(actor: Actor, task: int) -> str:
         return render(
@@ -24,6 +25,9 @@ def submit_tab(handlers: Handlers) -> None:
             hidden_rows=len(portal.challenge.hidden_items(task)),
             bundled=[repo_id for repo_id in portal.hub.folders if actor.may_write_to(repo_id)],
         )
+
+    def show_upload(actor: Actor, task: int) -> str:
+        return render("upload.html", task=portal.task(task))
 
     def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
         try:
@@ -44,13 +48,17 @@ def submit_tab(handlers: Handlers) -> None:
         task = task_picker(portal)
         with gr.Row():
             with gr.Column(scale=3):
-                repo = gr.Textbox(label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1)
-                revision = gr.Textbox(
-                    label="Revision (optional)",
-                    placeholder="A branch, tag or commit; main if empty",
-                    max_lines=1,
-                )
-                button = gr.Button("Submit repo", variant="primary")
+                with gr.Column(visible=takes_repos):
+                    repo = gr.Textbox(
+                        label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
+                    )
+                    revision = gr.Textbox(
+                        label="Revision (optional)",
+                        placeholder="A branch, tag or commit; main if empty",
+                        max_lines=1,
+                    )
+                    button = gr.Button("Submit repo", variant="primary")
+                handlers.live([tab.select, task.change], show_upload, [task], script=render("upload.js"))
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
                 handlers.on([button.click, repo.submit], submit, [task, repo, revision], [answer])
                 handlers.live([*handlers.while_open(tab, 1), answer.change], show_latest)
@@ -59,7 +67,7 @@ def submit_tab(handlers: Handlers) -> None:
 
 
 def _acknowledge(receipt: Receipt) -> str:
-    number, repo_id = receipt.submission, receipt.repo_id
+    number, repo_id = receipt.submission, receipt.name
     if receipt.commit is None:
         return notice(
             "warning",

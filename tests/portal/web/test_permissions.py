@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE
+from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
 from tests.support.hub import TOKEN
 from tests.support.repos import STARTER
 from tests.support.web import Site
@@ -18,6 +18,9 @@ ALL, USERS = set(ROLES), set(ROLES) - {"visitor"}
 OWNER, ORGANIZER, NOBODY = {"participant"}, {"organizer"}, set()
 FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION)
 FOR_NOBODY = (HIDDEN_ANSWER, TOKEN, "canary-client-secret", "canary-session-secret", "Traceback")
+
+
+RUN_FILE = "id,answer\n" + "".join(f"public-{number},no\n" for number in range(4))
 
 
 @dataclass
@@ -33,6 +36,9 @@ ROUTES = {
     ("GET", "/api/v1/openapi.json"): Row(ALL, "paths"),
     ("GET", "/api/v1/tasks/{task}/leaderboard"): Row(ALL, "0.75"),
     ("POST", "/api/v1/submissions"): Row(OWNER, '"commit"', request={"json": {"task": 1, "repo": "ada/new"}}),
+    ("POST", "/api/v1/tasks/{task}/run-files"): Row(
+        USERS, '"commit"', request={"params": {"name": "run.csv"}, "content": RUN_FILE}
+    ),
     ("GET", "/api/v1/submissions"): Row(OWNER, "ada/model"),
     ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
     ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
@@ -47,6 +53,7 @@ HANDLERS = {
     "greet": Row(ORGANIZER, '"visible":true'),
     "show_leaderboard": Row(ALL, "0.7500", ["", 1]),
     "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
+    "show_upload": Row(ALL, "<form", ["", 1]),
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
     "show_latest": Row(OWNER, "ada/", [""]),
     "show_my_submissions": Row(OWNER, "ada/model", [""]),
@@ -57,6 +64,11 @@ GRADIO_OPEN = re.compile(
     r"/(|config/?|theme\.css|robots\.txt|favicon\.ico|manifest\.json|openapi\.json|pwa_icon.*"
     r"|(svelte|static|assets)/.*|gradio_api/(info/?|app_id/?|startup-events|theme\.css|heartbeat/.*))"
 )
+
+
+@pytest.fixture
+def challenge(tmp_path):
+    return small_challenge(tmp_path / "challenge", task='accepts = ["repo", "file"]')
 
 
 @pytest.fixture

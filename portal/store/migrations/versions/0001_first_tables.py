@@ -41,6 +41,7 @@ def upgrade() -> None:
         sa.Column("repo_id", sa.String(collation="NOCASE"), nullable=True),
         sa.Column("revision", sa.String(), nullable=True),
         sa.Column("commit", sa.String(), nullable=True),
+        sa.Column("file_name", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name="fk_submissions_team_id"),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_submissions_user_id"),
         sa.PrimaryKeyConstraint("id", name="pk_submissions"),

@@ -1,0 +1,41 @@
+"""The benchmarks' presets, and the readers of their native files."""
+
+from pathlib import Path
+
+from evaluator.benchmarks.deeptumor import DeepTumorFormat
+from evaluator.benchmarks.gi import GiFormat
+from evaluator.benchmarks.neuroonco import NeuroOncoFormat
+from evaluator.benchmarks.plain import Format
+from evaluator.benchmarks.vqa_med import VqaMedFormat
+from evaluator.challenge.config import FILE_NAME, Config, Task
+from evaluator.errors import InputError
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+_FORMATS: dict[str, type[Format]] = {
+    "table": Format,
+    "gi": GiFormat,
+    "vqa-med": VqaMedFormat,
+    "deeptumorvqa": DeepTumorFormat,
+    "mm-neuroonco": NeuroOncoFormat,
+}
+
+
+def format_of(task: Task) -> Format:
+    if task.format not in _FORMATS:
+        raise InputError(
+            f"The format of task {task.number}, {task.format!r}, is not one of {', '.join(_FORMATS)}."
+        )
+    return _FORMATS[task.format](task)
+
+
+def find_config(competition: str) -> Config:
+    """Of a preset, or of a challenge folder. A folder wins, since it may be named after its preset."""
+    if (own := Path(competition, FILE_NAME)).exists():
+        return Config.read(own)
+    if competition == "demo":
+        return Config.read(Path(__file__).parents[1] / "demo" / FILE_NAME)
+    if competition not in PRESETS:
+        raise InputError(
+            f"{competition!r} is neither a challenge folder nor one of demo, {', '.join(PRESETS)}."
+        )
+    return Config.read(PRESETS[competition])

@@ -1,0 +1,61 @@
+"""DeepTumorVQA: version 2.0's `test_qa.json` and runs, and version 1.0's flat rows."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evaluator.benchmarks.plain import Format
+from evaluator.challenge.config import Task
+from evaluator.errors import InputError
+from evaluator.items import Answer, Item
+from evaluator.tables import Columns, Number, Row, read_table
+
+_CHOICE_COLUMNS = {
+    "question": "mc_question multiple_choice_question question",
+    "answer": "correct_option answer",
+}
+_RUN = Columns(
+    {"key": "qid question_id id index", "reply": "pred_answer prediction pred", "raw": "raw_output"},
+    ["key|reply|raw"],
+)
+
+
+class DeepTumorFormat(Format):
+    own_groups = ("question_subtype",)
+    scores_need_columns = False
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task)
+        choices = _CHOICE_COLUMNS if task.kind == "choices" else {}
+        self.question_columns = {
+            **Format.question_columns,
+            "question_subtype": "question_subtype subtype",
+            **choices,
+        }
+        self._types: dict[str, str] = {}
+
+    def complete(self, row: Row) -> None:
+        if subtype := row.text("question_subtype"):
+            # Officially a subtype belongs to the type of its first row.
+            row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
+        if self.task.kind == "choices" and "options" not in row.cells:
+            parts = re.split(r"\s([A-D]): ", row.text("question"))
+            row.cells["options"] = dict(zip(parts[1::2], parts[2::2], strict=True))
+
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+        """A run's `answer` is its copy of the reference, and is never read."""
+        has_replies = False
+        for position, row in enumerate(read_table(path, _RUN)):
+            has_replies = has_replies or "reply" in row.cells or "raw" in row.cells
+            key = row.text("key", required=True) if "key" in row.cells else str(position)
+            yield row, key, _reply(row.cells.get("reply")) or _reply(row.cells.get("raw"))
+        if not has_replies:
+            raise InputError(f"{path.name} has no replies. They belong under pred_answer or raw_output.")
+
+
+def _reply(value: object) -> str:
+    # As officially, the JSON number 0 counts as no reply. In a spreadsheet it is an answer.
+    if isinstance(value, Number):
+        return str(json.loads(value[:400]) or "")
+    return "" if value is None or value is False else str(value)

@@ -1,0 +1,26 @@
+"""ImageCLEFmed MEDVQA-GI: Kvasir-VQA's rows, which a run answers by position."""
+
+from evaluator.benchmarks.plain import Format
+from evaluator.tables import Row
+
+# The first phrase that a question holds, or starts with, gives its type.
+_TYPES = {
+    "check all": "multiple choice",
+    "what color": "colour",
+    "what colour": "colour",
+    "where": "location",
+    "how many": "count",
+}
+
+
+class GiFormat(Format):
+    # Any id in the file is the image's.
+    question_columns = {name: usual for name, usual in Format.question_columns.items() if name != "key"}  # noqa: RUF012
+    prediction_columns = {**Format.prediction_columns, "key": "index"}  # noqa: RUF012
+
+    def complete(self, row: Row) -> None:
+        question = row.text("question").lower()
+        if question and not row.text("question_type"):
+            is_closed = question.startswith(("is ", "are ", "have ", "has ", "does ", "do "))
+            named = (kind for phrase, kind in _TYPES.items() if phrase in question)
+            row.cells["question_type"] = next(named, "yes/no" if is_closed else "single choice")

@@ -1,0 +1,55 @@
+"""MM-NeuroOnco: images with their questions nested inside, and runs as JSON Lines."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from evaluator.benchmarks.cells import options_of
+from evaluator.benchmarks.plain import Format
+from evaluator.items import Answer, Item
+from evaluator.tables import Columns, Row, from_records, read_table
+
+_IMAGES = Columns({"pairs": "vqa_pairs qa_pairs"}, [])
+_CLOSED_RUN = Columns(
+    {"id": "id", "q_index": "q_index", "pred": "pred prediction", "raw": "raw"}, ["id", "pred|raw"]
+)
+
+
+class NeuroOncoFormat(Format):
+    own_groups = ("trap",)
+
+    def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
+        if path.suffix.lower() != ".json":
+            return read_table(path, columns)
+        return from_records(path.name, "entry", self._flattened(path), columns)
+
+    def complete(self, row: Row) -> None:
+        if self.task.kind == "choices":
+            row.cells["format"] = "mcq" if "E" in options_of(row) else "binary"
+            row.cells["trap"] = "yes" if row.text("meta_trap").lower() in ("true", "1", "yes") else "no"
+            if "q_index" in row.cells:
+                row.cells["key"] = f"{row.text('key', required=True)}/{row.text('q_index')}"
+
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+        if self.task.kind != "choices":
+            yield from super().predictions(path, items)
+            return
+        for row in read_table(path, _CLOSED_RUN):
+            key = "/".join(filter(None, (row.text("id", required=True), row.text("q_index"))))
+            if row.cells.get("pred") is None:
+                yield row, key, row.text("raw")
+            else:
+                # `pred` is compared as it stands; only `raw` is searched for a letter.
+                yield row, key, row.text("pred") if re.fullmatch(r"[A-Ea-e]", row.text("pred")) else ""
+
+    @staticmethod
+    def _flattened(path: Path) -> Iterator[tuple[int, object]]:
+        for image in read_table(path, _IMAGES):
+            if not isinstance(pairs := image.cells.pop("pairs", None), list):
+                yield image.number, image.cells
+                continue
+            for q_index, pair in enumerate(pairs, start=1):
+                yield (
+                    image.number,
+                    image.cells | {"q_index": q_index} | pair if isinstance(pair, dict) else pair,
+                )

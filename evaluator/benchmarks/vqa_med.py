@@ -1,0 +1,82 @@
+"""VQA-Med 2021: a line `image_id|text|text` for each image, with no header and no quoting."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
+from evaluator.errors import InputError
+from evaluator.items import Answer, Item
+from evaluator.tables import (
+    DELIMITERS,
+    TEXT_SUFFIXES,
+    Columns,
+    Row,
+    open_text,
+    plain_name,
+    read_table,
+    split_lines,
+)
+
+_ID_NAMES = f"{IMAGE_ID} {IMAGE} id question_id"
+_TEXT_NAMES = f"question questions {Format.question_columns['answer']} {Format.prediction_columns['answer']}"
+_LINE_START = re.compile(rf"""\s*"?([^"{DELIMITERS}]+)"?\s*([{DELIMITERS}])""")
+
+
+class VqaMedFormat(Format):
+    question_columns = {**Format.question_columns, "key": "question_id id"}  # noqa: RUF012
+    prediction_columns = {**Format.prediction_columns, "key": _ID_NAMES, "image": ""}  # noqa: RUF012
+    usual_question = "what abnormality is seen in the image?"
+
+    def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
+        text = "question|answer" if self.task.kind == "questions" else "answer"
+        return Columns(self.question_columns, ["image_id|image|key", text], chosen)
+
+    def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
+        return read_table(path, columns) if columns.chosen or _has_header(path) else native_lines(path)
+
+    def complete(self, row: Row) -> None:
+        # One question an image, so the image's name is the id. In the JSON files `image_id` is a number.
+        name = row.text("key") or row.text("image_id") or Path(row.text("image", required=True)).stem
+        row.cells.update(key=name, image_id=name)
+
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+        if _has_header(path):
+            yield from super().predictions(path, items)
+            return
+        for row in native_lines(path):
+            fields = row.cells["answer"]
+            if self.task.kind != "questions" and len(fields) > 1:
+                raise row.error(f"a line must be image_id|answer, and this one has {len(fields) + 1} fields")
+            if not any(fields):
+                raise row.error("the answer is blank")
+            yield row, row.text("key"), tuple(fields) if self.task.kind == "questions" else fields[0]
+
+
+def _has_header(path: Path) -> bool:
+    if path.suffix.lower() not in TEXT_SUFFIXES:
+        return True
+    with open_text(path) as file:
+        start = file.read(4096).splitlines()[:10]
+    rows = [{plain_name(cell) for cell in re.split(f"[{DELIMITERS}]", line)} for line in start]
+    return any(row & set(_ID_NAMES.split()) and row & set(_TEXT_NAMES.split()) for row in rows)
+
+
+def native_lines(path: Path) -> Iterator[Row]:
+    with open_text(path) as file:
+        lines = list(file)
+    if not any(line.strip() for line in lines):
+        raise InputError(f"{path.name} is empty.")
+    if any("|" in line for line in lines):
+        split = ((number, line.split("|")) for number, line in enumerate(lines, start=1))
+    else:
+        # Saved from a spreadsheet: another separator, with quoting, and short rows padded out.
+        start = next(filter(None, map(_LINE_START.match, lines)), None)
+        saved = split_lines(path, lines, start[2] if start else ",")
+        split = ((number, cells[:2] + list(filter(None, cells[2:]))) for number, cells in saved)
+    for number, cells in split:
+        if any(fields := [cell.strip() for cell in cells]):
+            row = Row(f"{path.name}, line", number, {"key": fields[0], "answer": fields[1:]})
+            if len(fields) < 2 or not fields[0]:
+                raise row.error("a line must be an image's id, then |, then its text")
+            yield row

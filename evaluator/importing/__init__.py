@@ -1,0 +1,1 @@
+"""From an organizer's own files to a challenge's splits."""

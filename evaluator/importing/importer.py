@@ -1,0 +1,92 @@
+"""One import, from the source's rows to the splits on disk. No split changes unless all is well."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from filelock import FileLock
+
+from evaluator.challenge.config import Task
+from evaluator.challenge.folder import Challenge, checksum
+from evaluator.errors import InputError
+from evaluator.importing.sources import Source, read_source
+from evaluator.importing.splits import check_apart, cut
+from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.kinds import KINDS
+
+
+@dataclass(frozen=True)
+class Imported:
+    splits: dict[Split, list[Item]]
+    unchanged: list[Split]
+    shown: list[str]
+    withheld: list[str]
+    notes: list[str]
+
+
+def import_source(
+    challenge: Challenge,
+    task: Task,
+    source: Source,
+    shares: Mapping[Split, float],
+    *,
+    overwrite: bool = False,
+    on_image: Callable[[], None] = lambda: None,
+) -> Imported:
+    (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
+    with FileLock(challenge.folder / "data" / "import.lock"):
+        notes: list[str] = []
+        items = read_source(challenge, task, source, notes, on_image)
+        others = [other.number for other in challenge.config.tasks if other is not task]
+        taken = {
+            i.media: split for n in others for split in Split for i in challenge.items(n, split) if i.media
+        }
+        new = cut(items, shares, seed=challenge.config.seed, taken=taken)
+        kept = {split: challenge.items(task.number, split) for split in Split if split not in new}
+        check_apart({**kept, **new})
+        _keep_hidden_ids_apart(new, kept, notes)
+        if leaked := {
+            i.media
+            for split in new
+            for i in new[split]
+            if (taken.get(i.media, split) in HIDDEN_SPLITS) != (split in HIDDEN_SPLITS)
+        }:
+            notes.append(
+                f"Warning: {len(leaked):,} of these images are hidden in one task and published in another."
+            )
+        unchanged = [split for split in new if challenge.checksum(task.number, split) == checksum(new[split])]
+        for split in new.keys() - unchanged:
+            if old := challenge.items(task.number, split):
+                notes.append(_replacing(split, old, new[split], overwrite=overwrite))
+        for split in new:
+            challenge.write_split(task.number, split, new[split])
+    allowed = (*KINDS[task.kind].columns, *task.extra_columns)
+    present = {name for item in items for name in item.inputs}
+    shown = [name for name in allowed if name in present]
+    return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id"}), notes)
+
+
+def _keep_hidden_ids_apart(
+    new: dict[Split, list[Item]], kept: Mapping[Split, Sequence[Item]], notes: list[str]
+) -> None:
+    """One run answers both hidden splits, so two sources that each count from 0 must not clash."""
+    for split, other in (HIDDEN_SPLITS, HIDDEN_SPLITS[::-1]):
+        if {item.key for item in new.get(split, ())} & {item.key for item in kept.get(other, ())}:
+            new[split] = [replace(item, key=f"{split}/{item.key}") for item in new[split]]
+            notes.append(f"The {other} split has the same ids, so in run files these start with {split}/.")
+
+
+def _replacing(split: Split, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> str:
+    before, after = ({item.key: item for item in items} for items in (old, new))
+    changed = sum(checksum([before[key]]) != checksum([after[key]]) for key in before.keys() & after.keys())
+    difference = (
+        f"{len(after.keys() - before.keys()):,} rows added, {len(before.keys() - after.keys()):,} removed, "
+        f"{changed:,} changed"
+    )
+    consequence = (
+        "Existing scores stay as they are, marked as outdated, until an organizer scores them again."
+    )
+    if not overwrite:
+        raise InputError(
+            f"The {split} split exists and differs: {difference}. Pass --replace to replace it. {consequence}"
+        )
+    return f"Replaced the {split} split: {difference}. Restart the portal to use it. {consequence}"

@@ -1,0 +1,115 @@
+"""Reads a source into items, with their images stored."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evaluator.benchmarks import format_of
+from evaluator.benchmarks.plain import Format
+from evaluator.benchmarks.vqa_med import native_lines
+from evaluator.challenge.config import Task
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.importing.finder import Finder
+from evaluator.importing.hub_source import dataset_rows
+from evaluator.importing.intake import MediaIntake
+from evaluator.items import Item, Split
+from evaluator.kinds import KINDS
+from evaluator.tables import Columns, Row, plain_name, read_table
+
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str
+    data_root: Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    # A file of questions, for a benchmark that keeps them apart from the answers.
+    questions: Path | None = None
+    cluster_by: str = ""
+    hub_split: str | None = None
+    hub_config: str | None = None
+    skip_missing: bool = False
+
+
+def read_source(
+    challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
+) -> list[Item]:
+    format_, path = format_of(task), Path(source.location)
+    needs_images = "repo" in task.accepts or source.data_root is not None
+    columns = format_.columns(source.columns, whole=needs_images)
+    if path.is_file():
+        rows = format_.question_rows(path, columns)
+    elif path.suffix in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet"):
+        raise InputError(f"{path} does not exist.")
+    else:
+        rows = dataset_rows(source.location, source.hub_split, source.hub_config, columns)
+    questions = _questions(source.questions, format_) if source.questions else None
+    root = source.data_root or (path.parent if path.is_file() else Path())
+    pending: list[tuple[Item, Future[str] | None]] = []
+    with MediaIntake(Finder(root), challenge.media, on_image) as intake:
+        for row, item in format_.items(rows, Split.PUBLIC, keep_columns=True):
+            if needs_images and "question" in KINDS[task.kind].columns and not item.inputs.get("question"):
+                item = replace(
+                    item, inputs={**item.inputs, "question": _question(row, item, questions, format_, notes)}
+                )
+            if source.cluster_by:
+                item = replace(item, cluster=row.text(plain_name(source.cluster_by), required=True))
+            pending.append((item, intake.add(_image(row)) if needs_images else None))
+        items = list(_with_media(pending, source, root, notes))
+    if not items:
+        raise InputError(f"{source.location} holds no questions.")
+    return items
+
+
+def _image(row: Row) -> str | bytes:
+    image = row.cells.get("image")
+    if isinstance(image, dict):
+        image = image.get("bytes") or image.get("path")
+    if isinstance(image, bytes):
+        return image
+    if name := row.as_text(image, "image") or row.text("image_id"):
+        return name
+    raise row.error("the image is missing")
+
+
+def _questions(path: Path, format_: Format) -> dict[str, str]:
+    if path.suffix.lower() == ".txt":
+        return {row.text("key"): row.cells["answer"][0] for row in native_lines(path)}
+    rows = read_table(path, Columns(format_.question_columns, ["key|image_id", "question"]))
+    return {row.text("key") or row.text("image_id"): row.text("question") for row in rows}
+
+
+def _question(
+    row: Row, item: Item, questions: dict[str, str] | None, format_: Format, notes: list[str]
+) -> str:
+    if questions is not None and questions.get(item.key):
+        return questions[item.key]
+    if questions is not None or not format_.usual_question:
+        raise row.error(f"there is no question for {item.key!r}")
+    note = f"Each question is {format_.usual_question!r}. Give the real ones with --questions FILE."
+    notes += [] if note in notes else [note]
+    return format_.usual_question
+
+
+def _with_media(
+    pending: Sequence[tuple[Item, Future[str] | None]], source: Source, root: Path, notes: list[str]
+) -> Iterator[Item]:
+    problems = {}
+    for item, stored in pending:
+        try:
+            yield replace(item, media=stored.result()) if stored else item
+        except InputError as error:
+            problems[item.image_key] = f"\n  {item.image_key}: {error}"
+    if problems:
+        more = f"\n  and {len(problems) - _MOST_LISTED:,} more" if len(problems) > _MOST_LISTED else ""
+        names = "".join(list(problems.values())[:_MOST_LISTED])
+        listing = f"{len(problems):,} images cannot be read under {root}:{names}{more}"
+        if not source.skip_missing:
+            raise InputError(
+                f"{listing}\nNo split was changed. Mend them or --data_root and import again, which resumes; "
+                "or leave their questions out with --skip_missing."
+            )
+        notes.append(f"{listing}\nTheir questions were left out.")

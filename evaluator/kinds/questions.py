@@ -1,0 +1,21 @@
+"""Question generation: a list of questions for each image."""
+
+from evaluator.items import Answer
+from evaluator.kinds.answers import checked_text
+from evaluator.kinds.base import TaskKind
+from evaluator.limits import Limits
+
+
+class Questions(TaskKind):
+    name = "questions"
+    columns = ()
+
+    def answer(self, value: object, limits: Limits) -> Answer:
+        given = value if isinstance(value, list | tuple) else [value]
+        # Blank ones stay: officially they match a reference that is all stop words.
+        questions = tuple(checked_text(text, limits) for text in given)
+        if not any(map(str.strip, questions)):
+            raise ValueError("holds no question")
+        if len(questions) > limits.candidates:
+            raise ValueError(f"holds {len(questions):,} questions, and the limit is {limits.candidates:,}")
+        return questions

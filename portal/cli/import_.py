@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import BadParameter, Option
+
+from portal.cli.options import Folder, TaskNumber
+
+
+def import_(
+    folder: Folder,
+    task: TaskNumber,
+    source: Annotated[str, Option(help="A benchmark's own file, a table, or a Hub data set.")],
+    split: Annotated[
+        Literal["sample", "train", "public", "private"] | None, Option(help="The split to fill.")
+    ] = None,
+    cut: Annotated[str, Option(help="Fill several splits instead: sample=2,public=49,private=49.")] = "",
+    by: Annotated[str, Option(help="A column, such as the patient, to cut by and to cluster on.")] = "",
+    data_root: Annotated[
+        Path | None, Option("--data_root", help="The images' folder; else the source's.")
+    ] = None,
+    column: Annotated[
+        list[str] | None, Option(help="What a column is called in the source: image=File.")
+    ] = None,
+    questions: Annotated[
+        Path | None, Option(help="The questions, where they have a file of their own.")
+    ] = None,
+    source_split: Annotated[str | None, Option(help="The Hub data set's split.")] = None,
+    source_config: Annotated[str | None, Option(help="The Hub data set's configuration.")] = None,
+    skip_missing: Annotated[bool, Option("--skip_missing", help="Leave out rows without an image.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace a split that exists and differs.")] = False,
+) -> None:
+    """Load questions, answers and images into a challenge."""
+    if bool(split) == bool(cut):
+        raise BadParameter("give either --split or --cut.")
+    if not all("=" in pair for pair in column or ()):
+        raise BadParameter("--column takes a pair such as image=File.")
+
+    from evaluator.challenge.folder import Challenge
+    from evaluator.importing.importer import import_source
+    from evaluator.importing.sources import Source
+    from evaluator.importing.splits import parse_shares
+    from portal.cli.progress import counting
+
+    challenge = Challenge(folder)
+    columns = dict(pair.split("=", 1) for pair in column or ())
+    described = Source(source, data_root, columns, questions, by, source_split, source_config, skip_missing)
+    shares = parse_shares(cut or f"{split}=1")
+    with counting("images") as advance:
+        done = import_source(
+            challenge, challenge.config.task(task), described, shares, overwrite=replace, on_image=advance
+        )
+    for name, items in done.splits.items():
+        images, state = (
+            len({item.picture for item in items}),
+            " (unchanged)" if name in done.unchanged else "",
+        )
+        print(f"{name}: {len(items):,} rows on {images:,} images{state}")
+    print(f"Scripts will see: {', '.join(['the pixels', *done.shown])}; shuffled, under opaque names.")
+    print(
+        f"They will not see: {', '.join(['answers', 'ids', 'paths', 'embedded metadata', *done.withheld])}."
+    )
+    for note in done.notes:
+        print(note)
+    print(challenge.lacks(task) or f"Task {task} is ready: medvqa serve {folder}")

@@ -1,0 +1,38 @@
+import gc
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from portal.cli.options import AsJson, Competition, TaskNumber
+
+
+def score(
+    competition: Competition,
+    task: TaskNumber,
+    references: Annotated[Path, Option(help="The answers, in the benchmark's own format or as a table.")],
+    predictions: Annotated[Path, Option(help="The run, likewise.")],
+    as_json: AsJson = False,
+) -> None:
+    """Score a run file against references."""
+    from evaluator.benchmarks import find_config, format_of
+    from evaluator.benchmarks.runs import read_run
+    from evaluator.metrics import cautions
+    from evaluator.scoring import scores
+    from portal.cli.score_tables import print_scores
+
+    # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
+    gc.disable()
+    chosen = find_config(competition).task(task)
+    items = format_of(chosen).references(references)
+    answers = read_run(chosen, predictions, items)
+    result = scores.score(chosen, items, answers)
+    for caution in cautions(chosen.metrics, list(answers.values())):
+        print(f"Warning: {caution}", file=sys.stderr)
+    if chosen.unofficial:
+        print("These scores are unofficial: the benchmark defines none for this task.", file=sys.stderr)
+    if as_json:
+        print(result.model_dump_json())
+    else:
+        print_scores("all", result, by_group=True)

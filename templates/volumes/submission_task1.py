@@ -1,0 +1,39 @@
+"""A starter for CT, as slices or NIfTI volumes, with or without options. Change `answer`."""
+
+import json
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from PIL import Image
+
+# Rename this file for another task.
+OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
+
+
+# A scan's questions come one after another, so it is read once.
+@lru_cache(maxsize=1)
+def load(path: Path) -> Any:
+    """A volume in Hounsfield units, or a slice's pixels."""
+    if path.name.endswith(".nii.gz"):
+        return nibabel.Nifti1Image.from_filename(path).get_fdata(dtype=np.float32)
+    return np.asarray(Image.open(path))
+
+
+def answer(scan: Any, row: dict[str, Any]) -> str:
+    """Your model goes here. `row` has the question and, where known, spacing, shape, sex and age."""
+    if row.get("options"):
+        return str(min(row["options"]))
+    return f"{scan.mean():.1f}" if "HU" in row["question"] else "No"
+
+
+if __name__ == "__main__":
+    folder = Path(os.environ["MEDVQA_INPUT"])
+    rows = map(json.loads, (folder / "metadata.jsonl").read_text("utf-8").splitlines())
+    predictions = [
+        {"index": row["index"], "answer": answer(load(folder / row["file_name"]), row)} for row in rows
+    ]
+    OUTPUT.write_text(json.dumps({"predictions": predictions}))
