@@ -1,6 +1,8 @@
 # Python 3.11 or newer, and on Linux apt as root or through sudo, are all that these targets need.
 BIN := .venv/bin
 export PYTHON ?= python3
+# Hospital networks often have a certificate authority of their own.
+export UV_SYSTEM_CERTS ?= 1
 
 .PHONY: run test test-quick lint setup setup-tests pins
 

@@ -18,6 +18,7 @@ from evaluator.errors import Failed, Reason
 API_SECONDS = 8
 DOWNLOAD_SECONDS = 120
 REPO_ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
+_TOKEN_REFUSED = "It refuses the organizers' HF_TOKEN, which must be able to read gated repos."
 _CHUNK = 1 << 20
 _NOT_PART_OF_A_REPO = {".git", ".venv", ".cache", "__pycache__"}
 
@@ -92,7 +93,7 @@ class Hub:
             with self._failures("the organizers' account"):
                 response = self._http.get(f"{self.endpoint}/api/whoami-v2")
                 if response.status_code == 401:
-                    raise Failed(Reason.PLATFORM_ERROR, "The Hub refuses HF_TOKEN. Set a new read token.")
+                    raise Failed(Reason.PLATFORM_ERROR, _TOKEN_REFUSED)
                 hf_raise_for_status(response)
                 self.account = response.json()["name"]
         return self.account
@@ -150,6 +151,8 @@ class Hub:
         except errors.HFValidationError as error:
             raise Failed(Reason.BAD_REPO, str(error)) from error
         except errors.HfHubHTTPError as error:
+            if error.response.status_code in (401, 403):
+                raise Failed(Reason.HUB_UNAVAILABLE, _TOKEN_REFUSED) from error
             raise Failed(Reason.HUB_UNAVAILABLE, f"It gave status {error.response.status_code}.") from error
         except (httpx2.HTTPError, ValueError) as error:
             raise Failed(Reason.HUB_UNAVAILABLE, f"The request failed ({type(error).__name__}).") from error

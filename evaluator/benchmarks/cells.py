@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from evaluator.tables import Row
+from evaluator.tables import Number, Row
 
 _OPTION_COLUMN = re.compile(r"((option|choice)_)?[a-j]")
 
@@ -22,11 +22,20 @@ def other_columns(row: Row) -> dict[str, Any]:
         name: value for name, value in row.cells.items() if name not in ("image", "answer", "key", "keywords")
     }
     # Through JSON, so that what is stored equals what is read back.
-    kept = {name: value.strip() if isinstance(value, str) else value for name, value in cells.items()}
+    kept = {name: _as_meant(value) for name, value in cells.items()}
     inputs: dict[str, Any] = json.loads(
         json.dumps(kept, default=lambda value: None if isinstance(value, bytes) else str(value))
     )
     return inputs | ({"question": row.text("question")} if "question" in cells else {})
+
+
+def _as_meant(value: Any) -> Any:
+    """A script gets the numbers of a JSON source as numbers."""
+    if isinstance(value, Number):
+        return json.loads(value[:400])
+    if isinstance(value, list):
+        return [_as_meant(part) for part in value]
+    return value.strip() if isinstance(value, str) else value
 
 
 def listed(row: Row, column: str) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from evaluator.limits import MB, Limits
 
 # Smaller files are copied, because a link's inode number would show the order of import.
 _LINK_FROM_BYTES = 16 * MB
+_MOST_VALUES_A_ROW = 200
 
 
 class TaskKind(ABC):
@@ -57,7 +58,7 @@ class TaskKind(ABC):
     def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
         """The answers in the order of `index`."""
         answers: dict[int, Answer] = {}
-        for position, entry in enumerate(_entries(content), start=1):
+        for position, entry in enumerate(_entries(content, rows), start=1):
             if not isinstance(entry, dict) or "index" not in entry or "answer" not in entry:
                 raise _invalid(f'Prediction number {position} must be an object with "index" and "answer".')
             text = str(entry["index"])
@@ -79,7 +80,10 @@ def as_output(answers: Sequence[Answer]) -> bytes:
     return json.dumps({"predictions": predictions}).encode()
 
 
-def _entries(content: bytes) -> list[object]:
+def _entries(content: bytes, rows: int) -> list[object]:
+    # Parsed, a file of nothing but tiny values takes thirty times its size.
+    if sum(map(content.count, b"[{,")) > (most := 1_000_000 + _MOST_VALUES_A_ROW * rows):
+        raise Failed(Reason.OUTPUT_TOO_LARGE, f"The file has more than {most:,} commas and brackets.")
     try:
         # Numbers stay as they were written, so that the answer 2.50 is not scored as 2.5.
         document = json.loads(content, parse_int=str, parse_float=str)

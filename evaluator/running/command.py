@@ -61,5 +61,6 @@ class Ended:
     status: int
     # Time since the last download, which an offline run will not repeat.
     busy_seconds: float
+    went_online: bool = False
     refused_hosts: Sequence[str] = ()
     unreachable_hosts: Sequence[str] = ()

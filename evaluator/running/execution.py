@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,20 +14,17 @@ from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
 from evaluator.metrics import cautions
 from evaluator.running import snapshots
-from evaluator.running.command import GUEST, Command, Pin
-from evaluator.running.environments import Environment, Installer
+from evaluator.running.command import Pin
+from evaluator.running.environments import Installer
 from evaluator.running.gpus import Gpu
-from evaluator.running.indexes import find_certificates
 from evaluator.running.job import Job, Outcome, Progress, Record, Stage
 from evaluator.running.log import Log
 from evaluator.running.machine import Machine
-from evaluator.running.verdict import require_success
-from evaluator.running.workspace import Workspace, cached_models, locked
+from evaluator.running.script import Script
+from evaluator.running.workspace import Workspace, locked
 
 # The rehearsal includes loading the model, so its estimate is high: only a wide miss is worth a warning.
 _WARN_FROM_TIMES_THE_LIMIT = 2
-# How this machine reaches the Hub. None of these is a secret.
-_HUB_VARIABLES = ("HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT")
 _SHARED_MODEL_BYTES = 1 << 40
 
 
@@ -86,18 +82,36 @@ class Execution:
         with locked(root / "teams" / _folder_name(job.team), self.stop) as folder:
             team = Workspace(folder, sandbox)
             with self._timed(Stage.FETCH):
+                if sandbox is self._machine.sandbox:
+                    team.forget_page_cache()
                 pins = self._fetch(team)
             with self._timed(Stage.INSTALL):
-                environment = Installer(job, self._log, self.stop).prepare(
-                    team, root / "bases", pins[0].folder
-                )
+                installer = Installer(job, self._log, self.stop)
+                environment = installer.prepare(team, root / "bases", pins[0].folder)
                 self._note(python=environment.record.python, packages=environment.record.packages)
-                home = team.cache("home", most_bytes=job.limits.disk_mb * MB // 2)
-            with self._timed(Stage.REHEARSE):
-                self._run_script(team, environment, pins, home, hidden=False)
-                self._note(models=cached_models(home))
-            with self._timed(Stage.RUN):
-                return self._run_script(team, environment, pins, home, hidden=True)
+            script = Script(job, team, environment, pins, self._machine.hub, self._gpu, self.stop)
+            try:
+                with self._timed(Stage.REHEARSE):
+                    self._rehearse(script)
+                with self._timed(Stage.RUN):
+                    return script.run(self._inputs(job.hidden.checksum), self._hidden_log)
+            finally:
+                script.clean_up()
+
+    def _rehearse(self, script: Script) -> None:
+        job = self._job
+        try:
+            rehearsal = script.rehearse(self._inputs(job.sample.checksum), self._log)
+        except Failed as error:
+            if error.failure.reason in (Reason.CRASHED, Reason.TIMEOUT):
+                # This raises if the Hub is down, which may be what the script ran into.
+                self._machine.hub.describe(job.repo_id, job.commit)
+            raise
+        self._note(models=rehearsal.models)
+        self._warn_if_slow(rehearsal.seconds)
+        answers = KINDS[job.kind].parse(rehearsal.output, rows=job.sample.rows, limits=job.limits)
+        for caution in cautions(job.metrics, answers):
+            self._warn(caution)
 
     @contextmanager
     def _timed(self, stage: Stage) -> Iterator[None]:
@@ -138,58 +152,6 @@ class Execution:
                 raise
             raise Failed(Reason.PLATFORM_ERROR, f"They cannot read their shared model {repo_id}.") from error
         return Pin(repo_id, repo.commit, cache / "snapshot")
-
-    def _run_script(
-        self, team: Workspace, environment: Environment, pins: list[Pin], home: Path, *, hidden: bool
-    ) -> bytes:
-        job, certificates = self._job, find_certificates()
-        inputs, log = (job.hidden, self._hidden_log) if hidden else (job.sample, self._log)
-        input_folder = self._inputs(inputs.checksum)
-        with team.scratch() as scratch:
-            # The hidden run gets a throw-away view of the home that the rehearsal has filled.
-            own_home = scratch.home if hidden else home
-            command = Command(
-                argv=[environment.layer / "bin/python", script_name(job.task)],
-                cwd=scratch.work,
-                tmp=scratch.tmp,
-                seconds=job.limits.run_seconds if hidden else job.limits.rehearsal_seconds,
-                limits=job.limits,
-                env={
-                    **certificates.env,
-                    **{name: os.environ[name] for name in _HUB_VARIABLES if name in os.environ},
-                    "HF_ENDPOINT": self._machine.hub.endpoint,
-                    "HF_HOME": str(own_home / ".cache/huggingface"),
-                    "HF_HUB_OFFLINE": str(int(hidden)),
-                    "HOME": str(own_home),
-                    "MEDVQA_INPUT": str(input_folder),
-                    "PATH": f"{environment.layer}/bin:{environment.base}/bin:/usr/local/bin:/usr/bin:/bin",
-                    "PYTHONPATH": str(GUEST / "site"),
-                    "PYTHONUNBUFFERED": "1",
-                },
-                readable=[
-                    environment.base,
-                    environment.layer,
-                    input_folder,
-                    *certificates.files,
-                    *(pin.folder for pin in pins),
-                    *([home] if hidden else []),
-                ],
-                writable=[scratch.work, own_home],
-                mirrors={pins[0].folder: scratch.work} | ({home: own_home} if hidden else {}),
-                pins=pins,
-                hosts=None if hidden else [*self._machine.hub.hosts, *job.allowed_hosts],
-                gpu=self._gpu,
-            )
-            ended = team.sandbox.run(command, log, self.stop)
-            require_success(ended, log, Reason.CRASHED, online=not hidden)
-            output = KINDS[job.kind].collect(scratch.work, task=job.task, rows=inputs.rows, limits=job.limits)
-        if not hidden:
-            self._warn_if_slow(ended.busy_seconds)
-            for caution in cautions(
-                job.metrics, KINDS[job.kind].parse(output, rows=inputs.rows, limits=job.limits)
-            ):
-                self._warn(caution)
-        return output
 
     def _warn_if_slow(self, seconds: float) -> None:
         job = self._job

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import ssl
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -36,9 +37,9 @@ class Certificates:
 
 def find_certificates() -> Certificates:
     """The bundle that this machine trusts, for the clients that would otherwise use their own."""
-    for name in _CERTIFICATE_VARIABLES:
-        if os.path.isfile(os.environ.get(name, "")):
-            bundle = Path(os.environ[name]).resolve()
+    for path in (*map(os.environ.get, _CERTIFICATE_VARIABLES), ssl.get_default_verify_paths().cafile):
+        if path and os.path.isfile(path):
+            bundle = Path(path).resolve()
             return Certificates(dict.fromkeys(_CERTIFICATE_VARIABLES, str(bundle)), [bundle])
     return Certificates({}, [])
 
@@ -46,7 +47,7 @@ def find_certificates() -> Certificates:
 @cache
 def find_indexes() -> Indexes:
     """uv's variables come first. It reads none of pip's settings, so those are handed on to it."""
-    pip = json.loads(subprocess.check_output([sys.executable, "-c", _ASK_PIP]))
+    pip = json.loads(subprocess.check_output([sys.executable, "-c", _ASK_PIP], start_new_session=True))
     default = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip["index_url"]
     extra = os.environ.get("UV_EXTRA_INDEX_URL", "").split() or pip["extra_index_urls"]
     links = [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link] or pip["find_links"]

@@ -106,7 +106,7 @@ class Bubblewrap:
         if proxy is None:
             return Ended(status, time.monotonic() - started)
         busy = time.monotonic() - max(started, proxy.last_transfer)
-        return Ended(status, busy, sorted(proxy.refused), sorted(proxy.unreachable))
+        return Ended(status, busy, proxy.last_transfer > 0, sorted(proxy.refused), sorted(proxy.unreachable))
 
     def _argv(self, command: Command, proxy: Proxy | None) -> list[str]:
         if not (bwrap := shutil.which("bwrap")):

@@ -1,5 +1,6 @@
 """The folders that one owner's commands use on a runner: a team's, or a base environment's."""
 
+import os
 import re
 import threading
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ class Scratch:
     work: Path
     home: Path
     tmp: Path
+    models: Path
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ class Workspace:
         root = self.folder / "scratch"
         usage.remove(root)
         try:
-            yield Scratch(*(self.sandbox.make_writable(root / name) for name in ("work", "home", "tmp")))
+            yield Scratch(
+                *(self.sandbox.make_writable(root / name) for name in ("work", "home", "tmp", "models"))
+            )
         finally:
             usage.remove(root)
 
@@ -60,16 +64,23 @@ class Workspace:
             usage.remove(folder)
         return self.sandbox.make_writable(folder)
 
+    def forget_page_cache(self) -> None:
+        """A hidden run cannot write to the team's files, but could spell its inputs in the pages it read."""
+        with suppress(RecursionError):
+            for _, _, names, folder in os.fwalk(self.folder):
+                for name in names:
+                    with suppress(OSError):
+                        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+                        try:
+                            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+                        finally:
+                            os.close(file)
 
-def cached_models(home: Path) -> dict[str, str]:
-    """The commit of each model in a home folder's Hub cache."""
-    models = {}
-    with suppress(OSError):
-        for ref in sorted(home.glob(".cache/huggingface/hub/models--*/refs/main"))[:200]:
-            with suppress(Failed, OSError):
-                if ref.resolve() == ref:
-                    commit = read_untrusted(ref, most_bytes=40).decode(errors="replace")
-                    name = ref.parents[1].name.removeprefix("models--").replace("--", "/")
-                    if re.fullmatch(r"[0-9a-f]{40}", commit) and name.isascii():
-                        models[name] = commit
-    return models
+
+def loaded_models(listing: Path) -> dict[str, str]:
+    """The commit of each model that a script took from the Hub's cache."""
+    try:
+        text = read_untrusted(listing, most_bytes=1 << 20).decode(errors="replace")
+    except (Failed, OSError):
+        return {}
+    return dict(re.findall(r"^([\w./-]{1,200}) ([0-9a-f]{40})$", text, re.MULTILINE | re.ASCII)[:1000])

@@ -57,7 +57,10 @@ class ScoringProcess(Scorer):
 
     def _start(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
-        return ProcessPoolExecutor(1, context, initializer=_begin, initargs=(self._challenge,))
+        pool = ProcessPoolExecutor(1, context)
+        # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
+        pool.submit(_begin, self._challenge)
+        return pool
 
 
 def _begin(challenge: Challenge) -> None:

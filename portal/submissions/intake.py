@@ -97,14 +97,16 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         entry = session.get_one(Run, run_id).submission
         actor = actor_of(portal, session.get_one(User, entry.user_id))
     try:
-        task = portal.challenge.config.task(entry.task)
+        if entry.task not in [task.number for task in portal.challenge.ready_tasks]:
+            raise Failed(Reason.PLATFORM_ERROR, "The task has been removed.")
+        task = portal.task(entry.task)
         checked = check_repo(portal, actor, task, str(entry.repo_id), entry.revision)
         with portal.database.transaction() as session:
             _pin_late(portal, session, session.get_one(Run, run_id), checked)
     except Failed as error:
         with portal.database.transaction() as session:
             fail_or_retry(portal, session.get_one(Run, run_id), error.failure, retry_as=State.CHECKING)
-        return error.failure.fault == "participant"
+        return error.failure.reason != Reason.HUB_UNAVAILABLE
     portal.run_queued.send()
     return True
 

@@ -82,6 +82,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def routes(self):
         return {
+            r"/fail-from-now/(\d+)": self.fail_from_now,
             "/api/whoami-v2": self.whoami,
             f"/api/models/{self.REPO}(?:/revision/(.+))?": self.model_info,
             f"/api/models/{self.REPO}/auth-check": self.auth_check,
@@ -135,6 +136,10 @@ class Handler(BaseHTTPRequestHandler):
         if commit not in repo.commits:
             raise Refusal(404, "RevisionNotFound")
         return repo, commit
+
+    def fail_from_now(self, status):
+        self.server.outage = int(status)
+        raise Refusal(self.server.outage)
 
     def whoami(self):
         if self.bearer != TOKEN:

@@ -3,11 +3,13 @@
 Folders that participant code has written are handled here, where their links lead nowhere.
 """
 
+import glob
 import json
 import os
 import resource
 import shutil
 import socket
+import subprocess
 import sys
 
 _COPY_UP_TO_BYTES = 8 * 1024 * 1024
@@ -31,8 +33,9 @@ def mirror(source: str, target: str) -> None:
 
 def pin(repo_id: str, commit: str, folder: str) -> None:
     """Make `repo_id` mean this commit, for loaders that look for a folder and those that ask the cache."""
-    cached = os.path.join(os.environ["HF_HOME"], "hub", "models--" + repo_id.replace("/", "--"))
-    shutil.rmtree(cached, ignore_errors=True)
+    cached = os.path.join(os.environ["HF_HUB_CACHE"], "models--" + repo_id.replace("/", "--"))
+    if os.path.lexists(cached):
+        subprocess.run(["rm", "-rf", cached], check=True)
     os.makedirs(os.path.join(cached, "snapshots"))
     os.mkdir(os.path.join(cached, "refs"))
     os.symlink(folder, os.path.join(cached, "snapshots", commit))
@@ -42,6 +45,13 @@ def pin(repo_id: str, commit: str, folder: str) -> None:
     if not os.path.lexists(repo_id) and not os.path.isfile(owner):
         os.makedirs(owner, exist_ok=True)
         os.symlink(folder, repo_id)
+
+
+def unpin_earlier() -> None:
+    """An earlier job's pin leads to a folder that now holds another repo."""
+    for snapshot in glob.glob("models--*/snapshots/*", root_dir=os.environ["HF_HUB_CACHE"]):
+        if os.path.islink(path := os.path.join(os.environ["HF_HUB_CACHE"], snapshot)):
+            shutil.rmtree(os.path.dirname(os.path.dirname(path)), ignore_errors=True)
 
 
 def start_relay() -> None:
@@ -68,6 +78,8 @@ def main() -> None:
     for source, target in plan["mirrors"]:
         mirror(source, target)
     os.chdir(plan["cwd"])
+    if plan["pins"]:
+        unpin_earlier()
     for repo_id, commit, folder in plan["pins"]:
         pin(repo_id, commit, folder)
     os.environ["MEDVQA_PINS"] = json.dumps({repo_id: commit for repo_id, commit, _ in plan["pins"]})

@@ -60,3 +60,8 @@ def test_only_a_regular_file_within_the_limit_is_read(tmp_path, make, reason):
         collect(tmp_path)
     assert refusal.value.failure.reason == reason
     assert "not JSON" not in str(refusal.value)
+
+
+def test_a_flood_of_tiny_values_is_refused_before_it_is_parsed():
+    with pytest.raises(Failed, match="commas and brackets"):
+        ANSWERS.parse(b"[" + b"[[]]," * 400_000 + b"0]", rows=2, limits=Limits())

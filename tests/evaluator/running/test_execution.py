@@ -129,9 +129,34 @@ def test_a_slow_rehearsal_warns(run_repo):
     assert run_repo(script())[0].warnings == ()
 
 
-def test_a_hub_that_fails_during_the_rehearsal_is_the_platforms_fault(run_repo):
-    result, _ = run_repo(script("sys.exit('HfHubHTTPError: 429 Too Many Requests for url')"))
-    assert (result.failure.reason, result.failure.fault) == (Reason.NETWORK_UNAVAILABLE, "platform")
+@pytest.mark.parametrize("then", ["raise", "time.sleep(60)"])
+def test_a_hub_that_fails_during_the_rehearsal_is_the_platforms_fault(run_repo, hub, then):
+    body = f"""
+        from urllib.request import urlopen
+        try:
+            urlopen("{hub.url}/fail-from-now/429")
+        except OSError:
+            {then}
+    """
+    assert run_repo(script(body), rehearsal_seconds=1)[0].failure.fault == "platform"
+
+
+def test_a_script_that_only_talks_of_an_outage_has_crashed(run_repo):
+    assert run_repo(script("sys.exit('503 Service Unavailable')"))[0].failure.reason == Reason.CRASHED
+
+
+def test_an_earlier_job_leaves_no_pin_home_or_full_cache_to_trip_over(run_repo):
+    first = """
+        Path(os.environ["HF_HUB_CACHE"], "old").write_bytes(b"x" * (4 << 20))
+        hidden or (Path.home() / ".cache").symlink_to("/nowhere")
+    """
+    assert run_repo(script(first), name="first", disk_mb=10)[0].failure is None
+    second = """
+        assert not list(Path(os.environ["HF_HUB_CACHE"]).glob("*first"))
+        (Path.home() / ".cache").mkdir(exist_ok=True)
+        Path("/tmp/large").write_bytes(b"x" * (7 << 20))
+    """
+    assert run_repo(script(second), disk_mb=10)[0].failure is None
 
 
 def test_own_repo_shared_and_public_models_load_by_name_in_both_runs(run_repo, hub, tmp_path):

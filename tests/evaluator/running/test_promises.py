@@ -112,7 +112,7 @@ def test_the_rehearsal_reaches_listed_hosts_and_the_run_reaches_none(place, run_
 def test_a_hidden_run_leaves_nothing_for_the_next_rehearsal(place, run_repo):
     body = """
         here = Path.cwd()
-        places = [Path.home(), here, Path(sys.prefix), here / "../../home", here / "../../repo/snapshot"]
+        places = [Path.home(), here, Path(sys.prefix), here / "../../models", here / "../../repo/snapshot"]
         places += [] if os.environ.get("TMPDIR") else [Path("/tmp"), Path("/dev/shm"), here / ".."]
         for place in places:
             try:
@@ -130,6 +130,24 @@ def test_a_hidden_run_leaves_nothing_for_the_next_rehearsal(place, run_repo):
     """
     assert run_repo(script(body), machine=place)[0].failure is None
     assert (HIDDEN_QUESTION in run_repo(script(body), machine=place)[1].log) == is_open(place)
+
+
+def test_which_pages_a_hidden_run_read_is_forgotten_before_the_next_job(run_repo):
+    body = """
+        weights = os.open("weights", os.O_RDONLY)
+        try:
+            print("cached", os.preadv(weights, [bytearray(1)], 4 << 20, os.RWF_NOWAIT))
+        except BlockingIOError:
+            print("cached 0")
+        os.fdatasync(weights)
+        os.pread(weights, 1, 4 << 20)
+    """
+    files = script(body) | {"weights": bytes(9 << 20)}
+    first = run_repo(files)[1]
+    if "not supported" in first.log:
+        pytest.skip("this file system cannot tell which pages are cached")
+    assert "cached 1" in first.hidden_log
+    assert "cached 0" in run_repo(files)[1].log
 
 
 def test_the_self_test_passes_with_the_sandbox_and_fails_without(sandboxed, challenge):

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.pages import signed_in_page
 from tests.support.repos import script
 from tests.support.servers import Served
 
@@ -9,15 +10,9 @@ HOSTILE = '<img src=x onerror="window.pwned=1"> ${window.pwned=1} {{7*7}} **bold
 
 
 def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, challenge, hub, tmp_path):
-    expect.set_options(timeout=60_000)
     hub.push("ada/vqa", script(f"print({HOSTILE!r}); time.sleep(4)"), gated=True, granted=False)
     with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment) as server:
-        page = browser.new_page()
-        page.goto(server.url)
-        page.get_by_role("link", name="Sign in with Hugging Face").click()
-        page.get_by_label("User").fill("ada")
-        page.get_by_role("button", name="Authorize").click()
-        expect(page.get_by_text("Signed in as")).to_contain_text("ada")
+        page = signed_in_page(browser, server, "ada")
         expect(page.get_by_role("tab", name="Admin")).to_have_count(0)
 
         page.get_by_role("tab", name="Submit").click()

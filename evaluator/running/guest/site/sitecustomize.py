@@ -7,6 +7,7 @@ import functools
 import importlib.machinery
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
@@ -23,7 +24,7 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(download)
     def wrapper(repo_id: str, *args: Any, **options: Any) -> Any:
         if repo_id.lower() not in _PINS or options.get("repo_type") not in (None, "model"):
-            return download(repo_id, *args, **options)
+            return _noted(download(repo_id, *args, **options))
         name, commit = _PINS[repo_id.lower()]
         local_dir = options.pop("local_dir", None)
         options.update(revision=commit, local_files_only=True, force_download=False, cache_dir=None)
@@ -31,6 +32,14 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
         return _link_into(local_dir, found, commit) if local_dir else found
 
     return wrapper
+
+
+def _noted(found: Any) -> Any:
+    """Tell the runner which commit of which model was loaded."""
+    if model := re.search(r"/models--([^/]+)/snapshots/([0-9a-f]{40})", str(found)):
+        with open(os.environ["MEDVQA_LOADED"], "a") as loaded:
+            loaded.write(f"{model[1].replace('--', '/')} {model[2]}\n")
+    return found
 
 
 def _link_into(local_dir: str, found: str, commit: str) -> str:

@@ -1,0 +1,58 @@
+"""`medvqa score` on DeepTumorVQA's full size, from start to exit, with the files in their native format."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.support.needs import SCORING
+
+SIZES = (98_750, 197_500, 395_000)
+
+
+def write(path, name, rows, size):
+    """The 10,000 rows of a golden case again and again, with new ids and new numbers."""
+    numbers = random.Random(path.name)
+    with path.open("w") as file:
+        file.write(f'{{"{name}": [')
+        for position in range(size):
+            row = rows[position % len(rows)] | {"qid": f"q{position}"}
+            for column in ("answer", "pred_answer"):
+                if "." in str(row.get(column)) and str(row[column]).replace(".", "").isdecimal():
+                    row[column] = f"{numbers.uniform(1, 500):.2f}"
+            file.write("," * (position > 0) + json.dumps(row))
+        file.write("]}")
+
+
+def main():
+    for task in (1, 2):
+        golden = SCORING / f"golden/deeptumorvqa/{task}/noisy"
+        for size in SIZES:
+            with tempfile.TemporaryDirectory() as folder:
+                command = [
+                    Path(sys.executable).with_name("medvqa"),
+                    "score",
+                    "--competition=deeptumorvqa",
+                    f"--task={task}",
+                ]
+                for file, name in (("references", "questions"), ("predictions", "results")):
+                    rows = sorted(
+                        json.loads((golden / f"{file}.json").read_text())[name], key=lambda row: row["qid"]
+                    )
+                    write(Path(folder, f"{file}.json"), name, rows, size)
+                    command.append(f"--{file}={folder}/{file}.json")
+                started = time.perf_counter()
+                process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                _, status, usage = os.wait4(process.pid, 0)
+                assert status == 0
+                print(
+                    f"task {task}, {size:,}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+                )
+
+
+if __name__ == "__main__":
+    main()

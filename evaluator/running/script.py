@@ -1,0 +1,122 @@
+"""A participant's script: its rehearsal, online, and its hidden run, offline."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.errors import Failed, Reason
+from evaluator.hub import Hub
+from evaluator.kinds import KINDS, script_name
+from evaluator.limits import MB
+from evaluator.running import usage
+from evaluator.running.command import GUEST, Command, Pin
+from evaluator.running.environments import Environment
+from evaluator.running.gpus import Gpu
+from evaluator.running.indexes import find_certificates
+from evaluator.running.job import Job
+from evaluator.running.log import Log
+from evaluator.running.verdict import require_success
+from evaluator.running.workspace import Scratch, Workspace, loaded_models
+
+# How this machine reaches the Hub. None of these is a secret.
+_HUB_VARIABLES = ("HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT")
+_LOADED = "medvqa-loaded-models"
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    output: bytes
+    seconds: float
+    models: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Script:
+    """The rehearsal fills a home, which lasts for the job, and the team's lasting cache of models."""
+
+    job: Job
+    team: Workspace
+    environment: Environment
+    pins: Sequence[Pin]
+    hub: Hub
+    gpu: Gpu | None
+    stop: threading.Event
+
+    def rehearse(self, inputs: Path, log: Log) -> Rehearsal:
+        models = self.team.folder / "models"
+        had_models = models.is_dir() and any(models.iterdir())
+        try:
+            return self._rehearse(inputs, log)
+        except Failed as error:
+            if error.failure.reason != Reason.DISK_LIMIT or not had_models:
+                raise
+        log.say("The disk limit was reached. Trying again without the models of earlier submissions.")
+        usage.remove(models)
+        return self._rehearse(inputs, log)
+
+    def run(self, inputs: Path, log: Log) -> bytes:
+        """It gets throw-away views of what the rehearsal filled."""
+        with self.team.scratch() as scratch:
+            views = {self.team.folder / "home": scratch.home, self.team.folder / "models": scratch.models}
+            command = self._command(inputs, scratch, scratch.home, scratch.models, views=views)
+            require_success(self.team.sandbox.run(command, log, self.stop), log, Reason.CRASHED)
+            return self._collect(scratch, self.job.hidden.rows)
+
+    def clean_up(self) -> None:
+        usage.remove(self.team.folder / "home")
+
+    def _rehearse(self, inputs: Path, log: Log) -> Rehearsal:
+        self.clean_up()
+        home = self.team.sandbox.make_writable(self.team.folder / "home")
+        models = self.team.cache("models", most_bytes=self.job.limits.disk_mb * MB // 2)
+        with self.team.scratch() as scratch:
+            ended = self.team.sandbox.run(
+                self._command(inputs, scratch, home, models, views=None), log, self.stop
+            )
+            require_success(ended, log, Reason.CRASHED)
+            output = self._collect(scratch, self.job.sample.rows)
+        shared = {pin.repo_id: pin.commit for pin in self.pins[1:]}
+        return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared)
+
+    def _collect(self, scratch: Scratch, rows: int) -> bytes:
+        return KINDS[self.job.kind].collect(
+            scratch.work, task=self.job.task, rows=rows, limits=self.job.limits
+        )
+
+    def _command(
+        self, inputs: Path, scratch: Scratch, home: Path, models: Path, *, views: dict[Path, Path] | None
+    ) -> Command:
+        job, environment, certificates = self.job, self.environment, find_certificates()
+        hidden = views is not None
+        mirrors = {self.pins[0].folder: scratch.work, **(views or {})}
+        return Command(
+            argv=[environment.layer / "bin/python", script_name(job.task)],
+            cwd=scratch.work,
+            tmp=scratch.tmp,
+            seconds=job.limits.run_seconds if hidden else job.limits.rehearsal_seconds,
+            limits=job.limits,
+            env={
+                **certificates.env,
+                **{name: os.environ[name] for name in _HUB_VARIABLES if name in os.environ},
+                "HF_ENDPOINT": self.hub.endpoint,
+                "HF_HUB_CACHE": str(models),
+                "HF_HUB_OFFLINE": str(int(hidden)),
+                "HOME": str(home),
+                "MEDVQA_INPUT": str(inputs),
+                "MEDVQA_LOADED": str(home / _LOADED),
+                "PATH": f"{environment.layer}/bin:{environment.base}/bin:/usr/local/bin:/usr/bin:/bin",
+                "PYTHONPATH": str(GUEST / "site"),
+                "PYTHONUNBUFFERED": "1",
+            },
+            readable=[
+                *(environment.base, environment.layer, inputs, *certificates.files),
+                *(*mirrors, *(pin.folder for pin in self.pins[1:])),
+            ],
+            writable=[scratch.work, home, models],
+            mirrors=mirrors,
+            pins=self.pins,
+            hosts=None if hidden else [*self.hub.hosts, *job.allowed_hosts],
+            gpu=self.gpu,
+        )

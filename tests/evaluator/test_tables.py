@@ -1,0 +1,88 @@
+import json
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from openpyxl import Workbook
+
+from evaluator.errors import InputError
+from evaluator.tables import Columns, read_table
+
+COLUMNS = Columns({"image": "image file", "answer": "answer label"}, ["image", "answer"])
+ROWS = [("007", "None"), ("b", "NA"), ("c", "pink; red, white"), ("d", "2")]
+CLEAN = 'image,answer\n007,None\nb,NA\nc,"pink; red, white"\nd,2\n'
+
+
+def read(path, columns=COLUMNS):
+    return [(row.text("image"), row.text("answer")) for row in read_table(path, columns)]
+
+
+def workbook(path, rows):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.create_sheet("Notes").append(["nothing here"])
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n" + CLEAN.replace("\n", "\n\n") + ",\n",
+        "Results, final; version 2\n\n" + CLEAN,
+        CLEAN.replace("image,answer", " FILE , Label ").replace("b,NA", " b , NA "),
+        'Image;Answer;\n007;None;\nb;NA;\nc;"pink; red, white";\nd;2;\n',
+        "image\tanswer\n007\tNone\nb\tNA\nc\tpink; red, white\nd\t2",
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    assert read(tmp_path / "t.csv") == ROWS
+
+
+def test_every_kind_of_file_reads_alike_and_numbers_become_text(tmp_path):
+    typed = [*ROWS[:3], ("d", 2)]
+    records = [{"Image": image, "answer": answer} for image, answer in typed]
+    (tmp_path / "t.json").write_text(json.dumps({"rows": records}), encoding="utf-8-sig")
+    (tmp_path / "t.jsonl").write_text("\n\n".join(map(json.dumps, records)))
+    pq.write_table(pa.table(list(zip(*ROWS, strict=True)), names=["image", "answer"]), tmp_path / "t.parquet")
+    workbook(tmp_path / "t.xlsx", [["Title"], [], ["Image", "Answer"], *typed])
+    assert [read(path) for path in tmp_path.iterdir()] == [ROWS] * 4
+
+
+def test_a_chosen_column_wins_over_one_with_the_usual_name(tmp_path):
+    (tmp_path / "t.csv").write_text("image,Scan File,answer\nwrong,right,yes\n")
+    assert read(tmp_path / "t.csv", Columns(COLUMNS.usual, COLUMNS.needed, {"image": "Scan File"})) == [
+        ("right", "yes")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", b"image,answer\na,pink, red\n", "t.csv, line 2: it has 3 values under 2"),
+        ("t.csv", b'image,answer\na,yes\nb,"open\nc,no\n', "t.csv, line 3: a quoted value"),
+        ("t.csv", b"image,reply\na,yes\n", "no column for answer .*'reply'"),
+        ("t.csv", b"image,answer,Answer\na,yes,no\n", "two columns called 'answer'"),
+        ("t.csv", "image,answer\na,caf\xe9\n".encode("latin-1"), "not UTF-8"),
+        ("t.csv", b"\n", "t.csv is empty"),
+        ("t.jsonl", b'{"image": "a", "answer": "b"}\n{"image": ', "t.jsonl, line 2, column"),
+        ("t.json", b'[{"image": "a", "answer": {"b": 1}}]', "t.json, entry 1: the answer must be text"),
+        ("t.xlsx", b"image,answer", "not an xlsx"),
+        ("t.parquet", b"image,answer", "not a Parquet"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_file_line_and_cause(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / name)
+
+
+def test_an_answer_that_a_spreadsheet_made_a_date_is_refused(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", [["image", "answer"], ["a", datetime.fromisoformat("2030-05-10")]])
+    with pytest.raises(InputError, match=r"row 2: .*made a date"):
+        read(path)
