@@ -28,6 +28,14 @@ def write(path, name, rows, size):
         file.write("]}")
 
 
+def measure(command):
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
 def main():
     for task in (1, 2):
         golden = SCORING / f"golden/deeptumorvqa/{task}/noisy"
@@ -45,13 +53,8 @@ def main():
                     )
                     write(Path(folder, f"{file}.json"), name, rows, size)
                     command.append(f"--{file}={folder}/{file}.json")
-                started = time.perf_counter()
-                process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-                _, status, usage = os.wait4(process.pid, 0)
-                assert status == 0
-                print(
-                    f"task {task}, {size:,}: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
-                )
+                (least, _), (median, megabytes), (most, _) = sorted(measure(command) for _ in range(3))
+                print(f"task {task}, {size:,}: {median:.1f} s ({least:.1f}-{most:.1f}), {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

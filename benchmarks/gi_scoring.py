@@ -51,9 +51,8 @@ def main():
         run = read_run(task, folder / "predictions_1.json", items)
         ours = seconds(score, task, items, run)
         baseline = seconds(plain, [(item.references[0], run[item.key]) for item in items])
-        print(
-            f"{case}: {ours * 1000:.0f} ms against {baseline * 1000:.0f} ms, {baseline / ours:.1f} times (target {target})"
-        )
+        times = f"{ours * 1000:.0f} ms against {baseline * 1000:.0f} ms"
+        print(f"{case}: {times}, {baseline / ours:.1f} times (target {target})")
 
 
 if __name__ == "__main__":

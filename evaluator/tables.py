@@ -37,7 +37,9 @@ class Row(NamedTuple):
         return InputError(f"{self.origin} {self.number}: {problem}.")
 
     def text(self, column: str, *, required: bool = False) -> str:
-        text = self.as_text(self.cells.get(column), column)
+        value = self.cells.get(column)
+        # The usual case spares a call, of which a large table makes millions.
+        text = value.strip() if type(value) is str else self.as_text(value, column)
         if required and not text:
             raise self.error(f"the {column} is missing")
         return text
@@ -129,11 +131,11 @@ def from_records(
     for number, record in records:
         if not isinstance(record, dict):
             raise Row(origin, number, {}).error("a row must be an object with named values")
-        if (header := tuple(record)) not in layouts:
-            layouts[header] = columns.rename(header)
-            if columns.lacking(layouts[header]):
+        if not (names := layouts.get(header := tuple(record))):
+            names = layouts[header] = columns.rename(header)
+            if columns.lacking(names):
                 raise columns.error(f"{origin} {number}", header)
-        yield Row(origin, number, dict(zip(layouts[header], record.values(), strict=True)))
+        yield Row(origin, number, dict(zip(names, record.values())))  # noqa: B905
 
 
 def _delimited(path: Path, columns: Columns) -> Iterator[Row]:

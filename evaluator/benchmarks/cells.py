@@ -63,8 +63,8 @@ def options_of(row: Row) -> dict[str, str]:
 
 
 def right_letter(row: Row, answer: str, options: Mapping[str, str]) -> str:
-    if answer.upper() in options or (not options and re.fullmatch(r"[A-Ja-j]", answer)):
-        return answer.upper()
+    if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
+        return letter
     letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
     if len(letters) != 1:
         raise row.error(

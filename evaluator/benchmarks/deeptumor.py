@@ -15,6 +15,7 @@ _CHOICE_COLUMNS = {
     "question": "mc_question multiple_choice_question question",
     "answer": "correct_option answer",
 }
+_OPTION = re.compile(r"\s([A-D]): ")
 _RUN = Columns(
     {"key": "qid question_id id index", "reply": "pred_answer prediction pred", "raw": "raw_output"},
     ["key|reply|raw"],
@@ -39,9 +40,10 @@ class DeepTumorFormat(Format):
         if subtype := row.text("question_subtype"):
             # Officially a subtype belongs to the type of its first row.
             row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
-        if self.task.kind == "choices" and "options" not in row.cells:
-            parts = re.split(r"\s([A-D]): ", row.text("question"))
-            row.cells["options"] = dict(zip(parts[1::2], parts[2::2], strict=True))
+
+    def options(self, row: Row) -> dict[str, str]:
+        parts = [] if "options" in row.cells else _OPTION.split(row.text("question"))
+        return dict(zip(parts[1::2], parts[2::2], strict=True)) or super().options(row)
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
         """A run's `answer` is its copy of the reference, and is never read."""

@@ -60,6 +60,9 @@ class Format:
     def complete(self, row: Row) -> None:
         """Derive the cells that the benchmark's files leave unsaid."""
 
+    def options(self, row: Row) -> dict[str, str]:
+        return options_of(row)
+
     def items(
         self, rows: Iterable[Row], split: Split, *, keep_columns: bool = False
     ) -> Iterator[tuple[Row, Item]]:
@@ -81,21 +84,11 @@ class Format:
             inputs = other_columns(row) if keep_columns else {}
             references = self._references(row)
             if self.task.kind == "choices":
-                inputs["options"] = options_of(row)
+                inputs["options"] = self.options(row)
                 references = (right_letter(row, references[0], inputs["options"]),)
             keywords = listed(row, "keywords") if row.cells.get("keywords") else ()
-            yield (
-                row,
-                Item(
-                    key,
-                    image_name(row) or key,
-                    split,
-                    inputs,
-                    references,
-                    known_groups[names],
-                    keywords=keywords,
-                ),
-            )
+            image = image_name(row) or key
+            yield row, Item(key, image, split, inputs, references, known_groups[names], "", keywords)
 
     def references(self, path: Path) -> list[Item]:
         items = [
@@ -151,11 +144,11 @@ class _KeyFinder:
     def __init__(self, items: Sequence[Item]) -> None:
         self._keys: dict[tuple[str, str], list[str]] = {}
         for item in items:
-            for question in {item.inputs.get("question", ""), ""}:
+            for question in {" ".join(item.inputs.get("question", "").split()), ""}:
                 self._keys.setdefault((_stem(item.image_key), question), []).append(item.key)
 
     def find(self, row: Row) -> str:
-        image, question = _stem(row.text("image")), row.text("question")
+        image, question = _stem(row.text("image")), " ".join(row.text("question").split())
         keys = self._keys.get((image, question), [f"{image} {question}".strip()])
         if len(keys) > 1 and not question:
             raise row.error(f"{image} has several questions, so the row needs its id or its question")

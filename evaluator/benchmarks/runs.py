@@ -21,6 +21,8 @@ def read_run(
     predictions: dict[str, Answer] = {}
     problems: dict[str, list[str]] = {"repeats": [], "has unknown": []}
     for row, key, answer in format_of(task).predictions(path, everything):
+        # A data frame writes whole numbers with a point.
+        key = key if key in known else key.removesuffix(".0")
         if key in predictions or key not in known:
             found = problems["repeats" if key in predictions else "has unknown"]
             found.append(f"{key[:60]!r} ({row.origin.rpartition(' ')[2]} {row.number})")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
@@ -67,16 +68,21 @@ def native_lines(path: Path) -> Iterator[Row]:
         lines = list(file)
     if not any(line.strip() for line in lines):
         raise InputError(f"{path.name} is empty.")
-    if any("|" in line for line in lines):
+    if any("|" in line for line in lines) and not any(re.match(r'"[^|]+"\|', line) for line in lines):
         split = ((number, line.split("|")) for number, line in enumerate(lines, start=1))
     else:
         # Saved from a spreadsheet: another separator, with quoting, and short rows padded out.
-        start = next(filter(None, map(_LINE_START.match, lines)), None)
+        start = next(filter(None, map(_LINE_START.match, reversed(lines))), None)
         saved = split_lines(path, lines, start[2] if start else ",")
         split = ((number, cells[:2] + list(filter(None, cells[2:]))) for number, cells in saved)
-    for number, cells in split:
+    for number, cells in dropwhile(lambda line: _is_title(line[1]), split):
         if any(fields := [cell.strip() for cell in cells]):
             row = Row(f"{path.name}, line", number, {"key": fields[0], "answer": fields[1:]})
             if len(fields) < 2 or not fields[0]:
                 raise row.error("a line must be an image's id, then |, then its text")
             yield row
+
+
+def _is_title(cells: list[str]) -> bool:
+    """Or a blank line. An id has no space, so one that lacks its text is still reported."""
+    return not "".join(cells[1:]).strip() and len("".join(cells[:1]).split()) != 1

@@ -1,6 +1,7 @@
 """Reading an option's letter from a reply with care, which the benchmarks' own readers do not."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
@@ -34,12 +35,13 @@ def stated_letter(reply: str) -> str:
 
 def misreading(answers: Sequence[Answer], official: Callable[[str], str]) -> str | None:
     """A warning where a benchmark's reader takes another letter than the reply states."""
-    replies = [one_text(answer) for answer in answers]
+    replies = Counter(map(one_text, answers))
     wrong = [reply for reply in replies if official(reply) != stated_letter(reply)]
     if not wrong:
         return None
     return (
-        f"The official reader takes {len(wrong)} of {len(replies)} replies for a letter not stated: "
+        f"The official reader takes {sum(map(replies.__getitem__, wrong))} of {len(answers)} replies "
+        "for a letter not stated: "
         f"{wrong[0][:60]!r} counts as {official(wrong[0]) or 'no answer'}. Reply with the bare letter."
     )
 

@@ -3,7 +3,9 @@
 import math
 import re
 from abc import abstractmethod
+from bisect import bisect_right
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,12 +32,15 @@ _REPORTED = {
 }
 _COUNTS = list(dict.fromkeys([*_REPORTED, "n_parsed", *(name for pair in _SHARES.values() for name in pair)]))
 _COLUMN = {name: column for column, name in enumerate(_COUNTS)}
+_MISREAD_NUMBER = re.compile(r"\D*(\d+,\d|(?<!\w)\.\d|\d[\d.]*[eE][-+]?\d|\N{MINUS SIGN}\d)")
+_MISREAD_YES = re.compile(r"(?is)no[a-z].*\byes\b")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
 # An item's score (None leaves it out of its subtype's mean), and what it adds to the counts.
 _Judgement = tuple[float | None, dict[str, float]]
 
 
+@lru_cache(maxsize=4096)
 def official_letter(reply: str) -> str:
     found = re.search(r"\A[A-D]|\b[A-D]\b", without_thinking(reply).upper())
     return found[0] if found else ""
@@ -118,10 +123,10 @@ class DeepTumorFreeForm(_BySubtype):
         return max(0, 1 - error)
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        for reply in {without_thinking(one_text(answer)) for answer in answers}:
-            if re.search(r"\A\D*(\d+,\d|(?<!\w)\.\d|\d[\d.]*[eE][-+]?\d|\N{MINUS SIGN}\d)", reply):
+        for reply in map(without_thinking, map(one_text, dict.fromkeys(answers))):
+            if _MISREAD_NUMBER.match(reply):
                 return f"The official reader misreads the number in {reply[:60]!r}. Write it like -1500.5."
-            if re.match(r"no[a-z]", reply.lower()) and re.search(r"\byes\b", reply.lower()):
+            if _MISREAD_YES.match(reply):
                 return f"The official reader takes {reply[:60]!r} for no. Start with yes or no."
         return None
 
@@ -133,8 +138,11 @@ class DeepTumorFreeForm(_BySubtype):
             difference = abs(float(given[0]) - wanted)
             error = difference / abs(wanted) if wanted else math.inf if difference else 0
         score = self.relative_accuracy(error)
-        within = {name: error <= limit for name, limit in _WITHIN.items()}
-        return score, {"numeric": 1, "n_scored": 1, "mra": score, **within}
+        counts = {"numeric": 1, "n_scored": 1, "mra": score}
+        for name, limit in _WITHIN.items():
+            if error <= limit:
+                counts[name] = 1
+        return score, counts
 
 
 class ThresholdMra(DeepTumorFreeForm):
@@ -143,7 +151,7 @@ class ThresholdMra(DeepTumorFreeForm):
     name, title = "accuracy_threshold_mra", "Accuracy, threshold MRA"
 
     def relative_accuracy(self, error: float) -> float:
-        return sum(error < threshold for threshold in _THRESHOLDS) / len(_THRESHOLDS)
+        return (len(_THRESHOLDS) - bisect_right(_THRESHOLDS, error)) / len(_THRESHOLDS)
 
     def details(self, sums: Floats) -> dict[str, int | float]:
         return {}
