@@ -4,6 +4,11 @@ export PYTHON ?= python3
 # Hospital networks often have a certificate authority of their own.
 export UV_SYSTEM_CERTS ?= 1
 
+# uv reads none of pip's settings, and a local CPU build of torch spares gigabytes.
+ifdef PIP_FIND_LINKS
+export UV_FIND_LINKS ?= $(PIP_FIND_LINKS)
+endif
+
 .PHONY: run test test-quick lint setup setup-tests pins
 
 run: setup
@@ -35,6 +40,8 @@ setup-tests: setup .venv/installed-tests
 
 .venv/installed-tests: requirements-dev.txt .venv/installed
 	$(BIN)/uv pip install -q --compile-bytecode --python .venv -r requirements-dev.txt
+	$(BIN)/uv pip install -q --compile-bytecode --python .venv -c requirements.txt torch==2.13.0 transformers==5.27.*
+	$(BIN)/uv pip install -q --python .venv --no-deps torch-fidelity==0.4.0
 	touch $@
 
 COMPILE := $(BIN)/uv pip compile -q --no-header --no-annotate --universal --python-version 3.11

@@ -32,11 +32,19 @@ class Item:
     keywords: tuple[str, ...] = ()
     # What items are not independent within, such as their patient. Empty means their image.
     cluster: str = ""
+    # For a prompt, the stored file of each real image that `references` names.
+    reference_media: tuple[str, ...] = ()
 
     @property
     def picture(self) -> str:
         """The same for two items exactly when they show the same image."""
         return self.media or self.image_key
+
+    @property
+    def files(self) -> dict[str, str]:
+        """Each stored file of the item, with its name in the source."""
+        own = {self.media: self.image_key} if self.media else {}
+        return own | dict(zip(self.reference_media, self.references, strict=False))
 
     @property
     def unit(self) -> str:

@@ -1,6 +1,6 @@
 """What one submission may use."""
 
-from pydantic import BaseModel, ConfigDict, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 MB = 1024 * 1024
 
@@ -21,3 +21,6 @@ class Limits(BaseModel):
     answer_characters: PositiveInt = 20_000
     # Generated questions for one image.
     candidates: PositiveInt = 100
+    # A covariance needs two.
+    images_per_prompt: int = Field(10, ge=2, le=9999)
+    image_pixels: PositiveInt = 4096 * 4096

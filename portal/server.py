@@ -17,8 +17,10 @@ from filelock import FileLock, Timeout
 from evaluator.benchmarks import format_of
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import TRY_OUT_USER, build_demo
+from evaluator.encoders import load_encoder
 from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub
+from evaluator.kinds import script_name
 from evaluator.paths import home, write_whole
 from evaluator.running.machine import Machine
 from evaluator.running.worker import Worker
@@ -70,6 +72,8 @@ def open_portal(
     for task in challenge.ready_tasks:
         for metric in task.scorers:
             metric.prepare()
+            if metric.reads != "text":
+                load_encoder(metric.reads)
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
@@ -94,7 +98,10 @@ def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
     queue.reclaim(dead_runner=EMBEDDED_RUNNER)
     worker, process = Worker(EMBEDDED_RUNNER, queue, machine), ScoringProcess(portal.challenge)
     portal.scorer = process
-    scoring = ScoringStep(portal)
+    steps, processes = [ScoringStep(portal)], [process]
+    if any(task.is_generation for task in portal.challenge.ready_tasks):
+        processes.append(ScoringProcess(portal.challenge, in_background=True))
+        steps.append(ScoringStep(portal, images=processes[-1]))
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
     # A tick that finds the last one still at work is normal here.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
@@ -102,19 +109,23 @@ def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
     def every(seconds: float, work: Callable[[], object]) -> None:
         scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
 
-    for work in (queue.reclaim, worker.poll, scoring.score_waiting, partial(check_waiting, portal)):
+    for work in (queue.reclaim, worker.poll, partial(check_waiting, portal)):
         every(_TICK_SECONDS, work)
     every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
     scheduler.add_job(process.call, args=[warm_up])
     portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
-    portal.output_stored.listeners.append(partial(scheduler.add_job, scoring.score_waiting))
+    for step in steps:
+        every(_TICK_SECONDS, step.score_waiting)
+        portal.output_stored.listeners.append(partial(scheduler.add_job, step.score_waiting))
     scheduler.start()
     try:
         yield
     finally:
         worker.close()
+        for step, child in zip(steps, processes, strict=True):
+            step.stop.set()
+            child.close()
         scheduler.shutdown()
-        process.close()
 
 
 def _run(portal: Portal, listener: socket.socket) -> None:
@@ -169,7 +180,9 @@ def _identify(hub: Hub) -> None:
 
 
 def _enter_bundled_repos(portal: Portal) -> None:
-    for repo_id in portal.hub.folders:
+    for repo_id, folder in portal.hub.folders.items():
         if (owner := repo_id.partition("/")[0]) != TRY_OUT_USER:
             actor = sign_in(portal, sub=f"bundled:{owner}", name=owner)
-            submit_repo(portal, actor, task=1, repo=repo_id)
+            for task in portal.challenge.ready_tasks:
+                if (folder / script_name(task.number)).exists():
+                    submit_repo(portal, actor, task=task.number, repo=repo_id)

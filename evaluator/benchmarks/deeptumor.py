@@ -15,7 +15,7 @@ _CHOICE_COLUMNS = {
     "question": "mc_question multiple_choice_question question",
     "answer": "correct_option answer",
 }
-_OPTION = re.compile(r"\s([A-D]): ")
+_OPTION = re.compile(r" ([A-D]): ")
 _RUN = Columns(
     {"key": "qid question_id id index", "reply": "pred_answer prediction pred", "raw": "raw_output"},
     ["key|reply|raw"],
@@ -42,8 +42,10 @@ class DeepTumorFormat(Format):
             row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
 
     def options(self, row: Row) -> dict[str, str]:
-        parts = [] if "options" in row.cells else _OPTION.split(row.text("question"))
-        return dict(zip(parts[1::2], parts[2::2], strict=True)) or super().options(row)
+        parts = iter(
+            () if "options" in row.cells else _OPTION.split(row.text("question").replace("\n", " "))[1:]
+        )
+        return dict(zip(parts, parts)) or super().options(row)  # noqa: B905
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
         """A run's `answer` is its copy of the reference, and is never read."""

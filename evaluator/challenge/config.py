@@ -14,14 +14,16 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
+from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.hub import REPO_ID
 from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
-from evaluator.metrics.base import Direction, Metric
+from evaluator.metrics.base import Direction, Metric, SetMetric
 from evaluator.tables import plain_name
 
 FILE_NAME = "challenge.toml"
@@ -46,10 +48,28 @@ class Task(BaseModel):
     groups: list[str] = ["question_type"]
     extra_columns: list[str] = []
     limits: Limits = Limits()
+    # `model`, `model@revision` or a folder.
+    encoder: str = ""
+    ssim_without_vision: bool = False
 
     @property
-    def scorers(self) -> list[Metric]:
+    def is_generation(self) -> bool:
+        return self.kind == "images"
+
+    @property
+    def scorers(self) -> list[Metric | SetMetric]:
         return [METRICS[metric] for metric in self.metrics]
+
+    @model_validator(mode="after")
+    def _fits_its_kind(self) -> Self:
+        for name, metric in zip(self.metrics, self.scorers, strict=True):
+            if (metric.reads != "text") != self.is_generation:
+                raise ValueError(f"the metric {name!r} cannot score a task of kind {self.kind!r}")
+            if metric.reads == "encoder" and not self.encoder:
+                raise ValueError(f'the metric {name!r} needs encoder, such as "facebook/dinov2-small"')
+        if self.is_generation and "file" in self.accepts:
+            raise ValueError('accepts cannot hold "file" for images: the portal must see them being made')
+        return self
 
     @field_validator("kind")
     @classmethod
@@ -128,6 +148,12 @@ class Config(BaseModel):
         if len({task.number for task in tasks}) < len(tasks):
             raise ValueError("two tasks have the same number")
         return tasks
+
+    @field_validator("tasks")
+    @classmethod
+    def _do_without_vision(cls, tasks: list[Task]) -> list[Task]:
+        ssim = {"metrics": ["ssim"], "rank_by": "ssim", "direction": "higher", "encoder": ""}
+        return [t.model_copy(update=ssim) if t.ssim_without_vision and not has_vision() else t for t in tasks]
 
     def task(self, number: int) -> Task:
         for task in self.tasks:

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from evaluator.challenge.config import FILE_NAME, Config, Task
 from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.kinds import KINDS
 from evaluator.paths import write_whole
 
 FORMAT_VERSION = 1
@@ -40,7 +41,7 @@ class Challenge:
 
     def checksum(self, task: int, split: Split) -> str:
         if (task, split) not in self._checksums:
-            self._checksums[task, split] = checksum(self.items(task, split))
+            self._checksums[task, split] = checksum(self.items(task, split), self.config.task(task).encoder)
         return self._checksums[task, split]
 
     def require_splits(self, task: int) -> None:
@@ -49,10 +50,11 @@ class Challenge:
 
     def lacks(self, task: int) -> str | None:
         """What must be imported before the task can take submissions."""
-        runs_repos = "repo" in self.config.task(task).accepts
+        chosen = self.config.task(task)
+        runs_repos = "repo" in chosen.accepts
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
             items = self.items(task, split)
-            if not items or (runs_repos and not items[0].media):
+            if not items or (runs_repos and KINDS[chosen.kind].shows_media and not items[0].media):
                 return (
                     f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
                     f"medvqa import {self.folder} --task {task} --split {split} --source FILE"
@@ -90,14 +92,22 @@ class Challenge:
         rows = table.to_pylist()
         for row in rows:
             row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
-            row.update({name: tuple(row[name]) for name in ("references", "keywords")})
+            row.update({name: tuple(row[name]) for name in ("references", "keywords", "reference_media")})
         return tuple(Item(split=split, **row) for row in rows)
 
 
-def checksum(items: Sequence[Item]) -> str:
+def checksum(items: Sequence[Item], encoder: str = "") -> str:
     """Changes whenever a score on these items could, and not with their order."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(encoder.encode())
     for item in sorted(items, key=lambda item: item.key):
-        facts = [item.key, item.media, item.inputs, item.references, item.groups, item.keywords]
+        facts = [
+            item.key,
+            item.media,
+            item.inputs,
+            item.references,
+            item.groups,
+            item.keywords,
+            item.reference_media,
+        ]
         digest.update(json.dumps(facts, sort_keys=True).encode())
     return digest.hexdigest()

@@ -43,7 +43,7 @@ def _prepare(challenge: Challenge, task: Task, items: Sequence[Item], cache: Pat
     def place(item: Item) -> tuple[str, str]:
         # Only what a script sees anyway decides the order, so the order tells it nothing.
         image = _digest([challenge.config.seed, item.media])
-        return image, _digest([image, kind.visible(item, task.extra_columns)])
+        return image, _digest([image, kind.visible(item, task.extra_columns, task.limits)])
 
     placed = sorted(((place(item), item) for item in items), key=lambda pair: pair[0])
     checksum = _digest([(position, item.key) for position, item in placed])[:32]
@@ -55,7 +55,11 @@ def _prepare(challenge: Challenge, task: Task, items: Sequence[Item], cache: Pat
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
             kind.write_inputs(
-                ordered, extra_columns=task.extra_columns, media=challenge.media, folder=partial
+                ordered,
+                extra_columns=task.extra_columns,
+                limits=task.limits,
+                media=challenge.media,
+                folder=partial,
             )
             partial.rename(folder)
     return InputSet(checksum, folder, tuple(item.key for item in ordered))

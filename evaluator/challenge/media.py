@@ -4,6 +4,7 @@ import hashlib
 import io
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from evaluator.paths import write_whole
@@ -14,6 +15,8 @@ _PNG_MODES = {"L", "LA", "RGB", "RGBA", "I;16"}
 def store_image(image: Image.Image, media: Path) -> str:
     """Store as PNG whatever it was: in real data sets the format tells where an image came from."""
     image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):
+        image = Image.fromarray(np.asarray(image).clip(0, 65535).astype(np.uint16))
     if image.mode not in _PNG_MODES:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     pixels = image.tobytes()

@@ -10,6 +10,7 @@ from filelock import FileLock
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.media import store_image
+from evaluator.demo.prompts import draw_prompts
 from evaluator.demo.scans import draw_scan
 from evaluator.items import Item, Split
 from evaluator.paths import TEMPLATES, write_whole
@@ -24,6 +25,12 @@ _READERS = {
     "demo-coarse/reader": {"side": 12, "contrast": 70},
     f"{TRY_OUT_USER}/reader": {"side": 48, "contrast": 48},
 }
+_PAINTERS = {
+    "demo-fine/painter": {"skill": 3},
+    "demo-medium/painter": {"skill": 2},
+    "demo-coarse/painter": {"skill": 1},
+    f"{TRY_OUT_USER}/painter": {"skill": 3},
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,8 @@ class Demo:
 def build_demo(folder: Path) -> Demo:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        return Demo(build_challenge(folder / "challenge"), _write_repos(folder / "repos"))
+        challenge = build_challenge(folder / "challenge")
+        return Demo(challenge, _write_repos(folder / "repos", challenge))
 
 
 def build_challenge(folder: Path) -> Challenge:
@@ -47,6 +55,9 @@ def build_challenge(folder: Path) -> Challenge:
         if not challenge.items(1, split):
             random = np.random.default_rng([challenge.config.seed, number])
             challenge.write_split(1, split, _draw_split(challenge, split, images, random))
+    for split in Split:
+        if any(task.is_generation for task in challenge.config.tasks) and not challenge.items(2, split):
+            challenge.write_split(2, split, draw_prompts(split, challenge.config.seed, challenge.media))
     return challenge
 
 
@@ -70,13 +81,18 @@ def _draw_split(challenge: Challenge, split: Split, images: int, random: np.rand
     return items
 
 
-def _write_repos(folder: Path) -> dict[str, Path]:
+def _write_repos(folder: Path, challenge: Challenge) -> dict[str, Path]:
     repos = {f"{TRY_OUT_USER}/starter": TEMPLATES / "plain"}
-    for repo_id, model in _READERS.items():
-        repos[repo_id] = folder / repo_id
-        write_whole(repos[repo_id] / "model.json", json.dumps(model).encode())
-        write_whole(
-            repos[repo_id] / "submission_task1.py", (_HERE / "reader/submission_task1.py").read_bytes()
-        )
-        write_whole(repos[repo_id] / "requirements.txt", b"numpy\npillow\n")
+    for models, script in (
+        (_READERS, "reader/submission_task1.py"),
+        (_PAINTERS, "painter/submission_task2.py"),
+    ):
+        for repo_id, model in models.items():
+            repos[repo_id] = folder / repo_id
+            write_whole(repos[repo_id] / "model.json", json.dumps(model).encode())
+            write_whole(repos[repo_id] / Path(script).name, (_HERE / script).read_bytes())
+            write_whole(repos[repo_id] / "requirements.txt", b"numpy\npillow\n")
+    for item in challenge.items(2, Split.TRAIN)[:1]:
+        memorised = (challenge.media / item.reference_media[0]).read_bytes()
+        write_whole(repos["demo-medium/painter"] / "memorised.png", memorised)
     return repos

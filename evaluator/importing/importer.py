@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from filelock import FileLock
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.features import real_features
 from evaluator.challenge.folder import Challenge, checksum
 from evaluator.errors import InputError
+from evaluator.importing.prompts import fit_to_split, read_prompt_source
 from evaluator.importing.sources import Source, read_source
 from evaluator.importing.splits import check_apart, cut
 from evaluator.items import HIDDEN_SPLITS, Item, Split
@@ -35,34 +37,61 @@ def import_source(
     (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
     with FileLock(challenge.folder / "data" / "import.lock"):
         notes: list[str] = []
-        items = read_source(challenge, task, source, notes, on_image)
+        items = (read_prompt_source if task.is_generation else read_source)(
+            challenge, task, source, notes, on_image
+        )
         others = [other.number for other in challenge.config.tasks if other is not task]
         taken = {
-            i.media: split for n in others for split in Split for i in challenge.items(n, split) if i.media
+            media: split
+            for n in others
+            for split in Split
+            for i in challenge.items(n, split)
+            for media in i.files
         }
         new = cut(items, shares, seed=challenge.config.seed, taken=taken)
+        if task.is_generation:
+            new = {split: fit_to_split(new[split], split) for split in new}
         kept = {split: challenge.items(task.number, split) for split in Split if split not in new}
         check_apart({**kept, **new})
         _keep_hidden_ids_apart(new, kept, notes)
         if leaked := {
-            i.media
+            media
             for split in new
-            for i in new[split]
-            if (taken.get(i.media, split) in HIDDEN_SPLITS) != (split in HIDDEN_SPLITS)
+            for item in new[split]
+            for media in item.files
+            if (taken.get(media, split) in HIDDEN_SPLITS) != (split in HIDDEN_SPLITS)
         }:
             notes.append(
                 f"Warning: {len(leaked):,} of these images are hidden in one task and published in another."
             )
-        unchanged = [split for split in new if challenge.checksum(task.number, split) == checksum(new[split])]
+        unchanged = [
+            split
+            for split in new
+            if challenge.checksum(task.number, split) == checksum(new[split], task.encoder)
+        ]
         for split in new.keys() - unchanged:
             if old := challenge.items(task.number, split):
                 notes.append(_replacing(split, old, new[split], overwrite=overwrite))
         for split in new:
             challenge.write_split(task.number, split, new[split])
+        _compute_features(challenge, task, notes, on_image)
     allowed = (*KINDS[task.kind].columns, *task.extra_columns)
     present = {name for item in items for name in item.inputs}
     shown = [name for name in allowed if name in present]
-    return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id"}), notes)
+    return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id", "number"}), notes)
+
+
+def _compute_features(
+    challenge: Challenge, task: Task, notes: list[str], on_image: Callable[[], None]
+) -> None:
+    media = [name for split in Split for item in challenge.items(task.number, split) for name in item.files]
+    for reads in (
+        sorted({metric.reads for metric in task.scorers} & {"encoder", "inception"}) if media else ()
+    ):
+        try:
+            real_features(challenge, task, reads, media, on_image)
+        except InputError as error:
+            notes.append(f"Warning: no entry can be scored yet. {error} Then import again.")
 
 
 def _keep_hidden_ids_apart(

@@ -32,24 +32,30 @@ class Source:
     hub_split: str | None = None
     hub_config: str | None = None
     skip_missing: bool = False
+    real_mapping: Path | None = None
+
+    @property
+    def root(self) -> Path:
+        return self.data_root or (Path(self.location).parent if Path(self.location).is_file() else Path())
+
+
+def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
+    if (path := Path(source.location)).is_file():
+        return format_.question_rows(path, columns)
+    if path.suffix in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet"):
+        raise InputError(f"{path} does not exist.")
+    return dataset_rows(source.location, source.hub_split, source.hub_config, columns)
 
 
 def read_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
 ) -> list[Item]:
-    format_, path = format_of(task), Path(source.location)
+    format_ = format_of(task)
     needs_images = "repo" in task.accepts or source.data_root is not None
-    columns = format_.columns(source.columns, whole=needs_images)
-    if path.is_file():
-        rows = format_.question_rows(path, columns)
-    elif path.suffix in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet"):
-        raise InputError(f"{path} does not exist.")
-    else:
-        rows = dataset_rows(source.location, source.hub_split, source.hub_config, columns)
+    rows = source_rows(source, format_, format_.columns(source.columns, whole=needs_images))
     questions = _questions(source.questions, format_) if source.questions else None
-    root = source.data_root or (path.parent if path.is_file() else Path())
     pending: list[tuple[Item, Future[str] | None]] = []
-    with MediaIntake(Finder(root), challenge.media, on_image) as intake:
+    with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
         for row, item in format_.items(rows, Split.PUBLIC, keep_columns=True):
             if needs_images and "question" in KINDS[task.kind].columns and not item.inputs.get("question"):
                 item = replace(
@@ -57,14 +63,14 @@ def read_source(
                 )
             if source.cluster_by:
                 item = replace(item, cluster=row.text(plain_name(source.cluster_by), required=True))
-            pending.append((item, intake.add(_image(row)) if needs_images else None))
-        items = list(_with_media(pending, source, root, notes))
+            pending.append((item, intake.add(image_of(row)) if needs_images else None))
+        items = list(_with_media(pending, source, notes))
     if not items:
         raise InputError(f"{source.location} holds no questions.")
     return items
 
 
-def _image(row: Row) -> str | bytes:
+def image_of(row: Row) -> str | bytes:
     image = row.cells.get("image")
     if isinstance(image, dict):
         image = image.get("bytes") or image.get("path")
@@ -95,21 +101,26 @@ def _question(
 
 
 def _with_media(
-    pending: Sequence[tuple[Item, Future[str] | None]], source: Source, root: Path, notes: list[str]
+    pending: Sequence[tuple[Item, Future[str] | None]], source: Source, notes: list[str]
 ) -> Iterator[Item]:
     problems = {}
     for item, stored in pending:
         try:
             yield replace(item, media=stored.result()) if stored else item
         except InputError as error:
-            problems[item.image_key] = f"\n  {item.image_key}: {error}"
-    if problems:
-        more = f"\n  and {len(problems) - _MOST_LISTED:,} more" if len(problems) > _MOST_LISTED else ""
-        names = "".join(list(problems.values())[:_MOST_LISTED])
-        listing = f"{len(problems):,} images cannot be read under {root}:{names}{more}"
-        if not source.skip_missing:
-            raise InputError(
-                f"{listing}\nNo split was changed. Mend them or --data_root and import again, which resumes; "
-                "or leave their questions out with --skip_missing."
-            )
-        notes.append(f"{listing}\nTheir questions were left out.")
+            problems[item.image_key] = str(error)
+    report_unreadable(problems, source, notes)
+
+
+def report_unreadable(problems: Mapping[str, str], source: Source, notes: list[str]) -> None:
+    if not problems:
+        return
+    more = f"\n  and {len(problems) - _MOST_LISTED:,} more" if len(problems) > _MOST_LISTED else ""
+    names = "".join(f"\n  {name}: {cause}" for name, cause in list(problems.items())[:_MOST_LISTED])
+    listing = f"{len(problems):,} images cannot be read under {source.root}:{names}{more}"
+    if not source.skip_missing:
+        raise InputError(
+            f"{listing}\nNo split was changed. Mend them or --data_root and import again, which resumes; "
+            "or leave their rows out with --skip_missing."
+        )
+    notes.append(f"{listing}\nTheir rows were left out.")

@@ -50,8 +50,10 @@ def check_apart(splits: Mapping[Split, Sequence[Item]]) -> None:
     for one, other in combinations(splits, 2):
         if one not in HIDDEN_SPLITS and other not in HIDDEN_SPLITS:
             continue
-        images = {item.picture: item.image_key for item in splits[one]}
-        shared = {item.image_key: images[item.picture] for item in splits[other] if item.picture in images}
+        images = _pictures(splits[one])
+        shared = {
+            name: images[picture] for picture, name in _pictures(splits[other]).items() if picture in images
+        }
         if shared:
             names = [
                 name if name == twin else f"{name} (the same as {twin})" for name, twin in shared.items()
@@ -64,3 +66,7 @@ def check_apart(splits: Mapping[Split, Sequence[Item]]) -> None:
             raise InputError(
                 f"The {one} and {other} splits share the clusters {first_few(sorted(clusters))}."
             )
+
+
+def _pictures(items: Sequence[Item]) -> dict[str, str]:
+    return {picture: name for i in items for picture, name in (i.files or {i.picture: i.image_key}).items()}

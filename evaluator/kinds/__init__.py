@@ -3,9 +3,10 @@
 from evaluator.kinds.answers import Answers
 from evaluator.kinds.base import TaskKind
 from evaluator.kinds.choices import Choices
+from evaluator.kinds.images import Images
 from evaluator.kinds.questions import Questions
 
-KINDS: dict[str, TaskKind] = {kind.name: kind for kind in (Answers(), Choices(), Questions())}
+KINDS: dict[str, TaskKind] = {kind.name: kind for kind in (Answers(), Choices(), Questions(), Images())}
 
 
 def script_name(task: int) -> str:

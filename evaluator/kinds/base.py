@@ -22,16 +22,23 @@ class TaskKind(ABC):
     name: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
+    shows_media = True
 
     @abstractmethod
     def answer(self, value: object, limits: Limits) -> Answer:
         """One prediction from its JSON value. Raises `ValueError` with what is wrong."""
 
-    def visible(self, item: Item, extra_columns: Sequence[str]) -> dict[str, Any]:
+    def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return {name: item.inputs.get(name) for name in (*self.columns, *extra_columns)}
 
     def write_inputs(
-        self, items: Sequence[Item], *, extra_columns: Sequence[str], media: Path, folder: Path
+        self,
+        items: Sequence[Item],
+        *,
+        extra_columns: Sequence[str],
+        limits: Limits,
+        media: Path,
+        folder: Path,
     ) -> None:
         """Write `metadata.jsonl` and the media, named by position alone."""
         (folder / "images").mkdir(parents=True)
@@ -44,7 +51,7 @@ class TaskKind(ABC):
                 if is_new:
                     _place(media / item.media, folder / file_name)
                 row = {"index": index, "img_id": img_id, "file_name": file_name}
-                metadata.write(json.dumps(row | self.visible(item, extra_columns)) + "\n")
+                metadata.write(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
 
     def collect(self, work: Path, *, task: int, rows: int, limits: Limits) -> bytes:
         """The script's output, checked and cut down to what is scored."""

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from evaluator.items import Answer
-from evaluator.metrics.base import Metric
+from evaluator.metrics.base import Metric, SetMetric
 from evaluator.metrics.bleu import Bleu
 from evaluator.metrics.choices import ChoiceAccuracy
 from evaluator.metrics.deeptumor import DeepTumorChoice, DeepTumorFreeForm, ThresholdMra
+from evaluator.metrics.images import Agreement, Diversity, Fbd, Fid, Fidelity, Ssim
 from evaluator.metrics.keywords import KeywordRecall
 from evaluator.metrics.labels import F1, Accuracy, Precision, Recall
 from evaluator.metrics.meteor import Meteor
@@ -14,12 +15,15 @@ from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
 from evaluator.metrics.rouge import RougeL, RougeN
 from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
 
-_GENERAL = (
+_OF_FEATURES = (Fidelity, Agreement, Diversity, Fbd)
+_GENERAL: tuple[Metric | SetMetric, ...] = (
     *(Accuracy(), Precision(), Recall(), F1(), ChoiceAccuracy()),
     *(Bleu(), RougeN(1), RougeN(2), RougeL(), Meteor(), KeywordRecall()),
+    *(Fid(), Ssim(), *(metric(official=False) for metric in _OF_FEATURES)),
 )
-METRICS: dict[str, Metric] = {
+METRICS: dict[str, Metric | SetMetric] = {
     **{metric.name: metric for metric in _GENERAL},
+    **{f"gi/{metric.name}": metric for metric in (metric(official=True) for metric in _OF_FEATURES)},
     "vqa-med/accuracy": VqaMedAccuracy(),
     "vqa-med/bleu": VqaMedBleu(),
     "vqa-med/mean_bleu": VqaMedMeanBleu(),

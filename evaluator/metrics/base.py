@@ -18,13 +18,31 @@ Rows: TypeAlias = Any
 Direction: TypeAlias = Literal["higher", "lower"]
 
 
-class Metric(ABC):
+class Measure:
     name: str
     title: str
     direction: Direction = "higher"
+    # What it is given for each item: the answer's text, or the prompt's images as an encoder sees them.
+    reads: Literal["text", "encoder", "inception", "pixels"] = "text"
+
+    def caution(self, answers: Sequence[Answer]) -> str | None:
+        """A warning, if these answers meet a quirk that would mislead."""
+        return None
+
+    def prepare(self) -> None:
+        """Load what the metric needs, or raise with the command that provides it."""
+
+
+class SetMetric(Measure, ABC):
+    """A metric of whole sets, which has no value for one item or one group."""
 
     @abstractmethod
-    def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows: ...
+    def score(self, items: Sequence[Item], answers: Sequence[Any]) -> float: ...
+
+
+class Metric(Measure, ABC):
+    @abstractmethod
+    def statistics(self, items: Sequence[Item], answers: Sequence[Any]) -> Rows: ...
 
     @abstractmethod
     def value(self, sums: Floats) -> Floats:
@@ -33,13 +51,6 @@ class Metric(ABC):
     def details(self, sums: Floats) -> dict[str, int | float]:
         """Further figures that the benchmark reports for one group."""
         return {}
-
-    def caution(self, answers: Sequence[Answer]) -> str | None:
-        """A warning, if these answers meet a quirk that would mislead."""
-        return None
-
-    def prepare(self) -> None:  # noqa: B027
-        """Load what the metric needs, or raise with the command that provides it."""
 
 
 class MeanMetric(Metric):

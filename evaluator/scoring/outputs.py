@@ -9,27 +9,29 @@ from evaluator.items import HIDDEN_SPLITS, Split
 from evaluator.kinds import KINDS
 from evaluator.kinds.base import as_output
 from evaluator.metrics import cautions
+from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.scores import Scores, score
 
 
 def score_output(
-    challenge: Challenge, number: int, keys: Sequence[str], output: bytes
+    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
 ) -> dict[Split, Scores]:
     """A split that has gained rows since the run gets no score: the script never saw them."""
     task = challenge.config.task(number)
-    answers = KINDS[task.kind].parse(output, rows=len(keys), limits=task.limits)
+    answered, every = set(keys), {split: challenge.items(number, split) for split in HIDDEN_SPLITS}
+    splits = {split: items for split, items in every.items() if items and answered >= {i.key for i in items}}
+    if task.is_generation:
+        generated = Generated(task, keys, output)
+        return {split: score_images(challenge, task, items, generated) for split, items in splits.items()}
+    content = output if isinstance(output, bytes) else output.read_bytes()
+    answers = KINDS[task.kind].parse(content, rows=len(keys), limits=task.limits)
     predictions = dict(zip(keys, answers, strict=True))
-    splits = {split: challenge.items(number, split) for split in HIDDEN_SPLITS}
-    return {
-        split: score(task, items, predictions)
-        for split, items in splits.items()
-        if items and all(item.key in predictions for item in items)
-    }
+    return {split: score(task, items, predictions) for split, items in splits.items()}
 
 
 def warm_up(challenge: Challenge) -> None:
     """Load what the metrics need, before a participant is waiting for it."""
-    for task in challenge.ready_tasks:
+    for task in (task for task in challenge.ready_tasks if not task.is_generation):
         items = challenge.items(task.number, Split.PUBLIC)[:1]
         score(task, items, {item.key: item.references[0] for item in items})
 

@@ -34,8 +34,9 @@ class Scorer:
 class ScoringProcess(Scorer):
     """The child is handed the parent's copy of the challenge, so both hold the same references."""
 
-    def __init__(self, challenge: Challenge) -> None:
+    def __init__(self, challenge: Challenge, *, in_background: bool = False) -> None:
         super().__init__(challenge)
+        self._in_background, self._is_closed = in_background, False
         self._pool = self._start()
 
     def call(
@@ -48,23 +49,29 @@ class ScoringProcess(Scorer):
         try:
             return pool.submit(_call, function, arguments, options).result()
         except BrokenProcessPool:
-            if pool is self._pool:
+            if pool is self._pool and not self._is_closed:
                 self._pool = self._start()
             raise
 
     def close(self) -> None:
+        """It does not wait: an output is scored again after a restart."""
+        self._is_closed = True
+        for process in list(self._pool._processes.values()):
+            process.kill()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _start(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
         pool = ProcessPoolExecutor(1, context)
         # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
-        pool.submit(_begin, self._challenge)
+        pool.submit(_begin, self._challenge, self._in_background)
         return pool
 
 
-def _begin(challenge: Challenge) -> None:
+def _begin(challenge: Challenge, in_background: bool) -> None:
     global _challenge
+    if in_background:
+        os.nice(19)
     _challenge = challenge
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -1,6 +1,7 @@
 """A task's scores, overall and for each group."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -8,7 +9,7 @@ from scipy.sparse import csr_array, issparse
 
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Rows
+from evaluator.metrics.base import Floats, Rows, SetMetric
 
 
 class Scores(BaseModel):
@@ -32,7 +33,11 @@ def weighted_sums(weights: Rows, rows: Rows) -> Floats:
 
 
 def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) -> Scores:
-    answers = [predictions[item.key] for item in items]
+    return measure(task, items, {"text": [predictions[item.key] for item in items]})
+
+
+def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]) -> Scores:
+    """`answers` holds each item's answer in every form that a metric reads. Other metrics are left out."""
     groupings = {dimension: _membership(items, dimension) for dimension in task.groups}
     by_group: dict[str, dict[str, dict[str, int | float]]] = {
         dimension: {name: {"n_total": int(n)} for name, n in zip(names, members.sum(axis=1), strict=True)}
@@ -40,13 +45,18 @@ def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) 
         if names
     }
     overall = {}
-    for metric in task.scorers:
-        rows = metric.statistics(items, answers)
+    for metric in (metric for metric in task.scorers if metric.reads in answers):
+        if isinstance(metric, SetMetric):
+            overall[metric.name] = metric.score(items, answers[metric.reads])
+            continue
+        rows = metric.statistics(items, answers[metric.reads])
         overall[metric.name] = float(metric.value(weighted_sums(np.ones((1, len(items))), rows))[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)
             for values, value, summed in zip(groups.values(), metric.value(sums), sums, strict=True):
-                values.update({metric.name: float(value)}, **metric.details(summed))
+                # A group with nothing to count has no score, which is not a score of 0.
+                if summed.any():
+                    values.update({metric.name: float(value)}, **metric.details(summed))
     return Scores(scores=overall, by_group=by_group)
 
 

@@ -22,6 +22,11 @@ class Actor:
     team_id: int | None = None
     writable_orgs: tuple[str, ...] = ()
     is_organizer: bool = False
+    sub: str = ""
+
+    def is_among(self, names: Sequence[str]) -> bool:
+        """`names` are Hub user names or account ids, in lower case."""
+        return self.user_id is not None and bool({self.sub.lower(), self.name.lower()}.intersection(names))
 
     def require_user(self) -> int:
         if self.user_id is None:
@@ -64,7 +69,7 @@ def actor_of(portal: Portal, user: User) -> Actor:
         is_organizer = user.name == TRY_OUT_ORGANIZER
     else:
         is_organizer = bool({user.sub.lower(), user.name.lower()}.intersection(portal.settings.organizers))
-    return Actor(user.id, user.name, user.team_id, tuple(user.writable_orgs), is_organizer)
+    return Actor(user.id, user.name, user.team_id, tuple(user.writable_orgs), is_organizer, user.sub)
 
 
 def _free_team_name(session: Session, name: str) -> str:

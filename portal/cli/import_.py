@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from portal.cli.options import Folder, TaskNumber
+from portal.cli.options import Folder, RealMapping, TaskNumber
 
 
 def import_(
@@ -24,6 +24,7 @@ def import_(
     questions: Annotated[
         Path | None, Option(help="The questions, where they have a file of their own.")
     ] = None,
+    real_mapping: RealMapping = None,
     source_split: Annotated[str | None, Option(help="The Hub data set's split.")] = None,
     source_config: Annotated[str | None, Option(help="The Hub data set's configuration.")] = None,
     skip_missing: Annotated[bool, Option("--skip_missing", help="Leave out rows without an image.")] = False,
@@ -43,22 +44,25 @@ def import_(
 
     challenge = Challenge(folder)
     columns = dict(pair.split("=", 1) for pair in column or ())
-    described = Source(source, data_root, columns, questions, by, source_split, source_config, skip_missing)
+    described = Source(
+        source, data_root, columns, questions, by, source_split, source_config, skip_missing, real_mapping
+    )
     shares = parse_shares(cut or f"{split}=1")
     with counting("images") as advance:
         done = import_source(
             challenge, challenge.config.task(task), described, shares, overwrite=replace, on_image=advance
         )
+    hides_images = challenge.config.task(task).is_generation
     for name, items in done.splits.items():
-        images, state = (
-            len({item.picture for item in items}),
-            " (unchanged)" if name in done.unchanged else "",
+        images = len(
+            {picture for item in items for picture in (item.files if hides_images else [item.picture])}
         )
+        state = " (unchanged)" if name in done.unchanged else ""
         print(f"{name}: {len(items):,} rows on {images:,} images{state}")
-    print(f"Scripts will see: {', '.join(['the pixels', *done.shown])}; shuffled, under opaque names.")
-    print(
-        f"They will not see: {', '.join(['answers', 'ids', 'paths', 'embedded metadata', *done.withheld])}."
-    )
+    shown = done.shown if hides_images else ["the pixels", *done.shown]
+    withheld = ["images" if hides_images else "answers", "ids", "paths", "embedded metadata", *done.withheld]
+    print(f"Scripts will see: {', '.join(shown)}; shuffled, under opaque names.")
+    print(f"They will not see: {', '.join(withheld)}.")
     for note in done.notes:
         print(note)
     print(challenge.lacks(task) or f"Task {task} is ready: medvqa serve {folder}")

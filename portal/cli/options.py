@@ -14,3 +14,6 @@ TaskNumber = Annotated[int, Option("--task", help="The task's number.")]
 RepoId = Annotated[str, Option("--repo_id", help="A Hub repo ID or link, or a folder.")]
 Revision = Annotated[str, Option(help="A branch, tag or commit.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]
+RealMapping = Annotated[
+    Path | None, Option("--real_mapping", help="For generated images: the real ones of each prompt's number.")
+]

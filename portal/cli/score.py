@@ -3,9 +3,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
-from portal.cli.options import AsJson, Competition, TaskNumber
+from portal.cli.options import AsJson, Competition, RealMapping, TaskNumber
 
 
 def score(
@@ -13,10 +13,12 @@ def score(
     task: TaskNumber,
     references: Annotated[Path, Option(help="The answers, in the benchmark's own format or as a table.")],
     predictions: Annotated[Path, Option(help="The run, likewise.")],
+    real_mapping: RealMapping = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run file against references."""
     from evaluator.benchmarks import find_config, format_of
+    from evaluator.benchmarks.gi_images import read_features
     from evaluator.benchmarks.runs import read_run
     from evaluator.metrics import cautions
     from evaluator.scoring import scores
@@ -25,11 +27,17 @@ def score(
     # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
     gc.disable()
     chosen = find_config(competition).task(task)
-    items = format_of(chosen).references(references)
-    answers = read_run(chosen, predictions, items)
-    result = scores.score(chosen, items, answers)
-    for caution in cautions(chosen.metrics, list(answers.values())):
-        print(f"Warning: {caution}", file=sys.stderr)
+    if chosen.is_generation != bool(real_mapping):
+        raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
+    if real_mapping:
+        items, sets = read_features(references, predictions, real_mapping)
+        result = scores.measure(chosen, items, {"encoder": sets})
+    else:
+        items = format_of(chosen).references(references)
+        answers = read_run(chosen, predictions, items)
+        result = scores.score(chosen, items, answers)
+        for caution in cautions(chosen.metrics, list(answers.values())):
+            print(f"Warning: {caution}", file=sys.stderr)
     if chosen.unofficial:
         print("These scores are unofficial: the benchmark defines none for this task.", file=sys.stderr)
     if as_json:

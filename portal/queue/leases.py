@@ -70,7 +70,7 @@ class DatabaseQueue:
 
     def complete(self, lease: Lease, outcome: Outcome, output: bytes | None) -> None:
         portal = self._portal
-        with portal.database.transaction() as session:
+        with portal.files.staged(output or b"") as keep, portal.database.transaction() as session:
             if not (run := _held(session, lease)):
                 return
             self._note(run, outcome.progress, durable=True)
@@ -78,7 +78,7 @@ class DatabaseQueue:
                 failure = outcome.failure or Failure(reason=Reason.PLATFORM_ERROR)
                 fail_or_retry(portal, run, failure, retry_as=State.QUEUED)
                 return
-            portal.files.put(output_key(run.id), output)
+            keep(output_key(run.id))
             run.state, run.stage, run.lease_ends_at = State.SCORING, Stage.SCORE, None
         portal.output_stored.send()
 

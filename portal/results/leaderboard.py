@@ -5,10 +5,12 @@ from datetime import datetime
 
 from sqlalchemy import select
 
+from evaluator.challenge.features import pinned_encoder
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.results.visibility import DECIMALS, visible_scores
+from portal.reviews.findings import published_ratings
 from portal.store.tables import Score, Submission, Team
 
 
@@ -34,6 +36,8 @@ class Leaderboard:
     direction: str
     answers_published: bool
     rows: tuple[Row, ...]
+    # Whose features the image metrics were computed from.
+    encoder: str = ""
 
 
 def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.PUBLIC) -> Leaderboard:
@@ -47,6 +51,7 @@ def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.
     )
     with portal.database.reading() as session:
         found = session.execute(query).all()
+        rated = published_ratings(session, number) if task.is_generation and split == Split.PUBLIC else {}
     scores: dict[int, dict[str, float]] = {}
     for score, entry, _ in found:
         scores.setdefault(entry.id, {})[score.metric] = round(score.value, DECIMALS)
@@ -77,9 +82,15 @@ def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.
                 entry.source,
                 entry.commit,
                 entry.accepted_at,
-                scores[entry.id],
+                scores[entry.id] | {name: round(mean, 2) for name, mean in rated.get(entry.id, {}).items()},
                 by_group,
             )
     return Leaderboard(
-        number, split, task.rank_by, task.direction, split in task.published_splits, tuple(rows.values())
+        number,
+        split,
+        task.rank_by,
+        task.direction,
+        split in task.published_splits,
+        tuple(rows.values()),
+        pinned_encoder(portal.challenge, task),
     )

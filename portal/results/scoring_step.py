@@ -1,6 +1,5 @@
 """Turns stored outputs into scores. It works from the database alone, so a restart loses nothing."""
 
-import json
 import logging
 import threading
 import time
@@ -10,42 +9,60 @@ from sqlalchemy import delete, or_, select
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.items import Split
 from evaluator.running.job import Stage
+from evaluator.scoring.copies import NEIGHBOURS, find_neighbours
 from evaluator.scoring.outputs import score_output
+from evaluator.scoring.process import Scorer
 from evaluator.scoring.scores import Scores
 from portal.context import Portal
-from portal.store.files import index_key, output_key
-from portal.store.tables import Run, Score, State
+from portal.store.files import neighbours_key
+from portal.store.tables import Run, Score, State, Submission
 from portal.submissions.endings import clear_failure, fail_or_retry
+from portal.submissions.outputs import stored_output
 
 
 class ScoringStep:
-    def __init__(self, portal: Portal) -> None:
-        self._portal = portal
+    """Images have a step and a process of their own, so that they never hold up a text's score."""
+
+    def __init__(self, portal: Portal, *, images: Scorer | None = None) -> None:
+        self._portal, self._images = portal, images
+        of_images = Submission.task.in_([t.number for t in portal.challenge.config.tasks if t.is_generation])
+        self._is_mine = of_images if images else ~of_images
         self._lock = threading.Lock()
+        self.stop, self._again = threading.Event(), threading.Event()
 
     def score_waiting(self) -> None:
-        with self._lock:
-            while waiting := self._next():
-                self._score(*waiting)
+        """A call that finds another at work leaves it a note, and does not tie up a scheduler's thread."""
+        self._again.set()
+        while self._again.is_set() and self._lock.acquire(blocking=False):
+            try:
+                self._again.clear()
+                while not self.stop.is_set() and (run := self._next()):
+                    self._score(run)
+            finally:
+                self._lock.release()
 
-    def _next(self) -> tuple[int, int, str] | None:
+    def _next(self) -> int | None:
         is_due = or_(Run.not_before.is_(None), Run.not_before <= self._portal.now())
         with self._portal.database.reading() as session:
-            run = session.scalar(
-                select(Run).where(Run.state == State.SCORING, is_due).order_by(Run.id).limit(1)
-            )
-            return (run.id, run.submission.task, str(run.inputs_checksum)) if run else None
+            waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due, self._is_mine)
+            return session.scalar(waiting.order_by(Run.id).limit(1))
 
-    def _score(self, run_id: int, task: int, checksum: str) -> None:
+    def _score(self, run_id: int) -> None:
         portal, started = self._portal, time.monotonic()
         try:
-            keys = json.loads(portal.files.get(index_key(checksum)))
-            scores = portal.scorer.call(score_output, task, keys, portal.files.get(output_key(run_id)))
+            with portal.database.reading() as session:
+                output = stored_output(portal, session.get_one(Run, run_id))
+            scores = (self._images or portal.scorer).call(score_output, output.task, output.keys, output.path)
             if Split.PUBLIC not in scores:
                 raise Failed(Reason.PLATFORM_ERROR, "The public split was replaced during this run.")
+            if self._images:
+                found = self._images.call(find_neighbours, output.task, output.keys, output.path)
+                portal.files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(found))
         except Failed as error:
             failure = error.failure
         except Exception as error:
+            if self.stop.is_set():
+                return
             logging.getLogger(__name__).exception("Run %d could not be scored.", run_id)
             failure = Failure(reason=Reason.PLATFORM_ERROR, detail=repr(error))
         else:

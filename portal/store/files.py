@@ -1,6 +1,10 @@
 """Files by key: outputs, logs and index maps."""
 
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
 from evaluator.paths import write_whole
 
@@ -8,9 +12,29 @@ from evaluator.paths import write_whole
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        shutil.rmtree(folder / "staged", ignore_errors=True)
 
     def put(self, key: str, content: bytes, *, durable: bool = True) -> None:
         write_whole(self.folder / key, content, durable=durable)
+
+    @contextmanager
+    def staged(self, content: bytes) -> Iterator[Callable[[str], None]]:
+        """Writes now, and gives a function that files it under a key: no transaction waits for gigabytes."""
+        path = self.folder / "staged" / uuid4().hex
+        write_whole(path, content, durable=True)
+
+        def keep(key: str) -> None:
+            self.path(key).parent.mkdir(parents=True, exist_ok=True)
+            path.replace(self.path(key))
+
+        try:
+            yield keep
+        finally:
+            path.unlink(missing_ok=True)
+
+    def path(self, key: str) -> Path:
+        """For reading a file that is too large to hold in memory."""
+        return self.folder / key
 
     def get(self, key: str) -> bytes:
         return (self.folder / key).read_bytes()
@@ -36,3 +60,7 @@ def upload_key(run: int) -> str:
 
 def index_key(checksum: str) -> str:
     return f"indexes/{checksum}.json"
+
+
+def neighbours_key(run: int) -> str:
+    return f"runs/{run}/neighbours.json"

@@ -137,3 +137,43 @@ class Score(Table):
     # Dimension, then group, then value.
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
     references_checksum: Mapped[str]
+
+
+class Review(Table):
+    """One sample of a task's images, and the experts who rate it."""
+
+    __tablename__ = "reviews"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    task: Mapped[int]
+    created_at: Mapped[datetime]
+    reviewers: Mapped[list[str]]
+    # Orders the images for each reviewer.
+    secret: Mapped[str] = mapped_column(default=lambda: uuid4().hex)
+    is_open: Mapped[bool] = mapped_column(default=True)
+    on_board: Mapped[bool] = mapped_column(default=False)
+
+    images: Mapped[list["ReviewImage"]] = relationship(order_by="ReviewImage.id")
+
+
+class ReviewImage(Table):
+    __tablename__ = "review_images"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    review_id: Mapped[int] = mapped_column(ForeignKey("reviews.id"), index=True)
+    # None for a real image.
+    submission_id: Mapped[int | None] = mapped_column(ForeignKey("submissions.id"))
+    name: Mapped[str]
+    prompt: Mapped[str]
+    file: Mapped[str]
+
+
+class Rating(Table):
+    __tablename__ = "ratings"
+
+    image_id: Mapped[int] = mapped_column(ForeignKey("review_images.id"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    realism: Mapped[int]
+    utility: Mapped[int]
+    judged_real: Mapped[bool]
+    rated_at: Mapped[datetime]

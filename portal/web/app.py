@@ -5,6 +5,7 @@ from pathlib import Path
 
 import gradio as gr
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.middleware.sessions import SessionMiddleware
 
@@ -26,14 +27,15 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
         openapi_url="/api/v1/openapi.json",
         docs_url=None,
         redoc_url=None,
-        exception_handlers={MedVQAError: _refuse},
+        exception_handlers={MedVQAError: _refuse, RequestValidationError: _name_the_field},
     )
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    app.include_router(api_routes(portal))
+    app.state.portal = portal
+    app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     app.add_middleware(
         SessionMiddleware,
@@ -66,3 +68,10 @@ async def _refuse(request: Request, error: MedVQAError) -> JSONResponse:
     return JSONResponse(
         {"detail": str(error), "reason": reason}, 403 if isinstance(error, NotAllowed) else 400
     )
+
+
+async def _name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
+    problems = (
+        f"{'.'.join(map(str, one['loc'][1:])) or 'The request'}: {one['msg']}." for one in error.errors()[:5]
+    )
+    return JSONResponse({"detail": " ".join(problems).encode(errors="replace").decode(), "reason": None}, 422)

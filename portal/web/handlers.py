@@ -10,7 +10,7 @@ from fastapi import Request
 from evaluator.errors import MedVQAError
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.web.rendering import notice
+from portal.web.rendering import notice, render
 from portal.web.sign_in import who
 
 Trigger = Callable[..., Any]
@@ -70,8 +70,14 @@ class Handlers:
             return gr.skip() if latest == digest else (content, latest)
 
         refresh.__name__ = view.__name__
-        self.on(triggers, refresh, [shown, *inputs], [html, shown])
+        self.on([*triggers, *([html.submit] if script else [])], refresh, [shown, *inputs], [html, shown])
         return html
+
+    def forms(
+        self, triggers: Sequence[Trigger], view: Callable[..., str], inputs: Sequence[Block] = ()
+    ) -> gr.HTML:
+        """HTML whose forms post to the API, so that the page and the API cannot differ in their rules."""
+        return self.live(triggers, view, inputs, script=render("forms.js"))
 
     def while_open(self, tab: gr.Tab, seconds: float, *, at_first: bool = False) -> list[Trigger]:
         """Triggers for when a tab is opened, and every so often until another is."""

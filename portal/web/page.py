@@ -6,12 +6,14 @@ import gradio as gr
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.reviews.rating import is_reviewer
 from portal.web.handlers import Handlers
 from portal.web.rendering import render
 from portal.web.tabs.about import about_tab
 from portal.web.tabs.admin import admin_tab
 from portal.web.tabs.leaderboard import leaderboard_tab
 from portal.web.tabs.my_submissions import my_submissions_tab
+from portal.web.tabs.review import review_tab
 from portal.web.tabs.submit import submit_tab
 
 
@@ -19,7 +21,7 @@ def build_page(portal: Portal) -> gr.Blocks:
     def header_html(actor: Actor | None) -> str:
         return render("header.html", portal=portal, actor=actor)
 
-    page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False)
+    page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
         handlers = Handlers(portal, page)
         header = gr.HTML(header_html(None), js_on_load=None)
@@ -28,10 +30,15 @@ def build_page(portal: Portal) -> gr.Blocks:
             submit_tab(handlers)
             my_submissions_tab(handlers)
             about_tab(handlers)
+            review = review_tab()
             admin = admin_tab(handlers)
 
         def greet(actor: Actor) -> Any:
-            return header_html(actor), gr.Tab(visible=actor.is_organizer)
+            return (
+                header_html(actor),
+                gr.Tab(visible=is_reviewer(portal, actor)),
+                gr.Tab(visible=actor.is_organizer),
+            )
 
-        handlers.on([page.load], greet, outputs=[header, admin])
+        handlers.on([page.load], greet, outputs=[header, review, admin])
     return page

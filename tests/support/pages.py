@@ -1,5 +1,7 @@
 """Browser pages on a served portal."""
 
+import os
+
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
@@ -15,3 +17,9 @@ def signed_in_page(browser, server, user, tab=None, **options):
     if tab:
         page.get_by_role("tab", name=tab, exact=True).click()
     return page
+
+
+def screenshot(page, name):
+    """Set SCREENSHOTS to a folder to see what the tests see."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)

@@ -18,11 +18,13 @@ class Site:
     def call(self, client, handler, *data):
         return client.post("/gradio_api/run/predict", json={"fn_index": self.handlers[handler], "data": data})
 
-    def routes(self, routes=None):
+    def routes(self, routes=None, prefix=""):
         """(method, path) of our own routes, or of those given."""
         found = set()
         for route in self.app.routes if routes is None else routes:
             if hasattr(route, "original_router"):
-                found |= self.routes(route.original_router.routes)
-            found |= {(method, route.path) for method in getattr(route, "methods", ()) if method != "HEAD"}
+                found |= self.routes(route.original_router.routes, prefix + route.include_context.prefix)
+            found |= {
+                (method, prefix + route.path) for method in getattr(route, "methods", ()) if method != "HEAD"
+            }
         return found

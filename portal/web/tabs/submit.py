@@ -4,6 +4,7 @@ import gradio as gr
 
 from evaluator.errors import Failed
 from evaluator.items import Split
+from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
 from portal.results.history import own_submissions
 from portal.submissions.intake import Receipt, submit_repo
@@ -23,7 +24,11 @@ def submit_tab(handlers: Handlers) -> None:
             task=portal.challenge.config.task(task),
             sample_rows=len(portal.challenge.items(task, Split.SAMPLE)),
             hidden_rows=len(portal.challenge.hidden_items(task)),
-            bundled=[repo_id for repo_id in portal.hub.folders if actor.may_write_to(repo_id)],
+            bundled=[
+                repo_id
+                for repo_id, folder in portal.hub.folders.items()
+                if actor.may_write_to(repo_id) and (folder / script_name(task)).exists()
+            ],
         )
 
     def show_upload(actor: Actor, task: int) -> str:

@@ -4,19 +4,22 @@ A row names the words that only a permitted caller gets. Ada owns submission 1; 
 """
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import pytest
 
+from portal.reviews.rounds import start_review
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
 from tests.support.hub import TOKEN
+from tests.support.images import add_image_task, enter_images, noise
 from tests.support.repos import STARTER
 from tests.support.web import Site
 
-ROLES = {"visitor": None, "participant": "ada", "other team": "bob", "organizer": "chair"}
+ROLES = {"visitor": None, "participant": "ada", "other team": "bob", "organizer": "chair", "reviewer": "rita"}
 ALL, USERS = set(ROLES), set(ROLES) - {"visitor"}
-OWNER, ORGANIZER, NOBODY = {"participant"}, {"organizer"}, set()
-FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION)
+OWNER, ORGANIZER, REVIEWER, NOBODY = {"participant"}, {"organizer"}, {"reviewer"}, set()
+FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION, "CANARY-REAL")
 FOR_NOBODY = (HIDDEN_ANSWER, TOKEN, "canary-client-secret", "canary-session-secret", "Traceback")
 
 
@@ -29,6 +32,8 @@ class Row:
     words: str
     data: list | tuple = ()
     request: dict = field(default_factory=dict)
+    # The path's parameters that are not 1.
+    path: dict = field(default_factory=dict)
 
 
 ROUTES = {
@@ -43,6 +48,21 @@ ROUTES = {
     ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
     ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
     ("GET", "/api/v1/runs/{run}/hidden-log"): Row(ORGANIZER, "CANARY-HIDDEN-LOG"),
+    ("GET", "/api/v1/runs/{run}/neighbours"): Row(ORGANIZER, "CANARY-REAL", path={"run": 2}),
+    ("GET", "/api/v1/runs/{run}/neighbours/{rank}/{side}.png"): Row(
+        ORGANIZER, "PNG", path={"run": 2, "side": "real"}
+    ),
+    ("GET", "/api/v1/reviews/next"): Row(REVIEWER, "Prompt"),
+    ("GET", "/api/v1/reviews/{review}/images/{position}"): Row(REVIEWER, "PNG"),
+    ("POST", "/api/v1/reviews/{review}/images/{position}"): Row(
+        REVIEWER, "^200", request={"json": {"realism": 1, "utility": 1, "judged_real": False}}
+    ),
+    ("GET", "/api/v1/reviews/{review}/ratings.csv"): Row(ORGANIZER, "realism"),
+    ("POST", "/api/v1/reviews/{review}"): Row(ORGANIZER, "^200", request={"json": {"on_board": True}}),
+    ("GET", "/api/v1/tasks/{task}/reviews"): Row(ORGANIZER, "rita", path={"task": 2}),
+    ("POST", "/api/v1/tasks/{task}/reviews"): Row(
+        ORGANIZER, "^200", request={"json": {"reviewers": "sam", "images_a_team": 2}}, path={"task": 2}
+    ),
     ("GET", "/auth/login"): Row(ALL, "code_challenge"),
     ("GET", "/auth/callback"): Row(NOBODY, "^303", request={"params": {"code": "x", "state": "forged"}}),
     ("GET", "/auth/try-out"): Row(NOBODY, "<form"),
@@ -50,13 +70,14 @@ ROUTES = {
     ("POST", "/auth/logout"): Row(ALL, "^303"),
 }
 HANDLERS = {
-    "greet": Row(ORGANIZER, '"visible":true'),
+    "greet": Row(ORGANIZER | REVIEWER, '"visible":true'),
     "show_leaderboard": Row(ALL, "0.7500", ["", 1]),
     "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
     "show_upload": Row(ALL, "<form", ["", 1]),
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
     "show_latest": Row(OWNER, "ada/", [""]),
     "show_my_submissions": Row(OWNER, "ada/model", [""]),
+    "show_images": Row(ORGANIZER, "CANARY-REAL", [""]),
     "show_admin": Row(ORGANIZER, PRIVATE_SCORE, [""]),
 }
 # Gradio's own routes that stay open. They serve the page, and hold nothing that depends on the viewer.
@@ -68,12 +89,14 @@ GRADIO_OPEN = re.compile(
 
 @pytest.fixture
 def challenge(tmp_path):
-    return small_challenge(tmp_path / "challenge", task='accepts = ["repo", "file"]')
+    return add_image_task(small_challenge(tmp_path / "challenge", task='accepts = ["repo", "file"]'))
 
 
 @pytest.fixture
 def site(portal, driver, hub):
     driver.scored(driver.user("ada"))
+    enter_images(driver, driver.user("ada"), noise)
+    start_review(portal, driver.user("chair"), task=2, reviewers="rita", images_a_team=2)
     for name in ("new", "newer"):
         hub.push(f"ada/{name}", STARTER)
     return Site(portal)
@@ -98,7 +121,12 @@ def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
     for name, row in HANDLERS.items():
         assert_row(name, row, role, site.call(client, name, *row.data))
     for (method, path), row in ROUTES.items():
-        assert_row(path, row, role, client.request(method, re.sub(r"{\w+}", "1", path), **row.request))
+        assert_row(
+            path,
+            row,
+            role,
+            client.request(method, path.format_map(defaultdict(lambda: 1, row.path)), **row.request),
+        )
     for path in ("/", "/config", "/gradio_api/info"):
         assert_row(path, Row(ALL, "^200"), role, client.get(path))
 
@@ -120,4 +148,4 @@ def test_another_site_cannot_act_with_a_users_cookie(site, headers):
     client.headers.update(headers)
     assert client.post("/api/v1/submissions", json={"task": 1, "repo": "ada/new"}).status_code == 403
     assert site.call(client, "submit", 1, "ada/new", "").status_code == 403
-    assert len(client.get("/api/v1/submissions").json()) == 1
+    assert len(client.get("/api/v1/submissions").json()) == 2

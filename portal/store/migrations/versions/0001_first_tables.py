@@ -9,6 +9,17 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "reviews",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("reviewers", sa.JSON(), nullable=False),
+        sa.Column("secret", sa.String(), nullable=False),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+        sa.Column("on_board", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_reviews"),
+    )
+    op.create_table(
         "teams",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(collation="NOCASE"), nullable=False),
@@ -49,6 +60,19 @@ def upgrade() -> None:
     )
     op.create_index("ix_submissions_repo_id", "submissions", ["repo_id"])
     op.create_table(
+        "review_images",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=False),
+        sa.Column("submission_id", sa.Integer(), nullable=True),
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("prompt", sa.String(), nullable=False),
+        sa.Column("file", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(["review_id"], ["reviews.id"], name="fk_review_images_review_id"),
+        sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_review_images_submission_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_review_images"),
+    )
+    op.create_index("ix_review_images_review_id", "review_images", ["review_id"])
+    op.create_table(
         "runs",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("submission_id", sa.Integer(), nullable=False),
@@ -74,6 +98,18 @@ def upgrade() -> None:
     )
     op.create_index("ix_runs_state", "runs", ["state"])
     op.create_index("ix_runs_submission_id", "runs", ["submission_id"])
+    op.create_table(
+        "ratings",
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("realism", sa.Integer(), nullable=False),
+        sa.Column("utility", sa.Integer(), nullable=False),
+        sa.Column("judged_real", sa.Boolean(), nullable=False),
+        sa.Column("rated_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["image_id"], ["review_images.id"], name="fk_ratings_image_id"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_ratings_user_id"),
+        sa.PrimaryKeyConstraint("image_id", "user_id", name="pk_ratings"),
+    )
     op.create_table(
         "scores",
         sa.Column("submission_id", sa.Integer(), nullable=False),

@@ -1,0 +1,1 @@
+"""The bundled repo for the second task."""

@@ -1,0 +1,106 @@
+"""What turns images into the arrays that metrics read."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import cache, cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from PIL import Image
+
+from evaluator.errors import InputError
+
+VISION_FIX = "Install the extra: pip install '.[vision]' in the checkout, or medvqa-portal[vision]."
+# The start of the checksum of the Inception weights of 2015-12-05, which published FID values use.
+_STANDARD_INCEPTION = "6726825d"
+_THUMBNAIL_SIDE = 128
+
+
+class Encoder(Protocol):
+    def encode(self, images: Sequence[Image.Image]) -> Any:
+        """One row for each RGB image."""
+
+
+def has_vision() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
+def _device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+class Thumbnails:
+    def encode(self, images: Sequence[Image.Image]) -> Any:
+        size = _THUMBNAIL_SIDE, _THUMBNAIL_SIDE
+        return np.stack([np.asarray(image.resize(size, Image.Resampling.LANCZOS)) for image in images])
+
+
+class ClassToken:
+    """The first token of a vision transformer's last hidden state, as the GI challenge takes it."""
+
+    def __init__(self, model: str, revision: str | None) -> None:
+        self._model, self._revision = model, revision
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        import transformers
+
+        transformers.logging.disable_progress_bar()
+        try:
+            # Pillow's resizing, whether or not torchvision is installed, so that machines agree.
+            processor = transformers.AutoImageProcessor.from_pretrained(
+                self._model, revision=self._revision, backend="pil"
+            )
+            model = transformers.AutoModel.from_pretrained(self._model, revision=self._revision)
+        except (OSError, ValueError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"The encoder {self._model} cannot be loaded: {cause}") from None
+        return processor, getattr(model, "vision_model", model).float().to(_device()).eval()
+
+    def encode(self, images: Sequence[Image.Image]) -> Any:
+        import torch
+
+        processor, model = self._loaded
+        pixels = processor(images=list(images), return_tensors="pt")["pixel_values"].to(_device())
+        with torch.inference_mode():
+            return model(pixel_values=pixels).last_hidden_state[:, 0].cpu().numpy()
+
+
+class Inception:
+    @cached_property
+    def _model(self) -> Any:
+        from torch_fidelity import FeatureExtractorInceptionV3
+        from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
+
+        fix = f"Download {URL_INCEPTION_V3} and name the file in MEDVQA_INCEPTION_WEIGHTS."
+        weights = os.environ.get("MEDVQA_INCEPTION_WEIGHTS")
+        if weights and hashlib.sha256(Path(weights).read_bytes()).hexdigest()[:8] != _STANDARD_INCEPTION:
+            raise InputError(f"{weights} is not the standard Inception, so it cannot give an FID. {fix}")
+        try:
+            return FeatureExtractorInceptionV3("inception", ["2048"], weights or None).to(_device())
+        except OSError as error:
+            raise InputError(f"The weights for FID cannot be fetched ({error}). {fix}") from None
+
+    def encode(self, images: Sequence[Image.Image]) -> Any:
+        import torch
+
+        # One at a time, since the library does the resizing and sizes may differ.
+        tensors = (torch.from_numpy(np.array(image)).permute(2, 0, 1)[None].to(_device()) for image in images)
+        with torch.inference_mode():
+            return torch.cat([self._model(tensor)[0] for tensor in tensors]).cpu().numpy()
+
+
+@cache
+def load_encoder(reads: str, pinned: str = "") -> Encoder:
+    """`pinned` is `model@commit`, or a folder."""
+    if reads == "pixels":
+        return Thumbnails()
+    if not has_vision() or (reads == "inception" and not find_spec("torch_fidelity")):
+        raise InputError(f"The metrics of generated images need torch. {VISION_FIX}")
+    model, _, revision = pinned.partition("@")
+    return Inception() if reads == "inception" else ClassToken(model, revision or None)

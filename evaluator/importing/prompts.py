@@ -1,0 +1,130 @@
+"""Reads a source of prompts and their real images into items."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from evaluator.benchmarks.gi_images import read_mapping, read_prompts
+from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
+from evaluator.challenge.config import Task
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.importing.finder import Finder
+from evaluator.importing.intake import MediaIntake
+from evaluator.importing.sources import Source, image_of, report_unreadable, source_rows
+from evaluator.items import Item, Split
+from evaluator.tables import Columns, Row
+
+_COLUMNS = {"prompt": "prompt caption text description", "image": IMAGE, "image_id": IMAGE_ID}
+
+
+@dataclass
+class _Prompt:
+    text: str
+    groups: dict[str, str] = field(default_factory=dict)
+    # Each real image's name, and its stored file.
+    images: list[tuple[str, Future[str]]] = field(default_factory=list)
+
+
+def read_prompt_source(
+    challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
+) -> list[Item]:
+    if source.cluster_by:
+        raise InputError("Prompts are cut and clustered in pairs, so --by does not apply to this task.")
+    path = Path(source.location)
+    with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
+        if source.real_mapping or (path.is_file() and not path.suffix):
+            prompts = list(_native(challenge, path, source, intake))
+        else:
+            columns = Columns(_COLUMNS, ["prompt|image|image_id"], source.columns)
+            prompts = _from_rows(source_rows(source, Format(task), columns), task, intake)
+        problems: dict[str, str] = {}
+        items = [_item(number, prompt, problems) for number, prompt in enumerate(prompts, start=1)]
+    report_unreadable(problems, source, notes)
+    if not items:
+        raise InputError(f"{source.location} holds no prompts.")
+    # The two wordings of an objective are one unit, when cutting and when resampling.
+    pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
+    return [replace(item, image_key=_name_of(pair)) for pair in pairs for item in pair]
+
+
+def fit_to_split(items: list[Item], split: Split) -> list[Item]:
+    if split == Split.TRAIN:
+        return items
+    for item in items:
+        if not item.inputs["prompt"]:
+            raise InputError(
+                "Only the train split can do without prompts. Name theirs: --column prompt=NAME."
+            )
+        if split != Split.SAMPLE and len(item.reference_media) < 2:
+            raise InputError(
+                f"The prompt {item.inputs['prompt'][:60]!r} needs two or more real images: give a row for "
+                "each, or the challenge's --real_mapping."
+            )
+    if split != Split.SAMPLE and len(items) < 2:
+        raise InputError(f"The {split} split needs two or more prompts.")
+    # The sample is given out, and is not scored.
+    return [replace(i, references=(), reference_media=()) for i in items] if split == Split.SAMPLE else items
+
+
+def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntake) -> Iterator[_Prompt]:
+    texts = read_prompts(path)
+    numbers = list(range(1, len(texts) + 1))
+    mapping = read_mapping(source.real_mapping, numbers) if source.real_mapping else {}
+    # The real images are those of the first task, so they need not be on disk a second time.
+    imported = {
+        item.image_key: item.media
+        for task in challenge.config.tasks
+        for split in Split
+        for item in challenge.items(task.number, split)
+        if item.media and source.data_root is None
+    }
+    for number, text in zip(numbers, texts, strict=True):
+        names = mapping.get(number, [])
+        yield _Prompt(
+            text, images=[(n, _done(imported[n]) if n in imported else intake.add(n)) for n in names]
+        )
+
+
+def _done(media: str) -> Future[str]:
+    stored: Future[str] = Future()
+    stored.set_result(media)
+    return stored
+
+
+def _from_rows(rows: Iterator[Row], task: Task, intake: MediaIntake) -> list[_Prompt]:
+    prompts: dict[str, _Prompt] = {}
+    for row in rows:
+        text = row.text("prompt", required="prompt" in row.cells)
+        groups = {group: row.text(group) for group in task.groups if row.text(group)}
+        prompt = prompts.setdefault(text, _Prompt(text, groups))
+        if row.cells.get("image") or row.text("image_id"):
+            image = image_of(row)
+            prompt.images.append(
+                (image if isinstance(image, str) else f"row {row.number}", intake.add(image))
+            )
+    return list(prompts.values())
+
+
+def _item(number: int, prompt: _Prompt, problems: dict[str, str]) -> Item:
+    names, media = [], []
+    for name, stored in prompt.images:
+        try:
+            if not stored.result().endswith(".png"):
+                raise InputError("a volume, where an image is needed")
+        except InputError as error:
+            problems[name] = str(error)
+        else:
+            names.append(name)
+            media.append(stored.result())
+    inputs = {"prompt": prompt.text, "number": number}
+    return Item(
+        str(number), "", Split.PUBLIC, inputs, tuple(names), prompt.groups, reference_media=tuple(media)
+    )
+
+
+def _name_of(pair: list[Item]) -> str:
+    digest = hashlib.sha256(repr([(item.inputs["prompt"], item.reference_media) for item in pair]).encode())
+    return f"{pair[0].inputs['prompt'][:40]} ({digest.hexdigest()[:8]})"

@@ -1,0 +1,77 @@
+"""The child process that decodes a script's images and writes their bare pixels to a zip file.
+
+Whatever else a file held, such as text that would tell a reviewer its team, is left behind.
+"""
+
+import io
+import json
+import resource
+import signal
+import sys
+import zipfile
+from pathlib import Path
+
+from PIL import Image
+
+from evaluator.errors import Failed, Reason
+from evaluator.kinds.untrusted import read_untrusted
+from evaluator.limits import MB, Limits
+from evaluator.pixels import as_rgb
+
+_SECONDS_AN_IMAGE = 60
+_LEAST_SIDE = 16
+_MEMORY_BYTES_A_PIXEL = 64
+
+
+def _clean(path: Path, limits: Limits) -> bytes:
+    content = read_untrusted(path, most_bytes=limits.image_pixels * 8 + MB)
+    try:
+        with Image.open(io.BytesIO(content), formats=["PNG", "JPEG"]) as image:
+            size = f"{path.name} is {image.width:,} by {image.height:,} pixels"
+            if image.width * image.height > limits.image_pixels:
+                raise Failed(
+                    Reason.OUTPUT_TOO_LARGE, f"{size}, and the limit is {limits.image_pixels:,} in all."
+                )
+            # Encoders scale the short side up, which would blow a thin strip up to gigabytes.
+            if min(image.size) < _LEAST_SIDE or max(image.size) > 8 * min(image.size):
+                rule = f"A side must have {_LEAST_SIDE} or more, and be at most 8 times the other."
+                raise Failed(Reason.OUTPUT_INVALID, f"{size}. {rule}")
+            pixels = as_rgb(image)
+    except (OSError, ValueError, SyntaxError, MemoryError):
+        raise Failed(Reason.OUTPUT_INVALID, f"{path.name} is damaged, or is not a PNG image.") from None
+    buffer = io.BytesIO()
+    Image.frombytes("RGB", pixels.size, pixels.tobytes()).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def _if_this_ends(error: Failed) -> None:
+    print(error.failure.model_dump_json(), file=sys.stderr, flush=True)
+
+
+def main() -> int:
+    plan = json.load(sys.stdin)
+    limits, written = Limits(**plan["limits"]), 0
+    Image.MAX_IMAGE_PIXELS = None
+    if sys.platform == "linux":
+        most = 1024 * MB + _MEMORY_BYTES_A_PIXEL * limits.image_pixels
+        resource.setrlimit(resource.RLIMIT_AS, (most, most))
+    with zipfile.ZipFile(sys.stdout.buffer, "w") as archive:
+        for name in plan["names"]:
+            _if_this_ends(Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded within the limits."))
+            signal.alarm(_SECONDS_AN_IMAGE)
+            try:
+                content = _clean(Path(plan["folder"], name), limits)
+                if (written := written + len(content)) > limits.output_mb * MB:
+                    raise Failed(
+                        Reason.OUTPUT_TOO_LARGE, f"As PNG the images may take {limits.output_mb:,} MB."
+                    )
+            except Failed as error:
+                _if_this_ends(error)
+                return 1
+            # With a fixed time, the same images give the same file.
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

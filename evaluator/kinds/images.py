@@ -1,0 +1,105 @@
+"""Image generation: a number of images for each prompt, collected as a zip file of clean PNGs."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluator.errors import Failed, Reason, first_few
+from evaluator.items import Answer, Item
+from evaluator.kinds.base import TaskKind
+from evaluator.limits import Limits
+
+_IMAGE_FILE = re.compile(r"(?i)[^.].*\.(png|jpe?g|webp|bmp|tiff?|gif)")
+
+
+def image_names(index: int, limits: Limits) -> tuple[str, ...]:
+    return tuple(f"prompt{index + 1:04d}_img{n + 1:04d}.png" for n in range(limits.images_per_prompt))
+
+
+class Images(TaskKind):
+    name = "images"
+    columns = ("prompt",)
+    shows_media = False
+
+    def answer(self, value: object, limits: Limits) -> Answer:
+        raise ValueError("must be images, which only a script can submit")
+
+    def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
+        return super().visible(item, extra_columns, limits) | {"images": limits.images_per_prompt}
+
+    def write_inputs(
+        self,
+        items: Sequence[Item],
+        *,
+        extra_columns: Sequence[str],
+        limits: Limits,
+        media: Path,
+        folder: Path,
+    ) -> None:
+        folder.mkdir(parents=True)
+        rows = (
+            {"index": index, "img_id": f"prompt{index + 1:04d}"} | self.visible(item, extra_columns, limits)
+            for index, item in enumerate(items)
+        )
+        (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def collect(self, work: Path, *, task: int, rows: int, limits: Limits) -> bytes:
+        folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]
+        if not folders:
+            raise Failed(
+                Reason.OUTPUT_MISSING, "It must make a folder generated_images in its working folder."
+            )
+        # Repos often hold the folder of an earlier run.
+        folder = max(folders, key=lambda path: path.stat().st_mtime_ns)
+        try:
+            found = [path.name for path in folder.iterdir() if _IMAGE_FILE.fullmatch(path.name)]
+        except PermissionError:
+            raise Failed(Reason.OUTPUT_INVALID, "The folder of images cannot be read.") from None
+        _check_names(found, rows, limits)
+        return _decoded_in_child(folder, sorted(found), limits)
+
+    def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
+        """The names of each prompt's images."""
+        try:
+            _check_names(zipfile.ZipFile(io.BytesIO(content)).namelist(), rows, limits)
+        except zipfile.BadZipFile:
+            raise Failed(Reason.PLATFORM_ERROR, "The collected images are damaged.") from None
+        return [image_names(index, limits) for index in range(rows)]
+
+
+def _check_names(found: Sequence[str], rows: int, limits: Limits) -> None:
+    wanted = {name for index in range(rows) for name in image_names(index, limits)}
+    problems = {"Missing": wanted.difference(found), "Not expected": set(found) - wanted}
+    if listed := [
+        f"{label}: {first_few([ascii(name[:60]) for name in sorted(names)])}."
+        for label, names in problems.items()
+        if names
+    ]:
+        raise Failed(
+            Reason.OUTPUT_INVALID,
+            f"Each of the {rows:,} prompts needs {limits.images_per_prompt} images, named like "
+            f"prompt0001_img0001.png. {' '.join(listed)}",
+        )
+
+
+def _decoded_in_child(folder: Path, names: Sequence[str], limits: Limits) -> bytes:
+    """A decoder that hangs or is blown up takes only that process with it."""
+    plan = {"folder": str(folder), "names": names, "limits": limits.model_dump()}
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "evaluator.kinds.decoding"],
+        input=json.dumps(plan).encode(),
+        capture_output=True,
+        env={"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "OPENBLAS_NUM_THREADS": "1"},
+    )
+    if done.returncode == 0:
+        return done.stdout
+    reports = [json.loads(line) for line in done.stderr.splitlines() if line.startswith(b"{")]
+    if not reports:
+        raise Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
+    raise Failed(Reason(reports[-1]["reason"]), reports[-1]["detail"])

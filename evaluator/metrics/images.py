@@ -1,0 +1,134 @@
+"""Metrics of generated images. Prompts 1 and 2 are two wordings of one objective, 3 and 4 of the next."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evaluator.items import Item
+from evaluator.metrics.base import Floats, Metric, Rows, SetMetric, share
+from evaluator.metrics.frechet import frechet_distance
+
+
+@dataclass(frozen=True)
+class ImageSets:
+    """One prompt's generated and real images, a row each."""
+
+    generated: Any
+    real: Any
+
+
+def _objectives(
+    items: Sequence[Item], sets: Sequence[ImageSets], *, official: bool
+) -> list[dict[int, ImageSets]]:
+    """The sets of each objective, by position among the items."""
+    order = sorted(range(len(items)), key=lambda position: items[position].inputs["number"])
+    pairs = [order[start : start + 2] for start in range(0, len(order), 2)]
+    if not official:
+        return [{position: sets[position] for position in pair} for pair in pairs]
+    # The official loop stops half-way, and takes the first prompt's real images for both.
+    return [
+        {position: ImageSets(sets[position].generated, sets[pair[0]].real) for position in pair}
+        for pair in pairs[: (len(order) // 2 + 1) // 2]
+    ]
+
+
+def _unit(vectors: Floats) -> Floats:
+    return share(vectors, np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+class _OverObjectives(Metric):
+    reads = "encoder"
+    word: str
+
+    def __init__(self, *, official: bool) -> None:
+        self._official = official
+        self.name = self.word if official else f"{self.word}_all"
+        self.title = self.word.capitalize() + ("" if official else " (all)")
+
+    @abstractmethod
+    def of_objective(self, prompts: Sequence[ImageSets]) -> float | None: ...
+
+    def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
+        rows = np.zeros((len(items), 2))
+        for objective in _objectives(items, answers, official=self._official):
+            if (score := self.of_objective(list(objective.values()))) is not None:
+                rows[list(objective)] = score, 1
+        return rows
+
+    def value(self, sums: Floats) -> Floats:
+        return share(sums[..., 0], sums[..., 1])
+
+
+class Fidelity(_OverObjectives):
+    word = "fidelity"
+
+    def of_objective(self, prompts: Sequence[ImageSets]) -> float:
+        return 1000 / (1 + sum(frechet_distance(one.generated, one.real) for one in prompts) / len(prompts))
+
+
+class Agreement(_OverObjectives):
+    word = "agreement"
+
+    def of_objective(self, prompts: Sequence[ImageSets]) -> float | None:
+        if len(prompts) < 2:
+            return None
+        return float((_unit(prompts[0].generated) @ _unit(prompts[1].generated).T).mean())
+
+
+class Diversity(_OverObjectives):
+    word = "diversity"
+
+    def of_objective(self, prompts: Sequence[ImageSets]) -> float:
+        from scipy.spatial.distance import pdist
+
+        return float(np.mean([pdist(_unit(one.generated)).mean() for one in prompts]))
+
+
+class Fbd(SetMetric):
+    reads, direction = "encoder", "lower"
+
+    def __init__(self, *, official: bool) -> None:
+        self._official = official
+        self.name, self.title = ("fbd", "FBD") if official else ("fbd_all", "Fréchet distance (all)")
+
+    def score(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> float:
+        generated, real = [], []
+        for objective in _objectives(items, answers, official=self._official):
+            first, *rest = objective.values()
+            generated += [one.generated for one in (first, *rest)]
+            real += [first.real, *(one.real for one in rest if not np.array_equal(one.real, first.real))]
+        return frechet_distance(np.vstack(generated), np.vstack(real))
+
+
+class Fid(SetMetric):
+    name, title, reads, direction = "fid", "FID", "inception", "lower"
+
+    def score(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> float:
+        """Each real image counts once, however many prompts it serves."""
+        real = {
+            name: vector
+            for item, one in zip(items, answers, strict=True)
+            for name, vector in zip(item.reference_media, one.real, strict=True)
+        }
+        return frechet_distance(np.vstack([one.generated for one in answers]), np.vstack(list(real.values())))
+
+
+class Ssim(Metric):
+    """Each generated image against the most similar real image of its prompt."""
+
+    name, title, reads = "ssim", "SSIM", "pixels"
+
+    def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
+        from skimage.metrics import structural_similarity
+
+        def best(image: Any, real: Any) -> float:
+            ours, options = image.astype(np.float32), {"channel_axis": -1, "data_range": 255}
+            return float(max(structural_similarity(ours, one.astype(np.float32), **options) for one in real))
+
+        return np.array([[np.mean([best(image, one.real) for image in one.generated]), 1] for one in answers])
+
+    def value(self, sums: Floats) -> Floats:
+        return share(sums[..., 0], sums[..., 1])

@@ -1,0 +1,22 @@
+"""Any image as 8-bit RGB, which is what encoders and reviewers see."""
+
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from PIL import Image
+
+
+def as_rgb(image: Image.Image) -> Image.Image:
+    # Pillow's own conversion clips 16 bits to 8, which turns nearly every pixel white.
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def open_rgb(source: Path | IO[bytes]) -> Image.Image:
+    """For the PNG files that we stored ourselves."""
+    with Image.open(source, formats=["PNG"]) as image:
+        return as_rgb(image)

@@ -1,0 +1,1 @@
+"""Rankings, and how certain they are."""

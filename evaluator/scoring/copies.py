@@ -1,0 +1,86 @@
+"""Each generated image's nearest neighbour among the training and reference images.
+
+An encoder's features call two scans of one organ alike, so this compares the fine detail, which a copy keeps
+through resizing and recompression and an honest image does not share.
+"""
+
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from pydantic import BaseModel, TypeAdapter
+from scipy.ndimage import gaussian_filter
+
+from evaluator.challenge.features import batches
+from evaluator.challenge.folder import Challenge
+from evaluator.items import Split
+from evaluator.pixels import open_rgb
+from evaluator.scoring.generated import Generated
+
+COPY_FROM_SIMILARITY = 0.8
+_SIDE = 64
+# Grey levels of detail that recompression could have made.
+_NOISE = 2
+_LEAST_FOR_A_MEAN = 10
+
+
+class Neighbour(BaseModel):
+    image: str
+    # The stored file, its name in the source, and its split.
+    media: str
+    source_name: str
+    split: Split
+    similarity: float
+
+    @property
+    def is_copy(self) -> bool:
+        return self.similarity >= COPY_FROM_SIMILARITY
+
+
+NEIGHBOURS = TypeAdapter(list[Neighbour])
+
+
+def find_neighbours(
+    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
+) -> list[Neighbour]:
+    """The most similar come first. A mirrored copy counts too."""
+    generated = Generated(challenge.config.task(number), keys, output)
+    real = [
+        (media, name, split)
+        for split in Split
+        for media, name in {
+            m: n for item in challenge.items(number, split) for m, n in item.files.items()
+        }.items()
+    ]
+    known = np.stack([_detail(open_rgb(challenge.media / media)) for media, _, _ in real])
+    # What all real images share, such as an endoscope's frame, is no sign of copying.
+    usual = known.mean(axis=0) * (len(real) >= _LEAST_FOR_A_MEAN)
+    known = _directions(known - usual)
+    found = []
+    for names in batches(list(chain(*generated.names.values()))):
+        ours = np.stack([_detail(generated.open(name)) for name in names])
+        similarities = np.maximum(*(_directions(view - usual) @ known.T for view in (ours, ours[:, :, ::-1])))
+        for name, row in zip(names, similarities, strict=True):
+            media, source_name, split = real[row.argmax()]
+            similarity = round(float(row.max()), 3)
+            found.append(
+                Neighbour(
+                    image=name, media=media, source_name=source_name, split=split, similarity=similarity
+                )
+            )
+    return sorted(found, key=lambda neighbour: -neighbour.similarity)
+
+
+def _detail(image: Image.Image) -> NDArray[np.float32]:
+    grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.LANCZOS), np.float32)
+    detail = gaussian_filter(grey, 0.6) - gaussian_filter(grey, 1.5)
+    # Divided by the local contrast, so that a few strong edges do not decide.
+    return np.asarray(detail / (np.sqrt(gaussian_filter(detail**2, 2)) + _NOISE))
+
+
+def _directions(details: NDArray[np.float32]) -> NDArray[np.float32]:
+    rows = details.reshape(len(details), -1)
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))

@@ -1,0 +1,1 @@
+"""Blind ratings of generated images by experts."""

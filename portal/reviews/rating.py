@@ -1,0 +1,85 @@
+"""What a reviewer sees and does. An image is known to them only by its place in their own order."""
+
+import hashlib
+from dataclasses import dataclass
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evaluator.errors import NotAllowed
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.store.tables import Rating, Review, ReviewImage
+
+
+class Verdict(BaseModel):
+    realism: int = Field(ge=1, le=5)
+    utility: int = Field(ge=1, le=5)
+    judged_real: bool
+
+
+@dataclass(frozen=True)
+class Sheet:
+    review: int
+    total: int
+    rated: int
+    # None when all are rated.
+    position: int | None
+    prompt: str
+
+
+def is_reviewer(portal: Portal, actor: Actor) -> bool:
+    with portal.database.reading() as session:
+        return bool(_open_reviews(session, actor))
+
+
+def next_sheet(portal: Portal, actor: Actor) -> Sheet:
+    """The first image that the reviewer has not rated, which is how they resume."""
+    with portal.database.reading() as session:
+        sheets = [sheet_of(session, actor, review) for review in _open_reviews(session, actor)]
+    if not sheets:
+        raise NotAllowed("You have not been asked to review anything.")
+    return min(sheets, key=lambda sheet: sheet.position is None)
+
+
+def sheet_of(session: Session, actor: Actor, review: Review) -> Sheet:
+    images = _in_order(actor, review)
+    rated = set(session.scalars(select(Rating.image_id).where(Rating.user_id == actor.user_id)))
+    left = [position for position, image in enumerate(images) if image.id not in rated]
+    position, prompt = (left[0], images[left[0]].prompt) if left else (None, "")
+    return Sheet(review.id, len(images), len(images) - len(left), position, prompt)
+
+
+def image_to_rate(portal: Portal, actor: Actor, review: int, position: int) -> bytes:
+    with portal.database.reading() as session:
+        return portal.files.get(_image(session, actor, review, position).file)
+
+
+def rate(portal: Portal, actor: Actor, review: int, position: int, verdict: Verdict) -> Sheet:
+    """Rating an image again replaces the rating."""
+    with portal.database.transaction() as session:
+        image = _image(session, actor, review, position)
+        session.merge(
+            Rating(image_id=image.id, user_id=actor.user_id, rated_at=portal.now(), **dict(verdict))
+        )
+    return next_sheet(portal, actor)
+
+
+def _open_reviews(session: Session, actor: Actor) -> list[Review]:
+    reviews = session.scalars(select(Review).where(Review.is_open).order_by(Review.id))
+    return [review for review in reviews if actor.is_among(review.reviewers)]
+
+
+def _image(session: Session, actor: Actor, review: int, position: int) -> ReviewImage:
+    for found in _open_reviews(session, actor):
+        if found.id == review and position < len(found.images):
+            return _in_order(actor, found)[position]
+    raise NotAllowed("This review has ended, or is not yours.")
+
+
+def _in_order(actor: Actor, review: Review) -> list[ReviewImage]:
+    def place(image: ReviewImage) -> bytes:
+        return hashlib.sha256(f"{review.secret} {actor.user_id} {image.id}".encode()).digest()
+
+    return sorted(review.images, key=place)

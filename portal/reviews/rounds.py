@@ -1,0 +1,116 @@
+"""Starting and closing a review."""
+
+import io
+import random
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from uuid import uuid4
+
+from PIL import Image, ImageOps
+from sqlalchemy import func, or_, select, update
+from sqlalchemy.orm import Session
+
+from evaluator.errors import InputError, NotAllowed
+from evaluator.items import Item, Split
+from evaluator.pixels import open_rgb
+from evaluator.scoring.generated import Generated
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.store.tables import Review, ReviewImage, Submission, User
+from portal.submissions.entries import best_runs
+from portal.submissions.outputs import stored_output
+
+MOST_IMAGES_A_TEAM = 200
+_LARGEST_SIDE = 512
+
+
+def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, images_a_team: int) -> int:
+    """Every team, and the real images, get the same number of images of the same prompts."""
+    actor.require_organizer()
+    if not (chosen := portal.task(task)).is_generation:
+        raise InputError(f"Task {task} has no generated images to review.")
+    shuffle = random.SystemRandom()
+    slots = list(
+        islice(
+            _slots(portal.challenge.items(task, Split.PUBLIC), chosen.limits.images_per_prompt), images_a_team
+        )
+    )
+    if not 2 <= images_a_team <= min(len(slots), MOST_IMAGES_A_TEAM):
+        most = min(len(slots), MOST_IMAGES_A_TEAM) if images_a_team >= 2 else MOST_IMAGES_A_TEAM
+        raise InputError(f"Choose from 2 to {most} images a team.")
+    with portal.database.reading() as session:
+        names = _checked_names(session, task, reviewers)
+        outputs = {run.submission_id: stored_output(portal, run) for run in best_runs(session, chosen)}
+    if not outputs:
+        raise InputError(f"Task {task} has no scored entry yet.")
+
+    real = [open_rgb(portal.challenge.media / media) for _, _, media in slots]
+    side = min(_LARGEST_SIDE, *(min(image.size) for image in real))
+    images = [
+        _store(portal, image, side, submission_id=None, name=item.files[media], prompt=item.inputs["prompt"])
+        for (item, _, media), image in zip(slots, real, strict=True)
+    ]
+    for submission, output in outputs.items():
+        generated = Generated(chosen, output.keys, output.path)
+        if any(item.key not in generated.names for item, _, _ in slots):
+            raise InputError(f"Submission {submission} ran on other prompts. Run it again first.")
+        for item, number, _ in slots:
+            name, prompt = generated.names[item.key][number], item.inputs["prompt"]
+            images.append(
+                _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
+            )
+    shuffle.shuffle(images)
+    with portal.database.transaction() as session:
+        session.execute(update(Review).where(Review.task == task).values(is_open=False))
+        session.add(review := Review(task=task, created_at=portal.now(), reviewers=names, images=images))
+    return review.id
+
+
+def change_review(
+    portal: Portal, actor: Actor, review: int, *, reviewers: str | None = None, on_board: bool | None = None
+) -> None:
+    """Showing the ratings ends the review: a mean that moves would tell a reviewer whose image it was."""
+    actor.require_organizer()
+    with portal.database.transaction() as session:
+        if not (found := session.get(Review, review)):
+            raise NotAllowed("There is no such review.")
+        if reviewers is not None:
+            found.reviewers = _checked_names(session, found.task, reviewers)
+        if on_board:
+            session.execute(update(Review).where(Review.task == found.task).values(on_board=False))
+            found.is_open = False
+        if on_board is not None:
+            found.on_board = on_board
+
+
+def _slots(items: Sequence[Item], images_a_prompt: int) -> Iterator[tuple[Item, int, str]]:
+    """A prompt, which of its images, and a real one. No prompt comes twice before all have come once."""
+    shuffle = random.SystemRandom()
+    used: set[str] = set()
+    prompts = shuffle.sample(items, len(items))
+    numbers = {item.key: shuffle.sample(range(images_a_prompt), images_a_prompt) for item in prompts}
+    for turn in range(images_a_prompt):
+        for item in prompts:
+            if free := sorted(set(item.reference_media) - used):
+                used.add(media := shuffle.choice(free))
+                yield item, numbers[item.key][turn], media
+
+
+def _store(portal: Portal, image: Image.Image, side: int, **facts: object) -> ReviewImage:
+    """All in one size, shape and format, none of which can then tell where an image is from."""
+    square, buffer = ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS), io.BytesIO()
+    Image.frombytes("RGB", square.size, square.tobytes()).save(buffer, "PNG", compress_level=1)
+    portal.files.put(key := f"reviews/{uuid4().hex}.png", buffer.getvalue())
+    return ReviewImage(file=key, **facts)
+
+
+def _checked_names(session: Session, task: int, reviewers: str) -> list[str]:
+    if not (names := list(dict.fromkeys(re.findall(r"[^\s,;@]+", reviewers.lower())))):
+        raise InputError("Name the reviewers by their Hub user names.")
+    entrants = (
+        select(User.name).join(Submission, Submission.team_id == User.team_id).where(Submission.task == task)
+    )
+    if entrant := session.scalar(entrants.where(or_(func.lower(User.name).in_(names), User.sub.in_(names)))):
+        raise InputError(f"{entrant} is in a team that has entered this task, and so cannot review it.")
+    return names

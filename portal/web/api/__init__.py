@@ -1,0 +1,12 @@
+"""`/api/v1`."""
+
+from fastapi import APIRouter
+
+from portal.web.api import images, results, submissions
+
+
+def api_routes() -> APIRouter:
+    router = APIRouter(prefix="/api/v1")
+    for part in (results, submissions, images):
+        router.include_router(part.router)
+    return router

@@ -1,0 +1,56 @@
+"""Submitting, and following a submission."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
+from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.uploads import check_upload, submit_file
+from portal.web.api.calls import Caller, Here, Id
+
+router = APIRouter(tags=["submissions"])
+
+
+class RepoSubmission(BaseModel):
+    task: int
+    repo: str = Field(description="A repo ID, or a link to the repo")
+    revision: str = ""
+
+
+@router.post("/submissions")
+def post_submission(portal: Here, actor: Caller, entry: RepoSubmission) -> Receipt:
+    """Check a repo, pin its commit and queue it."""
+    return submit_repo(portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision)
+
+
+@router.post("/tasks/{task}/run-files")
+async def post_run_file(portal: Here, actor: Caller, task: Id, name: str, request: Request) -> Receipt:
+    """Submit a run file, sent as the request's body. The extension of `name` says how to read it."""
+    check_upload(portal, actor, task=task, size=int(request.headers.get("content-length", 0)))
+    content = await request.body()
+    return await run_in_threadpool(submit_file, portal, actor, task=task, name=name, content=content)
+
+
+@router.get("/submissions")
+def list_submissions(portal: Here, actor: Caller) -> list[SubmissionView]:
+    """Your team's submissions, newest first."""
+    return own_submissions(portal, actor)
+
+
+@router.get("/submissions/{submission}")
+def get_submission(portal: Here, actor: Caller, submission: Id) -> SubmissionView:
+    return one_submission(portal, actor, submission)
+
+
+@router.get("/runs/{run}/log", response_class=PlainTextResponse)
+def get_log(portal: Here, actor: Caller, run: Id) -> str:
+    """The log of the fetch, the install and the rehearsal."""
+    return run_log(portal, actor, run)
+
+
+@router.get("/runs/{run}/hidden-log", response_class=PlainTextResponse)
+def get_hidden_log(portal: Here, actor: Caller, run: Id) -> str:
+    """The log of the hidden run. For organizers."""
+    return run_log(portal, actor, run, hidden=True)

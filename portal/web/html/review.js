@@ -1,0 +1,72 @@
+const part = (name) => element.querySelector('[data-part="' + name + '"]');
+const questions = () => [...element.querySelectorAll("fieldset")];
+const address = () => "/api/v1/reviews/" + sheet.review + "/images/" + sheet.position;
+const earlier = [];
+let sheet, verdict = {}, ready = false;
+
+function say(text) {
+  Object.assign(part("notice"), { hidden: !text, textContent: text });
+}
+
+function mark() {
+  const current = questions().find((question) => !(question.dataset.name in verdict));
+  for (const question of questions()) {
+    question.classList.toggle("current", question === current);
+    for (const button of question.querySelectorAll("button"))
+      button.ariaPressed = button.dataset.value === String(verdict[question.dataset.name]);
+  }
+  return current;
+}
+
+function show(next) {
+  sheet = next, verdict = {}, ready = false;
+  part("sheet").hidden = sheet.position === null;
+  part("back").hidden = !earlier.length;
+  say(sheet.position === null ? "All " + sheet.total + " images are rated. Thank you." : "");
+  if (sheet.position === null) return;
+  // No key counts until the image is there, or it would rate the one before.
+  part("image").onload = () => { ready = true; part("sheet").dataset.ready = sheet.position; };
+  part("image").onerror = () => say("The image did not load. Reload the page to go on.");
+  part("image").src = address();
+  part("count").textContent = "Image " + (sheet.position + 1) + " of " + sheet.total;
+  part("prompt").textContent = sheet.prompt;
+  Object.assign(part("progress"), { max: sheet.total, value: sheet.rated });
+  mark();
+}
+
+async function ask(url, options) {
+  const response = await fetch(url, options).catch(() => null);
+  const reply = await response?.json().catch(() => null);
+  if (response?.ok) return reply;
+  say(reply?.detail ?? "The portal did not answer, so this was not saved. Give the last answer again.");
+}
+
+async function choose(button) {
+  if (!ready) return;
+  verdict[button.parentElement.dataset.name] = JSON.parse(button.dataset.value);
+  if (mark()) return;
+  ready = false;
+  const next = await ask(address(), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(verdict) });
+  if (next) earlier.push(sheet), show(next);
+  else ready = true, delete verdict.judged_real, mark();
+}
+
+function back() {
+  if (Object.keys(verdict).length) verdict = {}, mark();
+  else if (earlier.length) show(earlier.pop());
+}
+
+element.addEventListener("click", (event) => {
+  const button = event.target.closest("button");
+  if (button) button === part("back") ? back() : choose(button);
+});
+document.addEventListener("keydown", (event) => {
+  if (!element.offsetParent || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key === "Backspace") return back();
+  const button = [...(mark()?.querySelectorAll("button") ?? [])].find((one) => one.dataset.key === event.key.toLowerCase());
+  if (button) choose(button);
+});
+new IntersectionObserver(async ([seen]) => {
+  const next = seen.isIntersecting && await ask("/api/v1/reviews/next");
+  if (next) show(next);
+}).observe(element);
