@@ -24,7 +24,7 @@ lint: setup-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for script in templates/*/*.py; do $(BIN)/mypy $$script || exit 1; done
+	for folder in templates/*/; do $(BIN)/mypy $$folder*.py || exit 1; done
 	$(BIN)/lint-imports
 
 setup: .venv/installed

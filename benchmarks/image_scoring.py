@@ -1,9 +1,7 @@
 """GI task 2's metrics against the general matrix square root, and the speed of scoring images."""
 
 import io
-import statistics
 import tempfile
-import time
 from pathlib import Path
 from unittest import mock
 
@@ -11,6 +9,7 @@ import numpy as np
 from PIL import Image
 from scipy.linalg import sqrtm
 
+from benchmarks.timing import seconds
 from evaluator.benchmarks import find_config
 from evaluator.benchmarks.gi_images import read_features
 from evaluator.demo.build import build_challenge
@@ -27,15 +26,6 @@ def general(one, other):
     return np.sum((one.mean(0) - other.mean(0)) ** 2) + np.trace(
         first + second - 2 * sqrtm(first @ second).real
     )
-
-
-def seconds(work, *arguments, times=3):
-    def once():
-        started = time.perf_counter()
-        work(*arguments)
-        return time.perf_counter() - started
-
-    return statistics.median(once() for _ in range(times))
 
 
 def main():

@@ -20,7 +20,7 @@ DOWNLOAD_SECONDS = 120
 REPO_ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 _TOKEN_REFUSED = "It refuses the organizers' HF_TOKEN, which must be able to read gated repos."
 _CHUNK = 1 << 20
-_NOT_PART_OF_A_REPO = {".git", ".venv", ".cache", "__pycache__"}
+_NOT_PART_OF_A_REPO = {".git", ".venv", ".cache", "__pycache__", ".env", ".ipynb_checkpoints", ".DS_Store"}
 
 
 @dataclass(frozen=True)

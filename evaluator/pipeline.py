@@ -1,20 +1,20 @@
 """Run a repo on a challenge and score it, with no portal."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.inputs import TaskInputs, prepare_inputs
+from evaluator.challenge.inputs import TaskInputs, prepare_inputs, prepare_sample
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Inputs, Job, Outcome, Progress, Record, Stage
 from evaluator.running.machine import Machine
-from evaluator.scoring.outputs import score_output
+from evaluator.scoring.outputs import score_output, score_sample
 from evaluator.scoring.scores import Scores
 
 _REPORT_SECONDS = 0.25
@@ -43,6 +43,8 @@ def describe_job(
         base_requirements=tuple(config.base_requirements),
         shared_models=tuple(config.shared_models),
         allowed_hosts=tuple(config.allowed_hosts),
+        redirected_datasets=tuple(config.redirected_datasets),
+        redirected_prompts_file=config.redirected_prompts_file,
         sample=Inputs(checksum=inputs.sample.checksum, rows=len(inputs.sample.keys)),
         hidden=Inputs(checksum=inputs.hidden.checksum, rows=len(inputs.hidden.keys)),
     )
@@ -58,23 +60,60 @@ def evaluate(
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Evaluation:
     inputs = prepare_inputs(challenge, task, machine.inputs)
+    result, output = _run(challenge, task, machine, inputs, repo_id, revision, report, {})
+    if output is None:
+        return result
+    started = time.monotonic()
+    scores = score_output(challenge, task.number, inputs.hidden.keys, output)
+    seconds = result.record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
+    return replace(result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores)
+
+
+def rehearse(
+    challenge: Challenge,
+    task: Task,
+    machine: Machine,
+    repo_id: str,
+    *,
+    hidden_rows: int,
+    revision: str | None = None,
+    report: Callable[[Progress], None] = lambda progress: None,
+) -> Evaluation:
+    """The portal's install and rehearsal, scored on the sample. It needs no hidden split."""
+    sample = prepare_sample(challenge, task, machine.inputs)
+    changes = {"rehearse_only": True, "hidden": Inputs(checksum="", rows=hidden_rows)}
+    result, output = _run(
+        challenge, task, machine, TaskInputs(sample, sample), repo_id, revision, report, changes
+    )
+    if output is None or task.is_generation:
+        return result
+    scores, left_out = score_sample(challenge, task, sample.keys, output)
+    return replace(result, warnings=(*result.warnings, *left_out), scores={Split.SAMPLE: scores})
+
+
+def _run(
+    challenge: Challenge,
+    task: Task,
+    machine: Machine,
+    inputs: TaskInputs,
+    repo_id: str,
+    revision: str | None,
+    report: Callable[[Progress], None],
+    changes: Mapping[str, object],
+) -> tuple[Evaluation, bytes | None]:
     try:
         repo = machine.hub.describe(repo_id, revision)
     except Failed as error:
-        return Evaluation(error.failure)
+        return Evaluation(error.failure), None
     # Two folders of the same name may be two teams'.
     team = f"local:{machine.hub.folders.get(repo_id, repo.repo_id)}"
     job = describe_job(challenge.config, task, inputs, team=team, repo_id=repo.repo_id, commit=repo.commit)
     gpu = min(find_gpus(), key=lambda gpu: gpu.busy, default=None)
-    execution = Execution(machine, job, inputs=machine.inputs.joinpath, gpu=gpu)
+    execution = Execution(machine, job.model_copy(update=changes), inputs=machine.inputs.joinpath, gpu=gpu)
     outcome, output = _follow(execution, report)
-    record, warnings = outcome.progress.record, outcome.progress.warnings
-    if output is None:
-        return Evaluation(outcome.failure, repo.commit, record, warnings)
-    started = time.monotonic()
-    scores = score_output(challenge, task.number, inputs.hidden.keys, output)
-    seconds = record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
-    return Evaluation(None, repo.commit, record.model_copy(update={"seconds": seconds}), warnings, scores)
+    return Evaluation(
+        outcome.failure, repo.commit, outcome.progress.record, outcome.progress.warnings
+    ), output
 
 
 def _follow(execution: Execution, report: Callable[[Progress], None]) -> tuple[Outcome, bytes | None]:

@@ -20,6 +20,8 @@ class Settings(BaseSettings):
     session_secret: SecretStr | None = Field(None, min_length=32)
     lease_seconds: PositiveFloat = 60
     retry_seconds: PositiveFloat = 5
+    # Lets anyone upload a file, as medvqa 0.15 does. Of each only a name and a repo ID are kept.
+    old_client: bool = False
 
     # Named as the Hub names them, and as a Space supplies them.
     hf_token: SecretStr | None = Field(None, validation_alias="HF_TOKEN")

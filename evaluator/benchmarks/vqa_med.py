@@ -19,7 +19,7 @@ from evaluator.tables import (
     split_lines,
 )
 
-_ID_NAMES = f"{IMAGE_ID} {IMAGE} id question_id"
+_ID_NAMES = f"{IMAGE_ID} id question_id {IMAGE}"
 _TEXT_NAMES = f"question questions {Format.question_columns['answer']} {Format.prediction_columns['answer']}"
 _LINE_START = re.compile(rf"""\s*"?([^"{DELIMITERS}]+)"?\s*([{DELIMITERS}])""")
 

@@ -130,6 +130,9 @@ class Config(BaseModel):
     base_requirements: list[str] = ["numpy", "pillow"]
     shared_models: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
     allowed_hosts: list[Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?$")]] = []
+    # Scripts from older templates ask the Hub for these, and are given their inputs instead.
+    redirected_datasets: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
+    redirected_prompts_file: str = ""
     tasks: list[Task] = Field(min_length=1)
 
     @field_validator("base_requirements")

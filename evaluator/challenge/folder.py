@@ -24,9 +24,9 @@ _COLUMNS = [field.name for field in fields(Item) if field.name != "split"]
 class Challenge:
     """A split is read once, so that an import cannot change a running portal's references under it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, config: Config | None = None) -> None:
         self.folder = folder.resolve()
-        self.config = Config.read(folder / FILE_NAME)
+        self.config = config or Config.read(folder / FILE_NAME)
         self.media = self.folder / "data" / "media"
         self._items: dict[tuple[int, Split], tuple[Item, ...]] = {}
         self._checksums: dict[tuple[int, Split], str] = {}

@@ -11,6 +11,7 @@ from filelock import FileLock
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
 from evaluator.items import Item, Split
 from evaluator.kinds import KINDS
 
@@ -32,9 +33,15 @@ class TaskInputs:
 def prepare_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
     challenge.require_splits(task.number)
     return TaskInputs(
-        sample=_prepare(challenge, task, challenge.items(task.number, Split.SAMPLE), cache),
+        sample=prepare_sample(challenge, task, cache),
         hidden=_prepare(challenge, task, challenge.hidden_items(task.number), cache),
     )
+
+
+def prepare_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
+    if not (items := challenge.items(task.number, Split.SAMPLE)):
+        raise InputError(f"Task {task.number} has no sample split to rehearse on.")
+    return _prepare(challenge, task, items, cache)
 
 
 def _prepare(challenge: Challenge, task: Task, items: Sequence[Item], cache: Path) -> InputSet:

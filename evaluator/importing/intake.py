@@ -20,7 +20,16 @@ from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
 
 _WORKERS = min(4, os.cpu_count() or 1)
-_UNREADABLE = (ValueError, SyntaxError, EOFError, zlib.error, ImageFileError, HeaderDataError)
+UNREADABLE = (
+    OSError,
+    Image.DecompressionBombError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    zlib.error,
+    ImageFileError,
+    HeaderDataError,
+)
 
 
 class MediaIntake:
@@ -77,7 +86,7 @@ class MediaIntake:
                 return volumes.store_volume(source, self._media)
             with Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as image:
                 return store_image(image, self._media)
-        except (OSError, Image.DecompressionBombError, *_UNREADABLE) as error:
+        except UNREADABLE as error:
             # A full disk is not the image's fault.
             if isinstance(error, OSError) and error.errno and error.filename != str(source):
                 raise

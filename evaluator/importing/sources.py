@@ -19,6 +19,7 @@ from evaluator.kinds import KINDS
 from evaluator.tables import Columns, Row, plain_name, read_table
 
 _MOST_LISTED = 30
+_IMPORT_AGAIN = "No split was changed. Mend them or --data_root and import again, which resumes"
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,12 @@ def read_source(
     format_ = format_of(task)
     needs_images = "repo" in task.accepts or source.data_root is not None
     rows = source_rows(source, format_, format_.columns(source.columns, whole=needs_images))
-    questions = _questions(source.questions, format_) if source.questions else None
+    read = format_.items(rows, Split.PUBLIC, keep_columns=True)
+    if needs_images and "question" in KINDS[task.kind].columns:
+        read = with_questions(read, source, format_, notes)
     pending: list[tuple[Item, Future[str] | None]] = []
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
-        for row, item in format_.items(rows, Split.PUBLIC, keep_columns=True):
-            if needs_images and "question" in KINDS[task.kind].columns and not item.inputs.get("question"):
-                item = replace(
-                    item, inputs={**item.inputs, "question": _question(row, item, questions, format_, notes)}
-                )
+        for row, item in read:
             if source.cluster_by:
                 item = replace(item, cluster=row.text(plain_name(source.cluster_by), required=True))
             pending.append((item, intake.add(image_of(row)) if needs_images else None))
@@ -68,6 +67,15 @@ def read_source(
     if not items:
         raise InputError(f"{source.location} holds no questions.")
     return items
+
+
+def with_questions(
+    read: Iterator[tuple[Row, Item]], source: Source, format_: Format, notes: list[str]
+) -> Iterator[tuple[Row, Item]]:
+    questions = _questions(source.questions, format_) if source.questions else None
+    for row, item in read:
+        question = item.inputs.get("question") or _question(row, item, questions, format_, notes)
+        yield row, replace(item, inputs={**item.inputs, "question": question})
 
 
 def image_of(row: Row) -> str | bytes:
@@ -112,15 +120,14 @@ def _with_media(
     report_unreadable(problems, source, notes)
 
 
-def report_unreadable(problems: Mapping[str, str], source: Source, notes: list[str]) -> None:
+def report_unreadable(
+    problems: Mapping[str, str], source: Source, notes: list[str], *, fix: str = _IMPORT_AGAIN
+) -> None:
     if not problems:
         return
     more = f"\n  and {len(problems) - _MOST_LISTED:,} more" if len(problems) > _MOST_LISTED else ""
     names = "".join(f"\n  {name}: {cause}" for name, cause in list(problems.items())[:_MOST_LISTED])
     listing = f"{len(problems):,} images cannot be read under {source.root}:{names}{more}"
     if not source.skip_missing:
-        raise InputError(
-            f"{listing}\nNo split was changed. Mend them or --data_root and import again, which resumes; "
-            "or leave their rows out with --skip_missing."
-        )
+        raise InputError(f"{listing}\n{fix}; or leave their rows out with --skip_missing.")
     notes.append(f"{listing}\nTheir rows were left out.")

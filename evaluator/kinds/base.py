@@ -10,6 +10,7 @@ from typing import Any
 
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item
+from evaluator.kinds.order import renumbered
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 
@@ -53,19 +54,28 @@ class TaskKind(ABC):
                 row = {"index": index, "img_id": img_id, "file_name": file_name}
                 metadata.write(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
 
-    def collect(self, work: Path, *, task: int, rows: int, limits: Limits) -> bytes:
-        """The script's output, checked and cut down to what is scored."""
+    def collect(
+        self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None
+    ) -> bytes:
+        """The script's output, checked and cut down to what is scored. With `inputs` it may be shuffled."""
         name = f"predictions_{task}.json"
         try:
             content = read_untrusted(work / name, most_bytes=limits.output_mb * MB)
         except FileNotFoundError:
             raise Failed(Reason.OUTPUT_MISSING, f"It must write {name} in its working folder.") from None
-        return as_output(self.parse(content, rows=rows, limits=limits))
+        entries = _entries(content, rows)
+        if inputs:
+            with (inputs / "metadata.jsonl").open(encoding="utf-8") as lines:
+                entries = renumbered(entries, list(map(json.loads, lines)))
+        return as_output(self._answers(entries, rows, limits))
 
     def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
         """The answers in the order of `index`."""
+        return self._answers(_entries(content, rows), rows, limits)
+
+    def _answers(self, entries: Sequence[object], rows: int, limits: Limits) -> list[Answer]:
         answers: dict[int, Answer] = {}
-        for position, entry in enumerate(_entries(content, rows), start=1):
+        for position, entry in enumerate(entries, start=1):
             if not isinstance(entry, dict) or "index" not in entry or "answer" not in entry:
                 raise _invalid(f'Prediction number {position} must be an object with "index" and "answer".')
             text = str(entry["index"])
@@ -87,7 +97,7 @@ def as_output(answers: Sequence[Answer]) -> bytes:
     return json.dumps({"predictions": predictions}).encode()
 
 
-def _entries(content: bytes, rows: int) -> list[object]:
+def _entries(content: bytes, rows: int) -> Sequence[object]:
     # Parsed, a file of nothing but tiny values takes thirty times its size.
     if sum(map(content.count, b"[{,")) > (most := 1_000_000 + _MOST_VALUES_A_ROW * rows):
         raise Failed(Reason.OUTPUT_TOO_LARGE, f"The file has more than {most:,} commas and brackets.")

@@ -49,7 +49,9 @@ class Images(TaskKind):
         )
         (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
 
-    def collect(self, work: Path, *, task: int, rows: int, limits: Limits) -> bytes:
+    def collect(
+        self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None
+    ) -> bytes:
         folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]
         if not folders:
             raise Failed(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from evaluator.items import Answer, Item
@@ -50,12 +50,16 @@ def _plain(text: str) -> str:
     return " ".join(text.casefold().replace("_", " ").split()).rstrip(".")
 
 
+def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
+    """The option that a reply gives by its letter or its text, or nothing."""
+    if stated := stated_letter(reply):
+        return stated if stated in options or not options else ""
+    text = _plain(without_thinking(reply))
+    return next((letter for letter, option in options.items() if text and _plain(option) == text), "")
+
+
 class ChoiceAccuracy(MeanMetric):
     name, title = "choice_accuracy", "Choice accuracy"
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        reply, letter = one_text(answer), item.references[0]
-        if stated := stated_letter(reply):
-            return stated == letter
-        right = (item.inputs.get("options") or {}).get(letter, "")
-        return bool(right) and _plain(without_thinking(reply)) == _plain(right)
+        return chosen_letter(one_text(answer), item.inputs.get("options") or {}) == item.references[0]

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +19,12 @@ from evaluator.running.command import GUEST, PYTHON, Command
 from evaluator.running.indexes import find_certificates, find_indexes
 from evaluator.running.job import Job, Record
 from evaluator.running.log import Log
+from evaluator.running.requirements import without_markdown
 from evaluator.running.verdict import require_success
 from evaluator.running.workspace import Workspace, locked
 
 _LAYERS_KEPT = 3
+_CLEANED = ".medvqa-requirements.txt"
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Installer:
     def prepare(self, team: Workspace, bases: Path, repo: Path) -> Environment:
         base = self._base(team, bases)
         requirements = repo / "requirements.txt"
-        text = requirements.read_text("utf-8-sig", errors="replace") if requirements.is_file() else ""
+        given = requirements.read_text("utf-8-sig", errors="replace") if requirements.is_file() else ""
+        if (text := without_markdown(given)) != given:
+            self.log.say(f"requirements.txt holds Markdown. It is read as: {', '.join(text.splitlines())}")
         # A rebuilt base may hold other versions than the layer was resolved against.
         key = _key(base, _record(base), text, "" if _is_self_contained(text) else self.job.commit)
         layer = team.folder / "layers" / key
@@ -53,8 +57,9 @@ class Installer:
             _drop_old(layer.parent)
             # The base's packages are named without their pins: the team's win, and the rest must still fit.
             names = [Requirement(line).name for line in self.job.base_requirements]
-            arguments = ["-r", "requirements.txt", *names] if text.strip() else []
-            self._install(team, layer, arguments, self.job.limits, base=base, repo=repo)
+            files = {} if text == given else {_CLEANED: text}
+            arguments = ["-r", *(files or ["requirements.txt"]), *names] if text.strip() else []
+            self._install(team, layer, arguments, self.job.limits, base=base, repo=repo, files=files)
         _mark(layer).touch()
         return Environment(base, layer, _record(layer))
 
@@ -83,11 +88,14 @@ class Installer:
         *,
         base: Path | None = None,
         repo: Path | None = None,
+        files: Mapping[str, str] = {},
     ) -> None:
         indexes, certificates, uv = find_indexes(), find_certificates(), Path(find_uv_bin()).resolve()
         usage.remove(target)
         cache = owner.cache("uv", most_bytes=limits.disk_mb * MB // 4)
         with owner.scratch() as scratch:
+            for name, text in files.items():
+                (scratch.work / name).write_text(text, "utf-8")
             command = Command(
                 argv=[PYTHON, "-I", GUEST / "install.py", uv, target, base or "", *arguments],
                 cwd=scratch.work,

@@ -17,6 +17,7 @@ from evaluator.running import snapshots
 from evaluator.running.command import Pin
 from evaluator.running.environments import Installer
 from evaluator.running.gpus import Gpu
+from evaluator.running.hints import hint_for, own_path_warning
 from evaluator.running.job import Job, Outcome, Progress, Record, Stage
 from evaluator.running.log import Log
 from evaluator.running.machine import Machine
@@ -92,26 +93,35 @@ class Execution:
             script = Script(job, team, environment, pins, self._machine.hub, self._gpu, self.stop)
             try:
                 with self._timed(Stage.REHEARSE):
-                    self._rehearse(script)
+                    rehearsed = self._rehearse(script)
+                if job.rehearse_only:
+                    return rehearsed
                 with self._timed(Stage.RUN):
                     return script.run(self._inputs(job.hidden.checksum), self._hidden_log)
             finally:
                 script.clean_up()
 
-    def _rehearse(self, script: Script) -> None:
+    def _rehearse(self, script: Script) -> bytes:
         job = self._job
+        if warning := own_path_warning(script.source):
+            self._warn(warning)
         try:
             rehearsal = script.rehearse(self._inputs(job.sample.checksum), self._log)
         except Failed as error:
             if error.failure.reason in (Reason.CRASHED, Reason.TIMEOUT):
                 # This raises if the Hub is down, which may be what the script ran into.
                 self._machine.hub.describe(job.repo_id, job.commit)
+            if error.failure.reason == Reason.CRASHED and (
+                hint := hint_for(self._log.text(), self._machine.folder)
+            ):
+                raise Failed(Reason.CRASHED, f"{error.failure.detail} {hint}") from None
             raise
         self._note(models=rehearsal.models)
         self._warn_if_slow(rehearsal.seconds)
         answers = KINDS[job.kind].parse(rehearsal.output, rows=job.sample.rows, limits=job.limits)
         for caution in cautions(job.metrics, answers):
             self._warn(caution)
+        return rehearsal.output
 
     @contextmanager
     def _timed(self, stage: Stage) -> Iterator[None]:
@@ -150,7 +160,9 @@ class Execution:
         except Failed as error:
             if error.failure.fault == "platform":
                 raise
-            raise Failed(Reason.PLATFORM_ERROR, f"They cannot read their shared model {repo_id}.") from error
+            raise Failed(
+                Reason.PLATFORM_ERROR, f"The runner's token cannot read the shared model {repo_id}."
+            ) from error
         return Pin(repo_id, repo.commit, cache / "snapshot")
 
     def _warn_if_slow(self, seconds: float) -> None:

@@ -41,6 +41,10 @@ class Job(_Message):
     base_requirements: tuple[str, ...]
     shared_models: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
+    redirected_datasets: tuple[str, ...] = ()
+    redirected_prompts_file: str = ""
+    # For a participant's own check, which has no hidden inputs.
+    rehearse_only: bool = False
     sample: Inputs
     hidden: Inputs
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import stat
 import sys
@@ -46,6 +47,7 @@ _OWN_FILES = {
 }
 _NVIDIA_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 _NVIDIA_FILES = ("/sys/module/nvidia", "/sys/module/nvidia_uvm", "/sys/bus/pci/devices")
+_NOT_INHERITED = re.compile("HF_|HUGGING|MEDVQA_|OAUTH_|XDG_|PYTHON")
 _Mount = tuple[str, Path | str, Path | str]
 
 
@@ -72,7 +74,9 @@ class NoSandbox:
         started = time.monotonic()
         env = {"TMPDIR": str(command.tmp), "CUDA_VISIBLE_DEVICES": command.gpu.uuid if command.gpu else ""}
         argv = command.entry(env=env, rlimits={}, relay=False)
-        status = supervise(argv, command, log, stop, env=os.environ, measure=False)
+        # What works here should work in the sandbox, which has no token and none of this machine's caches.
+        inherited = {name: value for name, value in os.environ.items() if not _NOT_INHERITED.match(name)}
+        status = supervise(argv, command, log, stop, env=inherited, measure=False)
         return Ended(status, time.monotonic() - started)
 
 

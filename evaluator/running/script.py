@@ -1,5 +1,6 @@
 """A participant's script: its rehearsal, online, and its hidden run, offline."""
 
+import json
 import os
 import threading
 from collections.abc import Sequence
@@ -62,7 +63,7 @@ class Script:
             views = {self.team.folder / "home": scratch.home, self.team.folder / "models": scratch.models}
             command = self._command(inputs, scratch, scratch.home, scratch.models, views=views)
             require_success(self.team.sandbox.run(command, log, self.stop), log, Reason.CRASHED)
-            return self._collect(scratch, self.job.hidden.rows)
+            return self._collect(scratch, inputs, self.job.hidden.rows)
 
     def clean_up(self) -> None:
         usage.remove(self.team.folder / "home")
@@ -76,14 +77,31 @@ class Script:
                 self._command(inputs, scratch, home, models, views=None), log, self.stop
             )
             require_success(ended, log, Reason.CRASHED)
-            output = self._collect(scratch, self.job.sample.rows)
+            output = self._collect(scratch, inputs, self.job.sample.rows)
         shared = {pin.repo_id: pin.commit for pin in self.pins[1:]}
         return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared)
 
-    def _collect(self, scratch: Scratch, rows: int) -> bytes:
-        return KINDS[self.job.kind].collect(
-            scratch.work, task=self.job.task, rows=rows, limits=self.job.limits
+    @property
+    def source(self) -> str:
+        with (self.pins[0].folder / script_name(self.job.task)).open(
+            encoding="utf-8", errors="replace"
+        ) as file:
+            return file.read(MB)
+
+    def _collect(self, scratch: Scratch, inputs: Path, rows: int) -> bytes:
+        job = self.job
+        known = inputs if job.redirected_datasets else None
+        return KINDS[job.kind].collect(
+            scratch.work, task=job.task, rows=rows, limits=job.limits, inputs=known
         )
+
+    def _arguments(self) -> list[str]:
+        name = script_name(self.job.task)
+        if self.job.redirected_datasets and self.job.kind == "images":
+            for number, line in enumerate(self.source.split("\n"), start=1):
+                if line.startswith("#") and "DO NOT EDIT" in line:
+                    return [str(GUEST / "site/medvqa_templates.py"), name, str(number)]
+        return [name]
 
     def _command(
         self, inputs: Path, scratch: Scratch, home: Path, models: Path, *, views: dict[Path, Path] | None
@@ -91,8 +109,14 @@ class Script:
         job, environment, certificates = self.job, self.environment, find_certificates()
         hidden = views is not None
         mirrors = {self.pins[0].folder: scratch.work, **(views or {})}
+        redirects = {
+            "datasets": job.redirected_datasets,
+            "prompts_file": job.redirected_prompts_file,
+            "generates": job.kind == "images",
+            "has_gpu": self.gpu is not None,
+        }
         return Command(
-            argv=[environment.layer / "bin/python", script_name(job.task)],
+            argv=[environment.layer / "bin/python", *self._arguments()],
             cwd=scratch.work,
             tmp=scratch.tmp,
             seconds=job.limits.run_seconds if hidden else job.limits.rehearsal_seconds,
@@ -106,6 +130,7 @@ class Script:
                 "HOME": str(home),
                 "MEDVQA_INPUT": str(inputs),
                 "MEDVQA_LOADED": str(home / _LOADED),
+                "MEDVQA_REDIRECTS": json.dumps(redirects),
                 "PATH": f"{environment.layer}/bin:{environment.base}/bin:/usr/local/bin:/usr/bin:/bin",
                 "PYTHONPATH": str(GUEST / "site"),
                 "PYTHONUNBUFFERED": "1",

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.benchmarks.runs import read_run
+from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Split
 from evaluator.kinds import KINDS
 from evaluator.kinds.base import as_output
@@ -27,6 +29,24 @@ def score_output(
     answers = KINDS[task.kind].parse(content, rows=len(keys), limits=task.limits)
     predictions = dict(zip(keys, answers, strict=True))
     return {split: score(task, items, predictions) for split, items in splits.items()}
+
+
+def score_sample(
+    challenge: Challenge, task: Task, keys: Sequence[str], output: bytes
+) -> tuple[Scores, list[str]]:
+    """With the metrics that this machine can compute, and why it cannot compute the others."""
+    usable, left_out = [], []
+    for name, metric in zip(task.metrics, task.scorers, strict=True):
+        try:
+            metric.prepare()
+            usable.append(name)
+        except InputError as error:
+            left_out.append(f"{metric.title} is left out here, but the portal computes it. {error}")
+    answers = KINDS[task.kind].parse(output, rows=len(keys), limits=task.limits)
+    items = challenge.items(task.number, Split.SAMPLE)
+    return score(
+        task.model_copy(update={"metrics": usable}), items, dict(zip(keys, answers, strict=True))
+    ), left_out
 
 
 def warm_up(challenge: Challenge) -> None:

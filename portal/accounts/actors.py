@@ -23,6 +23,7 @@ class Actor:
     writable_orgs: tuple[str, ...] = ()
     is_organizer: bool = False
     sub: str = ""
+    by_key: bool = False
 
     def is_among(self, names: Sequence[str]) -> bool:
         """`names` are Hub user names or account ids, in lower case."""

@@ -7,13 +7,20 @@ import sys
 
 import typer
 
-from portal.cli.challenge_evaluate import challenge_evaluate
+from portal.cli.challenge_evaluate import challenge_evaluate, full_evaluate
 from portal.cli.demo import demo
 from portal.cli.doctor import doctor
+from portal.cli.eval_ import eval_
 from portal.cli.import_ import import_
 from portal.cli.init import init
+from portal.cli.login import login
+from portal.cli.new import new
 from portal.cli.score import score
 from portal.cli.serve import serve
+from portal.cli.status import logs, status
+from portal.cli.submit import submit
+from portal.cli.validate import validate
+from portal.cli.validate_and_submit import validate_and_submit
 
 app = typer.Typer(
     help="A leaderboard and submission portal for medical visual question answering challenges.",
@@ -27,7 +34,9 @@ app = typer.Typer(
         "help_option_names": ["-h", "--help"],
     },
 )
-for command in (demo, init, import_, serve, score, challenge_evaluate, doctor):
+_FOR_PARTICIPANTS = (login, new, validate, validate_and_submit, submit, status, logs, eval_, score)
+_FOR_ORGANIZERS = (demo, init, import_, serve, challenge_evaluate, full_evaluate, doctor)
+for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS):
     app.command(command.__name__.rstrip("_"))(command)
 
 

@@ -1,21 +1,27 @@
-from typing import Annotated
+from collections.abc import Callable
 
-from typer import Option
-
-from portal.cli.options import AsJson, Competition, RepoId, Revision, TaskNumber
-
-Timeout = Annotated[int | None, Option(min=1, help="Seconds for each of the script's runs.")]
+from portal.cli.options import AsJson, Competition, RepoId, Revision, TaskNumber, Timeout
 
 
-def challenge_evaluate(
-    competition: Competition,
-    task: TaskNumber,
-    repo_id: RepoId,
-    revision: Revision = "",
-    timeout: Timeout = None,
-    as_json: AsJson = False,
-) -> None:
-    """Run a repo on the hidden splits and score it, with no portal."""
-    from portal.cli.evaluation import evaluate_and_print
+def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
+    def command(
+        competition: Competition,
+        task: TaskNumber,
+        repo_id: RepoId,
+        revision: Revision = "",
+        timeout: Timeout = None,
+        as_json: AsJson = False,
+    ) -> None:
+        from portal.cli.evaluation import evaluate_repo, print_evaluation
 
-    evaluate_and_print(competition, task, repo_id, revision=revision, timeout=timeout, as_json=as_json)
+        result = evaluate_repo(competition, task, repo_id, revision=revision, timeout=timeout)
+        print_evaluation(result, as_json=as_json, by_group=by_group)
+
+    command.__name__, command.__doc__ = name, summary
+    return command
+
+
+challenge_evaluate = _command(
+    "challenge_evaluate", "Score a repo on the hidden splits, with no portal.", by_group=False
+)
+full_evaluate = _command("full_evaluate", "The same, with the scores of each group.", by_group=True)

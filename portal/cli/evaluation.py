@@ -3,23 +3,27 @@
 import json
 import re
 import sys
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import typer
 from huggingface_hub import get_token
 
 from evaluator.benchmarks import find_config
-from evaluator.challenge.config import FILE_NAME
+from evaluator.challenge.config import FILE_NAME, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub, parse_repo
 from evaluator.items import Split
 from evaluator.paths import home
-from evaluator.pipeline import Evaluation, evaluate
+from evaluator.pipeline import Evaluation, evaluate, rehearse
 from evaluator.running.job import Progress
 from evaluator.running.machine import Machine
+from portal.cli.progress import LogPrinter
 from portal.cli.score_tables import print_scores
+from portal.remote.client import Client
 
 
 def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
@@ -38,67 +42,119 @@ def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
     return Challenge(folder), {}
 
 
-def evaluate_and_print(
-    competition: str, number: int, repo: str, *, revision: str, timeout: int | None, as_json: bool
-) -> None:
+def evaluate_repo(
+    competition: str, number: int, repo: str, *, revision: str, timeout: int | None
+) -> Evaluation:
     challenge, bundled = find_challenge(competition)
-    task = challenge.config.task(number)
-    if timeout:
-        limits = task.limits.model_copy(update={"rehearsal_seconds": timeout, "run_seconds": timeout})
-        task = task.model_copy(update={"limits": limits})
     try:
-        repo_id, chosen, folders = _find_repo(repo, revision)
+        repo_id, chosen, folders = find_repo(repo, revision)
     except Failed as error:
-        result = Evaluation(error.failure)
-    else:
-        hub = Hub(token=get_token(), folders=bundled | folders)
-        machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder], trusted=bundled)
-        result = evaluate(challenge, task, machine, repo_id, revision=chosen, report=_LogPrinter())
-    _print(result, as_json=as_json)
-    if result.failure:
-        print(f"Failed ({result.failure.reason}). {result.failure.message}", file=sys.stderr)
-        raise typer.Exit(1)
+        return Evaluation(error.failure)
+    hub = Hub(token=get_token(), folders=bundled | folders)
+    machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder], trusted=bundled)
+    return evaluate(
+        challenge, _task(challenge, number, timeout), machine, repo_id, revision=chosen, report=_printer()
+    )
 
 
-def _find_repo(repo: str, revision: str) -> tuple[str, str | None, dict[str, Path]]:
+def validate_repo(
+    competition: str,
+    client: Client | None,
+    number: int,
+    repo: str,
+    *,
+    revision: str,
+    timeout: int | None,
+    owner: str = "local",
+) -> Evaluation:
+    """On the portal's sample if there is a client, and else on the competition's."""
+    try:
+        repo_id, chosen, folders = find_repo(repo, revision, owner)
+    except Failed as error:
+        return Evaluation(error.failure)
+    with tempfile.TemporaryDirectory() as scratch:
+        if client:
+            offer = client.offer()
+            print(f"Validating for task {number} of {offer.config.name}, at {client.url}.", file=sys.stderr)
+            challenge, rows = (
+                client.sample(offer.config, number, Path(scratch)),
+                offer.hidden_rows[str(number)],
+            )
+        else:
+            challenge, bundled = find_challenge(competition)
+            folders, rows = bundled | folders, len(challenge.hidden_items(number))
+        # The code is the caller's own, so it may run where there is no sandbox.
+        machine = Machine.examine(
+            home() / "runner", Hub(token=get_token(), folders=folders), trusted=[repo_id]
+        )
+        if machine.problem:
+            print(
+                "There is no sandbox here, so the portal's limits on files and hosts are not tried.",
+                file=sys.stderr,
+            )
+        task = _task(challenge, number, timeout)
+        return rehearse(
+            challenge, task, machine, repo_id, hidden_rows=rows, revision=chosen, report=_printer()
+        )
+
+
+def portal_for(competition: str, portal: str) -> Client | None:
+    """A folder or the demo needs no portal, unless one is named."""
+    if not portal and (competition == "demo" or (competition and Path(competition, FILE_NAME).exists())):
+        return None
+    if competition and not portal and (home() / "challenges" / competition).is_dir():
+        return None
+    if competition:
+        find_config(competition)
+    return Client.require(portal)
+
+
+def find_repo(repo: str, revision: str, owner: str = "local") -> tuple[str, str | None, dict[str, Path]]:
     folder = Path(repo).expanduser().resolve()
     if repo and folder.is_dir():
-        repo_id = "local/" + (re.sub(r"[^A-Za-z0-9]+", "-", folder.name).strip("-")[:90] or "repo")
+        repo_id = f"{owner}/" + (re.sub(r"[^A-Za-z0-9_]+", "-", folder.name).strip("-")[:90] or "repo")
         return repo_id, None, {repo_id: folder}
     return *parse_repo(repo, revision), {}
 
 
-class _LogPrinter:
-    """Prints the whole lines that a log has gained."""
-
-    def __init__(self) -> None:
-        self._printed = ["", ""]
-
-    def __call__(self, progress: Progress) -> None:
-        for which, log in enumerate((progress.log, progress.hidden_log)):
-            whole, printed = log[: log.rfind("\n") + 1], self._printed[which]
-            if whole.startswith(printed):
-                sys.stderr.write(whole[len(printed) :])
-            else:
-                # The log is past its limit and has lost its middle: go on after the last text printed.
-                sys.stderr.write(whole.rpartition(printed[-200:])[2])
-            self._printed[which] = whole
+def _task(challenge: Challenge, number: int, timeout: int | None) -> Task:
+    task = challenge.config.task(number)
+    seconds = {"rehearsal_seconds": timeout, "run_seconds": timeout} if timeout else {}
+    return task.model_copy(update={"limits": task.limits.model_copy(update=seconds)})
 
 
-def _print(result: Evaluation, *, as_json: bool) -> None:
-    scores = {split: result.scores[split].scores if split in result.scores else {} for split in Split}
+def _printer() -> Callable[[Progress], None]:
+    log, hidden_log = LogPrinter(), LogPrinter()
+
+    def report(progress: Progress) -> None:
+        log(progress.log)
+        hidden_log(progress.hidden_log)
+
+    return report
+
+
+def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = False) -> None:
+    """Exits if it failed."""
     if as_json:
-        report = {
+        shown = result.scores.get(Split.PUBLIC) or result.scores.get(Split.SAMPLE)
+        report: dict[str, object] = {
             "status": "failed" if result.failure else "scored",
             "reason": result.failure and result.failure.reason,
             "message": result.failure and result.failure.message,
-            "scores": scores[Split.PUBLIC],
-            "private_scores": scores[Split.PRIVATE],
             "commit": result.commit,
             "warnings": result.warnings,
             **result.record.model_dump(mode="json"),
         }
+        for prefix, scores in (("", shown), ("private_", result.scores.get(Split.PRIVATE))):
+            report[f"{prefix}scores"] = scores.scores if scores else {}
+            if by_group:
+                report[f"{prefix}by_group"] = scores.by_group if scores else {}
         print(json.dumps(report))
-        return
-    for split in result.scores:
-        print_scores(split, result.scores[split], by_group=False)
+    else:
+        for split in result.scores:
+            print_scores(split, result.scores[split], by_group=by_group)
+        for warning in result.warnings:
+            print(f"Warning: {warning}", file=sys.stderr)
+    if result.failure:
+        print(f"Failed ({result.failure.reason}). {result.failure.message}", file=sys.stderr)
+        raise typer.Exit(1)

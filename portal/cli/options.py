@@ -17,3 +17,11 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress 
 RealMapping = Annotated[
     Path | None, Option("--real_mapping", help="For generated images: the real ones of each prompt's number.")
 ]
+Timeout = Annotated[int | None, Option(min=1, help="Seconds for each of the script's runs.")]
+PortalUrl = Annotated[
+    str, Option("--portal", help="The portal's address; else MEDVQA_PORTAL or the last login.")
+]
+AnyCompetition = Annotated[
+    str, Option("--competition", help="A preset or a challenge folder; else the portal's.")
+]
+Wait = Annotated[bool, Option("--wait", help="Follow the run until it has ended.")]

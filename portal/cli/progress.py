@@ -1,5 +1,6 @@
 """Progress on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -23,3 +24,18 @@ def counting(unit: str, total: int | None = None) -> Iterator[Callable[..., None
                 console.print(f"{done:,} {unit}")
 
         yield advance
+
+
+class LogPrinter:
+    """Prints the whole lines that a log has gained."""
+
+    def __init__(self) -> None:
+        self._printed = ""
+
+    def __call__(self, log: str) -> None:
+        whole, printed = log[: log.rfind("\n") + 1], self._printed
+        # A log that is past its limit has lost its middle: go on after the last text printed.
+        sys.stderr.write(
+            whole[len(printed) :] if whole.startswith(printed) else whole.rpartition(printed[-200:])[2]
+        )
+        self._printed = whole

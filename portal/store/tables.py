@@ -177,3 +177,29 @@ class Rating(Table):
     utility: Mapped[int]
     judged_real: Mapped[bool]
     rated_at: Mapped[datetime]
+
+
+class Key(Table):
+    __tablename__ = "keys"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
+    # A key is 256 random bits, so a plain hash of it cannot be reversed.
+    digest: Mapped[str] = mapped_column(unique=True)
+    label: Mapped[str]
+    role: Mapped[str]
+    created_at: Mapped[datetime]
+
+
+class Draft(Table):
+    """An upload of the old client. Anyone can make one in anyone's name."""
+
+    __tablename__ = "drafts"
+    # An id is never used again, or a page that is still open could confirm another draft.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    user_name: Mapped[str] = mapped_column(String(collation="NOCASE"), index=True)
+    task: Mapped[int]
+    repo_id: Mapped[str]
+    created_at: Mapped[datetime]

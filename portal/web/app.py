@@ -1,6 +1,5 @@
 """The web application: our routes on FastAPI, with Gradio's page mounted below them."""
 
-from importlib.metadata import version
 from pathlib import Path
 
 import gradio as gr
@@ -11,8 +10,10 @@ from starlette.middleware.sessions import SessionMiddleware
 
 from evaluator.errors import Failed, MedVQAError, NotAllowed
 from portal.context import Portal
+from portal.distribution import VERSION
 from portal.web.api import api_routes
 from portal.web.guard import Guard
+from portal.web.old_client import old_client_routes
 from portal.web.page import build_page
 from portal.web.sign_in import sign_in_routes
 
@@ -23,7 +24,7 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
     settings = portal.settings
     app = FastAPI(
         title="medvqa-portal",
-        version=version("medvqa-portal"),
+        version=VERSION,
         openapi_url="/api/v1/openapi.json",
         docs_url=None,
         redoc_url=None,
@@ -37,6 +38,8 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
     app.state.portal = portal
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
+    if settings.old_client:
+        app.include_router(old_client_routes())
     app.add_middleware(
         SessionMiddleware,
         secret_key=session_secret,
@@ -45,7 +48,7 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
         same_site="none" if settings.space_host else "lax",
         https_only=(settings.url or "").startswith("https:"),
     )
-    app.add_middleware(Guard, public_url=settings.url)
+    app.add_middleware(Guard, public_url=settings.url, has_old_client=settings.old_client)
     app.state.page = build_page(portal)
     gr.mount_gradio_app(
         app,

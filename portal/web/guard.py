@@ -7,6 +7,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from portal.web import old_client
+
 # Gradio also offers anonymous uploads, a file server, a proxy and a code editor. The pages need only these.
 _GRADIO_NEEDED = re.compile(
     r"/gradio_api/(run/predict|info|app_id|startup-events|theme\.css|heartbeat/\w+)/?"
@@ -18,8 +20,8 @@ _HAS_OWN_LIMIT = re.compile(r"/api/v1/tasks/\d+/run-files")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, public_url: str | None) -> None:
-        self._app, self._public_url = app, public_url
+    def __init__(self, app: ASGIApp, *, public_url: str | None, has_old_client: bool = False) -> None:
+        self._app, self._public_url, self._has_old_client = app, public_url, has_old_client
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(scope)):
@@ -35,7 +37,8 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         path, headers = scope["path"], Headers(scope=scope)
-        if _GRADIO_ANY.fullmatch(path) and not _GRADIO_NEEDED.fullmatch(path):
+        is_old = self._has_old_client and old_client.ROUTES.fullmatch(path) is not None
+        if _GRADIO_ANY.fullmatch(path) and not _GRADIO_NEEDED.fullmatch(path) and not is_old:
             return 404, "Not found."
         if scope["method"] in ("GET", "HEAD"):
             return None
@@ -44,8 +47,9 @@ class Guard:
             return 403, "This request came from another site."
         if "transfer-encoding" in headers:
             return 411, "Send the request with a Content-Length."
-        if int(headers.get("content-length", 0)) > _MOST_BODY_BYTES and not _HAS_OWN_LIMIT.fullmatch(path):
-            return 413, f"A request may have {_MOST_BODY_BYTES:,} bytes."
+        most = old_client.MOST_UPLOAD_BYTES if is_old and path.endswith("upload") else _MOST_BODY_BYTES
+        if int(headers.get("content-length", 0)) > most and not _HAS_OWN_LIMIT.fullmatch(path):
+            return 413, f"A request may have {most:,} bytes."
         return None
 
     def _is_from_another_site(self, headers: Headers) -> bool:

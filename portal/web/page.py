@@ -8,6 +8,7 @@ from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.reviews.rating import is_reviewer
 from portal.web.handlers import Handlers
+from portal.web.old_client import announce_endpoints
 from portal.web.rendering import render
 from portal.web.tabs.about import about_tab
 from portal.web.tabs.admin import admin_tab
@@ -32,6 +33,9 @@ def build_page(portal: Portal) -> gr.Blocks:
             about_tab(handlers)
             review = review_tab()
             admin = admin_tab(handlers)
+
+        if portal.settings.old_client:
+            announce_endpoints()
 
         def greet(actor: Actor) -> Any:
             return (

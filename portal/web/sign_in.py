@@ -15,6 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from evaluator.demo.build import TRY_OUT_USER
 from portal.accounts.actors import TRY_OUT_ORGANIZER, TRY_OUT_PREFIX, VISITOR, Actor, find_actor, sign_in
+from portal.accounts.keys import KEY_PREFIX, actor_by_key
 from portal.context import Portal
 from portal.web.rendering import render
 
@@ -22,10 +23,13 @@ _WRITING_ROLES = ("admin", "write")
 
 
 def who(portal: Portal, request: Request) -> Actor:
-    sub = request.session.get("sub")
-    if sub and sub.startswith(TRY_OUT_PREFIX) and not may_try_out(portal, request):
-        return VISITOR
-    return find_actor(portal, sub)
+    key = request.headers.get("authorization", "").removeprefix("Bearer ")
+    actor = (
+        actor_by_key(portal, key)
+        if key.startswith(KEY_PREFIX)
+        else find_actor(portal, request.session.get("sub"))
+    )
+    return VISITOR if actor.sub.startswith(TRY_OUT_PREFIX) and not may_try_out(portal, request) else actor
 
 
 def may_try_out(portal: Portal, request: Request) -> bool:

@@ -6,7 +6,7 @@ import re
 import secrets
 import threading
 import time
-from base64 import urlsafe_b64encode
+from base64 import b64decode, urlsafe_b64encode
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
@@ -15,12 +15,18 @@ TOKEN = "hf_canaryTokenOfTheOrganizers"
 ACCOUNT = "organizer-bot"
 
 
+def user_token(name):
+    return f"hf_canaryOf-{name}"
+
+
 @dataclass
 class StoredRepo:
     id: str
     gated: bool = False
     granted: bool = True
     private: bool = False
+    # Whether a change of settings ever left it readable by anyone.
+    was_open: bool = False
     commits: dict = field(default_factory=dict)
     refs: dict = field(default_factory=dict)
 
@@ -84,6 +90,11 @@ class Handler(BaseHTTPRequestHandler):
         return {
             r"/fail-from-now/(\d+)": self.fail_from_now,
             "/api/whoami-v2": self.whoami,
+            "/api/repos/create": self.create,
+            f"/api/models/{self.REPO}/settings": self.settings,
+            f"/api/models/{self.REPO}/user-access-request/grant": self.grant,
+            f"/api/models/{self.REPO}/preupload/.+": self.preupload,
+            f"/api/models/{self.REPO}/commit/.+": self.commit,
             f"/api/models/{self.REPO}(?:/revision/(.+))?": self.model_info,
             f"/api/models/{self.REPO}/auth-check": self.auth_check,
             f"/api/models/{self.REPO}/tree/([^/]+).*": self.tree,
@@ -128,9 +139,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.outage:
             raise Refusal(self.server.outage)
         repo = self.server.repos.get(repo_id.lower())
-        if repo is None or repo.private:
+        is_owner = self.bearer == user_token(repo_id.partition("/")[0])
+        if repo is None or (repo.private and not is_owner):
             raise Refusal(404, "RepoNotFound")
-        if reads_files and repo.gated and not (repo.granted and self.bearer == TOKEN):
+        if reads_files and repo.gated and not is_owner and not (repo.granted and self.bearer == TOKEN):
             raise Refusal(403 if self.bearer else 401, "GatedRepo")
         commit = repo.refs.get(revision or "main", revision)
         if commit not in repo.commits:
@@ -142,9 +154,55 @@ class Handler(BaseHTTPRequestHandler):
         raise Refusal(self.server.outage)
 
     def whoami(self):
-        if self.bearer != TOKEN:
+        if self.bearer != TOKEN and not self.bearer.startswith(user_token("")):
             raise Refusal(401)
-        self.reply({"name": ACCOUNT, "orgs": []})
+        self.reply(
+            {
+                "name": ACCOUNT if self.bearer == TOKEN else self.bearer.removeprefix(user_token("")),
+                "orgs": [],
+            }
+        )
+
+    def owned(self, repo_id):
+        if self.bearer != user_token(repo_id.partition("/")[0]):
+            raise Refusal(403)
+        return self.server.repos.get(repo_id.lower())
+
+    def create(self):
+        asked = json.loads(self.body)
+        self.owned(repo_id := f"{asked['organization']}/{asked['name']}")
+        self.server.push(repo_id, {}, private=asked.get("visibility") == "private", granted=False)
+        self.reply({"url": f"{self.server.url}/{repo_id}"})
+
+    def settings(self, repo_id):
+        repo, asked = self.owned(repo_id), json.loads(self.body)
+        repo.gated = asked.get("gated", repo.gated)
+        repo.private = asked["visibility"] == "private" if "visibility" in asked else repo.private
+        repo.was_open |= not (repo.gated or repo.private)
+        self.reply({})
+
+    def grant(self, repo_id):
+        if (repo := self.owned(repo_id)).granted:
+            raise Refusal(400)
+        repo.granted = json.loads(self.body)["user"] == ACCOUNT
+        self.reply({})
+
+    def preupload(self, repo_id):
+        files = json.loads(self.body)["files"]
+        self.reply(
+            {"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]}
+        )
+
+    def commit(self, repo_id):
+        repo = self.owned(repo_id)
+        files = dict(repo.commits[repo.refs["main"]])
+        for line in map(json.loads, self.body.splitlines()):
+            if line["key"] == "file":
+                files[line["value"]["path"]] = b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del files[line["value"]["path"]]
+        commit = self.server.push(repo_id, files)
+        self.reply({"commitOid": commit, "commitUrl": f"{self.server.url}/{repo_id}/commit/{commit}"})
 
     def model_info(self, repo_id, revision):
         repo, commit = self.find(repo_id, revision)
@@ -157,7 +215,7 @@ class Handler(BaseHTTPRequestHandler):
             )
             for name, data in repo.commits[commit].items()
         ]
-        gated = repo.gated and "manual"
+        gated = "manual" if repo.gated is True else repo.gated
         self.reply(
             {"id": repo.id, "sha": commit, "gated": gated, "private": repo.private, "siblings": siblings}
         )

@@ -19,10 +19,10 @@ def stand_in(path, seed=None, **options):
     ).save(path, **options)
 
 
-def from_preset(folder, preset="custom", *changes):
+def from_preset(folder, preset="custom", *changes, keep_base=False):
     """With the demo's light base environment, which the tests have already built."""
     lines = PRESETS[preset].read_text().splitlines()
-    text = "\n".join(line for line in lines if not line.startswith("base_requirements"))
+    text = "\n".join(line for line in lines if keep_base or not line.startswith("base_requirements"))
     for old, new in zip(changes[::2], changes[1::2], strict=True):
         text = text.replace(old, new)
     folder.mkdir(parents=True)

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
+from portal.submissions.drafts import DraftView, confirm_draft, discard_draft, own_drafts
 from portal.submissions.intake import Receipt, submit_repo
 from portal.submissions.uploads import check_upload, submit_file
 from portal.web.api.calls import Caller, Here, Id
@@ -54,3 +55,19 @@ def get_log(portal: Here, actor: Caller, run: Id) -> str:
 def get_hidden_log(portal: Here, actor: Caller, run: Id) -> str:
     """The log of the hidden run. For organizers."""
     return run_log(portal, actor, run, hidden=True)
+
+
+@router.get("/drafts")
+def list_drafts(portal: Here, actor: Caller) -> list[DraftView]:
+    """What the old client has uploaded in your name."""
+    return own_drafts(portal, actor)
+
+
+@router.post("/drafts/{draft}/confirm")
+def confirm(portal: Here, actor: Caller, draft: Id) -> Receipt:
+    return confirm_draft(portal, actor, draft)
+
+
+@router.post("/drafts/{draft}/discard")
+def discard(portal: Here, actor: Caller, draft: Id) -> None:
+    discard_draft(portal, actor, draft)

@@ -14,6 +14,14 @@ function toast(tone, text) {
   if (tone === "good") setTimeout(() => box.remove(), 5000);
 }
 
+function reveal(key) {
+  toast("info", "Copy your key now. It is not shown again: ");
+  const field = Object.assign(document.createElement("input"), { value: key, readOnly: true, ariaLabel: "Your key", size: 50 });
+  field.onclick = (event) => event.stopPropagation();
+  document.querySelector("#toast p").append(field, Object.assign(document.createElement("button"), { className: "action", textContent: "Close" }));
+  field.select();
+}
+
 element.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target, button = event.submitter, options = { ...form.dataset, ...button.dataset };
@@ -24,7 +32,8 @@ element.addEventListener("submit", async (event) => {
   try {
     const response = await fetch("/api/v1" + options.post, { method: "POST", headers: { "Content-Type": "application/json" }, body });
     const reply = await response.json();
-    toast(response.ok ? "good" : "bad", response.ok ? reply?.message ?? options.done ?? "Done." : reply.detail);
+    if (reply?.key) reveal(reply.key);
+    else toast(response.ok ? "good" : "bad", response.ok ? reply?.message ?? options.done ?? "Done." : reply.detail);
     if (response.ok) form.reset(), trigger("submit");
   } catch {
     toast("bad", "The portal did not answer. Reload the page to see whether this went through.");

@@ -6,7 +6,9 @@ from evaluator.errors import Failed
 from evaluator.items import Split
 from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
+from portal.accounts.keys import own_keys
 from portal.results.history import own_submissions
+from portal.submissions.drafts import own_drafts
 from portal.submissions.intake import Receipt, submit_repo
 from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import notice, render
@@ -49,10 +51,19 @@ def submit_tab(handlers: Handlers) -> None:
         latest = sorted(submissions, key=lambda submission: submission.runs[-1].id)[-1:]
         return submission_cards(portal, actor, latest)
 
+    def show_drafts(actor: Actor) -> str:
+        return render("drafts.html", drafts=own_drafts(portal, actor) if actor.user_id else [])
+
+    def show_tools(actor: Actor, task: int, origin: str) -> str:
+        keys = own_keys(portal, actor) if actor.user_id else []
+        return render("tools.html", actor=actor, task=task, keys=keys, address=portal.settings.url or origin)
+
     with gr.Tab("Submit", elem_id="submit") as tab:
         task = task_picker(portal)
         with gr.Row():
             with gr.Column(scale=3):
+                if portal.settings.old_client:
+                    handlers.forms([tab.select], show_drafts)
                 with gr.Column(visible=takes_repos):
                     repo = gr.Textbox(
                         label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
@@ -69,6 +80,9 @@ def submit_tab(handlers: Handlers) -> None:
                 handlers.live([*handlers.while_open(tab, 1), answer.change], show_latest)
             with gr.Column(scale=2):
                 handlers.live([tab.select, task.change], show_terms, [task])
+                origin = gr.Textbox(visible="hidden")
+                handlers.page.load(None, outputs=origin, js="() => location.origin")
+                handlers.forms([tab.select, task.change], show_tools, [task, origin])
 
 
 def _acknowledge(receipt: Receipt) -> str:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from portal.accounts.keys import create_key
 from portal.reviews.rounds import start_review
+from portal.submissions.drafts import add_draft
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
 from tests.support.hub import TOKEN
 from tests.support.images import add_image_task, enter_images, noise
@@ -63,6 +65,20 @@ ROUTES = {
     ("POST", "/api/v1/tasks/{task}/reviews"): Row(
         ORGANIZER, "^200", request={"json": {"reviewers": "sam", "images_a_team": 2}}, path={"task": 2}
     ),
+    ("GET", "/api/v1/docs"): Row(ALL, "Schemas"),
+    ("GET", "/api/v1/challenge"): Row(ALL, "hidden_rows"),
+    ("GET", "/api/v1/medvqa-portal.zip"): Row(ALL, "pyproject.toml"),
+    ("GET", "/api/v1/tasks/{task}/sample.zip"): Row(USERS, "sample.parquet"),
+    ("GET", "/api/v1/me"): Row(USERS, "name"),
+    ("GET", "/api/v1/keys"): Row(OWNER, "laptop"),
+    ("POST", "/api/v1/keys/{key}/revoke"): Row(OWNER, "^200"),
+    ("POST", "/api/v1/keys"): Row(USERS, "mvq_", request={"json": {}}),
+    ("GET", "/api/v1/drafts"): Row(OWNER, "ada/"),
+    ("POST", "/api/v1/drafts/{draft}/confirm"): Row(OWNER, '"commit"'),
+    ("POST", "/api/v1/drafts/{draft}/discard"): Row(OWNER, "^200", path={"draft": 2}),
+    ("POST", "/gradio_api/upload"): Row(ALL, "a/b", request={"files": {"files": ("x", '"repo_id": "a/b"')}}),
+    ("POST", "/gradio_api/queue/join"): Row(ALL, "event_id", request={"json": {"session_hash": "s"}}),
+    ("GET", "/gradio_api/queue/data"): Row(ALL, "is up", request={"params": {"session_hash": "s"}}),
     ("GET", "/auth/login"): Row(ALL, "code_challenge"),
     ("GET", "/auth/callback"): Row(NOBODY, "^303", request={"params": {"code": "x", "state": "forged"}}),
     ("GET", "/auth/try-out"): Row(NOBODY, "<form"),
@@ -77,6 +93,10 @@ HANDLERS = {
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
     "show_latest": Row(OWNER, "ada/", [""]),
     "show_my_submissions": Row(OWNER, "ada/model", [""]),
+    "show_drafts": Row(OWNER, "ada/", [""]),
+    "show_tools": Row(OWNER, "laptop .span", ["", 1, ""]),
+    "refresh_page": Row(ALL, "is up"),
+    "add_submission": Row(ALL, "Upload the file", [{}]),
     "show_images": Row(ORGANIZER, "CANARY-REAL", [""]),
     "show_admin": Row(ORGANIZER, PRIVATE_SCORE, [""]),
 }
@@ -99,6 +119,9 @@ def site(portal, driver, hub):
     start_review(portal, driver.user("chair"), task=2, reviewers="rita", images_a_team=2)
     for name in ("new", "newer"):
         hub.push(f"ada/{name}", STARTER)
+        add_draft(portal, file_name="ada-_-_-1-_-_-task1.json", repo=f"ada/{name}")
+    create_key(portal, driver.user("ada"), label="laptop")
+    portal.settings = portal.settings.model_copy(update={"old_client": True})
     return Site(portal)
 
 
@@ -132,7 +155,8 @@ def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
 
 
 @pytest.mark.parametrize("role", ["visitor", "organizer"])
-def test_gradios_other_routes_are_closed(site, role):
+def test_gradios_other_routes_are_closed(portal, role):
+    site = Site(portal)
     client = site.client(ROLES[role])
     routes = site.routes(site.app.routes[-1].routes)
     assert len(routes) > 50

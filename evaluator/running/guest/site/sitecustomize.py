@@ -1,63 +1,23 @@
-"""Sends a script's downloads of its own repo, and of shared models, to the pinned commit.
+"""Wraps a few functions of other libraries, at the moment that a script imports them."""
 
-The rehearsal is online, where the Hub would answer with its newest commit, or refuse for want of a token.
-"""
-
-import functools
 import importlib.machinery
-import json
-import os
-import re
 import sys
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
-_PINS = {name.lower(): (name, commit) for name, commit in json.loads(os.getenv("MEDVQA_PINS", "{}")).items()}
-_DOWNLOADS = {
-    "huggingface_hub.file_download": "hf_hub_download",
-    "huggingface_hub._snapshot_download": "snapshot_download",
+# By module: an attribute's name, and what makes its replacement from it.
+_PATCHES: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    **__import__("medvqa_pins").PATCHES,
+    **__import__("medvqa_templates").PATCHES,
 }
-
-
-def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(download)
-    def wrapper(repo_id: str, *args: Any, **options: Any) -> Any:
-        if repo_id.lower() not in _PINS or options.get("repo_type") not in (None, "model"):
-            return _noted(download(repo_id, *args, **options))
-        name, commit = _PINS[repo_id.lower()]
-        local_dir = options.pop("local_dir", None)
-        options.update(revision=commit, local_files_only=True, force_download=False, cache_dir=None)
-        found = download(name, *args, **options)
-        return _link_into(local_dir, found, commit) if local_dir else found
-
-    return wrapper
-
-
-def _noted(found: Any) -> Any:
-    """Tell the runner which commit of which model was loaded."""
-    if model := re.search(r"/models--([^/]+)/snapshots/([0-9a-f]{40})", str(found)):
-        with open(os.environ["MEDVQA_LOADED"], "a") as loaded:
-            loaded.write(f"{model[1].replace('--', '/')} {model[2]}\n")
-    return found
-
-
-def _link_into(local_dir: str, found: str, commit: str) -> str:
-    snapshot = found[: found.index(commit) + len(commit)]
-    inside = [os.path.join(folder, name) for folder, _, names in os.walk(found) for name in names]
-    for path in inside or [found]:
-        link = os.path.join(local_dir, os.path.relpath(path, snapshot))
-        os.makedirs(os.path.dirname(link), exist_ok=True)
-        if not os.path.lexists(link):
-            os.symlink(path, link)
-    return os.path.abspath(os.path.join(local_dir, os.path.relpath(found, snapshot)))
 
 
 class _Loader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        function = _DOWNLOADS[self.name]
-        setattr(module, function, _pinned(getattr(module, function)))
+        name, wrap = _PATCHES[self.name]
+        setattr(module, name, wrap(getattr(module, name)))
 
 
 class _Finder:
@@ -65,11 +25,10 @@ class _Finder:
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in _DOWNLOADS else None
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in _PATCHES else None
         if spec and spec.origin:
             spec.loader = _Loader(name, spec.origin)
         return spec
 
 
-if _PINS:
-    sys.meta_path.insert(0, _Finder())
+sys.meta_path.insert(0, _Finder())

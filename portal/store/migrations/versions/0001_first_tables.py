@@ -9,6 +9,17 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "drafts",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("user_name", sa.String(collation="NOCASE"), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("repo_id", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_drafts"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_drafts_user_name", "drafts", ["user_name"])
+    op.create_table(
         "reviews",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("task", sa.Integer(), nullable=False),
@@ -40,6 +51,19 @@ def upgrade() -> None:
         sa.UniqueConstraint("sub", name="uq_users_sub"),
     )
     op.create_index("ix_users_team_id", "users", ["team_id"])
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_keys_user_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_keys"),
+        sa.UniqueConstraint("digest", name="uq_keys_digest"),
+    )
+    op.create_index("ix_keys_user_id", "keys", ["user_id"])
     op.create_table(
         "submissions",
         sa.Column("id", sa.Integer(), nullable=False),

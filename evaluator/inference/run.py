@@ -1,0 +1,116 @@
+"""Asks a model every question, keeping a line for each so that a killed run can go on."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from evaluator.challenge.config import Task
+from evaluator.encoders import VISION_FIX, has_vision
+from evaluator.errors import InputError
+from evaluator.importing.intake import UNREADABLE
+from evaluator.inference.questions import Question
+from evaluator.metrics.choices import chosen_letter, without_thinking
+from evaluator.metrics.labels import Accuracy
+from evaluator.paths import write_whole
+from evaluator.scoring.scores import Scores, score
+from templates.any_model.answering import Answerer, Settings, load_scan, prompt_for
+
+
+def run_model(
+    task: Task,
+    questions: Sequence[Question],
+    settings: Settings,
+    out_dir: Path,
+    tag: str,
+    *,
+    resume: bool,
+    advance: Callable[[int], None],
+) -> Scores:
+    path, name = out_dir / f"preds_{tag}.jsonl", model_name(settings.model)
+    if path.exists() and not resume:
+        raise InputError(f"{path} exists. Pass --resume to go on with it, or choose another --run_tag.")
+    records = _earlier(path, questions, name)
+    if len(records) < len(questions):
+        # From the start of a batch: padding changes the arithmetic, and so now and then an answer.
+        del records[len(records) - len(records) % settings.batch_size :]
+        answerer = _load(settings)
+        write_whole(path, "".join(json.dumps(record) + "\n" for record in records).encode())
+        advance(len(records))
+        for start in range(len(records), len(questions), settings.batch_size):
+            batch = questions[start : start + settings.batch_size]
+            prompts = [
+                prompt_for(one.item.inputs["question"], one.item.inputs.get("options")) for one in batch
+            ]
+            replies = answerer.reply([_scan(one, settings) for one in batch], prompts)
+            records += [
+                _record(task, one, reply) | {"model": name} for one, reply in zip(batch, replies, strict=True)
+            ]
+            with path.open("a") as file:
+                file.writelines(json.dumps(record) + "\n" for record in records[start:])
+            advance(len(batch))
+    items = [question.item for question in questions]
+    scores = score(
+        task, items, {item.key: record["pred"] for item, record in zip(items, records, strict=False)}
+    )
+    summary = {
+        "model": name,
+        "dtype": settings.dtype,
+        "images": len({question.file for question in questions}),
+        "questions": len(items),
+        "unanswered": sum(not record["pred"] for record in records[: len(items)]),
+        "unofficial": task.unofficial,
+        **scores.model_dump(),
+    }
+    write_whole(out_dir / f"summary_{tag}.json", json.dumps(summary, indent=2).encode())
+    return scores
+
+
+def model_name(model: str) -> str:
+    """A folder's name alone, since results get published."""
+    return Path(model).resolve().name if Path(model).is_dir() else model
+
+
+def _earlier(path: Path, questions: Sequence[Question], name: str) -> list[dict[str, Any]]:
+    """What follows the last line end was cut off by a kill."""
+    records = []
+    for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), start=1):
+        expected = (questions[number - 1].identity if number <= len(questions) else {}) | {"model": name}
+        try:
+            records.append(record := dict(json.loads(line)))
+        except (ValueError, TypeError):
+            record = {}
+        if not expected.items() <= record.items():
+            raise InputError(
+                f"{path}, line {number}: it is not from this model and file. Choose another --run_tag."
+            )
+    return records
+
+
+def _load(settings: Settings) -> Answerer:
+    if not has_vision():
+        raise InputError(f"Running a model needs torch and transformers. {VISION_FIX}")
+    try:
+        return Answerer(settings)
+    except (OSError, ValueError, ImportError) as error:
+        raise InputError(f"{settings.model} cannot be loaded: {str(error).strip().splitlines()[0]}") from None
+
+
+def _scan(question: Question, settings: Settings) -> Any:
+    try:
+        return load_scan(question.file, settings.window)
+    except UNREADABLE as error:
+        raise InputError(f"{question.file} cannot be read ({error}). Mend it, then pass --resume.") from None
+
+
+def _record(task: Task, question: Question, reply: str) -> dict[str, object]:
+    item, options = question.item, question.item.inputs.get("options") or {}
+    pred = chosen_letter(reply, options) if task.kind == "choices" else without_thinking(reply)
+    return question.identity | {
+        "type": item.groups.get("question_type"),
+        "is_mcq": "E" in options if task.format == "mm-neuroonco" else bool(options),
+        "gt": item.references[0],
+        "pred": pred,
+        "correct": bool(Accuracy().item_score(item, pred)),
+        "raw": reply,
+    }

@@ -1,0 +1,56 @@
+"""Sends a script's downloads of its own repo, and of shared models, to the pinned commit.
+
+The rehearsal is online, where the Hub would answer with its newest commit, or refuse for want of a token.
+"""
+
+import functools
+import json
+import os
+import re
+from collections.abc import Callable
+from typing import Any
+
+_PINS = {name.lower(): (name, commit) for name, commit in json.loads(os.getenv("MEDVQA_PINS", "{}")).items()}
+
+
+def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(download)
+    def wrapper(repo_id: str, *args: Any, **options: Any) -> Any:
+        if repo_id.lower() not in _PINS or options.get("repo_type") not in (None, "model"):
+            return _noted(download(repo_id, *args, **options))
+        name, commit = _PINS[repo_id.lower()]
+        local_dir = options.pop("local_dir", None)
+        options.update(revision=commit, local_files_only=True, force_download=False, cache_dir=None)
+        found = download(name, *args, **options)
+        return _link_into(local_dir, found, commit) if local_dir else found
+
+    return wrapper
+
+
+def _noted(found: Any) -> Any:
+    """Tell the runner which commit of which model was loaded."""
+    if model := re.search(r"/models--([^/]+)/snapshots/([0-9a-f]{40})", str(found)):
+        with open(os.environ["MEDVQA_LOADED"], "a") as loaded:
+            loaded.write(f"{model[1].replace('--', '/')} {model[2]}\n")
+    return found
+
+
+def _link_into(local_dir: str, found: str, commit: str) -> str:
+    snapshot = found[: found.index(commit) + len(commit)]
+    inside = [os.path.join(folder, name) for folder, _, names in os.walk(found) for name in names]
+    for path in inside or [found]:
+        link = os.path.join(local_dir, os.path.relpath(path, snapshot))
+        os.makedirs(os.path.dirname(link), exist_ok=True)
+        if not os.path.lexists(link):
+            os.symlink(path, link)
+    return os.path.abspath(os.path.join(local_dir, os.path.relpath(found, snapshot)))
+
+
+PATCHES = (
+    {
+        "huggingface_hub.file_download": ("hf_hub_download", _pinned),
+        "huggingface_hub._snapshot_download": ("snapshot_download", _pinned),
+    }
+    if _PINS
+    else {}
+)

@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from portal.cli.options import AnyCompetition, PortalUrl
+
+
+def new(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder to make.")],
+    task: Annotated[int, Option(help="The task's number.")] = 1,
+    model: Annotated[str, Option(help="An image-text model on the Hub, to enter with no code.")] = "",
+    starter: Annotated[str, Option(help="Another starter than the task's own.")] = "",
+    competition: AnyCompetition = "",
+    portal: PortalUrl = "",
+) -> None:
+    """Write a starter repo for a task."""
+    from evaluator.benchmarks import find_config
+    from evaluator.errors import InputError
+    from evaluator.hub import parse_repo
+    from evaluator.kinds import KINDS, script_name
+    from evaluator.paths import TEMPLATES
+    from portal.remote.client import Client
+
+    client = None if competition else Client.find(portal)
+    chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)
+    if model and "question" not in KINDS[chosen.kind].columns:
+        raise InputError(f"--model enters a model that answers questions, which task {task} does not ask.")
+    starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
+    if (starter := "any_model" if model else starter or chosen.starter) not in starters:
+        raise InputError(f"The starter {starter!r} is not one of {', '.join(starters)}.")
+    files = {
+        script_name(task) if path.name.startswith("submission_task") else path.name: path.read_text("utf-8")
+        for path in starters[starter].glob("*.*")
+    }
+    if model:
+        files["model.json"] = json.dumps(
+            json.loads(files["model.json"]) | {"model": parse_repo(model)[0]}, indent=2
+        )
+    if existing := [name for name in files if (folder / name).exists()]:
+        raise InputError(f"{folder / existing[0]} exists already. Nothing was written.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text, "utf-8")
+    print(f"Wrote {', '.join(sorted(files))} in {folder}. It runs as it is. Try it with:")
+    where = "" if client else f" --competition {competition or 'demo'}"
+    print(f"  medvqa validate{where} --task {task} --repo_id {folder}")

@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from portal.cli.options import AnyCompetition, AsJson, PortalUrl, Revision, TaskNumber, Wait
+
+
+def submit(
+    task: TaskNumber,
+    repo_id: Annotated[str, Option("--repo_id", help="A Hub repo that the organizers can read.")] = "",
+    predictions: Annotated[Path | None, Option(help="A run file instead, where the task takes one.")] = None,
+    competition: AnyCompetition = "",
+    portal: PortalUrl = "",
+    revision: Revision = "",
+    wait: Wait = False,
+    as_json: AsJson = False,
+) -> None:
+    """Submit a repo as it is, or a run file."""
+    if bool(repo_id) == bool(predictions):
+        raise BadParameter("give either --repo_id or --predictions.")
+    from portal.cli.following import acknowledge
+    from portal.remote.client import Client
+
+    client = Client.require(portal)
+    if predictions:
+        upload = {"params": {"name": predictions.name}, "content": predictions.read_bytes()}
+        reply = client.request("POST", f"/tasks/{task}/run-files", **upload)
+    else:
+        reply = client.request(
+            "POST", "/submissions", json={"task": task, "repo": repo_id, "revision": revision}
+        )
+    acknowledge(client, reply.json(), wait=wait, as_json=as_json)

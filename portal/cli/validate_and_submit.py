@@ -1,0 +1,50 @@
+import sys
+from typing import Annotated
+
+import typer
+
+from portal.cli.options import AnyCompetition, PortalUrl, RepoId, Revision, TaskNumber, Timeout, Wait
+
+
+def validate_and_submit(
+    task: TaskNumber,
+    repo_id: RepoId,
+    competition: AnyCompetition = "",
+    portal: PortalUrl = "",
+    revision: Revision = "",
+    timeout: Timeout = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Change the repo without asking.")] = False,
+    wait: Wait = False,
+) -> None:
+    """Validate, share the repo with the organizers, and submit."""
+    from evaluator.errors import InputError
+    from evaluator.sharing import hub_errors, hub_user, plan_sharing
+    from portal.cli.evaluation import find_repo, print_evaluation, validate_repo
+    from portal.cli.following import acknowledge
+    from portal.remote.client import Client
+
+    # What could stop the submission is tried before the long rehearsal.
+    client, owner = Client.require(portal), hub_user()
+    if (user := client.get("/me")["name"]).lower() != owner.lower():
+        raise InputError(f"Your key is {user}'s, but your Hub token is {owner}'s. Use one account for both.")
+    target, _, folders = find_repo(repo_id, revision, owner)
+    account = client.offer().hub_account
+    plan_sharing(target, account, folders.get(target))
+
+    result = validate_repo(
+        competition, client, task, repo_id, revision=revision, timeout=timeout, owner=owner
+    )
+    print_evaluation(result, as_json=False)
+    steps = plan_sharing(target, account, folders.get(target))
+    print(
+        "This will:", *(step.text for step in steps), f"submit it for task {task}", sep="\n  - ", flush=True
+    )
+    if not yes:
+        print("Go on? [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise InputError("Nothing was changed. Pass --yes to go on without being asked.")
+    with hub_errors():
+        for step in steps:
+            step.do()
+    entry = {"task": task, "repo": target, "revision": "" if folders else result.commit}
+    acknowledge(client, client.request("POST", "/submissions", json=entry).json(), wait=wait)

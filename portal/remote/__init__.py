@@ -1,0 +1,1 @@
+"""The other end of the API: what talks to a portal."""

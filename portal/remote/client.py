@@ -1,0 +1,133 @@
+"""Calls to a portal's API. Only the portal's own key is sent, never a Hub token."""
+
+import json
+import os
+import re
+import time
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import httpx2
+from pydantic import ValidationError
+
+from evaluator.challenge.config import Config
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError, MedVQAError
+from evaluator.paths import home, write_whole
+
+_TRIES = 4
+
+
+class Unreachable(MedVQAError):
+    """The portal did not answer, or answered with a fault of its own."""
+
+
+@dataclass(frozen=True)
+class Offer:
+    config: Config
+    hidden_rows: dict[str, int]
+    hub_account: str | None
+
+
+@dataclass(frozen=True)
+class Client:
+    url: str
+    key: str = field(default="", repr=False)
+
+    @classmethod
+    def find(cls, portal: str = "", key: str = "") -> Self | None:
+        """From the arguments, the environment or the last login. A stored key goes only to its own portal."""
+        logins = _logins()
+        if not (url := portal or os.environ.get("MEDVQA_PORTAL") or next(reversed(logins), "")):
+            return None
+        url = _address(url)
+        key = (key or os.environ.get("MEDVQA_KEY") or logins.get(url, "")).strip()
+        if key and not re.fullmatch(r"mvq_[\w-]+", key, re.ASCII):
+            raise InputError(
+                f"That is not a key of the portal, and was not sent. Make one on the Submit tab of {url}; it "
+                "starts with mvq_. The portal never needs your Hub token."
+            )
+        return cls(url, key)
+
+    @classmethod
+    def require(cls, portal: str = "") -> Self:
+        if client := cls.find(portal):
+            return client
+        raise InputError("No portal is known. Run `medvqa login --portal URL`, or set MEDVQA_PORTAL.")
+
+    def remember(self) -> None:
+        logins = {url: key for url, key in _logins().items() if url != self.url} | {self.url: self.key}
+        _logins_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_whole(_logins_file(), json.dumps(logins).encode())
+        _logins_file().chmod(0o600)
+
+    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        """Everything that the command posts is safe to repeat, so a failure is tried again."""
+        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        for attempt in range(_TRIES):
+            time.sleep(2**attempt - 1)
+            try:
+                response = httpx2.request(
+                    method, f"{self.url}/api/v1{path}", headers=headers, timeout=120, **options
+                )
+            except httpx2.HTTPError as error:
+                problem = str(error) or type(error).__name__
+                continue
+            if response.is_success:
+                return response
+            problem = f"status {response.status_code}"
+            if response.status_code < 500 and response.status_code != 429:
+                raise InputError(self._refusal(response))
+        raise Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
+
+    def get(self, path: str) -> Any:
+        try:
+            return self.request("GET", path).json()
+        except ValueError:
+            raise InputError(f"{self.url} is not a medvqa portal.") from None
+
+    def offer(self) -> Offer:
+        reply = self.get("/challenge")
+        try:
+            return Offer(Config.model_validate(reply["config"]), reply["hidden_rows"], reply["hub_account"])
+        except ValidationError:
+            fix = f"pip install {self.url}/api/v1/medvqa-portal.zip"
+            raise InputError(f"The portal runs another version. Get its command with: {fix}") from None
+
+    def sample(self, config: Config, task: int, folder: Path) -> Challenge:
+        (archive := folder / "sample.zip").write_bytes(
+            self.request("GET", f"/tasks/{task}/sample.zip").content
+        )
+        with zipfile.ZipFile(archive) as packed:
+            packed.extractall(folder)
+        return Challenge(folder, config)
+
+    def _refusal(self, response: httpx2.Response) -> str:
+        if response.status_code == 403 and not self.key:
+            return f"This needs a key. Run `medvqa login --portal {self.url}`, or set MEDVQA_KEY."
+        if response.status_code in (400, 403, 422) and "json" in response.headers.get("content-type", ""):
+            return str(response.json()["detail"])
+        moved = response.headers.get("location")
+        return f"{self.url} answered with status {response.status_code}. " + (
+            f"It has moved to {moved}." if moved else "Is that the portal's address?"
+        )
+
+
+def _address(url: str) -> str:
+    """A Space's page on the Hub is only a frame around its own address."""
+    url = url.strip().rstrip("/")
+    if space := re.fullmatch(r"(?:https://)?huggingface\.co/spaces/([^/]+/[^/?#]+).*", url):
+        return f"https://{re.sub(r'[^a-z0-9]+', '-', space[1].lower())}.hf.space"
+    if not re.fullmatch(r"https?://[\w.:\[\]-]+", url):
+        raise InputError(f"{url!r} is not a portal's address, such as https://lab-challenge.hf.space.")
+    return url
+
+
+def _logins_file() -> Path:
+    return home() / "logins" / "keys.json"
+
+
+def _logins() -> dict[str, str]:
+    return dict(json.loads(_logins_file().read_text())) if _logins_file().exists() else {}

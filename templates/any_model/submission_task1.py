@@ -1,0 +1,25 @@
+"""Enters the model that model.json names. Nothing here needs changing."""
+
+import json
+import os
+from pathlib import Path
+
+from answering import Answerer, Settings, load_scan, prompt_for
+
+# Rename this file for another task.
+OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
+
+if __name__ == "__main__":
+    settings = Settings(**json.loads(Path("model.json").read_text("utf-8-sig")))
+    answerer, folder = Answerer(settings), Path(os.environ["MEDVQA_INPUT"])
+    rows = [json.loads(line) for line in (folder / "metadata.jsonl").read_text("utf-8").splitlines()]
+    predictions = []
+    for start in range(0, len(rows), settings.batch_size):
+        batch = rows[start : start + settings.batch_size]
+        images = [load_scan(folder / row["file_name"], settings.window) for row in batch]
+        replies = answerer.reply(images, [prompt_for(row["question"], row.get("options")) for row in batch])
+        predictions += [
+            {"index": row["index"], "answer": reply} for row, reply in zip(batch, replies, strict=True)
+        ]
+        print(f"{len(predictions)}/{len(rows)}")
+    OUTPUT.write_text(json.dumps({"predictions": predictions}))

@@ -1,0 +1,62 @@
+import pytest
+
+from evaluator.errors import Failed
+from evaluator.kinds.order import renumbered
+from evaluator.running.requirements import without_markdown
+from tests.support.repos import script
+
+ROWS = [
+    {"index": index, "img_id": image, "question": question}
+    for index, (image, question) in enumerate([("a", "Size?"), ("a", "Polyp size?"), ("b", "Size?")])
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Install these:\n```bash\nnumpy\npeft>=0.1\n```\nThanks for reading it.", ["numpy", "peft>=0.1"]),
+        ("You need the following packages\n- `numpy`\n* **peft**\n---\n", ["numpy", "peft"]),
+        ("!pip install -q 'numpy<3' peft -f wheels", ["numpy<3", "peft", "-f wheels"]),
+    ],
+)
+def test_markdown_in_requirements_is_read_as_meant(text, wanted):
+    assert without_markdown(text).splitlines() == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# all of our packages\r\n\r\n-e ./ours\r\ntorch = 2.1\r\nx ; os_name == 'nt'\r\n",
+        "a==1 \\\r\n  --hash=sha256:0\r\n",
+        "numpy\r\npeft\r\n".encode("utf-16").decode(errors="replace"),
+    ],
+)
+def test_other_requirements_go_to_the_installer_untouched(text):
+    assert without_markdown(text) == text
+
+
+@pytest.mark.parametrize("wording", ["{}", "<image> answer en {}"])
+@pytest.mark.parametrize("order", [[2, 1, 0], [1, 0, 2], [0, 1, 2]])
+def test_predictions_numbered_in_a_shuffled_order_find_their_rows(order, wording):
+    entries = [
+        ROWS[row] | {"index": index, "question": wording.format(ROWS[row]["question"])}
+        for index, row in enumerate(order)
+    ]
+    assert [entry["index"] for entry in renumbered(entries, ROWS)] == order
+
+
+def test_shuffled_predictions_that_name_no_question_are_refused_and_not_misplaced():
+    with pytest.raises(Failed, match="keep its order or its question"):
+        renumbered([{"index": index, "img_id": image} for index, image in enumerate("baa")], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("body", "hint"),
+    [
+        ("open('/home/' + 'ada/model.pt')", "/home/ada/model.pt is a path of your own machine"),
+        ("import no_such_package", "Add that module's package"),
+        ("1 / 0", "see the log."),
+    ],
+)
+def test_a_failed_rehearsal_names_the_fix(run_repo, body, hint):
+    assert hint in run_repo(script(body))[0].failure.message

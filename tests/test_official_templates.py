@@ -1,0 +1,175 @@
+"""The templates of medvqa 0.15.7, from its wheel, with only their two EDIT sections filled in."""
+
+import json
+import re
+import subprocess
+import sys
+import textwrap
+import zipfile
+
+import pytest
+from PIL import Image
+
+from evaluator.encoders import has_vision
+from evaluator.paths import TEMPLATES
+from tests.support.needs import need
+from tests.support.radiology import TORCH
+from tests.support.servers import Served, until
+from tests.support.sources import from_preset, load, stand_in
+
+pytestmark = pytest.mark.slow
+HABITS = """
+    from datasets import Image
+    from huggingface_hub import snapshot_download
+    from peft import AutoPeftModelForCausalLM
+    from sibling import read
+
+    SUBMISSION_INFO = {"Team_Name": "Another team"}
+    assert "sibling.py" in __import__("os").listdir(snapshot_download("ada/vqa"))
+    model = AutoPeftModelForCausalLM.from_pretrained("ada/vqa").to("cuda")
+    val_dataset = val_dataset.cast_column("image", Image(mode="L")).shuffle(seed=1)
+    val_dataset = val_dataset.filter(lambda row: row["answer"] is not None).select(range(len(val_dataset)))
+    val_dataset = val_dataset.map(lambda row: {"question": "<vqa> " + row["question"]})
+"""
+ANSWER = "model(torch.tensor([[1]]).cuda()); answer = read(image, question)"
+SIBLING = """
+def read(image, question):
+    return str(image.getpixel((0, 0))[0] if "first" in question else image.width)
+"""
+# A Stable Diffusion of a few thousand seeded weights.
+TINY = """
+from diffusers import AutoencoderKL, DDIMScheduler, StableDiffusionPipeline, UNet2DConditionModel
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+
+blocks = {"block_out_channels": (8,), "norm_num_groups": 2, "layers_per_block": 1}
+words = {"<|startoftext|>": 0, "<|endoftext|>": 1}
+text = CLIPTextConfig(vocab_size=2, hidden_size=8, num_attention_heads=1, num_hidden_layers=1)
+unet = UNet2DConditionModel(
+    16, down_block_types=["DownBlock2D"], up_block_types=["UpBlock2D"], cross_attention_dim=8, **blocks
+)
+parts = AutoencoderKL(**blocks), CLIPTextModel(text), CLIPTokenizer(words, [], model_max_length=8), unet
+StableDiffusionPipeline(*parts, DDIMScheduler(), None, None, None, False).save_pretrained("tiny-model")
+"""
+PIPELINE = """
+    import tiny
+    SUBMISSION_INFO = {}
+    hf_pipe = DiffusionPipeline.from_pretrained("tiny-model").to(device)
+"""
+GENERATE = """
+    for number, prompt in enumerate(test_prompts, start=1):
+        images = hf_pipe([prompt] * num_per_prompt, num_inference_steps=1).images
+        for count, image in enumerate(images, start=1):
+            image.save(f"{output_folder}/prompt{number:04d}_img{count:04d}.png")
+"""
+
+
+@pytest.fixture
+def fill_in(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "medvqa==0.15.7"],
+        cwd=tmp_path,
+        check=True,
+    )
+    wheel = zipfile.ZipFile(next(tmp_path.glob("medvqa-*.whl")))
+
+    def fill(task, *sections):
+        text, given = (
+            wheel.read(f"medvqa/submission_samples/gi-2025/submission_task{task}.py").decode(),
+            iter(sections),
+        )
+        filled, count = re.subn(
+            r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
+        )
+        assert count == 2
+        return {f"submission_task{task}.py": filled}
+
+    return fill
+
+
+@pytest.fixture
+def gi(tmp_path):
+    challenge = from_preset(tmp_path / "gi", "gi-2025", keep_base=True)
+    config = challenge.folder / "challenge.toml"
+    text = re.sub(
+        r'(?s)metrics = \[\n.*?"fidelity"\n', 'metrics = ["ssim"]\nrank_by = "ssim"\n', config.read_text()
+    )
+    config.write_text(text.replace('"torch"', f'"{TORCH}"'))
+    challenge, rows = type(challenge)(challenge.folder), "img_id,question,answer\n"
+    for number in range(8):
+        stand_in(tmp_path / f"s{number}.png")
+        rows += f"s{number},The first pixel?,{Image.open(tmp_path / f's{number}.png').getpixel((0, 0))}\n"
+        rows += f"s{number},How wide?,8\n"
+        stand_in(tmp_path / f"r{number}.png")
+    (tmp_path / "rows.csv").write_text(rows)
+    load(challenge, tmp_path / "rows.csv", "sample=1,public=3")
+    (tmp_path / "imagen-test").write_text(json.dumps({n: {"q": [f"a {n}", f"b {n}"]} for n in range(2)}))
+    (tmp_path / "real_mapping").write_text(json.dumps({1: ["r0", "r1"], 3: ["r2", "r3"]}))
+    load(
+        challenge,
+        tmp_path / "imagen-test",
+        "sample=1,public=1",
+        task=2,
+        real_mapping=tmp_path / "real_mapping",
+    )
+    return challenge
+
+
+def base_and_adapter(folder):
+    import torch
+    from safetensors.torch import save
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    GPT2LMHeadModel(GPT2Config(vocab_size=8, n_embd=4, n_layer=1, n_head=1)).save_pretrained(folder)
+    layer = "base_model.model.transformer.h.0.attn.c_attn.lora_{}.weight"
+    config = {"peft_type": "LORA", "task_type": "CAUSAL_LM", "base_model_name_or_path": "lab/base", "r": 1}
+    return {path.name: path.read_bytes() for path in folder.iterdir()}, {
+        "adapter_config.json": json.dumps(config | {"target_modules": ["c_attn"]}),
+        "adapter_model.safetensors": save(
+            {layer.format("A"): torch.ones(1, 4), layer.format("B"): torch.ones(12, 1)}
+        ),
+    }
+
+
+def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
+    sandboxed, gi, fill_in, hub, tmp_path
+):
+    need(has_vision(), "the vision extra is not installed")
+    base, adapter = base_and_adapter(tmp_path / "base")
+    hub.push("lab/base", base)
+    hub.push("lab/gated", base, gated=True)
+    extras = {"sibling.py": SIBLING, "requirements.txt": "Our packages:\n```\npeft\n```\n"}
+    starter = (TEMPLATES / "diffusers/submission_task2.py").read_text()
+    starter = re.sub('MODEL = ".*"\nSTEPS = 25', 'import tiny\nMODEL, STEPS = "tiny-model", 1', starter)
+    repos = {
+        "ada": fill_in(1, textwrap.dedent(HABITS), f"    {ANSWER}") | adapter | extras,
+        "cheat": fill_in(1, "SUBMISSION_INFO = {}", "    answer = ex['answer']"),
+        "gated": {
+            "submission_task1.py": "import transformers; transformers.AutoConfig.from_pretrained('lab/gated')"
+        },
+        "painter": fill_in(2, textwrap.dedent(PIPELINE), textwrap.dedent(GENERATE)) | {"tiny.py": TINY},
+        "starter": {"submission_task2.py": starter, "tiny.py": TINY},
+    }
+    with Served(["serve", gi.folder], tmp_path / "log", env=hub.environment) as server:
+        ended = {}
+        for team, files in repos.items():
+            hub.push(f"{team}/vqa", files, gated=True)
+            client, task = server.client(team), 1 if "submission_task1.py" in files else 2
+            client.post("/api/v1/submissions", json={"task": task, "repo": f"{team}/vqa"})
+
+            def latest(client=client):
+                return client.get("/api/v1/submissions").json()[0]["runs"][-1]
+
+            until(lambda latest=latest: latest()["state"] in ("scored", "failed"), 600)
+            ended[team] = run = latest()
+            assert (run["state"] == "failed") == (team == "gated"), client.get(
+                f"/api/v1/runs/{run['id']}/log"
+            ).text
+        assert {
+            row["team"]: (row["scores"]["accuracy"], row["scores"]["rouge1"]) for row in server.board()
+        } == {
+            "ada": (1, 1),
+            "cheat": (0, 0),
+        }
+        assert {row["team"] for row in server.board(2)} == {"painter", "starter"}
+    assert "lab/base" in ended["ada"]["record"]["models"]
+    assert "add it to shared_models" in ended["gated"]["message"]
