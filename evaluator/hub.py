@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 import httpx2
 from huggingface_hub import HfApi, constants, errors, hf_hub_url
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from pathspec import GitIgnoreSpec
 
 from evaluator.errors import Failed, Reason
 
@@ -20,7 +21,7 @@ DOWNLOAD_SECONDS = 120
 REPO_ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 _TOKEN_REFUSED = "It refuses the organizers' HF_TOKEN, which must be able to read gated repos."
 _CHUNK = 1 << 20
-_NOT_PART_OF_A_REPO = {".git", ".venv", ".cache", "__pycache__", ".env", ".ipynb_checkpoints", ".DS_Store"}
+_NOT_PART_OF_A_REPO = (".git", ".cache", "__pycache__", ".env*", ".ipynb_checkpoints", ".DS_Store")
 
 
 @dataclass(frozen=True)
@@ -159,10 +160,14 @@ class Hub:
 
 
 def _describe_folder(repo_id: str, folder: Path, revision: str | None) -> Repo:
+    own = folder / ".gitignore"
+    lines = own.read_text("utf-8-sig", errors="replace").splitlines() if own.is_file() else []
+    ignored = GitIgnoreSpec.from_lines([*lines, *_NOT_PART_OF_A_REPO])
+    environments = {path.parent for path in folder.rglob("pyvenv.cfg")}
     files = []
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if _NOT_PART_OF_A_REPO.intersection(name.parts) or not path.is_file():
+        if ignored.match_file(name) or environments.intersection(path.parents) or not path.is_file():
             continue
         # A stranger's folder could link to the hidden answers.
         if not path.resolve().is_relative_to(folder.resolve()):

@@ -10,7 +10,9 @@ from PIL import Image
 def as_rgb(image: Image.Image) -> Image.Image:
     # Pillow's own conversion clips 16 bits to 8, which turns nearly every pixel white.
     if image.mode.startswith("I"):
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        values = np.asarray(image).clip(0, 65535)
+        # Scanners often store 12 bits in 16.
+        image = Image.fromarray((values >> (4 if values.max() < 4096 else 8)).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return image.convert("RGB")

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx2
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from evaluator.hub import API_SECONDS, Hub
 
 
@@ -24,6 +24,13 @@ def hub_user() -> str:
         return str(HfApi().whoami()["name"])
 
 
+def hub_owners() -> list[str]:
+    """The user and their organizations, in lower case."""
+    with hub_errors():
+        user = HfApi().whoami()
+    return [owner["name"].lower() for owner in (user, *user.get("orgs", ()))]
+
+
 def plan_sharing(repo_id: str, account: str | None, folder: Path | None = None) -> list[Step]:
     """The gate comes before anything is uploaded or made public."""
     api, steps = HfApi(), []
@@ -31,10 +38,11 @@ def plan_sharing(repo_id: str, account: str | None, folder: Path | None = None) 
         try:
             info = api.model_info(repo_id, timeout=API_SECONDS)
             is_private, gate = bool(info.private), info.gated
+            old = {file.rfilename for file in info.siblings or ()}
         except errors.RepositoryNotFoundError:
             if folder is None:
                 raise
-            is_private, gate = True, False
+            is_private, gate, old = True, False, set()
             steps.append(Step(f"create {repo_id}, private", partial(api.create_repo, repo_id, private=True)))
     if account is None and (is_private or gate or folder):
         raise InputError(
@@ -46,8 +54,10 @@ def plan_sharing(repo_id: str, account: str | None, folder: Path | None = None) 
         steps.append(Step(text, partial(api.update_repo_settings, repo_id, gated="manual")))
     if folder:
         files = [file.path for file in Hub(folders={repo_id: folder}).describe(repo_id).files]
-        text = f"make {repo_id} hold the {len(files):,} files of {folder}, and no others"
-        steps.append(Step(text, partial(_upload, api, repo_id, folder, files)))
+        text = f"upload {first_few(files, 20)} from {folder}"
+        if gone := sorted(old - {*files, ".gitattributes"}):
+            text += f", and DELETE what the folder lacks from {repo_id}: {first_few(gone, 20)}"
+        steps.append(Step(text, partial(_upload, api, repo_id, folder, files, gone)))
     if is_private:
         text = f"make {repo_id} public: anyone sees its page and file names, but the files stay gated"
         steps.append(Step(text, partial(api.update_repo_settings, repo_id, visibility="public")))
@@ -58,11 +68,10 @@ def plan_sharing(repo_id: str, account: str | None, folder: Path | None = None) 
     return steps
 
 
-def _upload(api: HfApi, repo_id: str, folder: Path, files: list[str]) -> None:
-    old = {file.rfilename for file in api.model_info(repo_id, timeout=API_SECONDS).siblings or ()}
-    gone = [CommitOperationDelete(name) for name in sorted(old - {*files, ".gitattributes"})]
+def _upload(api: HfApi, repo_id: str, folder: Path, files: list[str], gone: list[str]) -> None:
     added = [CommitOperationAdd(name, folder / name) for name in files]
-    api.create_commit(repo_id, [*gone, *added], commit_message="Upload for the challenge")
+    deleted = [CommitOperationDelete(name) for name in gone]
+    api.create_commit(repo_id, [*deleted, *added], commit_message="Upload for the challenge")
 
 
 def _grant(api: HfApi, repo_id: str, account: str) -> None:

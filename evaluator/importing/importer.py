@@ -8,7 +8,7 @@ from filelock import FileLock
 from evaluator.challenge.config import Task
 from evaluator.challenge.features import real_features
 from evaluator.challenge.folder import Challenge, checksum
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from evaluator.importing.prompts import fit_to_split, read_prompt_source
 from evaluator.importing.sources import Source, read_source
 from evaluator.importing.splits import check_apart, cut
@@ -51,6 +51,7 @@ def import_source(
         new = cut(items, shares, seed=challenge.config.seed, taken=taken)
         if task.is_generation:
             new = {split: fit_to_split(new[split], split) for split in new}
+            _refuse_known_references(new, taken)
         kept = {split: challenge.items(task.number, split) for split in Split if split not in new}
         check_apart({**kept, **new})
         _keep_hidden_ids_apart(new, kept, notes)
@@ -79,6 +80,17 @@ def import_source(
     present = {name for item in items for name in item.inputs}
     shown = [name for name in allowed if name in present]
     return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id", "number"}), notes)
+
+
+def _refuse_known_references(new: Mapping[Split, Sequence[Item]], taken: Mapping[str, Split]) -> None:
+    """A script could hand in the images that another task publishes."""
+    for split in (split for split in HIDDEN_SPLITS if split in new):
+        files = {media: name for item in new[split] for media, name in item.files.items()}
+        if known := [name for media, name in files.items() if taken.get(media, split) not in HIDDEN_SPLITS]:
+            raise InputError(
+                f"Another task publishes {first_few(known)}, so the {split} split cannot use them as real "
+                "images. Leave them out of one of the two."
+            )
 
 
 def _compute_features(

@@ -120,9 +120,9 @@ def _item(number: int, prompt: _Prompt, problems: dict[str, str]) -> Item:
             names.append(name)
             media.append(stored.result())
     inputs = {"prompt": prompt.text, "number": number}
-    return Item(
-        str(number), "", Split.PUBLIC, inputs, tuple(names), prompt.groups, reference_media=tuple(media)
-    )
+    # An output answers this wording, and must not be scored against another that takes its number.
+    key = f"{number}-{hashlib.sha256(prompt.text.encode()).hexdigest()[:8]}"
+    return Item(key, "", Split.PUBLIC, inputs, tuple(names), prompt.groups, reference_media=tuple(media))
 
 
 def _name_of(pair: list[Item]) -> str:

@@ -1,7 +1,9 @@
 """Asks a model every question, keeping a line for each so that a killed run can go on."""
 
+import hashlib
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +12,8 @@ from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
 from evaluator.importing.intake import UNREADABLE
 from evaluator.inference.questions import Question
-from evaluator.metrics.choices import chosen_letter, without_thinking
 from evaluator.metrics.labels import Accuracy
+from evaluator.metrics.replies import answer_in
 from evaluator.paths import write_whole
 from evaluator.scoring.scores import Scores, score
 from templates.any_model.answering import Answerer, Settings, load_scan, prompt_for
@@ -30,7 +32,8 @@ def run_model(
     path, name = out_dir / f"preds_{tag}.jsonl", model_name(settings.model)
     if path.exists() and not resume:
         raise InputError(f"{path} exists. Pass --resume to go on with it, or choose another --run_tag.")
-    records = _earlier(path, questions, name)
+    origin = {"model": name, "settings": _fingerprint(settings)}
+    records = _earlier(path, questions, origin)
     if len(records) < len(questions):
         # From the start of a batch: padding changes the arithmetic, and so now and then an answer.
         del records[len(records) - len(records) % settings.batch_size :]
@@ -43,9 +46,7 @@ def run_model(
                 prompt_for(one.item.inputs["question"], one.item.inputs.get("options")) for one in batch
             ]
             replies = answerer.reply([_scan(one, settings) for one in batch], prompts)
-            records += [
-                _record(task, one, reply) | {"model": name} for one, reply in zip(batch, replies, strict=True)
-            ]
+            records += [_record(task, one, reply) | origin for one, reply in zip(batch, replies, strict=True)]
             with path.open("a") as file:
                 file.writelines(json.dumps(record) + "\n" for record in records[start:])
             advance(len(batch))
@@ -71,18 +72,26 @@ def model_name(model: str) -> str:
     return Path(model).resolve().name if Path(model).is_dir() else model
 
 
-def _earlier(path: Path, questions: Sequence[Question], name: str) -> list[dict[str, Any]]:
+def _fingerprint(settings: Settings) -> str:
+    """Of all that shapes a reply. Two checkpoints often have folders of the same name."""
+    model = Path(settings.model)
+    shaping = replace(settings, model=str(model.resolve() if model.is_dir() else model), batch_size=1)
+    return hashlib.sha256(repr(shaping).encode()).hexdigest()[:12]
+
+
+def _earlier(path: Path, questions: Sequence[Question], origin: dict[str, str]) -> list[dict[str, Any]]:
     """What follows the last line end was cut off by a kill."""
     records = []
     for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), start=1):
-        expected = (questions[number - 1].identity if number <= len(questions) else {}) | {"model": name}
+        expected = (questions[number - 1].identity if number <= len(questions) else {}) | origin
         try:
             records.append(record := dict(json.loads(line)))
         except (ValueError, TypeError):
             record = {}
         if not expected.items() <= record.items():
             raise InputError(
-                f"{path}, line {number}: it is not from this model and file. Choose another --run_tag."
+                f"{path}, line {number}: it is not from this model, settings and file. "
+                "Choose another --run_tag."
             )
     return records
 
@@ -105,7 +114,7 @@ def _scan(question: Question, settings: Settings) -> Any:
 
 def _record(task: Task, question: Question, reply: str) -> dict[str, object]:
     item, options = question.item, question.item.inputs.get("options") or {}
-    pred = chosen_letter(reply, options) if task.kind == "choices" else without_thinking(reply)
+    pred = answer_in(reply, options)
     return question.identity | {
         "type": item.groups.get("question_type"),
         "is_mcq": "E" in options if task.format == "mm-neuroonco" else bool(options),

@@ -15,6 +15,9 @@ def renumbered(entries: Sequence[Any], rows: Sequence[Mapping[str, Any]]) -> Seq
         return entries
     images = {str(row["index"]): row["img_id"] for row in rows}
     in_order = all(images.get(str(entry.get("index"))) == entry["img_id"] for entry in entries)
+    questions = {str(row["index"]): str(row.get("question")).casefold() for row in rows}
+    if in_order and all(questions[str(e["index"])] in str(e.get("question")).casefold() for e in entries):
+        return entries
 
     def fit(entry: Mapping[str, Any], row: Mapping[str, Any]) -> tuple[bool, int, bool]:
         # A script may have wrapped the question in a prompt.

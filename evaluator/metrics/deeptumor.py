@@ -11,8 +11,9 @@ import numpy as np
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, one_text, rounded, share
-from evaluator.metrics.choices import misreading, without_thinking
+from evaluator.metrics.choices import misreading
 from evaluator.metrics.deeptumor_types import answer_type
+from evaluator.metrics.replies import without_thinking
 
 _WITHIN = {f"tol_{percent}": percent / 100 for percent in (5, 10, 20, 50)}
 _THRESHOLDS = [percent / 100 for percent in range(5, 55, 5)]

@@ -5,6 +5,7 @@ through resizing and recompression and an honest image does not share.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def find_neighbours(
             m: n for item in challenge.items(number, split) for m, n in item.files.items()
         }.items()
     ]
-    known = np.stack([_detail(open_rgb(challenge.media / media)) for media, _, _ in real])
+    known = np.stack([_stored_detail(challenge.media / media) for media, _, _ in real])
     # What all real images share, such as an endoscope's frame, is no sign of copying.
     usual = known.mean(axis=0) * (len(real) >= _LEAST_FOR_A_MEAN)
     known = _directions(known - usual)
@@ -72,6 +73,12 @@ def find_neighbours(
                 )
             )
     return sorted(found, key=lambda neighbour: -neighbour.similarity)
+
+
+@cache
+def _stored_detail(path: Path) -> NDArray[np.float32]:
+    """A stored file is named by its pixels, so it is decoded once and not for every entry."""
+    return _detail(open_rgb(path))
 
 
 def _detail(image: Image.Image) -> NDArray[np.float32]:

@@ -21,9 +21,7 @@ def eval_(
     max_images: Annotated[int, Option("--max_images", help="Only the first so many; 0 for all.")] = 0,
     run_tag: Annotated[str, Option("--run_tag", help="Names the files; else the model does.")] = "",
     batch_size: Annotated[int, Option("--batch_size", min=1)] = 4,
-    max_new_tokens: Annotated[
-        int | None, Option("--max_new_tokens", min=1, help="Else 16, or 128 without options.")
-    ] = None,
+    max_new_tokens: Annotated[int, Option("--max_new_tokens", min=1)] = 64,
     window: Annotated[tuple[float, float], Option(help="For CT: level and width, in HU.")] = (40, 400),
     processor: Annotated[str, Option(help="Options for the model's processor, as a JSON object.")] = "{}",
     questions: Annotated[
@@ -58,8 +56,7 @@ def eval_(
     asked = read_questions(chosen, source, notes, most_images=max(0, max_images))
     for note in notes:
         print(note, file=sys.stderr)
-    tokens = max_new_tokens or (16 if chosen.kind == "choices" else 128)
-    settings = Settings(model_dir, dtype, batch_size, tokens, options, trust_remote_code, window)
+    settings = Settings(model_dir, dtype, batch_size, max_new_tokens, options, trust_remote_code, window)
     tag = re.sub(r"[^\w.-]", "_", run_tag or model_name(model_dir).rpartition("/")[2])
     with counting("questions", len(asked)) as advance:
         scores = run_model(chosen, asked, settings, out_dir, tag, resume=resume, advance=advance)

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import typer
@@ -21,6 +22,7 @@ from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate, rehearse
 from evaluator.running.job import Progress
 from evaluator.running.machine import Machine
+from evaluator.sharing import hub_owners
 from portal.cli.progress import LogPrinter
 from portal.cli.score_tables import print_scores
 from portal.remote.client import Client
@@ -83,11 +85,15 @@ def validate_repo(
         else:
             challenge, bundled = find_challenge(competition)
             folders, rows = bundled | folders, len(challenge.hidden_items(number))
-        # The code is the caller's own, so it may run where there is no sandbox.
-        machine = Machine.examine(
-            home() / "runner", Hub(token=get_token(), folders=folders), trusted=[repo_id]
-        )
+        machine = Machine.examine(home() / "runner", Hub(token=get_token(), folders=folders))
         if machine.problem:
+            # Only the caller's own code may run where there is no sandbox.
+            if repo_id not in folders and repo_id.partition("/")[0].lower() not in hub_owners():
+                raise InputError(
+                    f"There is no sandbox here, and {repo_id} is not yours. If you trust its code, download "
+                    "it and validate the folder."
+                )
+            machine = replace(machine, trusted=[repo_id])
             print(
                 "There is no sandbox here, so the portal's limits on files and hosts are not tried.",
                 file=sys.stderr,

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -23,6 +24,8 @@ def submit(
     from portal.remote.client import Client
 
     client = Client.require(portal)
+    name = client.offer_for(competition, task).config.name
+    print(f"Submitting for task {task} of {name}, at {client.url}.", file=sys.stderr)
     if predictions:
         upload = {"params": {"name": predictions.name}, "content": predictions.read_bytes()}
         reply = client.request("POST", f"/tasks/{task}/run-files", **upload)

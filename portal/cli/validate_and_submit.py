@@ -28,7 +28,8 @@ def validate_and_submit(
     if (user := client.get("/me")["name"]).lower() != owner.lower():
         raise InputError(f"Your key is {user}'s, but your Hub token is {owner}'s. Use one account for both.")
     target, _, folders = find_repo(repo_id, revision, owner)
-    account = client.offer().hub_account
+    offer = client.offer_for(competition, task)
+    account = offer.hub_account
     plan_sharing(target, account, folders.get(target))
 
     result = validate_repo(
@@ -36,9 +37,8 @@ def validate_and_submit(
     )
     print_evaluation(result, as_json=False)
     steps = plan_sharing(target, account, folders.get(target))
-    print(
-        "This will:", *(step.text for step in steps), f"submit it for task {task}", sep="\n  - ", flush=True
-    )
+    last = f"submit it for task {task} of {offer.config.name}, at {client.url}"
+    print("This will:", *(step.text for step in steps), last, sep="\n  - ", flush=True)
     if not yes:
         print("Go on? [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):

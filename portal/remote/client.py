@@ -12,6 +12,7 @@ from typing import Any, Self
 import httpx2
 from pydantic import ValidationError
 
+from evaluator.benchmarks import find_config
 from evaluator.challenge.config import Config
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError, MedVQAError
@@ -95,6 +96,17 @@ class Client:
         except ValidationError:
             fix = f"pip install {self.url}/api/v1/medvqa-portal.zip"
             raise InputError(f"The portal runs another version. Get its command with: {fix}") from None
+
+    def offer_for(self, competition: str, task: int) -> Offer:
+        """A login may be left from another challenge, and a run spent there is gone."""
+        offer = self.offer()
+        wanted, served = find_config(competition) if competition else offer.config, offer.config
+        if wanted.task(task).kind != served.task(task).kind:
+            raise InputError(
+                f"{self.url} serves {served.name}, whose task {task} is not that of {competition}. "
+                "Name the right portal with --portal, or leave --competition out."
+            )
+        return offer
 
     def sample(self, config: Config, task: int, folder: Path) -> Challenge:
         (archive := folder / "sample.zip").write_bytes(

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from evaluator.errors import NotAllowed
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.tables import Rating, Review, ReviewImage
+from portal.store.tables import Rating, Review, ReviewImage, Submission
 
 
 class Verdict(BaseModel):
@@ -68,7 +68,10 @@ def rate(portal: Portal, actor: Actor, review: int, position: int, verdict: Verd
 
 def _open_reviews(session: Session, actor: Actor) -> list[Review]:
     reviews = session.scalars(select(Review).where(Review.is_open).order_by(Review.id))
-    return [review for review in reviews if actor.is_among(review.reviewers)]
+    named = [review for review in reviews if actor.is_among(review.reviewers)]
+    # A reviewer may enter after being named. The real images can be any task's hidden inputs.
+    entries = select(Submission.id).where(Submission.team_id == actor.team_id)
+    return [] if named and session.scalar(entries.limit(1)) else named
 
 
 def _image(session: Session, actor: Actor, review: int, position: int) -> ReviewImage:

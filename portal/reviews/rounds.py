@@ -40,7 +40,7 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         most = min(len(slots), MOST_IMAGES_A_TEAM) if images_a_team >= 2 else MOST_IMAGES_A_TEAM
         raise InputError(f"Choose from 2 to {most} images a team.")
     with portal.database.reading() as session:
-        names = _checked_names(session, task, reviewers)
+        names = _checked_names(session, reviewers)
         outputs = {run.submission_id: stored_output(portal, run) for run in best_runs(session, chosen)}
     if not outputs:
         raise InputError(f"Task {task} has no scored entry yet.")
@@ -76,7 +76,7 @@ def change_review(
         if not (found := session.get(Review, review)):
             raise NotAllowed("There is no such review.")
         if reviewers is not None:
-            found.reviewers = _checked_names(session, found.task, reviewers)
+            found.reviewers = _checked_names(session, reviewers)
         if on_board:
             session.execute(update(Review).where(Review.task == found.task).values(on_board=False))
             found.is_open = False
@@ -105,12 +105,10 @@ def _store(portal: Portal, image: Image.Image, side: int, **facts: object) -> Re
     return ReviewImage(file=key, **facts)
 
 
-def _checked_names(session: Session, task: int, reviewers: str) -> list[str]:
+def _checked_names(session: Session, reviewers: str) -> list[str]:
     if not (names := list(dict.fromkeys(re.findall(r"[^\s,;@]+", reviewers.lower())))):
         raise InputError("Name the reviewers by their Hub user names.")
-    entrants = (
-        select(User.name).join(Submission, Submission.team_id == User.team_id).where(Submission.task == task)
-    )
+    entrants = select(User.name).join(Submission, Submission.team_id == User.team_id)
     if entrant := session.scalar(entrants.where(or_(func.lower(User.name).in_(names), User.sub.in_(names)))):
-        raise InputError(f"{entrant} is in a team that has entered this task, and so cannot review it.")
+        raise InputError(f"{entrant} is in a team that has entered the challenge, and so cannot review.")
     return names

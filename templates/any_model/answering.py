@@ -18,7 +18,7 @@ class Settings:
     model: str
     dtype: str = "auto"
     batch_size: int = 4
-    max_new_tokens: int = 32
+    max_new_tokens: int = 64
     processor_options: Mapping[str, Any] = field(default_factory=dict)
     trust_remote_code: bool = False
     # For CT: level and width in Hounsfield units. These suit the abdomen's soft tissue.
@@ -38,7 +38,10 @@ def load_scan(path: Path, window: Sequence[float]) -> Image.Image:
         return _slices(path, *window)
     with Image.open(path) as image:
         if image.mode.startswith("I"):
-            return Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8)).convert("RGB")
+            values = np.asarray(image).clip(0, 65535)
+            # Scanners often store 12 bits in 16.
+            shift = 4 if values.max() < 4096 else 8
+            return Image.fromarray((values >> shift).astype(np.uint8)).convert("RGB")
         return ImageOps.exif_transpose(image).convert("RGB")
 
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from answering import Answerer, Settings, load_scan, prompt_for
+from replies import answer_in
 
 # Rename this file for another task.
 OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
@@ -19,7 +20,8 @@ if __name__ == "__main__":
         images = [load_scan(folder / row["file_name"], settings.window) for row in batch]
         replies = answerer.reply(images, [prompt_for(row["question"], row.get("options")) for row in batch])
         predictions += [
-            {"index": row["index"], "answer": reply} for row, reply in zip(batch, replies, strict=True)
+            {"index": row["index"], "answer": answer_in(reply, row.get("options"))}
+            for row, reply in zip(batch, replies, strict=True)
         ]
         print(f"{len(predictions)}/{len(rows)}")
     OUTPUT.write_text(json.dumps({"predictions": predictions}))

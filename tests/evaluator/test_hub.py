@@ -5,6 +5,7 @@ import pytest
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub, parse_repo
 from tests.support.hub import ACCOUNT, TOKEN
+from tests.support.repos import write_folder
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,10 @@ def test_a_folder_cannot_link_to_files_outside_it(tmp_path):
     (tmp_path / "repo/weights").symlink_to(tmp_path / "answers")
     with pytest.raises(Failed, match="weights is a link"):
         Hub(folders={"a/b": tmp_path / "repo"}).describe("a/b")
+
+
+def test_a_folder_leaves_out_secrets_environments_and_what_git_ignores(tmp_path):
+    names = ["run.py", ".env.local", "env/pyvenv.cfg", "env/lib/a.py", "patients/1.png"]
+    write_folder(tmp_path, dict.fromkeys(names, "") | {".gitignore": "patients/\r\n"})
+    files = Hub(folders={"a/b": tmp_path}).describe("a/b").files
+    assert [file.path for file in files] == [".gitignore", "run.py"]

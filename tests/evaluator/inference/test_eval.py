@@ -113,8 +113,9 @@ def test_the_predictions_are_a_run_file_of_their_benchmark(
     assert scores == score(task, items, read_run(task, tmp_path / "preds_t.jsonl", items))
     with pytest.raises(InputError, match="Pass --resume"):
         run.run_model(task, questions, settings, tmp_path, "t", resume=False, advance=int)
-    with pytest.raises(InputError, match="not from this model"):
-        run.run_model(task, questions, Settings("a/other"), tmp_path, "t", resume=True, advance=int)
+    for other in (Settings("a/other"), Settings("a/b", max_new_tokens=1)):
+        with pytest.raises(InputError, match="not from this model"):
+            run.run_model(task, questions, other, tmp_path, "t", resume=True, advance=int)
 
 
 def test_e_is_offered_only_where_a_question_has_it():

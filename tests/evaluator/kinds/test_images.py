@@ -26,6 +26,7 @@ def collect(work, files, folder="generated_images_2030"):
     ("image", "colour"),
     [
         (Image.new("L", (16, 16), 100), (100, 100, 100)),
+        (Image.fromarray(np.full((16, 16), 100 * 16, np.uint16)), (100, 100, 100)),
         (Image.fromarray(np.full((16, 16), 100 * 257, np.uint16)), (100, 100, 100)),
         (Image.new("RGBA", (16, 16), (200, 100, 0, 255)), (200, 100, 0)),
         (Image.new("RGBA", (16, 16), (200, 100, 0, 0)), (0, 0, 0)),

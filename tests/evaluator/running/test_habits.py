@@ -17,6 +17,7 @@ ROWS = [
         ("Install these:\n```bash\nnumpy\npeft>=0.1\n```\nThanks for reading it.", ["numpy", "peft>=0.1"]),
         ("You need the following packages\n- `numpy`\n* **peft**\n---\n", ["numpy", "peft"]),
         ("!pip install -q 'numpy<3' peft -f wheels", ["numpy<3", "peft", "-f wheels"]),
+        ("numpy\n```\npip install --no-cache-dir peft # for LoRA\n```", ["numpy", "peft"]),
     ],
 )
 def test_markdown_in_requirements_is_read_as_meant(text, wanted):
@@ -43,6 +44,11 @@ def test_predictions_numbered_in_a_shuffled_order_find_their_rows(order, wording
         for index, row in enumerate(order)
     ]
     assert [entry["index"] for entry in renumbered(entries, ROWS)] == order
+
+
+def test_a_prompt_that_quotes_another_question_keeps_its_row():
+    entries = [row | {"question": f"Q: Polyp size? A: 5. Q: {row['question']}"} for row in ROWS]
+    assert renumbered(entries, ROWS) == entries
 
 
 def test_shuffled_predictions_that_name_no_question_are_refused_and_not_misplaced():

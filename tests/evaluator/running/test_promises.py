@@ -59,7 +59,9 @@ def reached(log):
 
 @pytest.fixture
 def probe(place, portal, run_repo, monkeypatch):
-    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    # HF_TOKEN itself is withheld even without a sandbox.
+    for name in ("HF_TOKEN", "CANARY_TOKEN"):
+        monkeypatch.setenv(name, TOKEN)
     marker = f"canary-{os.urandom(4).hex()}"
     assert run_repo(script() | {marker: "weights"}, machine=place, name="rival")[0].failure is None
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -94,6 +94,7 @@ def test_the_old_command_line_changes_a_private_repo_only_once_it_is_agreed(serv
         "MEDVQA_KEY": server.client("ada").post("/api/v1/keys", json={}).json()["key"],
     }
     command = ["validate_and_submit", "--competition=gi-2025", "--task=1", "--repo_id=ada/vqa"]
+    assert "is not that of deeptumorvqa" in medvqa(*command, "--competition=deeptumorvqa", env=env).stderr
     assert "Nothing was changed" in medvqa(*command, env=env, input="").stderr
     assert (hub.repos["ada/vqa"].private, hub.repos["ada/vqa"].gated) == (True, False)
     assert "Accepted as submission 1" in medvqa(*command, "--yes", env=env).stderr
