@@ -28,6 +28,7 @@ class Reason(StrEnum):
     SCRIPT_MISSING = "script_missing"
     REPO_TOO_LARGE = "repo_too_large"
     DUPLICATE = "duplicate"
+    CANCELLED = "cancelled"
     INSTALL_FAILED = "install_failed"
     CRASHED = "crashed"
     TIMEOUT = "timeout"
@@ -54,6 +55,7 @@ _PARTICIPANT = {
     Reason.SCRIPT_MISSING: "The repo has no script for this task.",
     Reason.REPO_TOO_LARGE: "The repo is too large.",
     Reason.DUPLICATE: "This was submitted before.",
+    Reason.CANCELLED: "The run was cancelled.",
     Reason.INSTALL_FAILED: "The requirements could not be installed.",
     Reason.CRASHED: "The script ended with an error.",
     Reason.TIMEOUT: "The time limit was reached.",

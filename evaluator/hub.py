@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import httpx2
 from huggingface_hub import HfApi, constants, errors, hf_hub_url
@@ -114,6 +115,18 @@ class Hub:
         if not re.fullmatch(r"[0-9a-f]{40}", info.sha or ""):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} has no commit yet.")
         return Repo(info.id, str(info.sha), files)
+
+    def commit_at(self, repo_id: str, revision: str | None, instant: datetime) -> str | None:
+        """The revision's newest commit that is dated no later. Whoever pushes with git chooses the dates."""
+        url = f"{self.endpoint}/api/models/{repo_id}/commits/{quote(revision or 'main', safe='')}"
+        with self._failures(repo_id, revision):
+            while url:
+                hf_raise_for_status(response := self._http.get(url))
+                for commit in response.json():
+                    if datetime.fromisoformat(commit["date"]) <= instant:
+                        return str(commit["id"])
+                url = response.links.get("next", {}).get("url", "")
+        return None
 
     def read(self, repo: Repo, file: RepoFile) -> Iterator[bytes]:
         if repo.repo_id in self.folders:

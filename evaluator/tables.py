@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ DELIMITERS = ",;\t|"
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", "")
 _HEADER_WITHIN_LINES = 50
 _MOST_UNPACKED_BYTES = 1 << 30
+_NO_FIGURE = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none")
 # Where a JSON object keeps its rows, if it has several lists.
 _LIST_NAMES = ("predictions", "results", "annotations", "questions", "data")
 
@@ -43,6 +45,20 @@ class Row(NamedTuple):
         if required and not text:
             raise self.error(f"the {column} is missing")
         return text
+
+    def figure(self, column: str) -> float | None:
+        """None where the table says that there is none. `54.5%` is 0.545."""
+        text = self.text(column).replace("\N{MINUS SIGN}", "-")
+        if text.lower() in _NO_FIGURE:
+            return None
+        if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
+            raise self.error(
+                f"the comma in the {column} {text!r} can be read two ways. Write a decimal point"
+            )
+        with suppress(ValueError):
+            if math.isfinite(value := float(text.rstrip("%").replace(",", "."))):
+                return value / 100 if text.endswith("%") else value
+        raise self.error(f"the {column} {text[:40]!r} is not a number")
 
     def as_text(self, value: Any, column: str) -> str:
         if isinstance(value, str):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from evaluator.challenge.config import Task
+from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
@@ -40,6 +40,14 @@ class Portal:
     sandbox_problem: str | None = None
     run_queued: Signal = field(default_factory=Signal)
     output_stored: Signal = field(default_factory=Signal)
+    results_changed: Signal = field(default_factory=Signal)
+    # When each runner last asked for work or renewed a lease.
+    runners: dict[str, datetime] = field(default_factory=dict)
+    # `challenge.toml` as it is, without the organizers' edits.
+    file_config: Config = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.file_config = self.challenge.config
 
     def task(self, number: int, *, accepting: str | None = None) -> Task:
         """A task that has its data and, if asked, takes this kind of submission."""

@@ -4,42 +4,41 @@ import logging
 import os
 import secrets
 import socket
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC
 from functools import partial
 from pathlib import Path
 
 import uvicorn
 from apscheduler.schedulers.background import BackgroundScheduler
-from filelock import FileLock, Timeout
 
-from evaluator.benchmarks import format_of
 from evaluator.challenge.folder import Challenge
-from evaluator.demo.build import TRY_OUT_USER, build_demo
-from evaluator.encoders import load_encoder
+from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub
-from evaluator.kinds import script_name
 from evaluator.paths import home, write_whole
 from evaluator.running.machine import Machine
 from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
-from evaluator.scoring.process import Scorer, ScoringProcess
-from portal.accounts.actors import sign_in
+from evaluator.scoring.process import ScoringProcess
 from portal.context import Portal
+from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
+from portal.results.boards import Boards
+from portal.results.rescoring import restart_rescorings
 from portal.results.scoring_step import ScoringStep
 from portal.settings import Settings
-from portal.store.database import Database
-from portal.store.files import Files
-from portal.submissions.intake import check_waiting, submit_repo
+from portal.submissions.baselines import enter_blind_baselines
+from portal.submissions.bundled import enter_bundled_repos
+from portal.submissions.late_checks import check_waiting, flag_changed_models
 from portal.web.app import create_app
 from portal.web.sign_in import is_loopback
 
 EMBEDDED_RUNNER = "embedded"
 _TICK_SECONDS = 2
 _IDENTIFY_SECONDS = 120
+_MODELS_SECONDS = 30
 _logger = logging.getLogger(__name__)
 
 
@@ -54,48 +53,20 @@ def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
         demo = build_demo(data)
         with open_portal(demo.challenge, data / "state", bundled=demo.repos) as portal:
             portal.try_out = is_loopback(host)
-            _enter_bundled_repos(portal)
+            enter_bundled_repos(portal)
             _run(portal, listener)
 
 
 @contextmanager
-def open_portal(
-    challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
-) -> Iterator[Portal]:
-    settings = settings or Settings.from_environment()
-    if not challenge.ready_tasks:
-        challenge.require_splits(challenge.config.tasks[0].number)
-    for task in challenge.config.tasks:
-        format_of(task)
-        if problem := challenge.lacks(task.number):
-            _logger.warning("A task is not offered. %s", problem)
-    for task in challenge.ready_tasks:
-        for metric in task.scorers:
-            metric.prepare()
-            if metric.reads != "text":
-                load_encoder(metric.reads)
-    data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(data / "portal.lock", timeout=0))
-        except Timeout:
-            raise InputError(
-                f"Another portal is using {data}. Stop it, or choose another --data-dir."
-            ) from None
-        database = Database(data / "portal.sqlite")
-        stack.callback(database.engine.dispose)
-        hub = Hub(token=settings.token, endpoint=settings.hf_endpoint, folders=bundled)
-        yield Portal(challenge, settings, database, Files(data / "files"), hub, Scorer(challenge))
-
-
-@contextmanager
-def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
+def background_work(portal: Portal, boards: Boards, machine: Machine) -> Iterator[None]:
     portal.sandbox_problem = machine.problem
     if machine.problem:
         _logger.warning("No outside code will be run. %s", machine.problem)
     queue = DatabaseQueue(portal, machine.inputs)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.reclaim(dead_runner=EMBEDDED_RUNNER)
+    restart_rescorings(portal)
+    enter_blind_baselines(portal)
     worker, process = Worker(EMBEDDED_RUNNER, queue, machine), ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringStep(portal)], [process]
@@ -109,8 +80,11 @@ def background_work(portal: Portal, machine: Machine) -> Iterator[None]:
     def every(seconds: float, work: Callable[[], object]) -> None:
         scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
 
-    for work in (queue.reclaim, worker.poll, partial(check_waiting, portal)):
+    refresh = partial(boards.refresh, wait=False)
+    for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
+    every(_MODELS_SECONDS, partial(flag_changed_models, portal))
+    portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
     every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
     scheduler.add_job(process.call, args=[warm_up])
     portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
@@ -136,8 +110,8 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         secret_folders=[data, portal.challenge.folder],
         trusted=portal.hub.folders,
     )
-    with background_work(portal, machine):
-        app = create_app(portal, session_secret=_session_secret(portal.settings, data))
+    with background_work(portal, boards := Boards(portal), machine):
+        app = create_app(portal, boards, session_secret=_session_secret(portal.settings, data))
         host, port = listener.getsockname()[:2]
         url = portal.settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
         print(f"{portal.challenge.config.name} is at {url}", flush=True)
@@ -177,12 +151,3 @@ def _identify(hub: Hub) -> None:
         hub.identify()
     except Failed as error:
         _logger.warning("The organizers' Hub account is not known yet. %s", error.failure.detail)
-
-
-def _enter_bundled_repos(portal: Portal) -> None:
-    for repo_id, folder in portal.hub.folders.items():
-        if (owner := repo_id.partition("/")[0]) != TRY_OUT_USER:
-            actor = sign_in(portal, sub=f"bundled:{owner}", name=owner)
-            for task in portal.challenge.ready_tasks:
-                if (folder / script_name(task.number)).exists():
-                    submit_repo(portal, actor, task=task.number, repo=repo_id)

@@ -8,8 +8,8 @@ from hypothesis import settings
 from evaluator.hub import Hub
 from evaluator.pipeline import evaluate
 from evaluator.running.machine import Machine
+from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
-from portal.server import open_portal
 from portal.settings import Settings
 from tests.support.challenges import small_challenge
 from tests.support.hub import TOKEN, StandInHub

@@ -17,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator.challenge.rules import Phase, Phases, Quota, Registration
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.hub import REPO_ID
@@ -48,6 +49,11 @@ class Task(BaseModel):
     groups: list[str] = ["question_type"]
     extra_columns: list[str] = []
     limits: Limits = Limits()
+    quota: Quota = Quota()
+    final_entries: PositiveInt = 1
+    # What an entry may declare itself as, such as "slice" or "volume".
+    labels: list[str] = []
+    blind_baseline: bool = True
     # `model`, `model@revision` or a folder.
     encoder: str = ""
     ssim_without_vision: bool = False
@@ -59,6 +65,11 @@ class Task(BaseModel):
     @property
     def scorers(self) -> list[Metric | SetMetric]:
         return [METRICS[metric] for metric in self.metrics]
+
+    @property
+    def sign(self) -> int:
+        """Multiplied by it, the best score is the smallest."""
+        return -1 if self.direction == "higher" else 1
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
@@ -133,6 +144,8 @@ class Config(BaseModel):
     # Scripts from older templates ask the Hub for these, and are given their inputs instead.
     redirected_datasets: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
     redirected_prompts_file: str = ""
+    registration: Registration = Registration()
+    phases: Phases = [Phase(name="main")]
     tasks: list[Task] = Field(min_length=1)
 
     @field_validator("base_requirements")
@@ -176,16 +189,18 @@ class Config(BaseModel):
         except tomllib.TOMLDecodeError as error:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
         except ValidationError as error:
-            problems = "".join(f"\n  {_describe(problem)}" for problem in error.errors())
+            problems = "".join(f"\n  {describe_problem(problem)}" for problem in error.errors())
             raise InputError(f"{path} needs mending:{problems}") from None
 
 
-def _describe(problem: Any) -> str:
+def describe_problem(problem: Any) -> str:
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
     if problem["type"] == "missing":
         return f"{key}: is required"
     if problem["type"] == "extra_forbidden":
-        known = [*Config.model_fields, *Task.model_fields, *Limits.model_fields]
+        known = [
+            key for table in (Config, Task, Limits, Quota, Registration, Phase) for key in table.model_fields
+        ]
         name = problem["loc"][-1]
         if name in known:
             return f"{key}: belongs in another table"

@@ -1,9 +1,10 @@
 """A challenge on disk: `challenge.toml`, one Parquet file for each split, and the media."""
 
+import copy
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,6 +20,8 @@ FORMAT_VERSION = 1
 # These differ in shape from one benchmark to the next, so they are stored as JSON text.
 _JSON_COLUMNS = ("inputs", "groups")
 _COLUMNS = [field.name for field in fields(Item) if field.name != "split"]
+# By an item's key: the references that it was imported with, and those that it is to have.
+Corrections = Mapping[str, Sequence[Sequence[str]]]
 
 
 class Challenge:
@@ -30,11 +33,29 @@ class Challenge:
         self.media = self.folder / "data" / "media"
         self._items: dict[tuple[int, Split], tuple[Item, ...]] = {}
         self._checksums: dict[tuple[int, Split], str] = {}
+        self._imported: dict[tuple[int, Split], tuple[Item, ...]] = {}
+        self.corrections: dict[int, Corrections] = {}
+
+    def imported(self, task: int, split: Split) -> tuple[Item, ...]:
+        if (task, split) not in self._imported:
+            self._imported[task, split] = self._read(self._path(task, split), split)
+        return self._imported[task, split]
 
     def items(self, task: int, split: Split) -> tuple[Item, ...]:
         if (task, split) not in self._items:
-            self._items[task, split] = self._read(self._path(task, split), split)
+            corrections = self.corrections.get(task, {}) if split in HIDDEN_SPLITS else {}
+            self._items[task, split] = tuple(_corrected(i, corrections) for i in self.imported(task, split))
         return self._items[task, split]
+
+    def corrected(self, task: int, corrections: Corrections) -> "Challenge":
+        """A copy whose task has these corrections, and no others."""
+        if corrections == self.corrections.get(task, {}):
+            return self
+        other = copy.copy(self)
+        other.corrections = self.corrections | {task: corrections}
+        other._items = {key: items for key, items in self._items.copy().items() if key[0] != task}
+        other._checksums = {key: digest for key, digest in self._checksums.copy().items() if key[0] != task}
+        return other
 
     def hidden_items(self, task: int) -> list[Item]:
         return [item for split in HIDDEN_SPLITS for item in self.items(task, split)]
@@ -73,8 +94,8 @@ class Challenge:
         buffer = pa.BufferOutputStream()
         pq.write_table(table, buffer)
         write_whole(self._path(task, split), buffer.getvalue().to_pybytes(), durable=True)
-        self._items.pop((task, split), None)
-        self._checksums.pop((task, split), None)
+        for known in (self._imported, self._items, self._checksums):
+            known.pop((task, split), None)
 
     def _path(self, task: int, split: Split) -> Path:
         return self.folder / "data" / f"task{task}" / f"{split}.parquet"
@@ -94,6 +115,12 @@ class Challenge:
             row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
             row.update({name: tuple(row[name]) for name in ("references", "keywords", "reference_media")})
         return tuple(Item(split=split, **row) for row in rows)
+
+
+def _corrected(item: Item, corrections: Corrections) -> Item:
+    """A later import that changes the item has the last word."""
+    was, now = corrections.get(item.key, (None, ()))
+    return replace(item, references=tuple(now)) if was and tuple(was) == item.references else item
 
 
 def checksum(items: Sequence[Item], encoder: str = "") -> str:

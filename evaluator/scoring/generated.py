@@ -18,7 +18,7 @@ from evaluator.items import Item
 from evaluator.kinds.images import image_names
 from evaluator.metrics.images import ImageSets
 from evaluator.pixels import open_rgb
-from evaluator.scoring.scores import Scores, measure
+from evaluator.scoring.scores import Measured, measure
 
 
 class Generated:
@@ -35,11 +35,15 @@ class Generated:
     def open(self, name: str) -> Image.Image:
         return open_rgb(io.BytesIO(self.read(name)))
 
+    def checks(self, key: str) -> list[int]:
+        """The same for two outputs that have the same images for a prompt."""
+        return [self._archive.getinfo(name).CRC for name in self.names[key]]
+
     def read(self, name: str) -> bytes:
         return self._archive.read(name)
 
 
-def score_images(challenge: Challenge, task: Task, items: Sequence[Item], generated: Generated) -> Scores:
+def score_images(challenge: Challenge, task: Task, items: Sequence[Item], generated: Generated) -> Measured:
     forms: set[str] = {metric.reads for metric in task.scorers}
     encoders = {reads: encoder_of(challenge, task, reads) for reads in forms}
     encoded: dict[str, dict[str, Any]] = {reads: {} for reads in encoders}

@@ -1,6 +1,6 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evaluator.benchmarks.runs import read_run
@@ -12,23 +12,37 @@ from evaluator.kinds import KINDS
 from evaluator.kinds.base import as_output
 from evaluator.metrics import cautions
 from evaluator.scoring.generated import Generated, score_images
-from evaluator.scoring.scores import Scores, score
+from evaluator.scoring.scores import Measured, Scores, measure, score
 
 
 def score_output(
     challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
 ) -> dict[Split, Scores]:
-    """A split that has gained rows since the run gets no score: the script never saw them."""
+    return {split: one.result for split, (one, _) in measure_output(challenge, number, keys, output).items()}
+
+
+def measure_output(
+    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
+) -> dict[Split, tuple[Measured, Mapping[str, object]]]:
+    """With each split's predictions. A split that has gained rows since the run gets no score."""
     task = challenge.config.task(number)
     answered, every = set(keys), {split: challenge.items(number, split) for split in HIDDEN_SPLITS}
     splits = {split: items for split, items in every.items() if items and answered >= {i.key for i in items}}
+    found: dict[Split, tuple[Measured, Mapping[str, object]]] = {}
     if task.is_generation:
         generated = Generated(task, keys, output)
-        return {split: score_images(challenge, task, items, generated) for split, items in splits.items()}
+        for split, items in splits.items():
+            checks = {item.key: generated.checks(item.key) for item in items}
+            found[split] = score_images(challenge, task, items, generated), checks
+        return found
     content = output if isinstance(output, bytes) else output.read_bytes()
-    answers = KINDS[task.kind].parse(content, rows=len(keys), limits=task.limits)
-    predictions = dict(zip(keys, answers, strict=True))
-    return {split: score(task, items, predictions) for split, items in splits.items()}
+    answers = dict(
+        zip(keys, KINDS[task.kind].parse(content, rows=len(keys), limits=task.limits), strict=True)
+    )
+    for split, items in splits.items():
+        own = {item.key: answers[item.key] for item in items}
+        found[split] = measure(task, items, {"text": list(own.values())}), own
+    return found
 
 
 def score_sample(

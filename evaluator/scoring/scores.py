@@ -1,7 +1,7 @@
 """A task's scores, overall and for each group."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -26,6 +26,12 @@ class Scores(BaseModel):
         }
 
 
+class Measured(NamedTuple):
+    result: Scores
+    # By metric, with a row for each item. A metric of whole sets has none.
+    statistics: dict[str, Rows]
+
+
 def weighted_sums(weights: Rows, rows: Rows) -> Floats:
     """One summed row for each row of `weights`, whose columns are the items."""
     sums = weights @ rows
@@ -33,10 +39,10 @@ def weighted_sums(weights: Rows, rows: Rows) -> Floats:
 
 
 def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) -> Scores:
-    return measure(task, items, {"text": [predictions[item.key] for item in items]})
+    return measure(task, items, {"text": [predictions[item.key] for item in items]}).result
 
 
-def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]) -> Scores:
+def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]) -> Measured:
     """`answers` holds each item's answer in every form that a metric reads. Other metrics are left out."""
     groupings = {dimension: _membership(items, dimension) for dimension in task.groups}
     by_group: dict[str, dict[str, dict[str, int | float]]] = {
@@ -44,12 +50,12 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
         for dimension, (names, members) in groupings.items()
         if names
     }
-    overall = {}
+    overall, statistics = {}, {}
     for metric in (metric for metric in task.scorers if metric.reads in answers):
         if isinstance(metric, SetMetric):
             overall[metric.name] = metric.score(items, answers[metric.reads])
             continue
-        rows = metric.statistics(items, answers[metric.reads])
+        rows = statistics[metric.name] = metric.statistics(items, answers[metric.reads])
         overall[metric.name] = float(metric.value(weighted_sums(np.ones((1, len(items))), rows))[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)
@@ -57,7 +63,7 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
                 # A group with nothing to count has no score, which is not a score of 0.
                 if summed.any():
                     values.update({metric.name: float(value)}, **metric.details(summed))
-    return Scores(scores=overall, by_group=by_group)
+    return Measured(Scores(scores=overall, by_group=by_group), statistics)
 
 
 def _membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:

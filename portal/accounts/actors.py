@@ -50,7 +50,7 @@ def sign_in(portal: Portal, *, sub: str, name: str, writable_orgs: Sequence[str]
     with portal.database.transaction() as session:
         user = session.scalar(select(User).where(User.sub == sub))
         if user is None:
-            user = User(sub=sub, team=Team(name=_free_team_name(session, name)))
+            user = User(sub=sub, team=new_team(session, name))
             session.add(user)
         user.name, user.writable_orgs = name, [org.lower() for org in writable_orgs]
         session.flush()
@@ -73,9 +73,9 @@ def actor_of(portal: Portal, user: User) -> Actor:
     return Actor(user.id, user.name, user.team_id, tuple(user.writable_orgs), is_organizer, user.sub)
 
 
-def _free_team_name(session: Session, name: str) -> str:
+def new_team(session: Session, name: str) -> Team:
     candidate, number = name, 1
     while session.scalar(select(Team.id).where(Team.name == candidate)):
         number += 1
         candidate = f"{name}-{number}"
-    return candidate
+    return Team(name=candidate)

@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor, actor_of
+from portal.accounts.audit import add_line
 from portal.context import Portal
 from portal.store.tables import Key, User
 
@@ -37,6 +38,8 @@ def create_key(portal: Portal, actor: Actor, *, label: str, role: Role = "partic
     with portal.database.transaction() as session:
         if session.execute(select(func.count()).where(Key.user_id == user)).scalar_one() >= _MOST_KEYS_A_USER:
             raise InputError(f"You have {_MOST_KEYS_A_USER} keys. Revoke one first.")
+        if role != "participant":
+            add_line(portal, session, actor, "key made", f"{role}: {label}")
         session.add(
             Key(user_id=user, digest=_digest(secret), label=label, role=role, created_at=portal.now())
         )
@@ -53,6 +56,8 @@ def revoke_key(portal: Portal, actor: Actor, key: int) -> None:
     with portal.database.transaction() as session:
         if not (found := session.scalar(select(Key).filter_by(id=key, user_id=actor.require_user()))):
             raise NotAllowed("You have no such key.")
+        if found.role != "participant":
+            add_line(portal, session, actor, "key revoked", f"{found.role}: {found.label}")
         session.delete(found)
 
 

@@ -11,10 +11,13 @@ from portal.cli.challenge_evaluate import challenge_evaluate, full_evaluate
 from portal.cli.demo import demo
 from portal.cli.doctor import doctor
 from portal.cli.eval_ import eval_
+from portal.cli.export import export
 from portal.cli.import_ import import_
 from portal.cli.init import init
 from portal.cli.login import login
 from portal.cli.new import new
+from portal.cli.rank import rank
+from portal.cli.report import report
 from portal.cli.score import score
 from portal.cli.serve import serve
 from portal.cli.status import logs, status
@@ -35,7 +38,18 @@ app = typer.Typer(
     },
 )
 _FOR_PARTICIPANTS = (login, new, validate, validate_and_submit, submit, status, logs, eval_, score)
-_FOR_ORGANIZERS = (demo, init, import_, serve, challenge_evaluate, full_evaluate, doctor)
+_FOR_ORGANIZERS = (
+    demo,
+    init,
+    import_,
+    serve,
+    challenge_evaluate,
+    full_evaluate,
+    rank,
+    report,
+    export,
+    doctor,
+)
 for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS):
     app.command(command.__name__.rstrip("_"))(command)
 

@@ -25,3 +25,8 @@ AnyCompetition = Annotated[
     str, Option("--competition", help="A preset or a challenge folder; else the portal's.")
 ]
 Wait = Annotated[bool, Option("--wait", help="Follow the run until it has ended.")]
+MaybeFolder = Annotated[
+    Path | None,
+    Argument(metavar="[DIR]", help="The challenge's folder; else its portal, with an organizer's key."),
+]
+Out = Annotated[Path, Option(help="The folder to write in.")]

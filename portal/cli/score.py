@@ -31,7 +31,7 @@ def score(
         raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
     if real_mapping:
         items, sets = read_features(references, predictions, real_mapping)
-        result = scores.measure(chosen, items, {"encoder": sets})
+        result = scores.measure(chosen, items, {"encoder": sets}).result
     else:
         items = format_of(chosen).references(references)
         answers = read_run(chosen, predictions, items)

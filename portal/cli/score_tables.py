@@ -1,5 +1,7 @@
 """Scores as plain text."""
 
+from collections.abc import Sequence
+
 from evaluator.scoring.scores import Scores
 
 
@@ -9,6 +11,12 @@ def print_scores(title: str, result: Scores, *, by_group: bool) -> None:
         for name, values in groups.items():
             cells = (f"{values[metric]:.4f}" if metric in values else "" for metric in result.scores)
             rows.append([f"  {name} ({values['n_total']:,})", *cells])
+    print_columns(rows)
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    # A name must not be able to send the terminal commands.
+    rows = [["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *figures in rows:
         print(label.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), sep="  ")

@@ -14,6 +14,7 @@ from evaluator.pipeline import describe_job
 from evaluator.running.job import Lease, Outcome, Progress, Stage
 from portal.context import Portal
 from portal.queue.order import waiting_in_turn
+from portal.store.edits import edited
 from portal.store.files import index_key, log_key, output_key
 from portal.store.tables import Run, State, Submission
 from portal.submissions.endings import clear_failure, fail, fail_or_retry
@@ -37,7 +38,10 @@ class DatabaseQueue:
 
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
         portal, now = self._portal, self._portal.now()
+        portal.runners[runner] = now
         with portal.database.transaction() as session:
+            if edited(session, "paused"):
+                return None
             # A runner does one job of a team at a time, so a second would only block a GPU.
             running = (
                 select(Submission.team_id).join(Run).where(Run.state == State.RUNNING, Run.runner == runner)
@@ -58,6 +62,7 @@ class DatabaseQueue:
         with self._portal.database.transaction() as session:
             if run := _held(session, lease):
                 run.lease_ends_at = self._lease_end()
+                self._portal.runners[str(run.runner)] = self._portal.now()
             return run is not None
 
     def progress(self, lease: Lease, progress: Progress) -> None:
@@ -79,6 +84,7 @@ class DatabaseQueue:
                 fail_or_retry(portal, run, failure, retry_as=State.QUEUED)
                 return
             keep(output_key(run.id))
+            run.has_unchecked_models = bool(outcome.progress.record.models)
             run.state, run.stage, run.lease_ends_at = State.SCORING, Stage.SCORE, None
         portal.output_stored.send()
 

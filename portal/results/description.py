@@ -9,6 +9,7 @@ from evaluator.challenge.config import Config
 from evaluator.challenge.sample import pack_sample
 from evaluator.items import Split
 from portal.accounts.actors import Actor
+from portal.accounts.registration import require_registered
 from portal.context import Portal
 
 
@@ -31,7 +32,9 @@ def describe(portal: Portal) -> Description:
 
 
 def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
-    actor.require_user()
+    if not actor.is_organizer:
+        with portal.database.reading() as session:
+            require_registered(portal, session, actor)
     chosen = portal.task(task, accepting="repo")
     version = hashlib.sha256(
         f"{portal.challenge.checksum(task, Split.SAMPLE)} {chosen.extra_columns}".encode()

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
-from evaluator.errors import Failure, NotAllowed, Reason
+from evaluator.errors import Failure, Reason, first_few
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
+from portal.accounts.audit import note_reading
 from portal.context import Portal
 from portal.queue.order import waiting_in_turn
-from portal.results.visibility import DECIMALS, rounded_run_time, visible_scores
+from portal.results.visibility import rounded_run_time, visible_scores
 from portal.store.files import log_key
-from portal.store.tables import Run, Score, State, Submission
+from portal.store.tables import ENDED, Run, Score, State, Submission, Team
+from portal.submissions.choices import accessible
+from portal.submissions.entries import DECIMALS, final_entries
+from portal.submissions.quotas import costs
 
-_MOST_LISTED = 100
+MOST_LISTED = 100
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,11 @@ class RunView:
     message: str
     warnings: tuple[str, ...]
     record: Record
+    uses_quota: bool
 
     @property
     def is_open(self) -> bool:
-        return self.state not in (State.SCORED, State.FAILED)
+        return self.state not in ENDED
 
 
 @dataclass(frozen=True)
@@ -41,53 +46,82 @@ class SubmissionView:
     id: int
     team: str
     task: int
+    phase: str
     source: str
     repo_id: str | None
     file_name: str | None
     commit: str | None
     accepted_at: datetime
+    method: str
+    label: str
+    is_final: bool
+    is_withdrawn: bool
     # Split, then metric.
     scores: dict[str, dict[str, float]]
     # The latest comes last.
     runs: tuple[RunView, ...]
+    # For organizers alone.
+    flags: tuple[str, ...]
 
 
-def own_submissions(portal: Portal, actor: Actor) -> list[SubmissionView]:
+def own_submissions(portal: Portal, actor: Actor, *, before: int | None = None) -> list[SubmissionView]:
     actor.require_user()
-    return _views(portal, actor, select(Submission).where(Submission.team_id == actor.team_id))
+    own = select(Submission).where(Submission.team_id == actor.team_id)
+    return _views(portal, actor, own.where(Submission.id < before) if before else own)
 
 
-def all_submissions(portal: Portal, actor: Actor) -> list[SubmissionView]:
+def own_finals(portal: Portal, actor: Actor) -> set[int]:
+    """The entries that would count if results were released now."""
+    actor.require_user()
+    with portal.database.reading() as session:
+        return {
+            n for t in portal.challenge.ready_tasks for n in final_entries(portal, session, t, actor.team_id)
+        }
+
+
+def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[SubmissionView]:
+    """Each word of `search` is a number, a run's state or reason, `flagged`, or part of a name or commit."""
     actor.require_organizer()
-    return _views(portal, actor, select(Submission))
+    query = select(Submission).join(Team)
+    for word in search.lower().split()[:10]:
+        runs = select(Run.submission_id).where(or_(Run.state == word, Run.reason == word))
+        if word == "flagged":
+            shared = _makers().with_only_columns(Run.predictions_checksum).group_by(Run.predictions_checksum)
+            has_twin = Run.predictions_checksum.in_(
+                shared.having(func.count(Team.id.distinct()) > 1).correlate(None)
+            )
+            flagged = select(Run.submission_id).where(or_(has_twin, func.json_array_length(Run.flags) > 0))
+            query = query.where(Submission.id.in_(flagged), ~Team.is_baseline)
+        elif word.isdecimal() and len(word) < 7:
+            query = query.where(Submission.id == int(word))
+        else:
+            texts = (Team.name, Submission.repo_id, Submission.file_name, Submission.commit, Submission.phase)
+            query = query.where(
+                or_(Submission.id.in_(runs), *(t.icontains(word, autoescape=True) for t in texts))
+            )
+    return _views(portal, actor, query)
 
 
 def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionView:
     with portal.database.reading() as session:
-        _require_access(actor, session.get(Submission, submission))
+        accessible(session, actor, submission)
     return _views(portal, actor, select(Submission).where(Submission.id == submission))[0]
 
 
 def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> str:
-    if hidden:
-        actor.require_organizer()
     with portal.database.reading() as session:
-        found = session.get(Run, run)
-        _require_access(actor, found.submission if found else None)
+        accessible(session, actor, found.submission_id if (found := session.get(Run, run)) else 0)
+    if hidden:
+        note_reading(portal, actor, "hidden log read", f"run {run}")
     return portal.files.text(log_key(run, hidden=hidden))
-
-
-def _require_access(actor: Actor, entry: Submission | None) -> None:
-    actor.require_user()
-    if entry is None or not (actor.is_organizer or entry.team_id == actor.team_id):
-        raise NotAllowed("Your team has no such submission.")
 
 
 def _views(portal: Portal, actor: Actor, query: Select[Submission]) -> list[SubmissionView]:
     query = query.options(joinedload(Submission.team), selectinload(Submission.runs))
     with portal.database.reading() as session:
-        entries = session.scalars(query.order_by(Submission.id.desc()).limit(_MOST_LISTED)).all()
+        entries = session.scalars(query.order_by(Submission.id.desc()).limit(MOST_LISTED)).all()
         scores = _scores(session, actor, entries)
+        flags = _flags(session, entries) if actor.is_organizer else {}
         is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
         waiting = waiting_in_turn(session) if is_waiting else []
     positions = {entry.run: position for position, entry in enumerate(waiting, start=1)}
@@ -96,13 +130,19 @@ def _views(portal: Portal, actor: Actor, query: Select[Submission]) -> list[Subm
             id=entry.id,
             team=entry.team.name,
             task=entry.task,
+            phase=entry.phase,
             source=entry.source,
             repo_id=entry.repo_id,
             file_name=entry.file_name,
             commit=entry.commit,
             accepted_at=entry.accepted_at,
+            method=entry.method,
+            label=entry.label,
+            is_final=entry.is_final,
+            is_withdrawn=entry.is_withdrawn,
             scores=scores.get(entry.id, {}),
             runs=tuple(_run_view(actor, run, positions.get(run.id)) for run in entry.runs),
+            flags=tuple(flags.get(entry.id, ())),
         )
         for entry in entries
     ]
@@ -118,6 +158,37 @@ def _scores(
     for submission, split, metric, value in session.execute(query):
         scores.setdefault(submission, {}).setdefault(split, {})[metric] = round(value, DECIMALS)
     return scores
+
+
+def _flags(session: Session, entries: Sequence[Submission]) -> dict[int, list[str]]:
+    checksums = {run.predictions_checksum for entry in entries for run in entry.runs}
+    teams: dict[str | None, list[str]] = {}
+    for checksum, team in session.execute(
+        _makers().where(Run.predictions_checksum.in_(checksums)).distinct()
+    ):
+        teams.setdefault(checksum, []).append(team)
+    flags = {}
+    for entry in entries:
+        twins = {team for run in entry.runs for team in teams.get(run.predictions_checksum, ())} - {
+            entry.team.name
+        }
+        same = (
+            [f"The same predictions as {first_few(sorted(twins))}."]
+            if twins and not entry.team.is_baseline
+            else []
+        )
+        flags[entry.id] = [*same, *dict.fromkeys(flag for run in entry.runs for flag in run.flags)]
+    return flags
+
+
+def _makers() -> Select[str | None, str]:
+    return (
+        select(Run.predictions_checksum, Team.name)
+        .select_from(Run)
+        .join(Submission)
+        .join(Team)
+        .where(~Team.is_baseline)
+    )
 
 
 def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
@@ -141,4 +212,5 @@ def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
         message=Failure(reason=Reason(run.reason), detail=detail).message if run.reason else "",
         warnings=tuple(run.warnings),
         record=record,
+        uses_quota=costs(run),
     )

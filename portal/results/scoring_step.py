@@ -4,20 +4,24 @@ import logging
 import threading
 import time
 
-from sqlalchemy import delete, or_, select
+from sqlalchemy import or_, select
 
+from evaluator.challenge.folder import Corrections
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.items import Split
 from evaluator.running.job import Stage
+from evaluator.scoring.assessment import Assessment, assess
 from evaluator.scoring.copies import NEIGHBOURS, find_neighbours
-from evaluator.scoring.outputs import score_output
 from evaluator.scoring.process import Scorer
-from evaluator.scoring.scores import Scores
 from portal.context import Portal
-from portal.store.files import neighbours_key
-from portal.store.tables import Run, Score, State, Submission
+from portal.results.rescoring import proposed_corrections
+from portal.results.scores import as_results, store_results
+from portal.store.files import neighbours_key, statistics_key
+from portal.store.tables import Rescore, Run, State, Submission
 from portal.submissions.endings import clear_failure, fail_or_retry
-from portal.submissions.outputs import stored_output
+from portal.submissions.outputs import StoredOutput, stored_output
+
+_logger = logging.getLogger(__name__)
 
 
 class ScoringStep:
@@ -36,59 +40,82 @@ class ScoringStep:
         while self._again.is_set() and self._lock.acquire(blocking=False):
             try:
                 self._again.clear()
-                while not self.stop.is_set() and (run := self._next()):
-                    self._score(run)
+                while not self.stop.is_set() and (self._score_next() or self._rescore_next()):
+                    pass
             finally:
                 self._lock.release()
 
-    def _next(self) -> int | None:
-        is_due = or_(Run.not_before.is_(None), Run.not_before <= self._portal.now())
-        with self._portal.database.reading() as session:
-            waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due, self._is_mine)
-            return session.scalar(waiting.order_by(Run.id).limit(1))
-
-    def _score(self, run_id: int) -> None:
+    def _score_next(self) -> bool:
         portal, started = self._portal, time.monotonic()
+        is_due = or_(Run.not_before.is_(None), Run.not_before <= portal.now())
+        waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due, self._is_mine)
+        with portal.database.reading() as session:
+            if not (run_id := session.scalar(waiting.order_by(Run.id).limit(1))):
+                return False
         try:
             with portal.database.reading() as session:
                 output = stored_output(portal, session.get_one(Run, run_id))
-            scores = (self._images or portal.scorer).call(score_output, output.task, output.keys, output.path)
-            if Split.PUBLIC not in scores:
-                raise Failed(Reason.PLATFORM_ERROR, "The public split was replaced during this run.")
+            found = self._assess(output, portal.challenge.corrections.get(output.task, {}))
             if self._images:
-                found = self._images.call(find_neighbours, output.task, output.keys, output.path)
-                portal.files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(found))
+                pairs = self._images.call(find_neighbours, output.task, output.keys, output.path)
+                portal.files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
         except Failed as error:
             failure = error.failure
         except Exception as error:
             if self.stop.is_set():
-                return
-            logging.getLogger(__name__).exception("Run %d could not be scored.", run_id)
+                return False
+            _logger.exception("Run %d could not be scored.", run_id)
             failure = Failure(reason=Reason.PLATFORM_ERROR, detail=repr(error))
         else:
-            self._store(run_id, scores, round(time.monotonic() - started, 3))
-            return
+            self._store(output, found, round(time.monotonic() - started, 3))
+            return True
         with portal.database.transaction() as session:
-            fail_or_retry(portal, session.get_one(Run, run_id), failure, retry_as=State.SCORING)
+            if (run := session.get_one(Run, run_id)).state == State.SCORING:
+                fail_or_retry(portal, run, failure, retry_as=State.SCORING)
+        return True
 
-    def _store(self, run_id: int, scores: dict[Split, Scores], seconds: float) -> None:
+    def _rescore_next(self) -> bool:
+        portal = self._portal
+        waiting = select(Rescore, Run).join(Run).join(Submission).where(~Rescore.is_done, self._is_mine)
+        with portal.database.reading() as session:
+            if not (found := session.execute(waiting.limit(1)).first()):
+                return False
+            rescore, output = found[0].id, stored_output(portal, found[1])
+            corrections = proposed_corrections(session, output.task)
+        try:
+            results = as_results(self._assess(output, corrections))
+        except Exception as error:
+            if self.stop.is_set():
+                return False
+            _logger.warning("Run %d cannot be scored again: %s", output.run, error)
+            results = {}
+        with portal.database.transaction() as session:
+            if row := session.get(Rescore, rescore):
+                row.results, row.is_done = results, True
+        return True
+
+    def _assess(self, output: StoredOutput, corrections: Corrections) -> dict[Split, Assessment]:
+        scorer = self._images or self._portal.scorer
+        found = scorer.call(assess, output.task, output.keys, output.path, corrections)
+        if Split.PUBLIC not in found:
+            raise Failed(Reason.PLATFORM_ERROR, "The public split was replaced after this run began.")
+        for one in found.values():
+            self._portal.files.put(statistics_key(output.run, one.references_checksum), one.statistics)
+        return found
+
+    def _store(self, output: StoredOutput, found: dict[Split, Assessment], seconds: float) -> None:
         portal = self._portal
         with portal.database.transaction() as session:
-            run = session.get_one(Run, run_id)
-            session.execute(delete(Score).where(Score.submission_id == run.submission_id))
-            for split, result in scores.items():
-                session.add_all(
-                    Score(
-                        submission_id=run.submission_id,
-                        run_id=run.id,
-                        split=split,
-                        metric=metric,
-                        value=value,
-                        by_group=result.of_groups(metric),
-                        references_checksum=portal.challenge.checksum(run.submission.task, split),
-                    )
-                    for metric, value in result.scores.items()
-                )
+            run = session.get_one(Run, output.run)
+            # If a reference was corrected meanwhile, the run waits to be scored once more.
+            if run.state != State.SCORING or any(
+                one.references_checksum != portal.challenge.checksum(output.task, split)
+                for split, one in found.items()
+            ):
+                return
+            store_results(session, run, as_results(found))
             clear_failure(run)
             run.state, run.finished_at = State.SCORED, portal.now()
+            run.predictions_checksum = found[Split.PUBLIC].predictions_checksum
             run.record = run.record | {"seconds": run.record.get("seconds", {}) | {Stage.SCORE: seconds}}
+        portal.results_changed.send()

@@ -8,12 +8,12 @@ from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.store.tables import Score
 
-# A script can choose its score and its run time, so every digit shown could carry hidden data out.
-DECIMALS = 4
+# A script can choose its run time, so every digit shown could carry hidden data out.
 _RUN_TIME_STEP = 10
 
 
 def visible_scores(actor: Actor) -> ColumnElement[bool]:
+    """Others get private scores only from a release."""
     return true() if actor.is_organizer else Score.split == Split.PUBLIC
 
 

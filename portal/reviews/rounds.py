@@ -16,6 +16,7 @@ from evaluator.items import Item, Split
 from evaluator.pixels import open_rgb
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.store.tables import Review, ReviewImage, Submission, User
 from portal.submissions.entries import best_runs
@@ -41,7 +42,9 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         raise InputError(f"Choose from 2 to {most} images a team.")
     with portal.database.reading() as session:
         names = _checked_names(session, reviewers)
-        outputs = {run.submission_id: stored_output(portal, run) for run in best_runs(session, chosen)}
+        outputs = {
+            run.submission_id: stored_output(portal, run) for run in best_runs(portal, session, chosen)
+        }
     if not outputs:
         raise InputError(f"Task {task} has no scored entry yet.")
 
@@ -61,7 +64,8 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
                 _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
             )
     shuffle.shuffle(images)
-    with portal.database.transaction() as session:
+    with organizing(portal, actor, "review started", f"task {task}: {', '.join(names)}") as action:
+        session = action.session
         session.execute(update(Review).where(Review.task == task).values(is_open=False))
         session.add(review := Review(task=task, created_at=portal.now(), reviewers=names, images=images))
     return review.id
@@ -71,8 +75,8 @@ def change_review(
     portal: Portal, actor: Actor, review: int, *, reviewers: str | None = None, on_board: bool | None = None
 ) -> None:
     """Showing the ratings ends the review: a mean that moves would tell a reviewer whose image it was."""
-    actor.require_organizer()
-    with portal.database.transaction() as session:
+    with organizing(portal, actor, "review changed", f"{review}: {reviewers=}, {on_board=}") as action:
+        session = action.session
         if not (found := session.get(Review, review)):
             raise NotAllowed("There is no such review.")
         if reviewers is not None:

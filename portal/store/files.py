@@ -1,6 +1,5 @@
 """Files by key: outputs, logs and index maps."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,6 @@ from evaluator.paths import write_whole
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        shutil.rmtree(folder / "staged", ignore_errors=True)
 
     def put(self, key: str, content: bytes, *, durable: bool = True) -> None:
         write_whole(self.folder / key, content, durable=durable)
@@ -64,3 +62,7 @@ def index_key(checksum: str) -> str:
 
 def neighbours_key(run: int) -> str:
     return f"runs/{run}/neighbours.json"
+
+
+def statistics_key(run: int, references_checksum: str) -> str:
+    return f"runs/{run}/statistics-{references_checksum[:16]}.npz"

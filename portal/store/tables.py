@@ -25,6 +25,7 @@ class Instant(TypeDecorator[datetime]):
 class Source(StrEnum):
     REPO = "repo"
     FILE = "file"
+    # The automatic one. An organizer's own is a repo or a file of a baseline team.
     BASELINE = "baseline"
     REPORTED = "reported"
 
@@ -37,6 +38,15 @@ class State(StrEnum):
     SCORING = "scoring"
     SCORED = "scored"
     FAILED = "failed"
+
+
+ENDED = (State.SCORED, State.FAILED)
+
+
+class PaidBy(StrEnum):
+    QUOTA = "quota"
+    GRANT = "grant"
+    ORGANIZERS = "organizers"
 
 
 class Table(DeclarativeBase):
@@ -54,12 +64,26 @@ class Table(DeclarativeBase):
 
 class Team(Table):
     __tablename__ = "teams"
+    # Empty teams are deleted, and a page that is still open must not act on a later one.
+    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(String(collation="NOCASE"), unique=True)
     # Names the team's caches on runners, which may serve other portals with the same ids.
     cache_key: Mapped[str] = mapped_column(default=lambda: uuid4().hex)
     last_served_at: Mapped[datetime | None]
+    # A baseline is a team without members.
+    is_baseline: Mapped[bool] = mapped_column(default=False)
+    disqualified_for: Mapped[str] = mapped_column(default="")
+    # By task.
+    extra_runs: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # By phase.
+    deadlines: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    members: Mapped[list["User"]] = relationship(back_populates="team", order_by="User.id")
+    invitations: Mapped[list["Invitation"]] = relationship(
+        back_populates="team", cascade="all, delete-orphan"
+    )
 
 
 class User(Table):
@@ -72,7 +96,31 @@ class User(Table):
     writable_orgs: Mapped[list[str]] = mapped_column(default=list)
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"), index=True)
 
-    team: Mapped[Team | None] = relationship()
+    team: Mapped[Team | None] = relationship(back_populates="members")
+    registration: Mapped["Registration | None"] = relationship()
+
+
+class Registration(Table):
+    __tablename__ = "registrations"
+
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    institution: Mapped[str]
+    country: Mapped[str]
+    email: Mapped[str]
+    registered_at: Mapped[datetime]
+    # "waiting", "approved" or "refused".
+    status: Mapped[str]
+    # When each version of the agreement was signed.
+    signed: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Invitation(Table):
+    __tablename__ = "invitations"
+
+    team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), primary_key=True)
+    user_name: Mapped[str] = mapped_column(String(collation="NOCASE"), primary_key=True)
+
+    team: Mapped[Team] = relationship(back_populates="invitations")
 
 
 class Submission(Table):
@@ -91,6 +139,10 @@ class Submission(Table):
     # For a run file, the checksum of its predictions.
     commit: Mapped[str | None]
     file_name: Mapped[str | None]
+    method: Mapped[str] = mapped_column(default="")
+    label: Mapped[str] = mapped_column(default="")
+    is_final: Mapped[bool] = mapped_column(default=False)
+    is_withdrawn: Mapped[bool] = mapped_column(default=False)
 
     team: Mapped[Team] = relationship()
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
@@ -104,6 +156,7 @@ class Run(Table):
     created_at: Mapped[datetime]
     state: Mapped[str] = mapped_column(index=True)
     stage: Mapped[str]
+    paid_by: Mapped[str] = mapped_column(default=PaidBy.QUOTA)
 
     attempt: Mapped[int] = mapped_column(default=0)
     runner: Mapped[str | None]
@@ -122,6 +175,10 @@ class Run(Table):
     warnings: Mapped[list[str]] = mapped_column(default=list)
     record: Mapped[dict[str, Any]] = mapped_column(default=dict)
     inputs_checksum: Mapped[str | None]
+    predictions_checksum: Mapped[str | None] = mapped_column(index=True)
+    # What organizers should look into.
+    flags: Mapped[list[str]] = mapped_column(default=list)
+    has_unchecked_models: Mapped[bool] = mapped_column(default=False, index=True)
 
     submission: Mapped[Submission] = relationship(back_populates="runs")
 
@@ -137,6 +194,53 @@ class Score(Table):
     # Dimension, then group, then value.
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
     references_checksum: Mapped[str]
+
+
+class Rescore(Table):
+    """A run's scores as they would be, until an organizer applies them."""
+
+    __tablename__ = "rescores"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), unique=True)
+    task: Mapped[int]
+    is_done: Mapped[bool] = mapped_column(default=False)
+    # By split: the references' checksum, and the scores. Empty if the run cannot be scored again.
+    results: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Release(Table):
+    """Triggers refuse any change."""
+
+    __tablename__ = "releases"
+
+    task: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True)
+    created_at: Mapped[datetime]
+    reason: Mapped[str]
+    board: Mapped[dict[str, Any]]
+
+
+class Edit(Table):
+    """What organizers have set in the Admin tab."""
+
+    __tablename__ = "edits"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    value: Mapped[Any] = mapped_column(JSON)
+
+
+class AuditEntry(Table):
+    """Triggers refuse any change."""
+
+    __tablename__ = "audit_log"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    organizer: Mapped[str]
+    action: Mapped[str]
+    detail: Mapped[str]
 
 
 class Review(Table):

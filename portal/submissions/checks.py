@@ -13,12 +13,16 @@ from portal.context import Portal
 from portal.store.tables import Submission
 
 
-def check_repo(portal: Portal, actor: Actor, task: Task, repo_id: str, revision: str | None) -> Repo:
+def check_repo(
+    portal: Portal, actor: Actor, task: Task, repo_id: str, revision: str | None, *, is_baseline: bool = False
+) -> Repo:
     # Before the Hub is asked, or its answer would tell a stranger what the organizers' token can see.
-    _check_owner(actor, repo_id)
+    if not is_baseline:
+        _check_owner(actor, repo_id)
     repo = portal.hub.describe(repo_id, revision)
     # A repo that has been moved answers to its old name too.
-    _check_owner(actor, repo.repo_id)
+    if not is_baseline:
+        _check_owner(actor, repo.repo_id)
     check_submittable(repo, script=script_name(task.number), most_bytes=task.limits.repo_mb * MB)
     return repo
 

@@ -11,6 +11,8 @@ from starlette.middleware.sessions import SessionMiddleware
 from evaluator.errors import Failed, MedVQAError, NotAllowed
 from portal.context import Portal
 from portal.distribution import VERSION
+from portal.results.boards import Boards
+from portal.web import board_pages
 from portal.web.api import api_routes
 from portal.web.guard import Guard
 from portal.web.old_client import old_client_routes
@@ -20,7 +22,7 @@ from portal.web.sign_in import sign_in_routes
 _SESSION_SECONDS = 7 * 24 * 3600
 
 
-def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
+def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAPI:
     settings = portal.settings
     app = FastAPI(
         title="medvqa-portal",
@@ -35,7 +37,8 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    app.state.portal = portal
+    app.state.portal, app.state.boards = portal, boards
+    app.include_router(board_pages.router)
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     if settings.old_client:
@@ -49,7 +52,7 @@ def create_app(portal: Portal, *, session_secret: str) -> FastAPI:
         https_only=(settings.url or "").startswith("https:"),
     )
     app.add_middleware(Guard, public_url=settings.url, has_old_client=settings.old_client)
-    app.state.page = build_page(portal)
+    app.state.page = build_page(portal, boards)
     gr.mount_gradio_app(
         app,
         app.state.page,

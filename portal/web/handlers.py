@@ -10,16 +10,18 @@ from fastapi import Request
 from evaluator.errors import MedVQAError
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.results.boards import Boards
 from portal.web.rendering import notice, render
 from portal.web.sign_in import who
 
 Trigger = Callable[..., Any]
 Block = gr.blocks.Block
+_HELD = "held"
 
 
 class Handlers:
-    def __init__(self, portal: Portal, page: gr.Blocks) -> None:
-        self.portal, self.page = portal, page
+    def __init__(self, portal: Portal, boards: Boards, page: gr.Blocks) -> None:
+        self.portal, self.boards, self.page = portal, boards, page
 
     def on(
         self,
@@ -27,6 +29,8 @@ class Handlers:
         handler: Callable[..., Any],
         inputs: Sequence[Block] = (),
         outputs: Sequence[Block] = (),
+        *,
+        js: str | None = None,
     ) -> Any:
         """`handler` takes the actor, then the inputs. A refusal is shown in the first output."""
 
@@ -48,6 +52,7 @@ class Handlers:
             queue=False,
             show_progress="hidden",
             trigger_mode="always_last",
+            js=js,
         )
 
     def live(
@@ -59,9 +64,11 @@ class Handlers:
         script: str | None = None,
     ) -> gr.HTML:
         """A piece of HTML that is sent again only when it has changed, so a selection in it survives."""
-        html, shown = gr.HTML(js_on_load=script), gr.Textbox(visible="hidden")
+        html, shown = gr.HTML(js_on_load=script, elem_id=view.__name__), gr.Textbox(visible="hidden")
 
         def refresh(actor: Actor, digest: str, *values: Any) -> Any:
+            if digest == _HELD:
+                return gr.skip()
             try:
                 content = view(actor, *values)
             except MedVQAError as error:
@@ -70,7 +77,10 @@ class Handlers:
             return gr.skip() if latest == digest else (content, latest)
 
         refresh.__name__ = view.__name__
-        self.on([*triggers, *([html.submit] if script else [])], refresh, [shown, *inputs], [html, shown])
+        hold = render("hold.js", element=view.__name__, held=_HELD, inputs=len(inputs)) if script else None
+        self.on(
+            [*triggers, *([html.submit] if script else [])], refresh, [shown, *inputs], [html, shown], js=hold
+        )
         return html
 
     def forms(
@@ -79,15 +89,15 @@ class Handlers:
         """HTML whose forms post to the API, so that the page and the API cannot differ in their rules."""
         return self.live(triggers, view, inputs, script=render("forms.js"))
 
-    def while_open(self, tab: gr.Tab, seconds: float, *, at_first: bool = False) -> list[Trigger]:
+    def while_open(self, tab: gr.Tab, seconds: float, *, within: gr.Tab | None = None) -> list[Trigger]:
         """Triggers for when a tab is opened, and every so often until another is."""
-        timer = gr.Timer(seconds, active=at_first)
-        is_open = (
-            f"() => ({{__type__: 'update', active: !!document.getElementById('{tab.elem_id}').offsetParent}})"
-        )
-        tab.select(None, outputs=timer, js="() => ({__type__: 'update', active: true})")
+        timer = gr.Timer(seconds, active=False)
+        is_shown = f"!!document.getElementById('{tab.elem_id}')?.offsetParent"
+        is_open = f"() => ({{__type__: 'update', active: {is_shown}}})"
+        opened = [tab.select, *([within.select] if within else [])]
+        gr.on(opened, None, outputs=timer, js="() => ({__type__: 'update', active: true})")
         timer.tick(None, outputs=timer, js=is_open)
-        return [tab.select, timer.tick, *([self.page.load] if at_first else [])]
+        return [*opened, timer.tick]
 
 
 def task_picker(portal: Portal) -> gr.Radio:

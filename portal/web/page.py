@@ -6,7 +6,10 @@ import gradio as gr
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.organizing.rules import notices
+from portal.results.boards import Boards
 from portal.reviews.rating import is_reviewer
+from portal.submissions.phases import current_or_next, own_phases
 from portal.web.handlers import Handlers
 from portal.web.old_client import announce_endpoints
 from portal.web.rendering import render
@@ -16,33 +19,40 @@ from portal.web.tabs.leaderboard import leaderboard_tab
 from portal.web.tabs.my_submissions import my_submissions_tab
 from portal.web.tabs.review import review_tab
 from portal.web.tabs.submit import submit_tab
+from portal.web.tabs.team import team_tab
+
+_COUNTDOWN_SECONDS = 15
 
 
-def build_page(portal: Portal) -> gr.Blocks:
+def build_page(portal: Portal, boards: Boards) -> gr.Blocks:
     def header_html(actor: Actor | None) -> str:
         return render("header.html", portal=portal, actor=actor)
 
+    def show_banner(actor: Actor) -> str:
+        phase = current_or_next(own_phases(portal, actor), now := portal.now())
+        return render("banner.html", phase=phase, now=now, notices=notices(portal))
+
+    def greet(actor: Actor) -> Any:
+        return (
+            header_html(actor),
+            gr.Tab(visible=is_reviewer(portal, actor)),
+            gr.Tab(visible=actor.is_organizer),
+        )
+
     page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
-        handlers = Handlers(portal, page)
+        handlers = Handlers(portal, boards, page)
         header = gr.HTML(header_html(None), js_on_load=None)
+        handlers.live([page.load, gr.Timer(_COUNTDOWN_SECONDS).tick], show_banner)
         with gr.Tabs():
-            leaderboard_tab(handlers)
+            leaderboard_tab(portal)
             submit_tab(handlers)
             my_submissions_tab(handlers)
+            team_tab(handlers)
             about_tab(handlers)
             review = review_tab()
             admin = admin_tab(handlers)
-
         if portal.settings.old_client:
             announce_endpoints()
-
-        def greet(actor: Actor) -> Any:
-            return (
-                header_html(actor),
-                gr.Tab(visible=is_reviewer(portal, actor)),
-                gr.Tab(visible=actor.is_organizer),
-            )
-
         handlers.on([page.load], greet, outputs=[header, review, admin])
     return page

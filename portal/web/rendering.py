@@ -1,10 +1,12 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from portal.results.visibility import DECIMALS
+from evaluator.ranking.figures import shade
+from portal.results.pictures import all_rows, breakdowns, titles
+from portal.submissions.entries import DECIMALS
 
 
 def _duration(seconds: float) -> str:
@@ -18,8 +20,23 @@ def _size(megabytes: int) -> str:
     return f"{megabytes / 1000:g} GB" if megabytes >= 1000 else f"{megabytes} MB"
 
 
-def _when(instant: datetime) -> str:
-    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+def _when(instant: datetime | str) -> str:
+    moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _as_given(instant: datetime | str) -> str:
+    """With the zone that the organizers named, in a form that they can edit."""
+    moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+    return moment.isoformat(" ", "seconds" if moment.second else "minutes")
+
+
+def _span(span: timedelta) -> str:
+    """Rounded down, so that nobody is promised time that they lack."""
+    days, hours, minutes = span.days, span.seconds // 3600, span.seconds // 60 % 60
+    if days:
+        return f"{days} d {hours} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min" if minutes else "under a minute"
 
 
 _templates = Environment(
@@ -34,9 +51,14 @@ _templates.filters.update(
     duration=_duration,
     size=_size,
     when=_when,
+    as_given=_as_given,
+    span=_span,
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
     count="{:,}".format,
 )
+
+
+_templates.globals.update(all_rows=all_rows, titles=titles, breakdowns=breakdowns, shade=shade, zip=zip)
 
 
 def render(template: str, **values: object) -> str:

@@ -1,5 +1,7 @@
 """A small challenge whose hidden texts are canaries."""
 
+import random
+
 from PIL import Image
 
 from evaluator.challenge.folder import Challenge
@@ -53,3 +55,33 @@ def small_challenge(folder, *, top="", task=""):
 
 def item(*references, key="key", **more):
     return Item(key, more.pop("image_key", key), Split.PUBLIC, more.pop("inputs", {}), references, **more)
+
+
+def large_challenge(folder, *, images=60, questions=3, **config):
+    """Enough images for statistics. Every reference is "yes", and a key is "<split>-<image>-<question>"."""
+    challenge = small_challenge(folder, **config)
+    for shade, split in enumerate((Split.PUBLIC, Split.PRIVATE), start=10):
+        items = []
+        for number in range(images):
+            media = store_image(
+                Image.new("RGB", (8, 8), (shade, number % 256, number // 256)), challenge.media
+            )
+            items += [
+                Item(
+                    f"{split}-{number}-{n}",
+                    media,
+                    split,
+                    {"question": f"Is it {n}?"},
+                    ("yes",),
+                    {"question_type": f"type {n}"},
+                    media,
+                )
+                for n in range(questions)
+            ]
+        challenge.write_split(1, split, items)
+    return challenge
+
+
+def right_on(share, seed=0):
+    """Answers for `large_challenge`."""
+    return lambda key: "yes" if random.Random(f"{seed} {key}").random() < share else "no"

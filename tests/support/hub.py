@@ -29,6 +29,7 @@ class StoredRepo:
     was_open: bool = False
     commits: dict = field(default_factory=dict)
     refs: dict = field(default_factory=dict)
+    dates: dict = field(default_factory=dict)
 
 
 class Refusal(Exception):
@@ -64,12 +65,12 @@ class StandInHub(ThreadingHTTPServer):
     def handle_error(self, request, client_address):
         """Clients are killed in mid-request on purpose."""
 
-    def push(self, repo_id, files, *, branch="main", **settings):
+    def push(self, repo_id, files, *, branch="main", at="2020-01-01T00:00:00Z", **settings):
         repo = self.repos.setdefault(repo_id.lower(), StoredRepo(repo_id))
         vars(repo).update(settings)
         files = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
         commit = hashlib.sha1(repr((repo_id, sorted(files.items()))).encode()).hexdigest()
-        repo.commits[commit], repo.refs[branch] = files, commit
+        repo.commits[commit], repo.refs[branch], repo.dates[commit] = files, commit, str(at)
         return commit
 
     @property
@@ -96,6 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             f"/api/models/{self.REPO}/preupload/.+": self.preupload,
             f"/api/models/{self.REPO}/commit/.+": self.commit,
             f"/api/models/{self.REPO}(?:/revision/(.+))?": self.model_info,
+            f"/api/models/{self.REPO}/commits/(.+)": self.commits,
             f"/api/models/{self.REPO}/auth-check": self.auth_check,
             f"/api/models/{self.REPO}/tree/([^/]+).*": self.tree,
             f"/{self.REPO}/resolve/([^/]+)/(.+)": self.resolve,
@@ -219,6 +221,11 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(
             {"id": repo.id, "sha": commit, "gated": gated, "private": repo.private, "siblings": siblings}
         )
+
+    def commits(self, repo_id, revision):
+        repo, commit = self.find(repo_id, revision, reads_files=True)
+        history = list(repo.commits)[: list(repo.commits).index(commit) + 1]
+        self.reply([{"id": one, "date": repo.dates[one]} for one in reversed(history)])
 
     def auth_check(self, repo_id):
         self.find(repo_id, reads_files=True)

@@ -20,6 +20,12 @@ def signed_in_page(browser, server, user, tab=None, **options):
 
 
 def screenshot(page, name):
-    """Set SCREENSHOTS to a folder to see what the tests see."""
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+    """Set SCREENSHOTS to a folder to see what the tests see, on a desktop and a phone, light and dark."""
+    if not (folder := os.environ.get("SCREENSHOTS")):
+        return
+    for device, width in (("phone", 390), ("desktop", 1280)):
+        page.set_viewport_size({"width": width, "height": 720})
+        for scheme in ("dark", "light"):
+            page.emulate_media(color_scheme=scheme)
+            page.wait_for_timeout(400)
+            page.screenshot(path=f"{folder}/{name}-{device}-{scheme}.png", full_page=True)

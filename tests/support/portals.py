@@ -3,11 +3,14 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from evaluator.errors import Failure
 from evaluator.running.execution import Execution
 from evaluator.running.job import Outcome, Progress, Stage
 from portal.accounts.actors import sign_in
+from portal.organizing.rules import edit_rules
 from portal.results.history import one_submission
 from portal.results.scoring_step import ScoringStep
+from portal.store.files import index_key
 from portal.submissions.intake import submit_repo
 from tests.support.repos import script
 
@@ -38,8 +41,11 @@ class Driver:
         return submit_repo(self.portal, actor, task=task, repo=repo).submission
 
     def answer(self, lease, answer="yes"):
-        """Complete a lease as a script that gives one answer to everything would."""
-        predictions = [{"index": index, "answer": answer} for index in range(lease.job.hidden.rows)]
+        """Complete a lease as a script that gives one answer, or one for each key, would."""
+        keys = json.loads(self.portal.files.get(index_key(lease.job.hidden.checksum)))
+        predictions = [
+            {"index": n, "answer": answer(key) if callable(answer) else answer} for n, key in enumerate(keys)
+        ]
         outcome = Outcome(progress=Progress(stage=Stage.RUN, log="open log", hidden_log="CANARY-HIDDEN-LOG"))
         self.queue.complete(lease, outcome, json.dumps({"predictions": predictions}).encode())
         self.scoring.score_waiting()
@@ -48,6 +54,14 @@ class Driver:
         submission = self.submit(actor)
         self.answer(self.queue.lease("runner"), answer)
         return submission
+
+    def fail(self, reason, stage=Stage.REHEARSE):
+        """End the next run as a runner would."""
+        outcome = Outcome(progress=Progress(stage=stage), failure=Failure(reason=reason))
+        self.queue.complete(self.queue.lease("runner"), outcome, None)
+
+    def edit(self, part, value):
+        edit_rules(self.portal, self.user("chair"), part, value)
 
     def run_next(self, machine):
         lease = self.queue.lease("runner")

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -86,3 +87,11 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+
+
+def named(ancestor, name):
+    found = []
+    for process in ancestor.children(recursive=True):
+        with suppress(psutil.Error):
+            found += [process] * (process.name() == name)
+    return found

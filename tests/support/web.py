@@ -2,13 +2,15 @@
 
 from fastapi.testclient import TestClient
 
+from portal.results.boards import Boards
 from portal.web.app import create_app
 from tests.support.servers import sign_in
 
 
 class Site:
     def __init__(self, portal):
-        self.app = create_app(portal, session_secret="canary-session-secret" * 2)
+        self.boards = Boards(portal)
+        self.app = create_app(portal, self.boards, session_secret="canary-session-secret" * 2)
         self.handlers = {fn.api_name: index for index, fn in self.app.state.page.fns.items() if fn.fn}
 
     def client(self, user=None, *, url="http://127.0.0.1", address="127.0.0.1"):

@@ -1,13 +1,19 @@
 """What every route is given, and the kinds of reply that several make."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.results.boards import Boards, Standings
 from portal.web.sign_in import who
+
+_MOST_KEPT = 100
 
 
 async def _portal(request: Request) -> Portal:
@@ -15,14 +21,24 @@ async def _portal(request: Request) -> Portal:
     return portal
 
 
+async def _boards(request: Request) -> Boards:
+    boards: Boards = request.app.state.boards
+    return boards
+
+
 def _caller(request: Request) -> Actor:
     return who(request.app.state.portal, request)
 
 
 Here = Annotated[Portal, Depends(_portal)]
+Ranked = Annotated[Boards, Depends(_boards)]
 Caller = Annotated[Actor, Depends(_caller)]
 # SQLite cannot even compare with a larger number.
 Id = Annotated[int, Path(ge=0, lt=2**63)]
+
+
+class Done(BaseModel):
+    message: str
 
 
 def private_file(content: bytes, media_type: str, name: str = "") -> Response:
@@ -31,8 +47,28 @@ def private_file(content: bytes, media_type: str, name: str = "") -> Response:
     return Response(content, media_type=media_type, headers={"Cache-Control": "no-store", **download})
 
 
-def cacheable(request: Request, content: bytes, media_type: str) -> Response:
-    headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()[:32]}"', "Cache-Control": "no-cache"}
+def cacheable(request: Request, content: bytes, media_type: str, etag: str = "") -> Response:
+    headers = {"ETag": etag or _etag(content), "Cache-Control": "no-cache"}
     if headers["ETag"] in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     return Response(content, media_type=media_type, headers=headers)
+
+
+async def made_once(
+    request: Request, standings: Standings, key: object, make: Callable[[], bytes], media_type: str
+) -> Response:
+    """For what depends on nothing but the standings and the key."""
+    if not (made := standings.made.get(key)):
+        made = (content := await run_in_threadpool(make)), _etag(content)
+        # Searches are keys too, and there is no end to them.
+        if len(standings.made) >= _MOST_KEPT:
+            standings.made.clear()
+        standings.made[key] = made
+    response = cacheable(request, made[0], media_type, made[1])
+    # It is public, so a challenge's own web site may read it.
+    response.headers["Access-Control-Allow-Origin"] = "*"
+    return response
+
+
+def _etag(content: bytes) -> str:
+    return f'"{hashlib.sha256(content).hexdigest()[:32]}"'

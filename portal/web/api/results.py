@@ -1,17 +1,58 @@
-"""Rankings."""
+"""Rankings. They are public, and the same for everyone."""
+
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 from pydantic import TypeAdapter
 
-from portal.accounts.actors import VISITOR
-from portal.results.leaderboard import Leaderboard, leaderboard
-from portal.web.api.calls import Here, Id, cacheable
+from evaluator.ranking.schemes import Schemes
+from evaluator.ranking.uncertainty import Difference
+from portal.results.board_table import board_csv
+from portal.results.leaderboard import Leaderboard, Row
+from portal.results.releases import BOARD, Released
+from portal.web.api.calls import Id, Ranked, made_once
 
 router = APIRouter(tags=["results"])
-_BOARD = TypeAdapter(Leaderboard)
+_ROWS, _RELEASES = TypeAdapter(list[Row]), TypeAdapter(list[Released])
+_JSON = "application/json"
 
 
 @router.get("/tasks/{task}/leaderboard", response_model=Leaderboard)
-def get_leaderboard(portal: Here, task: Id, request: Request) -> Response:
-    """The public ranking: each team's best entry."""
-    return cacheable(request, _BOARD.dump_json(leaderboard(portal, VISITOR, task)), "application/json")
+async def get_leaderboard(boards: Ranked, task: Id, request: Request) -> Response:
+    """Each team's best entry on the public split."""
+    now = boards.standings(task)
+    return await made_once(request, now, "json", partial(BOARD.dump_json, now.board), _JSON)
+
+
+@router.get("/tasks/{task}/leaderboard.csv")
+async def get_table(boards: Ranked, task: Id, request: Request, release: int = 0) -> Response:
+    """The same as a table, or with `release` that release."""
+    now = boards.standings(task)
+    board = now.release(release).board if release else now.board
+    return await made_once(request, now, ("csv", release), partial(board_csv, board), "text/csv")
+
+
+@router.get("/tasks/{task}/entries", response_model=list[Row])
+async def get_entries(boards: Ranked, task: Id, request: Request) -> Response:
+    """All entries, ranked among each other."""
+    now = boards.standings(task)
+    return await made_once(request, now, "entries", partial(_ROWS.dump_json, now.entries), _JSON)
+
+
+@router.get("/tasks/{task}/releases", response_model=list[Released])
+async def get_releases(boards: Ranked, task: Id, request: Request) -> Response:
+    """The final results. The last release holds; those before it have been corrected."""
+    now = boards.standings(task)
+    return await made_once(request, now, "releases", partial(_RELEASES.dump_json, now.releases), _JSON)
+
+
+@router.get("/entries/{entry}/against/{other}")
+def get_comparison(boards: Ranked, entry: Id, other: Id) -> Difference | None:
+    """The paired difference in the ranking metric, on the public split."""
+    return boards.compare(entry, other)
+
+
+@router.get("/ranking")
+def get_ranking_over_tasks(boards: Ranked) -> Schemes | None:
+    """The teams by their mean rank over the tasks."""
+    return boards.over_tasks

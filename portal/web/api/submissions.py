@@ -1,11 +1,15 @@
 """Submitting, and following a submission."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
+from portal.submissions.admission import Allowance, allowance
+from portal.submissions.choices import Change, cancel, change_entry
 from portal.submissions.drafts import DraftView, confirm_draft, discard_draft, own_drafts
 from portal.submissions.intake import Receipt, submit_repo
 from portal.submissions.uploads import check_upload, submit_file
@@ -18,31 +22,58 @@ class RepoSubmission(BaseModel):
     task: int
     repo: str = Field(description="A repo ID, or a link to the repo")
     revision: str = ""
+    baseline: str = Field("", description="For organizers: enter it as a baseline of this name")
 
 
 @router.post("/submissions")
 def post_submission(portal: Here, actor: Caller, entry: RepoSubmission) -> Receipt:
     """Check a repo, pin its commit and queue it."""
-    return submit_repo(portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision)
+    return submit_repo(
+        portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision, baseline=entry.baseline
+    )
 
 
 @router.post("/tasks/{task}/run-files")
-async def post_run_file(portal: Here, actor: Caller, task: Id, name: str, request: Request) -> Receipt:
+async def post_run_file(
+    portal: Here, actor: Caller, task: Id, name: str, request: Request, baseline: str = ""
+) -> Receipt:
     """Submit a run file, sent as the request's body. The extension of `name` says how to read it."""
-    check_upload(portal, actor, task=task, size=int(request.headers.get("content-length", 0)))
+    size = int(request.headers.get("content-length", 0))
+    await run_in_threadpool(check_upload, portal, actor, task=task, size=size, baseline=baseline)
     content = await request.body()
-    return await run_in_threadpool(submit_file, portal, actor, task=task, name=name, content=content)
+    return await run_in_threadpool(
+        submit_file, portal, actor, task=task, name=name, content=content, baseline=baseline
+    )
 
 
 @router.get("/submissions")
-def list_submissions(portal: Here, actor: Caller) -> list[SubmissionView]:
-    """Your team's submissions, newest first."""
-    return own_submissions(portal, actor)
+def list_submissions(
+    portal: Here, actor: Caller, before: Annotated[int, Query(ge=0, lt=2**63)] = 0
+) -> list[SubmissionView]:
+    """Your team's submissions, newest first, 100 at a time."""
+    return own_submissions(portal, actor, before=before)
 
 
 @router.get("/submissions/{submission}")
 def get_submission(portal: Here, actor: Caller, submission: Id) -> SubmissionView:
     return one_submission(portal, actor, submission)
+
+
+@router.post("/submissions/{submission}")
+def post_change(portal: Here, actor: Caller, submission: Id, change: Change) -> None:
+    """Describe an entry, withdraw it, or choose it as a final one."""
+    change_entry(portal, actor, submission, change)
+
+
+@router.post("/submissions/{submission}/cancel")
+def post_cancel(portal: Here, actor: Caller, submission: Id) -> None:
+    cancel(portal, actor, submission)
+
+
+@router.get("/tasks/{task}/allowance")
+def get_allowance(portal: Here, actor: Caller, task: Id) -> Allowance:
+    """What your team has used of its quota."""
+    return allowance(portal, actor, task)
 
 
 @router.get("/runs/{run}/log", response_class=PlainTextResponse)

@@ -1,8 +1,29 @@
 // A form's fields go to its data-post route as JSON. A button may bring a route and a value of its own.
 function valueOf(field) {
-  if (field.type === "checkbox") return field.checked;
-  if (field.type === "number") return field.value === "" ? null : Number(field.value);
+  if (field.type === "checkbox") return field.hasAttribute("value") ? (field.checked ? field.value : "") : field.checked;
+  if (field.value.trim() === "" && (field.type === "number" || "optional" in field.dataset)) return null;
+  if (field.type === "number") return Number(field.value);
+  if ("lines" in field.dataset) return field.value.split("\n").map((line) => line.trim()).filter(Boolean);
   return "json" in field.dataset ? JSON.parse(field.value) : field.value;
+}
+
+// The name "value.a" nests, and each filled-in data-row is one element of a list.
+function bodyOf(scope, button) {
+  const body = {};
+  for (const field of scope.querySelectorAll("[name]")) {
+    if ((field.type === "submit" && field !== button) || (field.closest("[data-row]") ?? scope) !== scope) continue;
+    const [outer, inner] = field.name.split(".");
+    body[outer] = inner ? { ...body[outer], [inner]: valueOf(field) } : valueOf(field);
+  }
+  for (const row of scope.querySelectorAll("[data-row]"))
+    (body[row.dataset.row] ??= []).push(...(row.querySelector("input").value.trim() ? [bodyOf(row)] : []));
+  return body;
+}
+
+function requestOf(form, button, options) {
+  const body = options.body ? JSON.parse(options.body) : bodyOf(form, button), file = form.querySelector("[type=file]")?.files[0];
+  if (file && !options.body) return ["?" + new URLSearchParams({ ...body, name: file.name }), { body: file }];
+  return ["", { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } }];
 }
 
 function toast(tone, text) {
@@ -26,15 +47,18 @@ element.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target, button = event.submitter, options = { ...form.dataset, ...button.dataset };
   if (options.confirm && !confirm(options.confirm)) return;
-  const fields = [...form.elements].filter((field) => field.name && (field.type !== "submit" || field === button));
-  const body = JSON.stringify(Object.fromEntries(fields.map((field) => [field.name, valueOf(field)])));
+  const [query, request] = requestOf(form, button, options);
   button.disabled = true;
   try {
-    const response = await fetch("/api/v1" + options.post, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+    const response = await fetch("/api/v1" + options.post + query, { method: "POST", ...request });
     const reply = await response.json();
     if (reply?.key) reveal(reply.key);
     else toast(response.ok ? "good" : "bad", response.ok ? reply?.message ?? options.done ?? "Done." : reply.detail);
-    if (response.ok) form.reset(), trigger("submit");
+    if (response.ok) {
+      for (const details of element.querySelectorAll("details")) details.open = false;
+      form.reset();
+      trigger("submit");
+    }
   } catch {
     toast("bad", "The portal did not answer. Reload the page to see whether this went through.");
   }

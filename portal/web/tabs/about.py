@@ -2,12 +2,19 @@
 
 import gradio as gr
 
+from portal.accounts.actors import Actor
+from portal.submissions.phases import own_phases
 from portal.web.handlers import Handlers
 from portal.web.rendering import render
 
 
 def about_tab(handlers: Handlers) -> None:
-    config = handlers.portal.challenge.config
-    with gr.Tab("About", elem_id="about"):
-        gr.Markdown(config.about)
-        gr.HTML(render("about.html", config=config), js_on_load=None)
+    portal = handlers.portal
+
+    def show_about(actor: Actor) -> tuple[str, str]:
+        config = portal.challenge.config
+        rows = [(one.name, one.opens, one.closes, one.counts) for one in own_phases(portal, actor)]
+        return config.about, render("about.html", config=config, rows=rows, now=portal.now())
+
+    with gr.Tab("About", elem_id="about") as tab:
+        handlers.on([tab.select], show_about, outputs=[gr.Markdown(), gr.HTML(js_on_load=None)])

@@ -1,23 +1,71 @@
-"""The Admin tab."""
+"""The Admin tab. Its forms post to `/api/v1/admin`."""
 
 import gradio as gr
 
-from evaluator.items import Split
+from evaluator.errors import InputError
 from portal.accounts.actors import Actor
-from portal.results.history import all_submissions
+from portal.accounts.audit import audit_log
+from portal.accounts.registration import registrants
+from portal.organizing.health import health
+from portal.organizing.rules import notices
+from portal.organizing.teams import all_teams
+from portal.results.history import MOST_LISTED, all_submissions
 from portal.results.likeness import copy_reports
+from portal.results.rescoring import rescoring
 from portal.reviews.findings import task_findings
-from portal.web.handlers import Handlers
+from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import render
+
+_MOST_ROWS = 200
 
 
 def admin_tab(handlers: Handlers) -> gr.Tab:
-    portal = handlers.portal
+    portal, boards = handlers.portal, handlers.boards
+    generation = [task for task in portal.challenge.ready_tasks if task.is_generation]
 
-    def show_admin(actor: Actor) -> str:
-        submissions = all_submissions(portal, actor)
+    def show_admin(actor: Actor, search: str | None) -> str:
+        found = all_submissions(portal, actor, search or "")
+        return render("admin/submissions.html", portal=portal, submissions=found, most=MOST_LISTED)
+
+    def show_queue(actor: Actor) -> str:
         return render(
-            "admin.html", portal=portal, submissions=submissions, splits=(Split.PUBLIC, Split.PRIVATE)
+            "admin/queue.html", portal=portal, health=health(portal, actor), notices=notices(portal)
+        )
+
+    def show_people(actor: Actor, search: str | None) -> str:
+        words = (search or "").strip().lower()
+        people = [
+            one
+            for one in registrants(portal, actor)
+            if words in f"{one.name} {one.team} {one.institution} {one.email} {one.status}".lower()
+        ]
+        teams = [
+            one for one in all_teams(portal, actor) if words in " ".join([one.name, *one.members]).lower()
+        ]
+        return render(
+            "admin/people.html",
+            config=portal.challenge.config,
+            people=people,
+            teams=teams,
+            most=_MOST_ROWS // 2,
+        )
+
+    def show_rules(actor: Actor) -> str:
+        actor.require_organizer()
+        return render("admin/rules.html", config=portal.challenge.config, notices=notices(portal))
+
+    def show_results(actor: Actor, task: int) -> str:
+        state = {"rescoring": rescoring(portal, actor, task), "open_runs": health(portal, actor).open_runs}
+        try:
+            preview = boards.preview(actor, task)
+        except InputError:
+            preview = None
+        return render(
+            "admin/results.html",
+            task=portal.task(task),
+            preview=preview,
+            releases=boards.standings(task).releases,
+            **state,
         )
 
     def show_images(actor: Actor) -> str:
@@ -28,11 +76,30 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         ]
         return render("admin/images.html", tasks=tasks)
 
-    generation = [task for task in portal.challenge.ready_tasks if task.is_generation]
+    def show_audit_log(actor: Actor) -> str:
+        return render("admin/audit.html", lines=audit_log(portal, actor, _MOST_ROWS), most=_MOST_ROWS)
+
     tab = gr.Tab("Admin", visible=False, elem_id="admin")
     with tab, gr.Tabs():
-        with gr.Tab("Submissions"):
-            handlers.live(handlers.while_open(tab, 3), show_admin)
-        with gr.Tab("Images", visible=bool(generation)) as images:
-            handlers.forms([images.select], show_images)
+        with gr.Tab("Submissions", elem_id="admin-submissions") as pane:
+            search = _search("A team, repo, number, state or reason, or the word flagged")
+            handlers.forms([*handlers.while_open(pane, 3, within=tab), search.change], show_admin, [search])
+        with gr.Tab("Queue", elem_id="admin-queue") as pane:
+            handlers.forms(handlers.while_open(pane, 3, within=tab), show_queue)
+        with gr.Tab("People", elem_id="admin-people") as pane:
+            search = _search("A name, team, institution or email")
+            handlers.forms([*handlers.while_open(pane, 10, within=tab), search.change], show_people, [search])
+        with gr.Tab("Rules") as pane:
+            handlers.forms([pane.select], show_rules)
+        with gr.Tab("Results", elem_id="admin-results") as pane:
+            task = task_picker(portal)
+            handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_results, [task])
+        with gr.Tab("Images", visible=bool(generation)) as pane:
+            handlers.forms([pane.select], show_images)
+        with gr.Tab("Audit log") as pane:
+            handlers.live([pane.select], show_audit_log)
     return tab
+
+
+def _search(hint: str) -> gr.Textbox:
+    return gr.Textbox(label="Search", placeholder=f"Search: {hint}", max_lines=1, container=False)

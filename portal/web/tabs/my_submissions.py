@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import gradio as gr
 
 from portal.accounts.actors import Actor
-from portal.context import Portal
-from portal.results.history import SubmissionView, own_submissions, run_log
+from portal.results.history import SubmissionView, own_finals, own_submissions, run_log
 from portal.store.tables import State
 from portal.web.handlers import Handlers
 from portal.web.rendering import notice, render
@@ -21,17 +20,28 @@ def my_submissions_tab(handlers: Handlers) -> None:
 
     def show_my_submissions(actor: Actor) -> str:
         if submissions := own_submissions(portal, actor):
-            return submission_cards(portal, actor, submissions)
+            return submission_cards(handlers, actor, submissions)
         return notice("info", "Nothing yet. Your team's submissions will appear here.")
 
     with gr.Tab("My submissions", elem_id="mine") as tab:
-        handlers.live(handlers.while_open(tab, 2), show_my_submissions)
+        handlers.forms(handlers.while_open(tab, 2), show_my_submissions)
 
 
-def submission_cards(portal: Portal, actor: Actor, submissions: Sequence[SubmissionView]) -> str:
+def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[SubmissionView]) -> str:
+    portal = handlers.portal
     runs = [submission.runs[-1] for submission in submissions]
     tails = {
         run.id: "\n".join(run_log(portal, actor, run.id)[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
-    return render("submissions.html", portal=portal, actor=actor, submissions=submissions, tails=tails)
+    latest = (handlers.boards.standings(task.number).releases[-1:] for task in portal.challenge.ready_tasks)
+    released = {row.submission: row for one in latest for release in one for row in release.board.rows}
+    return render(
+        "submissions.html",
+        portal=portal,
+        actor=actor,
+        submissions=submissions,
+        tails=tails,
+        finals=own_finals(portal, actor),
+        released=released,
+    )

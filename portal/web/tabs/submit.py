@@ -7,7 +7,9 @@ from evaluator.items import Split
 from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
 from portal.accounts.keys import own_keys
+from portal.organizing.health import has_runner
 from portal.results.history import own_submissions
+from portal.submissions.admission import allowance
 from portal.submissions.drafts import own_drafts
 from portal.submissions.intake import Receipt, submit_repo
 from portal.web.handlers import Handlers, task_picker
@@ -33,6 +35,12 @@ def submit_tab(handlers: Handlers) -> None:
             ],
         )
 
+    def show_allowance(actor: Actor, task: int) -> str:
+        if actor.user_id is None:
+            return notice("info", "Sign in, at the top of the page, to submit.")
+        is_unattended = "repo" in portal.task(task).accepts and not has_runner(portal)
+        return render("allowance.html", left=allowance(portal, actor, task), is_unattended=is_unattended)
+
     def show_upload(actor: Actor, task: int) -> str:
         return render("upload.html", task=portal.task(task))
 
@@ -46,10 +54,10 @@ def submit_tab(handlers: Handlers) -> None:
 
     def show_latest(actor: Actor) -> str:
         if actor.user_id is None:
-            return notice("info", "Sign in, at the top of the page, to submit.")
+            return ""
         submissions = own_submissions(portal, actor)
         latest = sorted(submissions, key=lambda submission: submission.runs[-1].id)[-1:]
-        return submission_cards(portal, actor, latest)
+        return submission_cards(handlers, actor, latest)
 
     def show_drafts(actor: Actor) -> str:
         return render("drafts.html", drafts=own_drafts(portal, actor) if actor.user_id else [])
@@ -62,6 +70,8 @@ def submit_tab(handlers: Handlers) -> None:
         task = task_picker(portal)
         with gr.Row():
             with gr.Column(scale=3):
+                ticks = handlers.while_open(tab, 1)
+                handlers.live([*ticks, task.change], show_allowance, [task])
                 if portal.settings.old_client:
                     handlers.forms([tab.select], show_drafts)
                 with gr.Column(visible=takes_repos):
@@ -77,7 +87,7 @@ def submit_tab(handlers: Handlers) -> None:
                 handlers.live([tab.select, task.change], show_upload, [task], script=render("upload.js"))
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
                 handlers.on([button.click, repo.submit], submit, [task, repo, revision], [answer])
-                handlers.live([*handlers.while_open(tab, 1), answer.change], show_latest)
+                handlers.forms([*ticks, answer.change], show_latest)
             with gr.Column(scale=2):
                 handlers.live([tab.select, task.change], show_terms, [task])
                 origin = gr.Textbox(visible="hidden")

@@ -44,7 +44,7 @@ def test_a_ruined_second_half_shows_only_in_the_metrics_over_all_prompts():
     items = [item(key=str(number), inputs={"number": number}) for number in (4, 3, 2, 1)]
     good = [ImageSets(random.normal(1, 1, (10, 5)), random.normal(1, 1, (10, 5))) for _ in items]
     ruined = [ImageSets(good[0].generated - 50, good[0].real), *good[1:]]
-    before, after = (measure(task, items, {"encoder": sets}).scores for sets in (good, ruined))
+    before, after = (measure(task, items, {"encoder": sets}).result.scores for sets in (good, ruined))
     assert {name for name in before if before[name] != after[name]} == {
         n for n in before if n.endswith("_all")
     }

@@ -15,7 +15,7 @@ from uv import find_uv_bin
 from tests.support.hub import user_token
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.repos import script, write_folder
-from tests.support.servers import Served, medvqa
+from tests.support.servers import Served, medvqa, until
 
 GUIDE = Path(__file__).resolve().parents[3] / "docs/participants.md"
 
@@ -73,7 +73,7 @@ def test_the_guide_leads_to_a_score_in_five_commands_or_fewer(browser, server, h
             assert done.returncode == 0, done.stderr
     assert done.stdout.index("gate ada/my-model") < done.stdout.index("public:")
     assert "scored: accuracy" in done.stdout
-    assert [row["team"] for row in server.board()] == ["ada"]
+    assert [row["team"] for row in until(server.board)] == ["ada"]
     repo = hub.repos["ada/my-model"]
     assert (repo.gated, repo.private, repo.was_open) == ("manual", False, False)
     assert "--- rehearse ---" in medvqa("logs", env=ada).stdout
@@ -97,7 +97,7 @@ def test_the_old_command_line_changes_a_private_repo_only_once_it_is_agreed(serv
     assert "is not that of deeptumorvqa" in medvqa(*command, "--competition=deeptumorvqa", env=env).stderr
     assert "Nothing was changed" in medvqa(*command, env=env, input="").stderr
     assert (hub.repos["ada/vqa"].private, hub.repos["ada/vqa"].gated) == (True, False)
-    assert "Accepted as submission 1" in medvqa(*command, "--yes", env=env).stderr
+    assert "Accepted as submission 2" in medvqa(*command, "--yes", env=env).stderr
     assert not hub.repos["ada/vqa"].was_open
     done = medvqa("submit", "--task=1", "--repo_id=ada/vqa", "--wait", "--json", env=env)
     assert json.loads(done.stdout)["scores"] == {"public": {"accuracy": 0.75, "f1": pytest.approx(0.4286)}}

@@ -1,5 +1,6 @@
 from evaluator.items import Split
 from portal.accounts.actors import VISITOR
+from portal.results.boards import Boards
 from portal.results.leaderboard import leaderboard
 
 
@@ -21,3 +22,10 @@ def test_private_scores_are_for_organizers(portal, driver):
     driver.scored(ada := driver.user("ada"))
     assert leaderboard(portal, ada, 1, Split.PRIVATE).rows == ()
     assert leaderboard(portal, driver.user("chair"), 1, Split.PRIVATE).rows[0].scores["accuracy"] == 0.2857
+
+
+def test_too_little_data_says_so_and_shows_no_interval(portal, driver):
+    driver.scored(driver.user("ada"))
+    board = Boards(portal).standings(1).board
+    assert "rests on 4 images" in board.caveat
+    assert (board.rows[0].intervals, board.rows[0].p_first) == ({}, None)

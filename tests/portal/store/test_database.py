@@ -4,7 +4,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
 from evaluator.errors import InputError
-from portal.server import open_portal
+from portal.opening import open_portal
 from portal.store.database import Database
 from portal.store.tables import Table, Team
 

@@ -25,7 +25,7 @@ def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, 
         hub.repos["ada/vqa"].granted = True
         hub.downloads_open.clear()
         form.get_by_role("button", name="Submit repo").click()
-        expect(page.locator("#receipt")).to_contain_text("Accepted as submission 1")
+        expect(page.locator("#receipt")).to_contain_text("Accepted as submission 2")
         card = form.locator("article")
         expect(card).to_have_attribute("data-stage", "fetch")
         hub.downloads_open.set()
@@ -37,7 +37,6 @@ def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, 
         page.get_by_role("tab", name="My submissions").click()
         expect(page.locator("#mine article")).to_contain_text("Accuracy 0.7500")
         page.get_by_role("tab", name="Leaderboard").click()
-        expect(page.locator("#leaderboard tbody tr").first).to_contain_text("ada")
-        expect(page.locator("#leaderboard tbody tr").first).to_contain_text("0.7500")
+        expect(page.locator("#leaderboard .board tr").filter(has_text="ada")).to_contain_text("0.7500")
         assert page.evaluate("window.pwned") is None
         page.close()

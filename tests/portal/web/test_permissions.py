@@ -9,7 +9,11 @@ from dataclasses import dataclass, field
 
 import pytest
 
+from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
+from portal.accounts.registration import Contact, register
+from portal.accounts.teams import invite
+from portal.results.rescoring import start_rescoring
 from portal.reviews.rounds import start_review
 from portal.submissions.drafts import add_draft
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
@@ -22,6 +26,7 @@ ROLES = {"visitor": None, "participant": "ada", "other team": "bob", "organizer"
 ALL, USERS = set(ROLES), set(ROLES) - {"visitor"}
 OWNER, ORGANIZER, REVIEWER, NOBODY = {"participant"}, {"organizer"}, {"reviewer"}, set()
 FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION, "CANARY-REAL")
+CONTACT = {"institution": "A clinic", "country": "Norway", "email": "canary-mail@example.org"}
 FOR_NOBODY = (HIDDEN_ANSWER, TOKEN, "canary-client-secret", "canary-session-secret", "Traceback")
 
 
@@ -38,14 +43,16 @@ class Row:
     path: dict = field(default_factory=dict)
 
 
+def post(allowed, **body):
+    return Row(allowed, "^200", request={"json": body})
+
+
+ADMIN = "/api/v1/admin"
 ROUTES = {
     ("GET", "/healthz"): Row(ALL, "ok"),
     ("GET", "/api/v1/openapi.json"): Row(ALL, "paths"),
     ("GET", "/api/v1/tasks/{task}/leaderboard"): Row(ALL, "0.75"),
     ("POST", "/api/v1/submissions"): Row(OWNER, '"commit"', request={"json": {"task": 1, "repo": "ada/new"}}),
-    ("POST", "/api/v1/tasks/{task}/run-files"): Row(
-        USERS, '"commit"', request={"params": {"name": "run.csv"}, "content": RUN_FILE}
-    ),
     ("GET", "/api/v1/submissions"): Row(OWNER, "ada/model"),
     ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
     ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
@@ -65,6 +72,62 @@ ROUTES = {
     ("POST", "/api/v1/tasks/{task}/reviews"): Row(
         ORGANIZER, "^200", request={"json": {"reviewers": "sam", "images_a_team": 2}}, path={"task": 2}
     ),
+    ("POST", "/api/v1/tasks/{task}/run-files"): Row(
+        USERS, '"commit"', request={"params": {"name": "run.csv"}, "content": RUN_FILE}
+    ),
+    ("GET", "/board/all"): Row(ALL, "Mean rank"),
+    ("GET", "/board/{task}"): Row(ALL, "0.7500", request={"params": {"show": "all"}}),
+    ("GET", "/entries/{entry}"): Row(ALL, "0.7500", request={"params": {"against": 1}}),
+    ("GET", "/api/v1/entries/{entry}/against/{other}"): Row(ALL, "value"),
+    ("GET", "/api/v1/ranking"): Row(ALL, "^200"),
+    ("GET", "/api/v1/tasks/{task}/leaderboard.csv"): Row(ALL, "0.75"),
+    ("GET", "/api/v1/tasks/{task}/entries"): Row(ALL, "0.75"),
+    ("GET", "/api/v1/tasks/{task}/releases"): Row(ALL, "^200"),
+    ("GET", "/api/v1/tasks/{task}/allowance"): Row(USERS, "at_once"),
+    ("POST", "/api/v1/submissions/{submission}"): post(OWNER | ORGANIZER, is_final=True),
+    ("POST", "/api/v1/submissions/{submission}/cancel"): Row(
+        OWNER | ORGANIZER, "^200", path={"submission": 3}
+    ),
+    ("GET", "/api/v1/registration"): Row(OWNER, "canary-mail"),
+    ("POST", "/api/v1/registration"): post(USERS, **CONTACT | {"email": "other@example.org"}),
+    ("GET", "/api/v1/team"): Row(OWNER, "invited-by-ada"),
+    ("POST", "/api/v1/teams/{team}/invitation"): post({"other team"}, accept=False),
+    ("POST", "/api/v1/team/invitations"): post(USERS, user="sam"),
+    ("POST", "/api/v1/team"): post(USERS, name="Renamed"),
+    ("POST", "/api/v1/team/leave"): Row(USERS, "already entered"),
+    ("GET", f"{ADMIN}/health"): Row(ORGANIZER, "runners"),
+    ("GET", f"{ADMIN}/submissions"): Row(ORGANIZER, PRIVATE_SCORE),
+    ("GET", f"{ADMIN}/registrations"): Row(ORGANIZER, "canary-mail"),
+    ("GET", f"{ADMIN}/teams"): Row(ORGANIZER, "members"),
+    ("GET", f"{ADMIN}/audit-log"): Row(ORGANIZER, "chair"),
+    ("GET", f"{ADMIN}/export.zip"): Row(ORGANIZER, "scores.csv"),
+    ("GET", f"{ADMIN}/report.zip"): Row(ORGANIZER, "tables.tex"),
+    ("GET", ADMIN + "/runs/{run}/predictions"): Row(ORGANIZER, HIDDEN_QUESTION),
+    ("GET", ADMIN + "/tasks/{task}/preview"): Row(ORGANIZER, PRIVATE_SCORE),
+    ("POST", ADMIN + "/tasks/{task}/releases"): Row(
+        ORGANIZER, "changed since", request={"json": {"seen": "x"}}
+    ),
+    ("GET", ADMIN + "/tasks/{task}/rescoring"): Row(ORGANIZER, PRIVATE_SCORE),
+    ("POST", ADMIN + "/tasks/{task}/rescoring/apply"): Row(ORGANIZER, "^200|still being"),
+    ("POST", ADMIN + "/tasks/{task}/rescoring"): post(ORGANIZER),
+    ("POST", ADMIN + "/tasks/{task}/rescoring/discard"): post(ORGANIZER),
+    ("POST", ADMIN + "/tasks/{task}/rerun-finals"): post(ORGANIZER),
+    ("POST", ADMIN + "/tasks/{task}/reported"): Row(
+        ORGANIZER, "^200", request={"params": {"name": "a.csv"}, "content": "model,score\na,0.5\n"}
+    ),
+    ("POST", ADMIN + "/tasks/{task}/reported/remove"): post(ORGANIZER),
+    ("POST", ADMIN + "/submissions/{submission}/rerun"): post(ORGANIZER),
+    ("POST", ADMIN + "/submissions/{submission}/refund"): post(ORGANIZER),
+    ("POST", ADMIN + "/registrations/{user}"): post(ORGANIZER, decision="approved"),
+    ("POST", ADMIN + "/teams/{team}/runs"): post(ORGANIZER, task=1),
+    ("POST", ADMIN + "/teams/{team}/deadline"): post(ORGANIZER, phase="main", until="2032-01-01 00:00 UTC"),
+    ("POST", ADMIN + "/teams/{team}/members"): post(ORGANIZER, user="bob", joins=True),
+    ("POST", ADMIN + "/teams/{team}/disqualification"): post(ORGANIZER, reason="Why"),
+    ("POST", ADMIN + "/rules/{part}"): Row(
+        ORGANIZER, "^200", request={"json": {"value": "New"}}, path={"part": "about"}
+    ),
+    ("POST", f"{ADMIN}/announcement"): post(ORGANIZER, text="News"),
+    ("POST", f"{ADMIN}/pause"): post(ORGANIZER, is_paused=True),
     ("GET", "/api/v1/docs"): Row(ALL, "Schemas"),
     ("GET", "/api/v1/challenge"): Row(ALL, "hidden_rows"),
     ("GET", "/api/v1/medvqa-portal.zip"): Row(ALL, "pyproject.toml"),
@@ -87,7 +150,15 @@ ROUTES = {
 }
 HANDLERS = {
     "greet": Row(ORGANIZER | REVIEWER, '"visible":true'),
-    "show_leaderboard": Row(ALL, "0.7500", ["", 1]),
+    "show_banner": Row(ALL, "closes in", [""]),
+    "show_about": Row(ALL, "Schedule"),
+    "show_team": Row(OWNER, "canary-mail", [""]),
+    "show_allowance": Row(USERS, "has used", ["", 1]),
+    "show_queue": Row(ORGANIZER, "Runners", [""]),
+    "show_people": Row(ORGANIZER, "canary-mail", ["", ""]),
+    "show_rules": Row(ORGANIZER, "Phases", [""]),
+    "show_results": Row(ORGANIZER, PRIVATE_SCORE, ["", 1]),
+    "show_audit_log": Row(ORGANIZER, "review started", [""]),
     "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
     "show_upload": Row(ALL, "<form", ["", 1]),
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
@@ -98,7 +169,7 @@ HANDLERS = {
     "refresh_page": Row(ALL, "is up"),
     "add_submission": Row(ALL, "Upload the file", [{}]),
     "show_images": Row(ORGANIZER, "CANARY-REAL", [""]),
-    "show_admin": Row(ORGANIZER, PRIVATE_SCORE, [""]),
+    "show_admin": Row(ORGANIZER, PRIVATE_SCORE, ["", ""]),
 }
 # Gradio's own routes that stay open. They serve the page, and hold nothing that depends on the viewer.
 GRADIO_OPEN = re.compile(
@@ -121,6 +192,16 @@ def site(portal, driver, hub):
         hub.push(f"ada/{name}", STARTER)
         add_draft(portal, file_name="ada-_-_-1-_-_-task1.json", repo=f"ada/{name}")
     create_key(portal, driver.user("ada"), label="laptop")
+    driver.submit(ada := driver.user("ada"))
+    driver.edit("phases", [{"name": "main", "closes": "2031-01-01 00:00 UTC"}])
+    driver.edit("registration", {"mode": "open"})
+    for name in filter(None, ROLES.values()):
+        contact = CONTACT if name == "ada" else CONTACT | {"email": "other@example.org"}
+        register(portal, driver.user(name), Contact(**contact))
+    for name in ("bob", "invited-by-ada"):
+        invite(portal, ada, name)
+    start_rescoring(portal, driver.user("chair"), 1, {})
+    driver.scoring.score_waiting()
     portal.settings = portal.settings.model_copy(update={"old_client": True})
     return Site(portal)
 
@@ -130,6 +211,7 @@ def assert_row(name, row, role, response):
     assert response.status_code < 500, (name, text)
     assert bool(re.search(row.words, text)) == (role in row.allowed), (name, text)
     secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
+    secrets += () if role in OWNER | ORGANIZER else ("canary-mail",)
     assert [secret for secret in secrets if secret in text] == [], name
 
 
@@ -154,6 +236,36 @@ def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
         assert_row(path, Row(ALL, "^200"), role, client.get(path))
 
 
+def test_every_action_of_an_organizer_is_logged(site, portal, driver):
+    client, chair = site.client("chair"), driver.user("chair")
+    for (method, path), row in ROUTES.items():
+        if method == "POST" and "organizer" in row.allowed and "other team" not in row.allowed:
+            before = len(audit_log(portal, chair))
+            reply = client.post(path.format_map(defaultdict(lambda: 1, row.path)), **row.request)
+            assert len(audit_log(portal, chair)) == before + reply.is_success, path
+
+
+def test_a_private_score_is_public_once_it_is_released_and_not_before(site):
+    visitor, chair = site.client(), site.client("chair")
+    for path in ("/board/1", "/api/v1/tasks/1/leaderboard.csv"):
+        assert visitor.get(f"{path}?release=1").is_client_error
+    seen = chair.get(f"{ADMIN}/tasks/1/preview").json()["digest"]
+    assert chair.post(f"{ADMIN}/tasks/1/releases", json={"seen": seen}).status_code == 200
+    assert PRIVATE_SCORE in visitor.get("/board/1").text
+    assert PRIVATE_SCORE in site.call(site.client("ada"), "show_my_submissions", "").text
+
+
+def test_only_organizers_add_baselines(site):
+    entry = {"task": 1, "repo": "ada/new", "baseline": "Official"}
+    assert site.client("ada").post("/api/v1/submissions", json=entry).status_code == 403
+    assert (
+        site.client("ada")
+        .post("/api/v1/tasks/1/run-files?name=a.csv&baseline=x", content=RUN_FILE)
+        .status_code
+        == 403
+    )
+
+
 @pytest.mark.parametrize("role", ["visitor", "organizer"])
 def test_gradios_other_routes_are_closed(portal, role):
     site = Site(portal)
@@ -172,4 +284,4 @@ def test_another_site_cannot_act_with_a_users_cookie(site, headers):
     client.headers.update(headers)
     assert client.post("/api/v1/submissions", json={"task": 1, "repo": "ada/new"}).status_code == 403
     assert site.call(client, "submit", 1, "ada/new", "").status_code == 403
-    assert len(client.get("/api/v1/submissions").json()) == 2
+    assert len(client.get("/api/v1/submissions").json()) == 3

@@ -54,8 +54,11 @@ def test_a_try_out_cookie_is_worthless_once_try_out_is_off(portal):
 
 
 def test_the_board_has_an_etag_that_changes_with_it(portal, driver):
-    client, path = Site(portal).client(), "/api/v1/tasks/1/leaderboard"
+    client, path = (site := Site(portal)).client(), "/api/v1/tasks/1/leaderboard"
     known = {"If-None-Match": client.get(path).headers["etag"]}
     assert client.get(path, headers=known).status_code == 304
     driver.scored(driver.user("ada"))
+    # A request computes nothing: the background does.
+    assert client.get(path, headers=known).status_code == 304
+    site.boards.refresh()
     assert client.get(path, headers=known).json()["rows"][0]["team"] == "ada"

@@ -9,6 +9,15 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "audit_log",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.Column("organizer", sa.String(), nullable=False),
+        sa.Column("action", sa.String(), nullable=False),
+        sa.Column("detail", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_audit_log"),
+    )
+    op.create_table(
         "drafts",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("user_name", sa.String(collation="NOCASE"), nullable=False),
@@ -19,6 +28,21 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_drafts_user_name", "drafts", ["user_name"])
+    op.create_table(
+        "edits",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("value", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_edits"),
+    )
+    op.create_table(
+        "releases",
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("board", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("task", "number", name="pk_releases"),
+    )
     op.create_table(
         "reviews",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -36,8 +60,20 @@ def upgrade() -> None:
         sa.Column("name", sa.String(collation="NOCASE"), nullable=False),
         sa.Column("cache_key", sa.String(), nullable=False),
         sa.Column("last_served_at", sa.DateTime(), nullable=True),
+        sa.Column("is_baseline", sa.Boolean(), nullable=False),
+        sa.Column("disqualified_for", sa.String(), nullable=False),
+        sa.Column("extra_runs", sa.JSON(), nullable=False),
+        sa.Column("deadlines", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_teams"),
         sa.UniqueConstraint("name", name="uq_teams_name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "invitations",
+        sa.Column("team_id", sa.Integer(), nullable=False),
+        sa.Column("user_name", sa.String(collation="NOCASE"), nullable=False),
+        sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name="fk_invitations_team_id"),
+        sa.PrimaryKeyConstraint("team_id", "user_name", name="pk_invitations"),
     )
     op.create_table(
         "users",
@@ -65,6 +101,18 @@ def upgrade() -> None:
     )
     op.create_index("ix_keys_user_id", "keys", ["user_id"])
     op.create_table(
+        "registrations",
+        sa.Column("user_id", sa.Integer(), nullable=False),
+        sa.Column("institution", sa.String(), nullable=False),
+        sa.Column("country", sa.String(), nullable=False),
+        sa.Column("email", sa.String(), nullable=False),
+        sa.Column("registered_at", sa.DateTime(), nullable=False),
+        sa.Column("status", sa.String(), nullable=False),
+        sa.Column("signed", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_registrations_user_id"),
+        sa.PrimaryKeyConstraint("user_id", name="pk_registrations"),
+    )
+    op.create_table(
         "submissions",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("team_id", sa.Integer(), nullable=False),
@@ -77,6 +125,10 @@ def upgrade() -> None:
         sa.Column("revision", sa.String(), nullable=True),
         sa.Column("commit", sa.String(), nullable=True),
         sa.Column("file_name", sa.String(), nullable=True),
+        sa.Column("method", sa.String(), nullable=False),
+        sa.Column("label", sa.String(), nullable=False),
+        sa.Column("is_final", sa.Boolean(), nullable=False),
+        sa.Column("is_withdrawn", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["team_id"], ["teams.id"], name="fk_submissions_team_id"),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_submissions_user_id"),
         sa.PrimaryKeyConstraint("id", name="pk_submissions"),
@@ -103,6 +155,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("stage", sa.String(), nullable=False),
+        sa.Column("paid_by", sa.String(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
         sa.Column("runner", sa.String(), nullable=True),
         sa.Column("lease_ends_at", sa.DateTime(), nullable=True),
@@ -117,9 +170,14 @@ def upgrade() -> None:
         sa.Column("warnings", sa.JSON(), nullable=False),
         sa.Column("record", sa.JSON(), nullable=False),
         sa.Column("inputs_checksum", sa.String(), nullable=True),
+        sa.Column("predictions_checksum", sa.String(), nullable=True),
+        sa.Column("flags", sa.JSON(), nullable=False),
+        sa.Column("has_unchecked_models", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_runs_submission_id"),
         sa.PrimaryKeyConstraint("id", name="pk_runs"),
     )
+    op.create_index("ix_runs_has_unchecked_models", "runs", ["has_unchecked_models"])
+    op.create_index("ix_runs_predictions_checksum", "runs", ["predictions_checksum"])
     op.create_index("ix_runs_state", "runs", ["state"])
     op.create_index("ix_runs_submission_id", "runs", ["submission_id"])
     op.create_table(
@@ -135,6 +193,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("image_id", "user_id", name="pk_ratings"),
     )
     op.create_table(
+        "rescores",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("task", sa.Integer(), nullable=False),
+        sa.Column("is_done", sa.Boolean(), nullable=False),
+        sa.Column("results", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_rescores_run_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_rescores"),
+        sa.UniqueConstraint("run_id", name="uq_rescores_run_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "scores",
         sa.Column("submission_id", sa.Integer(), nullable=False),
         sa.Column("split", sa.String(), nullable=False),
@@ -147,3 +217,9 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_scores_submission_id"),
         sa.PrimaryKeyConstraint("submission_id", "split", "metric", name="pk_scores"),
     )
+    for table in ("audit_log", "releases"):
+        for change in ("UPDATE", "DELETE"):
+            op.execute(
+                f"CREATE TRIGGER no_{change.lower()}_of_{table} BEFORE {change} ON {table} "
+                f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+            )

@@ -1,0 +1,88 @@
+"""Who may enter a challenge, when, and how often."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+_NAMED_ZONE = re.compile(r"(.*\d:\d\d) +([A-Za-z][\w/+-]*)")
+
+
+def parse_moment(given: object) -> datetime:
+    """A date alone, or a time without a zone, ends at another instant in each country."""
+    text, moment = str(given).strip(), None
+    with suppress(ValueError, ZoneInfoNotFoundError, OSError):
+        if named := _NAMED_ZONE.fullmatch(text):
+            zone = ZoneInfo({"aoe": "Etc/GMT+12", "utc": "UTC"}.get(named[2].lower(), named[2]))
+            moment = datetime.fromisoformat(named[1]).replace(tzinfo=zone)
+        elif re.search(r"[T ]\d\d:\d\d", text):
+            moment = datetime.fromisoformat(text)
+    if moment is None or moment.tzinfo is None or not 2000 <= moment.year < 3000:
+        raise ValueError(
+            f"{text[:60]!r} needs a date, a time and a zone, as in 2027-05-10 23:59 Europe/Zurich, "
+            "2027-05-10 23:59 AoE or 2027-05-10 23:59+02:00"
+        )
+    return datetime.fromisoformat(moment.isoformat())
+
+
+Moment = Annotated[datetime, BeforeValidator(parse_moment)]
+_Count = Annotated[int, Field(gt=0, le=1_000_000)]
+
+
+class _Rule(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+
+class Registration(_Rule):
+    # With "none", signing in is enough.
+    mode: Literal["none", "open", "approval"] = "none"
+    closes: Moment | None = None
+    agreement: str = ""
+    # Changing it asks everyone to sign again.
+    agreement_version: str = Field("1", min_length=1, max_length=40)
+    team_size: _Count = 8
+
+    @model_validator(mode="after")
+    def _is_asked_for(self) -> Self:
+        if self.mode == "none" and (self.agreement or self.closes):
+            raise ValueError('an agreement or a closing date needs the mode "open" or "approval"')
+        return self
+
+
+class Phase(_Rule):
+    name: str = Field(min_length=1, max_length=60)
+    opens: Moment | None = None
+    closes: Moment | None = None
+    # Whether its entries can be final ones.
+    counts: bool = True
+
+    @model_validator(mode="after")
+    def _runs_forwards(self) -> Self:
+        if self.opens and self.closes and self.closes <= self.opens:
+            raise ValueError(f"{self.name} closes before it opens")
+        return self
+
+
+class Quota(_Rule):
+    """For one team, in one task and phase."""
+
+    daily: _Count = 10
+    total: _Count = 100
+    at_once: _Count = 10
+    failed_rehearsals: _Count = 50
+
+
+def _in_turn(phases: list[Phase]) -> list[Phase]:
+    if len({phase.name for phase in phases}) < len(phases):
+        raise ValueError("two phases have the same name")
+    for earlier, later in pairwise(phases):
+        if not (earlier.closes and later.opens and earlier.closes <= later.opens):
+            raise ValueError(f"{earlier.name} must close before {later.name} opens")
+    return phases
+
+
+Phases = Annotated[list[Phase], Field(min_length=1), AfterValidator(_in_turn)]

@@ -1,0 +1,149 @@
+"""Pictures of a ranking, as SVG that needs no script and takes its page's text colour."""
+
+from collections.abc import Mapping, Sequence
+from math import floor, log10
+from typing import NamedTuple
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from evaluator.ranking.uncertainty import LEVEL, Interval
+
+MOST_PICTURED = 30
+TEMPLATES = Environment(
+    loader=PackageLoader("evaluator.ranking", "html"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_LONGEST_LABEL = 22
+_PIXELS_A_LETTER = 7.2
+
+
+class Figure(NamedTuple):
+    name: str
+    caption: str
+    svg: Markup
+
+
+class Point(NamedTuple):
+    name: str
+    score: float
+    interval: Interval | None
+    is_baseline: bool = False
+
+
+class _Cell(NamedTuple):
+    shade: float
+    text: str
+    tip: str
+
+
+def interval_plot(points: Sequence[Point], metric: str) -> Figure:
+    ends = [end for point in points for end in point.interval or (point.score,)]
+    span = (max(ends) - min(ends)) or abs(ends[0]) or 1
+    power = 10.0 ** floor(log10(span / 4))
+    step = next(size * power for size in (1, 2, 5, 10) if span / (size * power) <= 5)
+    first = floor(min(ends) / step)
+    ticks = [step * n for n in range(first, max(first + 1, -floor(-max(ends) / step)) + 1)]
+    names = [point.name for point in points]
+    caption = f"{metric}, with 95% intervals." + " Hollow marks are baselines." * any(
+        p.is_baseline for p in points
+    )
+    return Figure("intervals", caption, _svg("intervals.html", names, caption, points=points, ticks=ticks))
+
+
+def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> Figure:
+    cells = [
+        [
+            _Cell(share, f"{share * 100:.0f}" * (share >= 0.05), f"{name} has rank {rank} in {share:.1%}")
+            for rank, share in enumerate(own, start=1)
+        ]
+        for name, own in zip(names, shares, strict=True)
+    ]
+    caption = "Rank stability: the percentage of resamples in which each takes each rank."
+    return _grid("rank-stability", caption, names, [str(n + 1) for n in range(len(names))], cells)
+
+
+def significance_map(names: Sequence[str], p_values: Sequence[Sequence[float]]) -> Figure:
+    """The rows come best first."""
+    cells = [
+        [
+            _Cell(0.8 * (p < LEVEL), "\N{CHECK MARK}" * (p < LEVEL), f"{name} against {other}: p = {p:.4f}")
+            if column > row
+            else None
+            for column, (other, p) in enumerate(zip(names, own, strict=True))
+        ]
+        for row, (name, own) in enumerate(zip(names, p_values, strict=True))
+    ]
+    caption = (
+        "A tick: the row is better than the column, by a paired test with Holm's correction over all pairs."
+    )
+    return _grid("significance", caption, names, names, cells)
+
+
+def heat_map(
+    names: Sequence[str], scores: Sequence[Mapping[str, float]], caption: str, *, name: str
+) -> Figure:
+    groups = list(dict.fromkeys(group for own in scores for group in own))
+    values = [value for own in scores for value in own.values()]
+    cells = [
+        [
+            _Cell(shade(own[g], values), f"{own[g]:.2f}", f"{team}, {g}: {own[g]:.4f}") if g in own else None
+            for g in groups
+        ]
+        for team, own in zip(names, scores, strict=True)
+    ]
+    return _grid(name, caption, names, groups, cells, side=44)
+
+
+def ranking_figures(
+    points: Sequence[Point],
+    metric: str,
+    shares: Sequence[Sequence[float]],
+    p_values: Sequence[Sequence[float]],
+) -> list[Figure]:
+    """`points` come best first, and the two tables have a row for each leading one that is no baseline."""
+    names = [point.name for point in points if not point.is_baseline][: min(len(shares), MOST_PICTURED)]
+    count = len(names)
+    figures = [interval_plot(points[:MOST_PICTURED], metric)] if any(p.interval for p in points) else []
+    if count > 1:
+        figures.append(stability_plot(names, np.array(shares)[:count, :count].tolist()))
+        figures.append(significance_map(names, np.array(p_values)[:count, :count].tolist()))
+    return figures
+
+
+def shade(value: float, among: Sequence[float]) -> float:
+    return (value - min(among)) / ((max(among) - min(among)) or 1)
+
+
+def _grid(
+    name: str,
+    caption: str,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    cells: Sequence[Sequence[_Cell | None]],
+    side: int = 26,
+) -> Figure:
+    slant = _room(columns) * 0.71 if max(map(len, columns)) > 3 else 0
+    svg = _svg(
+        "grid.html", rows, caption, columns=list(map(_label, columns)), cells=cells, side=side, slant=slant
+    )
+    return Figure(name, caption, svg)
+
+
+def _svg(template: str, names: Sequence[str], caption: str, **values: object) -> Markup:
+    labels = list(map(_label, names))
+    return Markup(
+        TEMPLATES.get_template(template).render(values, labels=labels, left=_room(names), caption=caption)
+    )
+
+
+def _label(name: str) -> str:
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
+def _room(names: Sequence[str]) -> int:
+    return round(_PIXELS_A_LETTER * max(len(_label(name)) for name in names)) + 14

@@ -1,0 +1,144 @@
+"""Tables and figures as HTML, Markdown and LaTeX. Every cell is text, and is escaped here."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evaluator.ranking.figures import TEMPLATES, Figure
+from evaluator.ranking.resampling import LEAST_CLUSTERS, RESAMPLES
+from evaluator.ranking.schemes import MEAN_RANK, Schemes
+
+STATISTICS = (
+    f"Standard errors come from {RESAMPLES:,} paired, seeded bootstrap resamples of whole {{unit}}. "
+    "Intervals are Wilson's on the effective sample size for scores from 0 to 1, and Student's otherwise, "
+    "both at 95%. Rank intervals and the chance of first place are read from the same resamples. All pairs "
+    "were compared by paired t-tests with Holm's correction at the 5% level. With fewer than "
+    f"{LEAST_CLUSTERS} {{unit}}, and for metrics of whole sets, none of these is given."
+)
+_LATEX = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*-`'"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
+
+
+class Table(NamedTuple):
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Placing(NamedTuple):
+    name: str
+    rank: int | None
+    score: float
+    interval: tuple[float, float] | None
+    rank_interval: tuple[int, int] | None = None
+    p_first: float | None = None
+    separable_from_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    paragraphs: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+
+
+def figure_text(value: float | None) -> str:
+    return "" if value is None else f"{value:.4f}"
+
+
+def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Table:
+    header = ["Name", "Rank", metric, "95% interval", "Rank interval", "Chance of 1st", "Against 1st"]
+    rows = [
+        [
+            one.name,
+            str(one.rank or ""),
+            figure_text(one.score),
+            " to ".join(map(figure_text, one.interval or ())),
+            " to ".join(map(str, dict.fromkeys(one.rank_interval or ()))),
+            "" if one.p_first is None else f"{one.p_first:.1%}",
+            {None: "", True: "behind", False: "not separable"}[one.separable_from_first],
+        ]
+        for one in placings
+    ]
+    kept = [at for at in range(len(header)) if any(row[at] for row in rows)]
+    return Table(caption, [header[at] for at in kept], [[row[at] for at in kept] for row in rows])
+
+
+def scheme_tables(schemes: Schemes | None) -> list[Table]:
+    if schemes is None:
+        return []
+    ranks = [
+        [
+            name,
+            *(
+                f"{own[at]} ({schemes.mean_ranks[at]:.2f})" if s == MEAN_RANK else str(own[at])
+                for s, own in schemes.ranks.items()
+            ),
+        ]
+        for at, name in enumerate(schemes.names)
+    ]
+    tau = [
+        [name, *("" if t is None else f"{t:.2f}" for t in own.values())] for name, own in schemes.tau.items()
+    ]
+    return [
+        Table("Ranks under each scheme.", ["Name", *schemes.ranks], ranks),
+        Table("Kendall's tau between the schemes.", ["Scheme", *schemes.ranks], tau),
+    ]
+
+
+def paper_files(title: str, sections: Sequence[Section]) -> dict[str, str]:
+    files = {
+        "report.html": TEMPLATES.get_template("paper.html").render(title=title, sections=sections),
+        "tables.md": "\n".join(_markdown(sections)),
+        "tables.tex": "\n".join(["% Needs \\usepackage{booktabs}.", *_latex(sections)]),
+    }
+    for number, section in enumerate(sections, start=1):
+        files.update({f"figures/{number}-{figure.name}.svg": str(figure.svg) for figure in section.figures})
+    return files
+
+
+def _markdown(sections: Sequence[Section]) -> Iterator[str]:
+    def text(plain: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|~&$#!:@]", r"\\\g<0>", " ".join(plain.split()))
+
+    for section in sections:
+        yield f"## {text(section.title)}\n"
+        yield from (f"{text(paragraph)}\n" for paragraph in section.paragraphs)
+        for table in section.tables:
+            lines = [" | ".join(map(text, row)) for row in (table.header, *table.rows)]
+            lines.insert(1, " | ".join(["---", *["---:"] * (len(table.header) - 1)]))
+            yield f"{text(table.caption)}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def _latex(sections: Sequence[Section]) -> Iterator[str]:
+    def text(plain: str) -> str:
+        # Braces keep a bracket from becoming the last line's argument, and two dashes from joining.
+        return re.sub(
+            r"[&%$#_{}\\~^<>|\[\]*`]|-(?=-)|'(?=')", lambda sign: _LATEX[sign[0]], " ".join(plain.split())
+        )
+
+    for section in sections:
+        yield f"\\subsection*{{{text(section.title)}}}\n"
+        yield from (f"{text(paragraph)}\n" for paragraph in section.paragraphs)
+        for table in section.tables:
+            header, *rows = (" & ".join(map(text, row)) + r" \\" for row in (table.header, *table.rows))
+            yield rf"\begin{{table}}[htbp]\centering\caption{{{text(table.caption)}}}"
+            yield rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
+            yield from (
+                r"\toprule",
+                header,
+                r"\midrule",
+                *rows,
+                r"\bottomrule",
+                "\\end{tabular}\\end{table}\n",
+            )

@@ -1,0 +1,39 @@
+"""Other ways to rank the same teams, and how far they agree."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, isnan
+
+import numpy as np
+from scipy.stats import kendalltau, rankdata
+
+from evaluator.ranking.uncertainty import ranks_of
+
+MEAN_RANK = "Mean rank"
+
+
+@dataclass(frozen=True)
+class Schemes:
+    names: list[str]
+    # By scheme, in the order of `names`.
+    ranks: dict[str, list[int]]
+    mean_ranks: list[float]
+    # Kendall's tau-b, and None where a scheme ties everyone.
+    tau: dict[str, dict[str, float | None]]
+
+
+def compare_schemes(names: Sequence[str], losses: Mapping[str, Mapping[str, float]]) -> Schemes | None:
+    """`losses` has, for each metric or task, what is smallest for the best. Who lacks one comes last."""
+    if len(names) < 2 or len(losses) < 2:
+        return None
+    table = np.array([[own.get(name, inf) for own in losses.values()] for name in names])
+    # Ties take the mean of their places, or a metric on which many tie would favour them all.
+    means = rankdata(np.round(table, 10), axis=0).mean(axis=1)
+    ranks = dict(zip(losses, ranks_of(table, sign=1).T.tolist(), strict=True))
+    ranks[MEAN_RANK] = ranks_of(means, sign=1).tolist()
+    tau = {one: {other: _tau(ranks[one], ranks[other]) for other in ranks} for one in ranks}
+    return Schemes(list(names), ranks, means.round(2).tolist(), tau)
+
+
+def _tau(one: list[int], other: list[int]) -> float | None:
+    return None if isnan(tau := kendalltau(one, other).statistic) else round(float(tau), 3)

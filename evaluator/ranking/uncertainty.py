@@ -1,0 +1,109 @@
+"""Intervals, ranks and paired tests, from resampled scores.
+
+The bootstrap gives only standard errors for intervals and tests. Its percentiles cover too little near 1, and
+counted p-values are too coarse for Holm's correction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+from scipy.stats import rankdata
+
+from evaluator.metrics.base import Floats
+from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws
+
+LEVEL = 0.05
+Interval = tuple[float, float]
+# Below it, a spread is the noise of floating point.
+_NOTHING = 1e-9
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Each array has a row for each entry."""
+
+    rank_intervals: list[tuple[int, int]]
+    p_first: Floats
+    # The share of resamples that give each rank.
+    rank_shares: Floats
+    # Against each other entry, corrected over all pairs.
+    p_values: Floats
+
+
+@dataclass(frozen=True)
+class Difference:
+    value: float
+    interval: Interval | None
+    # For this pair alone.
+    p_value: float | None
+
+
+def score_interval(draws: Draws, *, is_share: bool) -> Interval | None:
+    """For a score from 0 to 1, Wilson's interval on the effective sample size (Korn and Graubard 1998)."""
+    if draws.clusters < LEAST_CLUSTERS:
+        return None
+    t, error, p = _t(draws.clusters), _error(draws.values, draws.clusters), draws.score
+    if not is_share:
+        return (p - t * error, p + t * error) if error > _NOTHING else None
+    size = p * (1 - p) / error**2 if error > _NOTHING and 0 < p < 1 else draws.clusters
+    centre = (p + t**2 / (2 * size)) / (1 + t**2 / size)
+    half = t * (max(p * (1 - p), 0) / size + t**2 / (4 * size**2)) ** 0.5 / (1 + t**2 / size)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+def difference(one: Draws, other: Draws) -> Difference:
+    gap, clusters = one.score - other.score, min(one.clusters, other.clusters)
+    if clusters < LEAST_CLUSTERS or (error := _error(one.values - other.values, clusters)) <= _NOTHING:
+        return Difference(gap, None, None)
+    half = _t(clusters) * error
+    return Difference(gap, (gap - half, gap + half), float(2 * stdtr(clusters - 1, -abs(gap) / error)))
+
+
+def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
+    """`sign` is -1 where higher is better."""
+    if not entries or (clusters := min(entry.clusters for entry in entries)) < LEAST_CLUSTERS:
+        return None
+    values = np.array([entry.values for entry in entries])
+    ranks = ranks_of(values, sign=sign)
+    low, high = np.quantile(ranks, [LEVEL / 2, 1 - LEVEL / 2], axis=1, method="inverted_cdf").astype(int)
+    is_first = ranks == 1
+    return Contest(
+        list(zip(low.tolist(), high.tolist(), strict=True)),
+        (is_first / is_first.sum(axis=0)).mean(axis=1),
+        np.array([np.bincount(own - 1, minlength=len(entries)) for own in ranks]) / ranks.shape[1],
+        _paired_tests(np.array([entry.score for entry in entries]), values, clusters),
+    )
+
+
+def ranks_of(values: Floats, *, sign: int) -> "np.typing.NDArray[np.int64]":
+    """Along the first axis. Ties share the best of their ranks."""
+    return np.asarray(rankdata(sign * np.round(values, 10), method="min", axis=0), np.int64)
+
+
+def holm(p_values: Floats) -> Floats:
+    """Holm 1979, as adjusted p-values."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def _paired_tests(scores: Floats, values: Floats, clusters: int) -> Floats:
+    """A t-test for every pair, on the clustered standard error of its difference."""
+    covariance = np.atleast_2d(np.cov(values)) * clusters / (clusters - 1)
+    one, other = np.triu_indices(len(scores), 1)
+    variance = covariance[one, one] + covariance[other, other] - 2 * covariance[one, other]
+    t = np.abs(scores[one] - scores[other]) / np.sqrt(variance.clip(min=_NOTHING**2))
+    p_values = np.ones((len(scores), len(scores)))
+    p_values[one, other] = p_values[other, one] = holm(2 * stdtr(clusters - 1, -t))
+    return p_values
+
+
+def _error(values: Floats, clusters: int) -> float:
+    return float(np.sqrt(values.var(ddof=1) * clusters / (clusters - 1)))
+
+
+def _t(clusters: int) -> float:
+    return float(stdtrit(clusters - 1, 1 - LEVEL / 2))

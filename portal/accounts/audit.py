@@ -1,0 +1,57 @@
+"""The log of what organizers did. An action and its line are one transaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.store.tables import AuditEntry
+
+
+@dataclass
+class Action:
+    session: Session
+    detail: str
+
+
+@dataclass(frozen=True)
+class AuditLine:
+    id: int
+    at: datetime
+    organizer: str
+    action: str
+    detail: str
+
+
+@contextmanager
+def organizing(portal: Portal, actor: Actor, name: str, detail: str = "") -> Iterator[Action]:
+    """The transaction of an organizer's action, which may fill in the detail as it goes."""
+    actor.require_organizer()
+    with portal.database.transaction() as session:
+        yield (action := Action(session, detail))
+        add_line(portal, session, actor, name, action.detail)
+    portal.results_changed.send()
+
+
+def add_line(portal: Portal, session: Session, actor: Actor, name: str, detail: str) -> None:
+    session.add(AuditEntry(at=portal.now(), organizer=actor.name, action=name, detail=detail))
+
+
+def note_reading(portal: Portal, actor: Actor, name: str, detail: str) -> None:
+    """For hidden data that leaves the portal."""
+    actor.require_organizer()
+    with portal.database.transaction() as session:
+        add_line(portal, session, actor, name, detail)
+
+
+def audit_log(portal: Portal, actor: Actor, most: int | None = None) -> list[AuditLine]:
+    """The latest comes first."""
+    actor.require_organizer()
+    with portal.database.reading() as session:
+        lines = session.scalars(select(AuditEntry).order_by(AuditEntry.id.desc()).limit(most))
+        return [AuditLine(line.id, line.at, line.organizer, line.action, line.detail) for line in lines]

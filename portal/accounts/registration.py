@@ -1,0 +1,108 @@
+"""Registering, signing the agreement, and being approved."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from evaluator.errors import InputError, NotAllowed
+from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
+from portal.context import Portal
+from portal.store.tables import Registration, User
+
+Decision = Literal["approved", "refused"]
+
+
+class Contact(BaseModel):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    institution: str = Field(min_length=1, max_length=200)
+    country: str = Field(min_length=1, max_length=80)
+    email: str = Field(max_length=200)
+
+
+@dataclass(frozen=True)
+class Registrant:
+    user: int
+    name: str
+    team: str
+    institution: str
+    country: str
+    email: str
+    registered_at: datetime
+    status: str
+    # When each version of the agreement was signed.
+    signed: dict[str, str]
+
+
+def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "") -> None:
+    """`signs` is the version of the agreement that the user has read. Details can be mended at any time."""
+    user, rules, now = actor.require_user(), portal.challenge.config.registration, portal.now()
+    if rules.mode == "none":
+        raise InputError("This challenge has no registration: signing in is enough.")
+    name, _, domain = contact.email.rpartition("@")
+    if not name or "." not in domain.strip(".") or len(contact.email.split()) > 1:
+        raise InputError(f"{contact.email!r} is not an email address.")
+    if signs and signs != rules.agreement_version:
+        raise InputError("The agreement has changed. Reload the page, and read it again.")
+    with portal.database.transaction() as session:
+        if not (found := session.get(Registration, user)):
+            if rules.closes and now >= rules.closes:
+                raise InputError(f"Registration closed at {rules.closes.isoformat(' ')}.")
+            status = "waiting" if rules.mode == "approval" else "approved"
+            session.add(found := Registration(user_id=user, registered_at=now, status=status, signed={}))
+        found.institution, found.country, found.email = contact.institution, contact.country, contact.email
+        if signs and rules.agreement:
+            found.signed = {signs: now.isoformat()} | found.signed
+
+
+def obstacle(portal: Portal, session: Session, actor: Actor) -> str:
+    """What keeps the user from taking part, or nothing."""
+    rules, found = portal.challenge.config.registration, session.get(Registration, actor.require_user())
+    if rules.mode == "none":
+        return ""
+    if found is None:
+        return "Register first, on the Team tab."
+    if found.status == "refused":
+        return "The organizers have not accepted your registration."
+    if rules.agreement and rules.agreement_version not in found.signed:
+        return f"Sign version {rules.agreement_version} of the agreement first, on the Team tab."
+    if found.status == "waiting" and rules.mode == "approval":
+        return "Your registration is waiting for the organizers' approval."
+    return ""
+
+
+def require_registered(portal: Portal, session: Session, actor: Actor) -> None:
+    if problem := obstacle(portal, session, actor):
+        raise NotAllowed(problem)
+
+
+def own_registration(portal: Portal, actor: Actor) -> Registrant | None:
+    with portal.database.reading() as session:
+        user = session.get_one(User, actor.require_user())
+        return _view(user, user.registration) if user.registration else None
+
+
+def registrants(portal: Portal, actor: Actor) -> list[Registrant]:
+    """Those who wait come first."""
+    actor.require_organizer()
+    query = select(User, Registration).join(Registration).options(joinedload(User.team))
+    with portal.database.reading() as session:
+        rows = session.execute(query.order_by(Registration.status != "waiting", Registration.registered_at))
+        return [_view(user, registration) for user, registration in rows]
+
+
+def decide(portal: Portal, actor: Actor, user: int, decision: Decision) -> None:
+    with organizing(portal, actor, f"registration {decision}") as action:
+        if not (found := action.session.get(Registration, user)):
+            raise NotAllowed("There is no such registration.")
+        found.status, action.detail = decision, action.session.get_one(User, user).name
+
+
+def _view(user: User, own: Registration) -> Registrant:
+    team, contact = user.team.name if user.team else "", (own.institution, own.country, own.email)
+    return Registrant(user.id, user.name, team, *contact, own.registered_at, own.status, own.signed)

@@ -1,0 +1,38 @@
+"""Files that an organizer gets from a challenge's own folder, or from its portal."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from typer import BadParameter
+
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.paths import home
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.opening import look_into
+from portal.remote.client import Client
+
+
+def fetch(
+    folder: Path | None, data: Path | None, url: str, route: str, make: Callable[[Portal, Actor], bytes]
+) -> bytes:
+    if folder is None:
+        return Client.require(url).request("GET", f"/admin/{route}").content
+    if url:
+        raise BadParameter("give either a folder or --portal.")
+    if str(folder) == "demo" and not folder.exists():
+        folder, data = (data or home() / "demo") / "challenge", (data or home() / "demo") / "state"
+    challenge = Challenge(folder)
+    if not ((data := data or folder / "state") / "portal.sqlite").exists():
+        raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir, or use --portal.")
+    with look_into(challenge, data) as portal:
+        return make(portal, Actor(name="the command line", is_organizer=True))
+
+
+def unpack(content: bytes, out: Path) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        archive.extractall(out)
+        print(f"Wrote {', '.join(archive.namelist())} in {out}.")

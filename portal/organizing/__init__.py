@@ -1,0 +1,1 @@
+"""What only organizers do. Each action is written to the audit log."""

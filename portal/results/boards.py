@@ -1,0 +1,160 @@
+"""Every ranking, computed in the background and kept ready. A request only reads."""
+
+import hashlib
+import threading
+import time
+from dataclasses import dataclass, field
+
+from evaluator.challenge.config import Task
+from evaluator.errors import InputError, NotAllowed
+from evaluator.items import Split
+from evaluator.ranking.schemes import Schemes, compare_schemes
+from evaluator.ranking.uncertainty import Difference, difference
+from portal.accounts.actors import VISITOR, Actor
+from portal.context import Portal
+from portal.results.certainty import Certainty, outwards
+from portal.results.leaderboard import Leaderboard, Row, board_of, ranked, scored_entries
+from portal.results.releases import BOARD, Preview, Released, publish, stored_releases, unscored_teams
+from portal.submissions.entries import DECIMALS, final_entries
+
+# Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
+_SECONDS_FOR_THE_REST = 2
+_PORTAL_ITSELF = Actor(is_organizer=True)
+
+
+@dataclass(frozen=True)
+class Standings:
+    """All that the public may know of a task, at one moment."""
+
+    board: Leaderboard
+    entries: list[Row]
+    releases: list[Released]
+    certainty: Certainty
+    # Pages and files that were made from it. They go when it goes.
+    made: dict[object, tuple[bytes, str]] = field(default_factory=dict)
+
+    @property
+    def headline(self) -> Leaderboard:
+        return self.releases[-1].board if self.releases else self.board
+
+    def release(self, number: int) -> Released:
+        if not 1 <= number <= len(self.releases):
+            raise NotAllowed("There is no such release.")
+        return self.releases[number - 1]
+
+
+class Boards:
+    def __init__(self, portal: Portal) -> None:
+        self._portal = portal
+        self._standings: dict[int, Standings] = {}
+        self._previews: dict[int, Preview] = {}
+        self._certainties: dict[tuple[int, Split], Certainty] = {}
+        self._lock, self._is_stale = threading.Lock(), True
+        self.over_tasks: Schemes | None = None
+        portal.results_changed.listeners.append(self._mark_stale)
+        self.refresh()
+
+    def refresh(self, *, wait: bool = True) -> None:
+        if not self._lock.acquire(blocking=wait):
+            return
+        try:
+            # A score that came during the last pass need not wait for the next tick.
+            for _ in range(2):
+                if not self._is_stale:
+                    break
+                self._is_stale = False
+                for task in self._portal.challenge.ready_tasks:
+                    self._rebuild(task)
+                self.over_tasks = self._rank_over_tasks()
+        except BaseException:
+            self._is_stale = True
+            raise
+        finally:
+            self._lock.release()
+
+    def standings(self, task: int) -> Standings:
+        return self._standings.get(task) or self._standings[self._portal.task(task).number]
+
+    def entry(self, submission: int) -> tuple[Standings, Row]:
+        for standings in self._standings.values():
+            for row in standings.entries:
+                if row.submission == submission:
+                    return standings, row
+        raise NotAllowed("There is no such entry on the board.")
+
+    def compare(self, one: int, other: int) -> Difference | None:
+        (standings, first), (others, second) = self.entry(one), self.entry(other)
+        if standings.board.task != others.board.task:
+            raise InputError("The two entries are of different tasks.")
+        draws = standings.certainty.draws(first), standings.certainty.draws(second)
+        if not (draws[0] and draws[1]):
+            return None
+        found = difference(draws[0], draws[1])
+        # No more digits than the scores have, since a script can write in them.
+        return Difference(
+            round(first.scores[standings.board.rank_by] - second.scores[standings.board.rank_by], DECIMALS),
+            found.interval and outwards(found.interval),
+            found.p_value and round(found.p_value, DECIMALS),
+        )
+
+    def preview(self, actor: Actor, number: int) -> Preview:
+        """The final ranking as a release would freeze it."""
+        actor.require_organizer()
+        task = self._portal.task(number)
+        if number not in self._previews:
+            raise InputError(f"Task {number} has no {task.final_split} split yet.")
+        return self._previews[number]
+
+    def release(self, actor: Actor, number: int, *, seen: str, reason: str) -> int:
+        actor.require_organizer()
+        self.refresh()
+        if (preview := self.preview(actor, number)).digest != seen:
+            raise InputError("The results have changed since your preview. Look at them again.")
+        released = publish(self._portal, actor, preview, reason)
+        self.refresh()
+        return released
+
+    def _mark_stale(self) -> None:
+        self._is_stale = True
+
+    def _rebuild(self, task: Task) -> None:
+        portal, final = self._portal, Split(task.final_split)
+        with portal.database.reading() as session:
+            entries = scored_entries(portal, session, VISITOR, task, Split.PUBLIC)
+            releases, chosen = (
+                stored_releases(session, task.number),
+                set(final_entries(portal, session, task)),
+            )
+            sealed = scored_entries(portal, session, _PORTAL_ITSELF, task, final, only=chosen)
+        certainty = self._certainty(task, Split.PUBLIC)
+        board = certainty.judge(board_of(portal, task, Split.PUBLIC, entries))
+        until = time.monotonic() + _SECONDS_FOR_THE_REST
+        rows = [
+            certainty.with_intervals(row) if certainty.knows(row) or time.monotonic() < until else row
+            for row in ranked(task, entries)
+        ]
+        if not all(map(certainty.knows, rows)):
+            self._is_stale = True
+        self._standings[task.number] = Standings(board, rows, releases, certainty)
+        if portal.challenge.items(task.number, final):
+            sealed = [row for row in sealed if not row.is_outdated]
+            result = self._certainty(task, final).judge(board_of(portal, task, final, sealed))
+            digest = hashlib.sha256(BOARD.dump_json(result)).hexdigest()[:16]
+            self._previews[task.number] = Preview(
+                result, digest, unscored_teams(entries, chosen, result), len(releases) + 1
+            )
+
+    def _certainty(self, task: Task, split: Split) -> Certainty:
+        challenge, known = self._portal.challenge, self._certainties.get((task.number, split))
+        if not known or known.checksum != challenge.checksum(task.number, split):
+            known = self._certainties[task.number, split] = Certainty(
+                challenge, self._portal.files, task, split
+            )
+        return known
+
+    def _rank_over_tasks(self) -> Schemes | None:
+        places = {
+            f"Task {number}": {row.team: float(row.rank) for row in standings.headline.rows if row.rank}
+            for number, standings in self._standings.items()
+        }
+        return compare_schemes(list({team: None for own in places.values() for team in own}), places)

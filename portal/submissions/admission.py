@@ -1,0 +1,106 @@
+"""The gate that every new run passes, whichever door it came through."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.rules import Phase
+from evaluator.errors import InputError, MedVQAError, NotAllowed
+from portal.accounts.actors import Actor
+from portal.accounts.audit import add_line
+from portal.accounts.registration import require_registered
+from portal.accounts.teams import checked_name, team_of
+from portal.context import Portal
+from portal.store.tables import PaidBy, Run, Submission, Team
+from portal.submissions.phases import open_phase
+from portal.submissions.quotas import Usage, payer, usage
+
+# Baselines belong to no phase, and count in every ranking.
+NO_PHASE = ""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """The rules are those of the moment at which a submission arrived, however long its checks take."""
+
+    portal: Portal
+    actor: Actor
+    task: int
+    at: datetime
+    # Its name, where an organizer adds a baseline.
+    baseline: str = ""
+
+    def check(self) -> None:
+        """What can be refused before any work is done."""
+        if self.baseline:
+            self.actor.require_organizer()
+            checked_name(self.baseline)
+        else:
+            with self.portal.database.reading() as session:
+                self.entrant(session)
+
+    def entrant(self, session: Session) -> tuple[Team, str]:
+        """The team and the phase."""
+        if self.baseline:
+            return baseline_team(session, checked_name(self.baseline)), NO_PHASE
+        require_registered(self.portal, session, self.actor)
+        if (team := team_of(session, self.actor)).disqualified_for:
+            raise NotAllowed(f"Your team is disqualified: {team.disqualified_for}")
+        return team, open_phase(self.portal, team, self.at).name
+
+    def submission(self, session: Session, **facts: object) -> Submission:
+        """Not yet stored."""
+        team, phase = self.entrant(session)
+        return Submission(
+            team_id=team.id,
+            user_id=self.actor.user_id,
+            task=self.task,
+            phase=phase,
+            accepted_at=self.at,
+            **facts,
+        )
+
+    def add_run(self, session: Session, entry: Submission, run: Run) -> None:
+        """Counting and adding are one transaction, so runs that arrive together cannot overdraw."""
+        if self.baseline:
+            run.paid_by = PaidBy.ORGANIZERS
+            add_line(self.portal, session, self.actor, "baseline added", f"{self.baseline}, task {self.task}")
+        else:
+            team, task = session.get_one(Team, entry.team_id), self.portal.task(self.task)
+            run.paid_by = payer(usage(session, team, task, entry.phase, self.at))
+        run.created_at, entry.is_withdrawn = self.at, False
+        entry.runs.append(run)
+        session.add(entry)
+        session.flush()
+
+
+@dataclass(frozen=True)
+class Allowance:
+    # Why a submission would be refused now, or nothing.
+    obstacle: str
+    phase: Phase | None = None
+    used: Usage | None = None
+
+
+def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
+    actor.require_user()
+    chosen, now, phase, used = portal.task(task), portal.now(), None, None
+    with portal.database.reading() as session:
+        try:
+            team, name = Arrival(portal, actor, task, now).entrant(session)
+            phase, used = open_phase(portal, team, now), usage(session, team, chosen, name, now)
+            payer(used)
+        except MedVQAError as error:
+            return Allowance(str(error), phase, used)
+    return Allowance("", phase, used)
+
+
+def baseline_team(session: Session, name: str) -> Team:
+    if not (team := session.scalar(select(Team).where(Team.name == name))):
+        session.add(team := Team(name=name, is_baseline=True))
+        session.flush()
+    if not team.is_baseline:
+        raise InputError(f"A team is called {name}. Give the baseline another name.")
+    return team

@@ -1,0 +1,104 @@
+"""The questions to the Hub that are asked after a submission has been accepted."""
+
+import re
+from datetime import datetime
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from evaluator.errors import Failed, Failure, Reason
+from evaluator.hub import Repo
+from evaluator.running.job import Stage
+from portal.accounts.actors import actor_of
+from portal.context import Portal
+from portal.store.tables import PaidBy, Run, State, Submission, User
+from portal.submissions.admission import NO_PHASE
+from portal.submissions.checks import check_repo, check_unclaimed
+from portal.submissions.endings import clear_failure, fail, fail_or_retry
+from portal.submissions.intake import needs_run, same_commit
+
+_PINNED_BY_DATE = (
+    "The Hub was down at arrival, so the commit was chosen by its date, which its author can set."
+)
+_MOST_MODELS = 20
+
+
+def check_waiting(portal: Portal) -> None:
+    """Make the checks that had to wait for the Hub, oldest first, until it fails again."""
+    is_due = or_(Run.not_before.is_(None), Run.not_before <= portal.now())
+    with portal.database.reading() as session:
+        waiting = session.scalars(select(Run.id).where(Run.state == State.CHECKING, is_due).order_by(Run.id))
+        run_ids = list(waiting)
+    for run_id in run_ids:
+        if not _check_late(portal, run_id):
+            return
+
+
+def flag_changed_models(portal: Portal) -> None:
+    """A pinned script could load weights from a second repo, which was still training at the deadline."""
+    with portal.database.reading() as session:
+        runs = session.scalars(select(Run).where(Run.has_unchecked_models).limit(10))
+        work = [(run.id, _last_arrival(run.submission), run.record["models"]) for run in runs]
+    for run_id, arrival, models in work:
+        flags = []
+        for model, commit in list(models.items())[:_MOST_MODELS]:
+            try:
+                if portal.hub.commit_at(model, commit, arrival) != commit:
+                    flags.append(f"It loaded {model} at {commit[:7]}, which was made after it arrived.")
+            except Failed as error:
+                if error.failure.fault == "platform":
+                    return
+                flags.append(f"It loaded {model} at {commit[:7]}, which the Hub no longer shows.")
+        if len(models) > _MOST_MODELS:
+            flags.append(f"It loaded {len(models)} models, of which {_MOST_MODELS} were checked.")
+        with portal.database.transaction() as session:
+            run = session.get_one(Run, run_id)
+            run.flags, run.has_unchecked_models = run.flags + flags, False
+
+
+def _last_arrival(entry: Submission) -> datetime:
+    return max(
+        [entry.accepted_at, *(run.created_at for run in entry.runs if run.paid_by != PaidBy.ORGANIZERS)]
+    )
+
+
+def _check_late(portal: Portal, run_id: int) -> bool:
+    """False when the Hub is still not answering."""
+    with portal.database.reading() as session:
+        entry = session.get_one(Run, run_id).submission
+        actor = actor_of(portal, session.get_one(User, entry.user_id))
+    repo_id, revision = str(entry.repo_id), entry.revision
+    try:
+        if entry.task not in [task.number for task in portal.challenge.ready_tasks]:
+            raise Failed(Reason.PLATFORM_ERROR, "The task has been removed.")
+        is_exact = re.fullmatch(r"[0-9a-f]{40}", revision or "") is not None
+        if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, entry.accepted_at)):
+            raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
+        checked = check_repo(
+            portal, actor, portal.task(entry.task), repo_id, revision, is_baseline=entry.phase == NO_PHASE
+        )
+        with portal.database.transaction() as session:
+            if (run := session.get_one(Run, run_id)).state == State.CHECKING:
+                run.flags = [] if is_exact else [_PINNED_BY_DATE]
+                _pin(portal, session, run, checked)
+    except Failed as error:
+        with portal.database.transaction() as session:
+            if (run := session.get_one(Run, run_id)).state == State.CHECKING:
+                fail_or_retry(portal, run, error.failure, retry_as=State.CHECKING)
+        return error.failure.reason != Reason.HUB_UNAVAILABLE
+    portal.run_queued.send()
+    return True
+
+
+def _pin(portal: Portal, session: Session, run: Run, repo: Repo) -> None:
+    entry = run.submission
+    check_unclaimed(session, repo, entry.team_id)
+    if earlier := same_commit(session, entry, repo.commit):
+        if needs_run(earlier):
+            paid = {"created_at": run.created_at, "paid_by": run.paid_by}
+            earlier.runs.append(Run(state=State.QUEUED, stage=Stage.CHECK, **paid))
+        fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=f"See submission {earlier.id}."))
+        return
+    entry.repo_id, entry.commit = repo.repo_id, repo.commit
+    clear_failure(run)
+    run.state = State.QUEUED

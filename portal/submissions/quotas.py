@@ -1,0 +1,77 @@
+"""What a team has left. It is counted from the runs each time, so no counter can drift."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, defer
+
+from evaluator.challenge.config import Task
+from evaluator.challenge.rules import Quota
+from evaluator.errors import InputError
+from portal.store.tables import ENDED, PaidBy, Run, State, Submission, Team
+
+_DAY = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class Usage:
+    quota: Quota
+    total: int
+    # The arrivals of the last 24 hours, oldest first.
+    daily: list[datetime]
+    failed_rehearsals: list[datetime]
+    at_once: int
+    extra_runs: int
+
+
+def costs(run: Run) -> bool:
+    """An open run holds its place until it is known how it ends."""
+    if run.paid_by == PaidBy.ORGANIZERS:
+        return False
+    return run.state != State.FAILED or (run.fault == "participant" and run.hidden_started_at is not None)
+
+
+def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -> Usage:
+    own = Submission.team_id == team.id, Submission.task == task.number, Run.paid_by != PaidBy.ORGANIZERS
+    query = select(Run, Submission.phase).join(Submission).options(defer(Run.record)).where(*own)
+    found = session.execute(query.order_by(Run.created_at)).all()
+    runs = [run for run, _ in found]
+    paid = [
+        run.created_at for run, name in found if costs(run) and run.paid_by == PaidBy.QUOTA and name == phase
+    ]
+    failed = [run.created_at for run in runs if not costs(run) and run.fault == "participant" and run.attempt]
+    return Usage(
+        quota=task.quota,
+        total=len(paid),
+        daily=[arrival for arrival in paid if arrival > now - _DAY],
+        failed_rehearsals=[arrival for arrival in failed if arrival > now - _DAY],
+        at_once=sum(run.state not in ENDED for run in runs),
+        extra_runs=team.extra_runs.get(str(task.number), 0)
+        - sum(costs(run) and run.paid_by == PaidBy.GRANT for run in runs),
+    )
+
+
+def payer(used: Usage) -> PaidBy:
+    """What one more run would be taken from. Raises if there is nothing."""
+    quota = used.quota
+    if used.at_once >= quota.at_once:
+        raise InputError(f"Your team may have {quota.at_once} runs of this task open. Wait, or cancel one.")
+    if used.total >= quota.total:
+        problem = f"Your team has used all {quota.total} runs of this task in this phase."
+    elif len(used.daily) >= quota.daily:
+        problem = f"Your team has used its {quota.daily} runs for 24 hours. {_next(used.daily[-quota.daily])}"
+    elif len(used.failed_rehearsals) >= (most := quota.failed_rehearsals):
+        problem = (
+            f"{most} of your team's rehearsals failed within 24 hours. "
+            f"{_next(used.failed_rehearsals[-most])} `medvqa validate` rehearses on your own machine."
+        )
+    else:
+        return PaidBy.QUOTA
+    if used.extra_runs > 0 and len(used.failed_rehearsals) < quota.failed_rehearsals + used.extra_runs:
+        return PaidBy.GRANT
+    raise InputError(problem)
+
+
+def _next(oldest: datetime) -> str:
+    return f"The next is free at {(oldest + _DAY + timedelta(minutes=1)).astimezone(UTC):%Y-%m-%d %H:%M} UTC."

@@ -1,0 +1,70 @@
+"""Registrations and teams."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from evaluator.challenge.rules import Moment
+from portal.accounts.registration import Decision, Registrant, decide, registrants
+from portal.organizing.teams import TeamView, all_teams, disqualify, extend_deadline, grant_runs, move_member
+from portal.web.api.calls import Caller, Here, Id
+
+router = APIRouter()
+
+
+class Verdict(BaseModel):
+    decision: Decision
+
+
+class Grant(BaseModel):
+    task: int
+    runs: int = Field(1, ge=1, le=1000)
+
+
+class Extension(BaseModel):
+    phase: str
+    until: Moment
+
+
+class Disqualification(BaseModel):
+    reason: str | None = Field(max_length=1000, description="null reinstates the team")
+
+
+class Member(BaseModel):
+    user: str
+    joins: bool
+
+
+@router.get("/registrations")
+def list_registrations(portal: Here, actor: Caller) -> list[Registrant]:
+    return registrants(portal, actor)
+
+
+@router.post("/registrations/{user}")
+def post_decision(portal: Here, actor: Caller, user: Id, verdict: Verdict) -> None:
+    decide(portal, actor, user, verdict.decision)
+
+
+@router.get("/teams")
+def list_teams(portal: Here, actor: Caller) -> list[TeamView]:
+    return all_teams(portal, actor)
+
+
+@router.post("/teams/{team}/runs")
+def post_grant(portal: Here, actor: Caller, team: Id, grant: Grant) -> None:
+    """Extra runs, which are used once the quota is."""
+    grant_runs(portal, actor, team, task=grant.task, runs=grant.runs)
+
+
+@router.post("/teams/{team}/deadline")
+def post_extension(portal: Here, actor: Caller, team: Id, extension: Extension) -> None:
+    extend_deadline(portal, actor, team, phase=extension.phase, until=extension.until)
+
+
+@router.post("/teams/{team}/disqualification")
+def post_disqualification(portal: Here, actor: Caller, team: Id, given: Disqualification) -> None:
+    disqualify(portal, actor, team, reason=given.reason)
+
+
+@router.post("/teams/{team}/members")
+def post_member(portal: Here, actor: Caller, team: Id, member: Member) -> None:
+    move_member(portal, actor, team, user=member.user, joins=member.joins)

@@ -1,0 +1,92 @@
+"""Rescoring, releasing and exporting."""
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from portal.organizing.reported import import_reported, remove_reported
+from portal.results.export import export
+from portal.results.releases import Preview
+from portal.results.report import write_report
+from portal.results.rescoring import Rescoring, apply_rescoring, discard_rescoring, rescoring, start_rescoring
+from portal.web.api.calls import Caller, Done, Here, Id, Ranked, private_file
+
+router = APIRouter()
+
+
+class Correction(BaseModel):
+    key: str = Field("", description="Empty scores everything again on the references as they are")
+    references: list[str] = Field([], max_length=100)
+
+
+class NewRelease(BaseModel):
+    seen: str = Field(description="The preview's digest")
+    reason: str = Field("", max_length=1000)
+
+
+@router.post("/tasks/{task}/rescoring")
+def post_rescoring(portal: Here, actor: Caller, task: Id, correction: Correction) -> None:
+    """Score every entry again in the background. Nothing changes until that is applied."""
+    key = correction.key.strip()
+    start_rescoring(portal, actor, task, {key: correction.references} if key or correction.references else {})
+
+
+@router.get("/tasks/{task}/rescoring")
+def get_rescoring(portal: Here, actor: Caller, task: Id) -> Rescoring | None:
+    return rescoring(portal, actor, task)
+
+
+@router.post("/tasks/{task}/rescoring/apply")
+def post_apply(portal: Here, actor: Caller, task: Id) -> None:
+    apply_rescoring(portal, actor, task)
+
+
+@router.post("/tasks/{task}/rescoring/discard")
+def post_discard(portal: Here, actor: Caller, task: Id) -> None:
+    discard_rescoring(portal, actor, task)
+
+
+@router.get("/tasks/{task}/preview")
+def get_preview(boards: Ranked, actor: Caller, task: Id) -> Preview:
+    """The final ranking, as a release would freeze it."""
+    return boards.preview(actor, task)
+
+
+@router.post("/tasks/{task}/releases")
+def post_release(boards: Ranked, actor: Caller, task: Id, new: NewRelease) -> Done:
+    return Done(message=f"Release {boards.release(actor, task, seen=new.seen, reason=new.reason)} is public.")
+
+
+@router.get("/export.zip")
+def get_export(portal: Here, actor: Caller, sealed: bool = False) -> Response:
+    """With `sealed`, it holds private scores that have not been released."""
+    return private_file(export(portal, actor, sealed=sealed), "application/zip", "export.zip")
+
+
+@router.get("/report.zip")
+def get_report(portal: Here, boards: Ranked, actor: Caller) -> Response:
+    """The overview paper's figures and tables."""
+    return private_file(write_report(portal, boards, actor), "application/zip", "report.zip")
+
+
+@router.post("/tasks/{task}/reported")
+async def post_reported(
+    portal: Here,
+    actor: Caller,
+    task: Id,
+    name: str,
+    request: Request,
+    columns: str = "",
+    percent: bool = False,
+) -> Done:
+    """Import published results from the table in the request's body."""
+    content = await request.body()
+    count = await run_in_threadpool(
+        import_reported, portal, actor, task, name=name, content=content, columns=columns, percent=percent
+    )
+    return Done(message=f"{count} results are on the board.")
+
+
+@router.post("/tasks/{task}/reported/remove")
+def post_removal(portal: Here, actor: Caller, task: Id) -> None:
+    remove_reported(portal, actor, task)

@@ -1,0 +1,64 @@
+"""Registering, and the caller's team."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from portal.accounts.registration import Contact, Registrant, own_registration, register
+from portal.accounts.teams import OwnTeam, answer_invitation, invite, leave_team, own_team, rename_team
+from portal.web.api.calls import Caller, Here, Id
+
+router = APIRouter(tags=["team"])
+
+
+class Signed(Contact):
+    signs: str = Field("", description="The version of the agreement that is accepted, if any")
+
+
+class Name(BaseModel):
+    name: str
+
+
+class Invitee(BaseModel):
+    user: str
+    withdraw: bool = False
+
+
+class Answer(BaseModel):
+    accept: bool
+
+
+@router.get("/registration")
+def get_registration(portal: Here, actor: Caller) -> Registrant | None:
+    return own_registration(portal, actor)
+
+
+@router.post("/registration")
+def post_registration(portal: Here, actor: Caller, form: Signed) -> None:
+    """Register, mend your details, or sign the agreement."""
+    register(portal, actor, form, signs=form.signs)
+
+
+@router.get("/team")
+def get_team(portal: Here, actor: Caller) -> OwnTeam:
+    return own_team(portal, actor)
+
+
+@router.post("/team")
+def rename(portal: Here, actor: Caller, new: Name) -> None:
+    rename_team(portal, actor, new.name)
+
+
+@router.post("/team/invitations")
+def post_invitation(portal: Here, actor: Caller, invitee: Invitee) -> None:
+    invite(portal, actor, invitee.user, withdraw=invitee.withdraw)
+
+
+@router.post("/teams/{team}/invitation")
+def post_answer(portal: Here, actor: Caller, team: Id, answer: Answer) -> None:
+    """Accept or decline that team's invitation."""
+    answer_invitation(portal, actor, team, accept=answer.accept)
+
+
+@router.post("/team/leave")
+def leave(portal: Here, actor: Caller) -> None:
+    leave_team(portal, actor)

@@ -1,0 +1,116 @@
+"""The board and its entries as plain pages. The Leaderboard tab shows the same HTML."""
+
+from typing import Annotated, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from evaluator.errors import MedVQAError
+from evaluator.ranking.figures import Point, interval_plot
+from portal.context import Portal
+from portal.results.boards import Standings
+from portal.results.pictures import all_rows, certainty_figures, titles
+from portal.web.api.calls import Here, Id, Ranked, made_once
+from portal.web.rendering import render
+
+router = APIRouter(include_in_schema=False)
+_ROWS_A_PAGE = 100
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    # 0 is the public split. By default the latest release is shown, once there is one.
+    release: int | None = Field(None, ge=0)
+    show: Literal["best", "all"] = "best"
+    search: str = Field("", max_length=100)
+    label: str = Field("", max_length=100)
+    sort: str = Field("", max_length=100)
+    page: int = Field(1, ge=1, le=10**6)
+    # Only what goes inside the tab.
+    bare: bool = False
+
+    def query(self, **changes: object) -> str:
+        changed = self.model_copy(update={"bare": False, "page": 1} | changes)
+        return urlencode(changed.model_dump(exclude_defaults=True))
+
+
+@router.get("/board/all")
+def get_all_tasks(portal: Here, boards: Ranked, bare: bool = False) -> Response:
+    config, tasks = portal.challenge.config, portal.challenge.ready_tasks
+    return HTMLResponse(
+        render("board/all.html", config=config, tasks=tasks, schemes=boards.over_tasks, bare=bare)
+    )
+
+
+@router.get("/board/{task}")
+async def get_board(
+    portal: Here, boards: Ranked, task: Id, view: Annotated[View, Query()], request: Request
+) -> Response:
+    try:
+        now = boards.standings(task)
+        return await made_once(request, now, view, lambda: _board(portal, now, view).encode(), "text/html")
+    except MedVQAError as error:
+        return _not_found(portal, error)
+
+
+@router.get("/entries/{entry}")
+def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Response:
+    try:
+        now, row = boards.entry(entry)
+        rows = [row, *([boards.entry(against)[1]] if against else [])]
+        difference = boards.compare(entry, against) if against else None
+    except MedVQAError as error:
+        return _not_found(portal, error)
+    task, metric = portal.task(now.board.task), now.board.rank_by
+    points = [Point(f"{r.team}, {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
+    return HTMLResponse(
+        render(
+            "board/entry.html",
+            config=portal.challenge.config,
+            task=task,
+            board=now.board,
+            rows=rows,
+            difference=difference,
+            figure=interval_plot(points, titles(task, now.board)[metric])
+            if difference and difference.interval
+            else None,
+        )
+    )
+
+
+def _board(portal: Portal, now: Standings, view: View) -> str:
+    task, number = portal.task(now.board.task), len(now.releases) if view.release is None else view.release
+    release = now.release(number) if number else None
+    board = release.board if release else now.board
+    every = now.entries if view.show == "all" and not release else all_rows(board)
+    search = view.search.strip().casefold()
+    rows = [r for r in every if search in f"{r.team} {r.method}".casefold() and view.label in ("", r.label)]
+    if view.sort == "team":
+        rows.sort(key=lambda row: row.team.casefold())
+    elif view.sort == "date":
+        rows.sort(key=lambda row: -(row.submission or 0))
+    elif view.sort:
+        sign = 1 if any(m.name == view.sort and m.direction == "lower" for m in task.scorers) else -1
+        rows.sort(key=lambda row: (view.sort not in row.scores, sign * row.scores.get(view.sort, 0)))
+    return render(
+        "board/board.html",
+        config=portal.challenge.config,
+        tasks=portal.challenge.ready_tasks,
+        task=task,
+        board=board,
+        release=release,
+        releases=now.releases,
+        view=view,
+        bare=view.bare,
+        rows=rows[(view.page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
+        pages=-(-len(rows) // _ROWS_A_PAGE),
+        labels=sorted({row.label for row in now.entries} - {""}),
+        figures=certainty_figures(task, board),
+    )
+
+
+def _not_found(portal: Portal, error: MedVQAError) -> Response:
+    return HTMLResponse(render("problem.html", config=portal.challenge.config, text=str(error)), 404)
