@@ -1,5 +1,6 @@
 """Wires a portal together. APScheduler only wakes things: every deadline is a row in the database."""
 
+import gc
 import logging
 import os
 import secrets
@@ -115,6 +116,8 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         host, port = listener.getsockname()[:2]
         url = portal.settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
         print(f"{portal.challenge.config.name} is at {url}", flush=True)
+        # A full collection would walk all of Gradio, and stall a request for a third of a second.
+        gc.freeze()
         # Access logs would hold sign-in codes.
         config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2)
         _Server(config).run([listener])

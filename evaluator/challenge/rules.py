@@ -14,7 +14,7 @@ _NAMED_ZONE = re.compile(r"(.*\d:\d\d) +([A-Za-z][\w/+-]*)")
 
 def parse_moment(given: object) -> datetime:
     """A date alone, or a time without a zone, ends at another instant in each country."""
-    text, moment = str(given).strip(), None
+    text, moment = re.sub(r" *(UTC|GMT)? *(?=[+-]\d\d:\d\d$)", "", str(given).strip()), None
     with suppress(ValueError, ZoneInfoNotFoundError, OSError):
         if named := _NAMED_ZONE.fullmatch(text):
             zone = ZoneInfo({"aoe": "Etc/GMT+12", "utc": "UTC"}.get(named[2].lower(), named[2]))
@@ -24,7 +24,7 @@ def parse_moment(given: object) -> datetime:
     if moment is None or moment.tzinfo is None or not 2000 <= moment.year < 3000:
         raise ValueError(
             f"{text[:60]!r} needs a date, a time and a zone, as in 2027-05-10 23:59 Europe/Zurich, "
-            "2027-05-10 23:59 AoE or 2027-05-10 23:59+02:00"
+            "2027-05-10 23:59 AoE or 2027-05-10 23:59 UTC+02:00"
         )
     return datetime.fromisoformat(moment.isoformat())
 

@@ -81,7 +81,10 @@ def significance_map(names: Sequence[str], p_values: Sequence[Sequence[float]]) 
     caption = (
         "A tick: the row is better than the column, by a paired test with Holm's correction over all pairs."
     )
-    return _grid("significance", caption, names, names, cells)
+    numbers = [str(n + 1) for n in range(len(names))]
+    return _grid(
+        "significance", caption, list(map(". ".join, zip(numbers, names, strict=True))), numbers, cells
+    )
 
 
 def heat_map(

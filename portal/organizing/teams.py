@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor, new_team
@@ -29,21 +29,19 @@ class TeamView:
 def all_teams(portal: Portal, actor: Actor) -> list[TeamView]:
     actor.require_organizer()
     counts = select(Submission.team_id, func.count()).group_by(Submission.team_id)
+    members: dict[int | None, list[str]] = {}
     with portal.database.reading() as session:
-        entries = {team: count for team, count in session.execute(counts)}  # noqa: C416
-        return [
-            TeamView(
-                team.id,
-                team.name,
-                [member.name for member in team.members],
-                team.is_baseline,
-                entries.get(team.id, 0),
-                team.extra_runs,
-                team.deadlines,
-                team.disqualified_for,
-            )
-            for team in session.scalars(select(Team).options(selectinload(Team.members)).order_by(Team.name))
-        ]
+        entries = {row[0]: row[1] for row in session.execute(counts)}
+        for owner, name in session.execute(select(User.team_id, User.name).order_by(User.id)):
+            members.setdefault(owner, []).append(name)
+        teams = session.execute(select(Team.__table__).order_by(Team.name)).all()
+    return [
+        TeamView(
+            *(team.id, team.name, members.get(team.id, []), team.is_baseline, entries.get(team.id, 0)),
+            *(team.extra_runs, team.deadlines, team.disqualified_for),
+        )
+        for team in teams
+    ]
 
 
 def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int) -> None:

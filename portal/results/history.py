@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
-from evaluator.errors import Failure, Reason, first_few
+from evaluator.errors import Failure, Reason
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
@@ -21,6 +21,7 @@ from portal.submissions.entries import DECIMALS, final_entries
 from portal.submissions.quotas import costs
 
 MOST_LISTED = 100
+MOST_FOUND = 50
 
 
 @dataclass(frozen=True)
@@ -86,12 +87,9 @@ def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[Subm
     for word in search.lower().split()[:10]:
         runs = select(Run.submission_id).where(or_(Run.state == word, Run.reason == word))
         if word == "flagged":
-            shared = _makers().with_only_columns(Run.predictions_checksum).group_by(Run.predictions_checksum)
-            has_twin = Run.predictions_checksum.in_(
-                shared.having(func.count(Team.id.distinct()) > 1).correlate(None)
-            )
-            flagged = select(Run.submission_id).where(or_(has_twin, func.json_array_length(Run.flags) > 0))
-            query = query.where(Submission.id.in_(flagged), ~Team.is_baseline)
+            has_twin = Run.predictions_checksum.in_(_shared_predictions())
+            is_flagged = Submission.runs.any(or_(has_twin, func.json_array_length(Run.flags) > 0))
+            query = query.where(is_flagged, ~Team.is_baseline)
         elif word.isdecimal() and len(word) < 7:
             query = query.where(Submission.id == int(word))
         else:
@@ -99,7 +97,7 @@ def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[Subm
             query = query.where(
                 or_(Submission.id.in_(runs), *(t.icontains(word, autoescape=True) for t in texts))
             )
-    return _views(portal, actor, query)
+    return _views(portal, actor, query, MOST_FOUND)
 
 
 def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionView:
@@ -116,10 +114,12 @@ def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> 
     return portal.files.text(log_key(run, hidden=hidden))
 
 
-def _views(portal: Portal, actor: Actor, query: Select[Submission]) -> list[SubmissionView]:
+def _views(
+    portal: Portal, actor: Actor, query: Select[Submission], most: int = MOST_LISTED
+) -> list[SubmissionView]:
     query = query.options(joinedload(Submission.team), selectinload(Submission.runs))
     with portal.database.reading() as session:
-        entries = session.scalars(query.order_by(Submission.id.desc()).limit(MOST_LISTED)).all()
+        entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
         scores = _scores(session, actor, entries)
         flags = _flags(session, entries) if actor.is_organizer else {}
         is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
@@ -162,32 +162,29 @@ def _scores(
 
 def _flags(session: Session, entries: Sequence[Submission]) -> dict[int, list[str]]:
     checksums = {run.predictions_checksum for entry in entries for run in entry.runs}
-    teams: dict[str | None, list[str]] = {}
-    for checksum, team in session.execute(
-        _makers().where(Run.predictions_checksum.in_(checksums)).distinct()
-    ):
-        teams.setdefault(checksum, []).append(team)
+    shared = _shared_predictions().add_columns(
+        func.min(Team.name), func.max(Team.name), func.count(Team.id.distinct())
+    )
+    twins = {
+        row[0]: row[1:] for row in session.execute(shared.where(Run.predictions_checksum.in_(checksums)))
+    }
     flags = {}
     for entry in entries:
-        twins = {team for run in entry.runs for team in teams.get(run.predictions_checksum, ())} - {
-            entry.team.name
-        }
-        same = (
-            [f"The same predictions as {first_few(sorted(twins))}."]
-            if twins and not entry.team.is_baseline
-            else []
-        )
-        flags[entry.id] = [*same, *dict.fromkeys(flag for run in entry.runs for flag in run.flags)]
+        own = [flag for run in entry.runs for flag in run.flags]
+        for first, last, teams in (
+            twins[r.predictions_checksum] for r in entry.runs if r.predictions_checksum in twins
+        ):
+            other, more = last if first == entry.team.name else first, f" and {teams - 2} more" * (teams > 2)
+            own += [f"The same predictions as {other}{more}."] * (not entry.team.is_baseline)
+        flags[entry.id] = list(dict.fromkeys(own))
     return flags
 
 
-def _makers() -> Select[str | None, str]:
+def _shared_predictions() -> Select[str | None]:
+    """The checksums that two teams or more have made."""
+    made = select(Run.predictions_checksum).join_from(Run, Submission).join(Team).where(~Team.is_baseline)
     return (
-        select(Run.predictions_checksum, Team.name)
-        .select_from(Run)
-        .join(Submission)
-        .join(Team)
-        .where(~Team.is_baseline)
+        made.group_by(Run.predictions_checksum).having(func.min(Team.id) < func.max(Team.id)).correlate(None)
     )
 
 

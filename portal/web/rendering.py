@@ -28,7 +28,8 @@ def _when(instant: datetime | str) -> str:
 def _as_given(instant: datetime | str) -> str:
     """With the zone that the organizers named, in a form that they can edit."""
     moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
-    return moment.isoformat(" ", "seconds" if moment.second else "minutes")
+    text = moment.isoformat(" ", "seconds" if moment.second else "minutes")
+    return f"{text[:-6]} UTC{text[-6:]}".removesuffix("+00:00")
 
 
 def _span(span: timedelta) -> str:

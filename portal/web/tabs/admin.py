@@ -9,7 +9,7 @@ from portal.accounts.registration import registrants
 from portal.organizing.health import health
 from portal.organizing.rules import notices
 from portal.organizing.teams import all_teams
-from portal.results.history import MOST_LISTED, all_submissions
+from portal.results.history import MOST_FOUND, all_submissions
 from portal.results.likeness import copy_reports
 from portal.results.rescoring import rescoring
 from portal.reviews.findings import task_findings
@@ -25,7 +25,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
 
     def show_admin(actor: Actor, search: str | None) -> str:
         found = all_submissions(portal, actor, search or "")
-        return render("admin/submissions.html", portal=portal, submissions=found, most=MOST_LISTED)
+        return render("admin/submissions.html", portal=portal, submissions=found, most=MOST_FOUND)
 
     def show_queue(actor: Actor) -> str:
         return render(

@@ -7,6 +7,7 @@ import gradio as gr
 from portal.accounts.actors import Actor
 from portal.results.history import SubmissionView, own_finals, own_submissions, run_log
 from portal.store.tables import State
+from portal.submissions.phases import counting_phases
 from portal.web.handlers import Handlers
 from portal.web.rendering import notice, render
 
@@ -34,8 +35,9 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         run.id: "\n".join(run_log(portal, actor, run.id)[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
-    latest = (handlers.boards.standings(task.number).releases[-1:] for task in portal.challenge.ready_tasks)
-    released = {row.submission: row for one in latest for release in one for row in release.board.rows}
+    standings = (handlers.boards.standings(task.number) for task in portal.challenge.ready_tasks)
+    closed = {now.board.task: now.headline for now in standings if now.releases}
+    released = {row.submission: row for board in closed.values() for row in board.rows}
     return render(
         "submissions.html",
         portal=portal,
@@ -44,4 +46,6 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         tails=tails,
         finals=own_finals(portal, actor),
         released=released,
+        closed=closed,
+        counting=counting_phases(portal),
     )

@@ -30,7 +30,7 @@ def challenge(tmp_path):
 
 @pytest.fixture
 def site(portal, driver):
-    for number, (name, share) in enumerate(zip(NAMES, (0.85, 0.8, 0.5, 0.3), strict=True)):
+    for number, (name, share) in enumerate(zip(NAMES, (0.85, 0.85, 0.5, 0.3), strict=True)):
         rename_team(portal, user := driver.user(f"user{number}"), name)
         driver.scored(user, right_on(share, number))
     change_entry(portal, user, driver.scored(user, "no"), Change(label="volume"))
@@ -84,7 +84,7 @@ def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver
     table = {"name": "a.csv", "content": (scoring_data / "real/deeptumorvqa/leaderboard.csv").read_bytes()}
     chair = driver.user("chair")
     with pytest.raises(
-        InputError, match="line 2: the accuracy 54.5 is not from 0 to 1. Is the table in percent"
+        InputError, match=r"line 2: the accuracy 54.5 is not from 0 to 1. Is the table in percent"
     ):
         import_reported(portal, chair, 1, **table, columns="", percent=False)
     assert import_reported(portal, chair, 1, **table, columns="Type 0=recog", percent=True) == 38

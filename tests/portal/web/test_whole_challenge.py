@@ -14,9 +14,11 @@ TEAM = "<img src=x onerror=pwned=1> **A** ${pwned=1}"
 
 
 def model(share):
-    return script(
-        f"import random\nrandom.seed({share})\nfor one in predictions: one['answer'] = ['no', 'yes'][random.random() < {share}]"
-    )
+    return script(f"""
+        import random
+        random.seed({share})
+        predictions = [one | {{"answer": "no"}} if random.random() >= {share} else one for one in predictions]
+    """)
 
 
 def show(page, *tabs):
