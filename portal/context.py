@@ -9,6 +9,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.scoring.process import Scorer
+from portal.rates import Rates
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
@@ -41,6 +42,7 @@ class Portal:
     run_queued: Signal = field(default_factory=Signal)
     output_stored: Signal = field(default_factory=Signal)
     results_changed: Signal = field(default_factory=Signal)
+    rates: Rates = field(default_factory=Rates)
     # When each runner last asked for work or renewed a lease.
     runners: dict[str, datetime] = field(default_factory=dict)
     # `challenge.toml` as it is, without the organizers' edits.

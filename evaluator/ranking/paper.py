@@ -53,7 +53,12 @@ class Section:
 
 
 def figure_text(value: float | None) -> str:
-    return "" if value is None else f"{value:.4f}"
+    return "" if value is None else f"{value:.4g}" if 0 < abs(value) < 0.01 else f"{value:.4f}"
+
+
+def _interval_text(low: float, high: float) -> str:
+    ends = figure_text(low), figure_text(high)
+    return " to ".join(ends) if ends[0] != ends[1] else f"{low:.10g} to {high:.10g}"
 
 
 def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Table:
@@ -63,7 +68,7 @@ def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Tab
             one.name,
             str(one.rank or ""),
             figure_text(one.score),
-            " to ".join(map(figure_text, one.interval or ())),
+            _interval_text(*one.interval) if one.interval else "",
             " to ".join(map(str, dict.fromkeys(one.rank_interval or ()))),
             "" if one.p_first is None else f"{one.p_first:.1%}",
             {None: "", True: "behind", False: "not separable"}[one.separable_from_first],

@@ -24,6 +24,8 @@ class Draws:
     values: Floats
     # Those that the metric has anything to count in.
     clusters: int
+    # A number for each cluster, which two entries share where they did equally well on it.
+    marks: Floats | None = None
 
 
 class Resampler:
@@ -49,4 +51,5 @@ class Resampler:
         blocks = (self.counts[start : start + _BLOCK] for start in range(0, len(self.counts), _BLOCK))
         values = np.concatenate([value(np.asarray(block, np.float64) @ sums) for block in blocks])
         score = value(np.asarray(sums.sum(axis=0)).reshape(1, -1))[0]
-        return Draws(float(score), values, int(np.count_nonzero(abs(sums).sum(axis=1))))
+        marks = (sums @ np.sqrt(np.arange(sums.shape[1]) + np.pi)).round(9)
+        return Draws(float(score), values, int(np.count_nonzero(abs(sums).sum(axis=1))), marks)

@@ -58,7 +58,8 @@ def difference(one: Draws, other: Draws) -> Difference:
     if clusters < LEAST_CLUSTERS or (error := _error(one.values - other.values, clusters)) <= _NOTHING:
         return Difference(gap, None, None)
     half = _t(clusters) * error
-    return Difference(gap, (gap - half, gap + half), float(2 * stdtr(clusters - 1, -abs(gap) / error)))
+    p_value = max(2 * stdtr(clusters - 1, -abs(gap) / error), _least_p([one, other])[0, 1])
+    return Difference(gap, (gap - half, gap + half), float(p_value))
 
 
 def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
@@ -73,7 +74,7 @@ def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
         list(zip(low.tolist(), high.tolist(), strict=True)),
         (is_first / is_first.sum(axis=0)).mean(axis=1),
         np.array([np.bincount(own - 1, minlength=len(entries)) for own in ranks]) / ranks.shape[1],
-        _paired_tests(np.array([entry.score for entry in entries]), values, clusters),
+        _paired_tests(entries, values, clusters),
     )
 
 
@@ -90,15 +91,25 @@ def holm(p_values: Floats) -> Floats:
     return adjusted
 
 
-def _paired_tests(scores: Floats, values: Floats, clusters: int) -> Floats:
+def _paired_tests(entries: Sequence[Draws], values: Floats, clusters: int) -> Floats:
     """A t-test for every pair, on the clustered standard error of its difference."""
+    scores = np.array([entry.score for entry in entries])
     covariance = np.atleast_2d(np.cov(values)) * clusters / (clusters - 1)
     one, other = np.triu_indices(len(scores), 1)
     variance = covariance[one, one] + covariance[other, other] - 2 * covariance[one, other]
     t = np.abs(scores[one] - scores[other]) / np.sqrt(variance.clip(min=_NOTHING**2))
     p_values = np.ones((len(scores), len(scores)))
-    p_values[one, other] = p_values[other, one] = holm(2 * stdtr(clusters - 1, -t))
+    raw = np.maximum(2 * stdtr(clusters - 1, -t), _least_p(entries)[one, other])
+    p_values[one, other] = p_values[other, one] = holm(raw)
     return p_values
+
+
+def _least_p(entries: Sequence[Draws]) -> Floats:
+    """Entries that differ on k clusters alone cannot beat the sign test's 2 in 2**k, whatever t says."""
+    if entries[0].marks is None:
+        return np.zeros((len(entries), len(entries)))
+    marks = np.array([entry.marks for entry in entries])
+    return np.asarray(np.minimum(1, 2.0 ** (1 - np.array([(marks != own).sum(axis=1) for own in marks]))))
 
 
 def _error(values: Floats, clusters: int) -> float:

@@ -78,9 +78,12 @@ class Workspace:
 
 
 def loaded_models(listing: Path) -> dict[str, str]:
-    """The commit of each model that a script took from the Hub's cache."""
+    """The commit of each model that a script took from the Hub's cache; several are joined by commas."""
     try:
         text = read_untrusted(listing, most_bytes=1 << 20).decode(errors="replace")
     except (Failed, OSError):
         return {}
-    return dict(re.findall(r"^([\w./-]{1,200}) ([0-9a-f]{40})$", text, re.MULTILINE | re.ASCII)[:1000])
+    commits: dict[str, set[str]] = {}
+    for model, commit in re.findall(r"(?am)^(\w[\w.-]{0,95}(?:/\w[\w.-]{0,95})?) ([0-9a-f]{40})$", text):
+        commits.setdefault(model, set()).add(commit)
+    return {model: ",".join(sorted(commits[model])[:10]) for model in list(commits)[:100]}

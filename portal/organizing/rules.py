@@ -51,6 +51,8 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any) -> None:
         if lost := (used & before) - after - {NO_PHASE}:
             raise InputError(f"The phase {min(lost)} has submissions, so it must keep its name.")
         set_edit(action.session, "rules", edits)
+        # This refuses half a character, before the edit takes effect.
+        action.detail.encode()
         portal.challenge.config = config
 
 

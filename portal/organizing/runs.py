@@ -12,6 +12,7 @@ from portal.store.tables import ENDED, PaidBy, Run, Score, Source, State, Submis
 from portal.submissions.choices import accessible
 from portal.submissions.endings import clear_failure
 from portal.submissions.entries import final_entries
+from portal.submissions.quotas import costs
 
 
 def rerun(portal: Portal, actor: Actor, submission: int) -> None:
@@ -23,6 +24,7 @@ def rerun(portal: Portal, actor: Actor, submission: int) -> None:
         if entry.source == Source.REPO:
             _add_run(portal, entry)
         else:
+            last.paid_by = last.paid_by if costs(last) else PaidBy.ORGANIZERS
             clear_failure(last)
             last.state, last.retries = State.SCORING, {}
     portal.run_queued.send()

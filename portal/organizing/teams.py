@@ -6,12 +6,13 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import InputError, NotAllowed
+from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor, new_team
 from portal.accounts.audit import organizing
 from portal.accounts.teams import move
 from portal.context import Portal
-from portal.store.tables import Submission, Team, User
+from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
+from portal.submissions.endings import fail
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -
         found = _team(action.session, team)
         found.disqualified_for = (reason or "").strip()
         action.detail = f"{found.name}: {reason}" if reason else found.name
+        unfinished = select(Run).join(Submission).where(Submission.team_id == team, Run.state.not_in(ENDED))
+        for run in action.session.scalars(unfinished) if reason else ():
+            run.paid_by = PaidBy.ORGANIZERS
+            fail(portal, run, Failure(reason=Reason.CANCELLED))
 
 
 def move_member(portal: Portal, actor: Actor, team: int, *, user: str, joins: bool) -> None:

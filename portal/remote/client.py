@@ -78,8 +78,8 @@ class Client:
                 continue
             if response.is_success:
                 return response
-            problem = f"status {response.status_code}"
-            if response.status_code < 500 and response.status_code != 429:
+            problem = _detail(response) or f"status {response.status_code}"
+            if response.status_code < 500 and (response.status_code != 429 or _detail(response)):
                 raise InputError(self._refusal(response))
         raise Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
 
@@ -119,12 +119,18 @@ class Client:
     def _refusal(self, response: httpx2.Response) -> str:
         if response.status_code == 403 and not self.key:
             return f"This needs a key. Run `medvqa login --portal {self.url}`, or set MEDVQA_KEY."
-        if response.status_code in (400, 403, 422) and "json" in response.headers.get("content-type", ""):
-            return str(response.json()["detail"])
+        if detail := _detail(response):
+            return detail
         moved = response.headers.get("location")
         return f"{self.url} answered with status {response.status_code}. " + (
             f"It has moved to {moved}." if moved else "Is that the portal's address?"
         )
+
+
+def _detail(response: httpx2.Response) -> str:
+    """The portal's own words. A proxy in front of it has none."""
+    is_ours = "json" in response.headers.get("content-type", "") and "reason" in response.json()
+    return str(response.json()["detail"]) if is_ours else ""
 
 
 def _address(url: str) -> str:

@@ -1,9 +1,10 @@
 """Every ranking, computed in the background and kept ready. A request only reads."""
 
-import hashlib
 import threading
 import time
 from dataclasses import dataclass, field
+
+from sqlalchemy import select
 
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, NotAllowed
@@ -14,7 +15,8 @@ from portal.accounts.actors import VISITOR, Actor
 from portal.context import Portal
 from portal.results.certainty import Certainty, outwards
 from portal.results.leaderboard import Leaderboard, Row, board_of, ranked, scored_entries
-from portal.results.releases import BOARD, Preview, Released, publish, stored_releases, unscored_teams
+from portal.results.releases import Preview, Released, digest_of, publish, stored_releases
+from portal.store.tables import Team
 from portal.submissions.entries import DECIMALS, final_entries
 
 # Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
@@ -129,19 +131,20 @@ class Boards:
         certainty = self._certainty(task, Split.PUBLIC)
         board = certainty.judge(board_of(portal, task, Split.PUBLIC, entries))
         until = time.monotonic() + _SECONDS_FOR_THE_REST
-        rows = [
-            certainty.with_intervals(row) if certainty.knows(row) or time.monotonic() < until else row
-            for row in ranked(task, entries)
-        ]
-        if not all(map(certainty.knows, rows)):
-            self._is_stale = True
+        rows = []
+        for row in ranked(task, entries):
+            has_time = time.monotonic() < until or certainty.knows(row)
+            rows.append(certainty.with_intervals(row) if has_time else row)
+            self._is_stale = self._is_stale or not has_time
         self._standings[task.number] = Standings(board, rows, releases, certainty)
         if portal.challenge.items(task.number, final):
             sealed = [row for row in sealed if not row.is_outdated]
             result = self._certainty(task, final).judge(board_of(portal, task, final, sealed))
-            digest = hashlib.sha256(BOARD.dump_json(result)).hexdigest()[:16]
+            lacking = chosen - {row.submission for row in sealed}
+            unscored = sorted({row.team for row in entries if row.submission in lacking})
+            is_released = bool(releases) and digest_of(releases[-1].board) == digest_of(result)
             self._previews[task.number] = Preview(
-                result, digest, unscored_teams(entries, chosen, result), len(releases) + 1
+                result, digest_of(result), unscored, len(releases) + 1, is_released
             )
 
     def _certainty(self, task: Task, split: Split) -> Certainty:
@@ -153,8 +156,12 @@ class Boards:
         return known
 
     def _rank_over_tasks(self) -> Schemes | None:
+        with self._portal.database.reading() as session:
+            names: dict[int | None, str] = {
+                row.id: row.name for row in session.execute(select(Team.id, Team.name))
+            }
         places = {
-            f"Task {number}": {row.team: float(row.rank) for row in standings.headline.rows if row.rank}
+            f"Task {number}": {names[r.team_id]: float(r.rank) for r in standings.headline.rows if r.rank}
             for number, standings in self._standings.items()
         }
         return compare_schemes(list({team: None for own in places.values() for team in own}), places)

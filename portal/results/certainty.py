@@ -22,6 +22,7 @@ class _Resampled:
     intervals: dict[str, Interval]
     # Of the ranking metric.
     draws: Draws | None
+    written: int
 
 
 class Certainty:
@@ -38,7 +39,10 @@ class Certainty:
         self._runs: dict[int, _Resampled] = {}
 
     def knows(self, row: Row) -> bool:
-        return row.run is None or row.is_outdated or row.run in self._runs
+        if row.run is None or row.is_outdated:
+            return True
+        # Scoring again may add a metric, or bring back a lost file.
+        return row.run in self._runs and self._runs[row.run].written == self._written(row.run)
 
     def draws(self, row: Row) -> Draws | None:
         """It computes nothing."""
@@ -47,7 +51,7 @@ class Certainty:
     def with_intervals(self, row: Row) -> Row:
         if row.run is None or row.is_outdated:
             return row
-        if row.run not in self._runs:
+        if not self.knows(row):
             self._runs[row.run] = self._resample(row.run)
         return replace(row, intervals=self._runs[row.run].intervals)
 
@@ -97,9 +101,17 @@ class Certainty:
             return "The statistics of some entries are missing. Organizers can score them again."
         return "This metric compares whole sets, and resampling biases it, so it has no interval."
 
+    def _written(self, run: int) -> int:
+        try:
+            return self._files.path(statistics_key(run, self.checksum)).stat().st_mtime_ns
+        except FileNotFoundError:
+            return 0
+
     def _resample(self, run: int) -> _Resampled:
-        path = self._files.path(statistics_key(run, self.checksum))
-        statistics = unpack_statistics(path) if path.exists() else {}
+        written = self._written(run)
+        statistics = (
+            unpack_statistics(self._files.path(statistics_key(run, self.checksum))) if written else {}
+        )
         intervals, ranking = {}, None
         for metric in self._task.scorers:
             if isinstance(metric, Metric) and metric.name in statistics:
@@ -107,7 +119,7 @@ class Certainty:
                 if interval := score_interval(draws, is_share=metric.reads == "text"):
                     intervals[metric.name] = outwards(interval)
                 ranking = draws if metric.name == self._task.rank_by else ranking
-        return _Resampled(intervals, ranking)
+        return _Resampled(intervals, ranking, written)
 
 
 def outwards(interval: Interval) -> Interval:

@@ -3,13 +3,14 @@
 import io
 import json
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, fields
 from datetime import datetime
 
-from sqlalchemy import Select, or_, select
+from sqlalchemy import ColumnElement, Select, or_, select, true
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.config import Task
 from evaluator.items import Split
 from evaluator.sheets import as_csv
 from portal.accounts.actors import Actor
@@ -18,8 +19,10 @@ from portal.accounts.registration import Registrant, registrants
 from portal.context import Portal
 from portal.organizing.teams import TeamView, all_teams
 from portal.results.cases import item_values
-from portal.results.leaderboard import board_of, scored_entries
-from portal.store.tables import Release, Run, Score, Submission, Team
+from portal.results.leaderboard import Leaderboard, board_of, scored_entries
+from portal.results.pictures import all_rows
+from portal.results.releases import stored_releases
+from portal.store.tables import Run, Score, Submission, Team
 from portal.submissions.entries import final_entries
 
 _Table = tuple[list[str], Sequence[Sequence[object]]]
@@ -37,14 +40,19 @@ def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
         )
     }
     with portal.database.reading() as session:
-        released = set(session.scalars(select(Release.task)))
-        unsealed = {
-            task.number for task in portal.challenge.config.tasks if sealed or task.number in released
-        }
-        for name, query in _queries(unsealed).items():
+        boards = [
+            _board(portal, session, actor, task, sealed=sealed) for task in portal.challenge.ready_tasks
+        ]
+        released = [r.run for board in boards if board.split == Split.PRIVATE for r in all_rows(board)]
+        for name, query in _queries(true() if sealed else Score.run_id.in_(released)).items():
             result = session.execute(query)
             tables[name] = list(result.keys()), result.all()
-        cases = list(_cases(portal, session, actor, unsealed))
+    cases = (
+        (f"Task {board.task}", item.key, row.team, value, item.unit)
+        for board in boards
+        for row in board.rows
+        for item, value in item_values(portal, portal.task(board.task), board.split, row.run or 0)
+    )
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (header, rows) in tables.items():
             records = [dict(zip(header, row, strict=True)) for row in rows]
@@ -54,7 +62,7 @@ def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
     return buffer.getvalue()
 
 
-def _queries(unsealed: set[int]) -> dict[str, Select[*tuple[object, ...]]]:
+def _queries(is_unsealed: ColumnElement[bool]) -> dict[str, Select[*tuple[object, ...]]]:
     team = Team.name.label("team")
     return {
         "submissions": select(team, *Submission.__table__.c)
@@ -67,24 +75,19 @@ def _queries(unsealed: set[int]) -> dict[str, Select[*tuple[object, ...]]]:
         "scores": select(team, Submission.task, *Score.__table__.c)
         .join_from(Score, Submission)
         .join(Team)
-        .where(or_(Score.split == Split.PUBLIC, Submission.task.in_(unsealed)))
+        .where(or_(Score.split == Split.PUBLIC, is_unsealed))
         .order_by(Score.submission_id),
     }
 
 
-def _cases(portal: Portal, session: Session, actor: Actor, unsealed: set[int]) -> Iterator[Sequence[object]]:
-    """Of the final ranking once that is unsealed, and until then of the public board."""
-    for task in portal.challenge.ready_tasks:
-        is_final = task.number in unsealed and portal.challenge.items(task.number, Split(task.final_split))
-        split, only = (
-            (Split(task.final_split), final_entries(portal, session, task))
-            if is_final
-            else (Split.PUBLIC, None)
-        )
-        board = board_of(portal, task, split, scored_entries(portal, session, actor, task, split, only=only))
-        for row in board.rows:
-            for item, value in item_values(portal, task, split, row.run or 0):
-                yield f"Task {task.number}", item.key, row.team, value, item.unit
+def _board(portal: Portal, session: Session, actor: Actor, task: Task, *, sealed: bool) -> Leaderboard:
+    """The final ranking as it would be, or else the latest release, or else the public board."""
+    split, only = Split.PUBLIC, None
+    if sealed and portal.challenge.items(task.number, Split(task.final_split)):
+        split, only = Split(task.final_split), final_entries(portal, session, task)
+    elif releases := stored_releases(session, task.number):
+        return releases[-1].board
+    return board_of(portal, task, split, scored_entries(portal, session, actor, task, split, only=only))
 
 
 def _cell(value: object) -> object:

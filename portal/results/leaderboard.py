@@ -35,6 +35,8 @@ class Row:
     scores: dict[str, float]
     # The ranking metric, by dimension and group.
     by_group: dict[str, dict[str, float]]
+    # Names can change, and pass to another team.
+    team_id: int | None = None
     method: str = ""
     label: str = ""
     run: int | None = None
@@ -130,7 +132,15 @@ def scored_entries(
     query = (
         select(
             *(Submission.id, Submission.source, Submission.commit, Submission.accepted_at),
-            *(Submission.method, Submission.label, Team.name, Team.is_baseline, Score.by_group, Score.run_id),
+            *(
+                Submission.method,
+                Submission.label,
+                Submission.team_id,
+                Team.name,
+                Team.is_baseline,
+                Score.by_group,
+                Score.run_id,
+            ),
             (Score.references_checksum != portal.challenge.checksum(task.number, split)).label("is_outdated"),
             Run.record["seconds"]["run"].as_float().label("seconds"),
         )
@@ -171,6 +181,7 @@ def _row(found: DatabaseRow[*tuple[object, ...]], scores: dict[str, float]) -> R
             dimension: {group: round(value, DECIMALS) for group, value in groups.items()}
             for dimension, groups in found.by_group.items()
         },
+        team_id=found.team_id,
         method=found.method,
         label=found.label,
         run=found.run_id,

@@ -1,6 +1,7 @@
 """Final results. A release is the only way by which a private score reaches anyone but an organizer."""
 
-from collections.abc import Collection, Iterable
+import hashlib
+import json
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.results.leaderboard import Leaderboard, Row
+from portal.results.leaderboard import Leaderboard
 from portal.store.tables import Release
 
 BOARD = TypeAdapter(Leaderboard)
@@ -35,11 +36,17 @@ class Preview:
     # Teams whose final entries have no score on the final split as it is now.
     unscored: list[str]
     number: int
+    # Whether the latest release says the same.
+    is_released: bool
 
 
-def unscored_teams(entries: Iterable[Row], finals: Collection[int], board: Leaderboard) -> list[str]:
-    listed = {row.team for row in (*board.rows, *board.baselines)}
-    return sorted({row.team for row in entries if row.submission in finals} - listed)
+def digest_of(board: Leaderboard) -> str:
+    """Without what teams can edit, or one of them could keep a release from ever matching its preview."""
+    facts = [
+        (row.submission, row.run, row.rank, sorted(row.scores.items()))
+        for row in (*board.rows, *board.baselines)
+    ]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
 def publish(portal: Portal, actor: Actor, preview: Preview, reason: str) -> int:

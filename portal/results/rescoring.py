@@ -1,5 +1,6 @@
 """Scoring everything again. Nothing changes until an organizer has seen the new ranks and applies them."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,8 @@ class Rescoring:
     # Submissions that keep their old scores, having never seen some of the rows.
     left_out: list[int]
     moves: dict[Split, list[Move]]
+    # Applying names it, so that no correction is applied unseen.
+    digest: str
 
 
 def start_rescoring(
@@ -92,22 +95,21 @@ def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
         }
         moves = _moves(portal, session, task, new) if len(done) == len(rows) else {}
     left_out = [row[0] for row in done if row[0] not in new[Split.PUBLIC]]
-    return Rescoring(number, corrected, len(done), len(rows), left_out, moves)
+    return Rescoring(number, corrected, len(done), len(rows), left_out, moves, _digest(proposed))
 
 
-def apply_rescoring(portal: Portal, actor: Actor, number: int) -> None:
-    actor.require_organizer()
-    with portal.database.transaction() as session:
-        if edited(session, f"rescoring/{number}") is None:
-            raise InputError("Nothing has been scored again yet.")
-        _add_lacking(session, number)
-    portal.output_stored.send()
+def include_new_scores(session: Session, task: int) -> None:
+    if edited(session, f"rescoring/{task}") is not None:
+        _add_lacking(session, task)
+
+
+def apply_rescoring(portal: Portal, actor: Actor, number: int, *, seen: str) -> None:
     with organizing(portal, actor, "rescoring applied") as action:
         session = action.session
         rows = session.scalars(select(Rescore).where(Rescore.task == number)).all()
-        if (proposed := edited(session, f"rescoring/{number}")) is None or not all(
-            row.is_done for row in rows
-        ):
+        if (proposed := edited(session, f"rescoring/{number}")) is None or _digest(proposed) != seen:
+            raise InputError("The corrections have changed since your preview. Look at them again.")
+        if not all(row.is_done for row in rows):
             raise InputError("Some entries are still being scored again. Look at the rank changes once more.")
         scored = _scored_runs(session, number)
         for row in rows:
@@ -129,6 +131,10 @@ def restart_rescorings(portal: Portal) -> None:
     """At start-up, since an import may have changed what they were computed on."""
     with portal.database.transaction() as session:
         session.execute(update(Rescore).values(is_done=False))
+
+
+def _digest(corrections: Corrections) -> str:
+    return hashlib.sha256(json.dumps(corrections).encode()).hexdigest()[:16]
 
 
 def _drop(session: Session, task: int) -> None:

@@ -14,7 +14,7 @@ from evaluator.scoring.assessment import Assessment, assess
 from evaluator.scoring.copies import NEIGHBOURS, find_neighbours
 from evaluator.scoring.process import Scorer
 from portal.context import Portal
-from portal.results.rescoring import proposed_corrections
+from portal.results.rescoring import include_new_scores, proposed_corrections
 from portal.results.scores import as_results, store_results
 from portal.store.files import neighbours_key, statistics_key
 from portal.store.tables import Rescore, Run, State, Submission
@@ -114,6 +114,7 @@ class ScoringStep:
             ):
                 return
             store_results(session, run, as_results(found))
+            include_new_scores(session, output.task)
             clear_failure(run)
             run.state, run.finished_at = State.SCORED, portal.now()
             run.predictions_checksum = found[Split.PUBLIC].predictions_checksum

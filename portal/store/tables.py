@@ -143,6 +143,8 @@ class Submission(Table):
     label: Mapped[str] = mapped_column(default="")
     is_final: Mapped[bool] = mapped_column(default=False)
     is_withdrawn: Mapped[bool] = mapped_column(default=False)
+    # Withdrawn by an organizer, so that the team cannot restore it.
+    is_barred: Mapped[bool] = mapped_column(default=False)
 
     team: Mapped[Team] = relationship()
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
@@ -160,6 +162,7 @@ class Run(Table):
 
     attempt: Mapped[int] = mapped_column(default=0)
     runner: Mapped[str | None]
+    lease_token: Mapped[str | None]
     lease_ends_at: Mapped[datetime | None]
     not_before: Mapped[datetime | None]
     # How often each platform fault has sent the run back.

@@ -19,6 +19,7 @@ from portal.submissions.quotas import Usage, payer, usage
 
 # Baselines belong to no phase, and count in every ranking.
 NO_PHASE = ""
+BARRED = "The organizers have withdrawn this entry, so only they can restore it."
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Arrival:
 
     def add_run(self, session: Session, entry: Submission, run: Run) -> None:
         """Counting and adding are one transaction, so runs that arrive together cannot overdraw."""
+        if entry.is_barred:
+            raise NotAllowed(BARRED)
         if self.baseline:
             run.paid_by = PaidBy.ORGANIZERS
             add_line(self.portal, session, self.actor, "baseline added", f"{self.baseline}, task {self.task}")

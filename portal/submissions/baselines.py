@@ -21,9 +21,8 @@ def enter_blind_baselines(portal: Portal) -> None:
         output, own = made and ReadyOutput(*made), (is_automatic, Submission.task == task.number)
         with portal.database.transaction() as session:
             checksum = output.checksum if output else ""
-            session.execute(
-                update(Submission).where(*own, Submission.commit != checksum).values(is_withdrawn=True)
-            )
+            is_replaced = (Submission.commit != checksum) | Submission.is_barred
+            session.execute(update(Submission).where(*own).values(is_withdrawn=is_replaced))
             if not output or session.scalar(select(Submission.id).where(*own, Submission.commit == checksum)):
                 continue
             team = session.scalar(select(Team).join(Submission).where(is_automatic)) or new_team(
@@ -46,3 +45,4 @@ def enter_blind_baselines(portal: Portal) -> None:
             session.flush()
             output.store(portal, run)
     portal.output_stored.send()
+    portal.results_changed.send()

@@ -12,6 +12,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Release, State, Submission
+from portal.submissions.admission import BARRED
 from portal.submissions.endings import fail
 from portal.submissions.phases import counting_phases
 
@@ -59,6 +60,10 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
             raise InputError(
                 "The results are released, so only the organizers can change which entries count."
             )
+        if change.is_withdrawn is not None:
+            if entry.is_barred and not actor.is_organizer:
+                raise NotAllowed(BARRED)
+            entry.is_barred = change.is_withdrawn and actor.is_organizer
         if change.is_final and not entry.is_final:
             if entry.is_withdrawn or not counts or all(run.state == State.FAILED for run in entry.runs):
                 raise InputError(

@@ -34,6 +34,8 @@ def submit_repo(
     arrival = Arrival(portal, actor, task, portal.now(), baseline)
     arrival.check()
     repo_id, chosen = parse_repo(repo, revision)
+    # Each asks the Hub, whose own limit would then hit every team.
+    portal.rates.count("100/hour", "attempts to submit", actor.user_id)
     try:
         checked = check_repo(
             portal, actor, portal.task(task, accepting="repo"), repo_id, chosen, is_baseline=bool(baseline)

@@ -1,9 +1,9 @@
 """The questions to the Hub that are asked after a submission has been accepted."""
 
 import re
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from sqlalchemy import or_, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure, Reason
@@ -21,6 +21,7 @@ _PINNED_BY_DATE = (
     "The Hub was down at arrival, so the commit was chosen by its date, which its author can set."
 )
 _MOST_MODELS = 20
+_GIVE_UP_AFTER = timedelta(days=1)
 
 
 def check_waiting(portal: Portal) -> None:
@@ -36,24 +37,36 @@ def check_waiting(portal: Portal) -> None:
 
 def flag_changed_models(portal: Portal) -> None:
     """A pinned script could load weights from a second repo, which was still training at the deadline."""
+    # In any order, so that a model which the Hub keeps failing on holds up no other run.
+    unchecked = select(Run).where(Run.has_unchecked_models).order_by(func.random()).limit(10)
     with portal.database.reading() as session:
-        runs = session.scalars(select(Run).where(Run.has_unchecked_models).limit(10))
-        work = [(run.id, _last_arrival(run.submission), run.record["models"]) for run in runs]
+        work = [
+            (run.id, _last_arrival(run.submission), run.record["models"])
+            for run in session.scalars(unchecked)
+        ]
     for run_id, arrival, models in work:
-        flags = []
-        for model, commit in list(models.items())[:_MOST_MODELS]:
-            try:
-                if portal.hub.commit_at(model, commit, arrival) != commit:
-                    flags.append(f"It loaded {model} at {commit[:7]}, which was made after it arrived.")
-            except Failed as error:
-                if error.failure.fault == "platform":
-                    return
-                flags.append(f"It loaded {model} at {commit[:7]}, which the Hub no longer shows.")
-        if len(models) > _MOST_MODELS:
-            flags.append(f"It loaded {len(models)} models, of which {_MOST_MODELS} were checked.")
+        loaded = [(model, commit) for model, commits in models.items() for commit in commits.split(",")]
+        try:
+            flags = [flag for pair in loaded[:_MOST_MODELS] if (flag := _model_flag(portal, *pair, arrival))]
+        except Failed:
+            if portal.now() - arrival < _GIVE_UP_AFTER:
+                continue
+            flags = ["The Hub would not say when its models were made."]
+        if len(loaded) > _MOST_MODELS:
+            flags.append(f"It loaded {len(loaded)} models, of which {_MOST_MODELS} were checked.")
         with portal.database.transaction() as session:
             run = session.get_one(Run, run_id)
             run.flags, run.has_unchecked_models = run.flags + flags, False
+
+
+def _model_flag(portal: Portal, model: str, commit: str, arrival: datetime) -> str:
+    try:
+        is_new = portal.hub.commit_at(model, commit, arrival) != commit
+    except Failed as error:
+        if error.failure.fault == "platform":
+            raise
+        return f"It loaded {model} at {commit[:7]}, which the Hub does not show."
+    return f"It loaded {model} at {commit[:7]}, which was made after it arrived." * is_new
 
 
 def _last_arrival(entry: Submission) -> datetime:
@@ -94,7 +107,8 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo) -> None:
     entry = run.submission
     check_unclaimed(session, repo, entry.team_id)
     if earlier := same_commit(session, entry, repo.commit):
-        if needs_run(earlier):
+        if needs_run(earlier) and not earlier.is_barred:
+            earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
             earlier.runs.append(Run(state=State.QUEUED, stage=Stage.CHECK, **paid))
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=f"See submission {earlier.id}."))

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session, defer
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.rules import Quota
-from evaluator.errors import InputError
+from evaluator.errors import InputError, Reason
 from portal.store.tables import ENDED, PaidBy, Run, State, Submission, Team
 
 _DAY = timedelta(hours=24)
@@ -40,7 +40,14 @@ def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -
     paid = [
         run.created_at for run, name in found if costs(run) and run.paid_by == PaidBy.QUOTA and name == phase
     ]
-    failed = [run.created_at for run in runs if not costs(run) and run.fault == "participant" and run.attempt]
+    # A script can print what looks like a download's failure, so that counts too once its retries are over.
+    failed = [
+        run.created_at
+        for run in runs
+        if run.attempt
+        and not costs(run)
+        and (run.fault == "participant" or run.reason == Reason.NETWORK_UNAVAILABLE)
+    ]
     return Usage(
         quota=task.quota,
         total=len(paid),

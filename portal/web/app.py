@@ -11,6 +11,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from evaluator.errors import Failed, MedVQAError, NotAllowed
 from portal.context import Portal
 from portal.distribution import VERSION
+from portal.rates import TooOften
 from portal.results.boards import Boards
 from portal.web import board_pages
 from portal.web.api import api_routes
@@ -20,6 +21,7 @@ from portal.web.page import build_page
 from portal.web.sign_in import sign_in_routes
 
 _SESSION_SECONDS = 7 * 24 * 3600
+_STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
 
 
 def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAPI:
@@ -30,7 +32,11 @@ def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAP
         openapi_url="/api/v1/openapi.json",
         docs_url=None,
         redoc_url=None,
-        exception_handlers={MedVQAError: _refuse, RequestValidationError: _name_the_field},
+        exception_handlers={
+            MedVQAError: _refuse,
+            RequestValidationError: _name_the_field,
+            UnicodeEncodeError: _not_text,
+        },
     )
 
     @app.get("/healthz")
@@ -71,9 +77,7 @@ def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAP
 
 async def _refuse(request: Request, error: MedVQAError) -> JSONResponse:
     reason = error.failure.reason if isinstance(error, Failed) else None
-    return JSONResponse(
-        {"detail": str(error), "reason": reason}, 403 if isinstance(error, NotAllowed) else 400
-    )
+    return JSONResponse({"detail": str(error), "reason": reason}, _STATUS.get(type(error), 400))
 
 
 async def _name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -81,3 +85,7 @@ async def _name_the_field(request: Request, error: RequestValidationError) -> JS
         f"{'.'.join(map(str, one['loc'][1:])) or 'The request'}: {one['msg']}." for one in error.errors()[:5]
     )
     return JSONResponse({"detail": " ".join(problems).encode(errors="replace").decode(), "reason": None}, 422)
+
+
+async def _not_text(request: Request, error: UnicodeEncodeError) -> JSONResponse:
+    return JSONResponse({"detail": "The request holds half a Unicode character.", "reason": None}, 400)

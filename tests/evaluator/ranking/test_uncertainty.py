@@ -55,6 +55,12 @@ def test_intervals_and_tests_agree_with_scipy_where_cases_are_independent():
     assert both.p_values[0, 1] == pytest.approx(ours.p_value) == pytest.approx(paired.pvalue, rel=0.1)
 
 
+def test_four_images_cannot_separate_two_entries():
+    own, right = resampler(60), np.arange(60) < 40
+    pair = draw(own, right), draw(own, right & (np.arange(60) >= 4))
+    assert contest(pair, sign=-1).p_values[0, 1] == difference(*pair).p_value == stats.binomtest(4, 4).pvalue
+
+
 def test_holm_is_its_step_down_definition():
     assert holm(np.array([0.04, 0.005, 0.03, 0.01, 0.9])) == pytest.approx([0.09, 0.025, 0.09, 0.04, 0.9])
 

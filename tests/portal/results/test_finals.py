@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError
+from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from portal.accounts.teams import rename_team
 from portal.opening import look_into
@@ -54,6 +54,14 @@ def test_the_best_public_entry_is_final_unless_the_team_chooses_and_never_the_be
     assert final(portal, chair) == [(1, "ada", public)]
 
 
+def test_a_team_cannot_undo_an_organizers_withdrawal(portal, driver, chair):
+    number = driver.scored(ada := driver.user("ada"))
+    change_entry(portal, chair, number, Change(is_withdrawn=True))
+    with pytest.raises(NotAllowed, match="only they can restore"):
+        change_entry(portal, ada, number, Change(is_withdrawn=False))
+    assert final(portal, chair) == []
+
+
 def test_an_entry_after_the_challenge_is_on_the_board_but_not_final(portal, driver, chair, clock):
     end = "2030-01-01 13:00 UTC"
     driver.edit("phases", [{"name": "test", "closes": end}, {"name": "after", "opens": end, "counts": False}])
@@ -97,10 +105,16 @@ def test_a_correction_shows_its_rank_changes_first_and_outlives_a_restart(portal
     assert leaderboard(portal, chair, 1).rows[0].team == "ada"
 
     driver.scored(driver.user("eve"), "no")
+    assert len(rescoring(portal, chair, 1).moves[Split.PUBLIC]) == 3
+    start_rescoring(portal, chair, 1, {})
+    seen = rescoring(portal, chair, 1).digest
     with pytest.raises(InputError, match="still being scored"):
-        apply_rescoring(portal, chair, 1)
+        apply_rescoring(portal, chair, 1, seen=seen)
+    start_rescoring(portal, chair, 1, {"public-2": ["yes"]})
     driver.scoring.score_waiting()
-    apply_rescoring(portal, chair, 1)
+    with pytest.raises(InputError, match="changed since"):
+        apply_rescoring(portal, chair, 1, seen=seen)
+    apply_rescoring(portal, chair, 1, seen=rescoring(portal, chair, 1).digest)
     driver.scored(driver.user("late"), "no")
     with look_into(Challenge(portal.challenge.folder), portal.database.path.parent) as again:
         rows = leaderboard(again, chair, 1).rows
@@ -157,6 +171,8 @@ def test_an_export_keeps_text_as_text_and_private_scores_sealed(portal, driver, 
 
     assert (PRIVATE_SCORE in scores(), PRIVATE_SCORE in scores(sealed=True)) == (False, True)
     release(portal, chair)
+    driver.scored(driver.user("late"), HIDDEN_ANSWER)
+    assert (PRIVATE_SCORE in scores(), "0.714" in scores()) == (True, False)
     done = medvqa(
         "export",
         portal.challenge.folder,

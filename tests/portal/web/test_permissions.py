@@ -108,7 +108,9 @@ ROUTES = {
         ORGANIZER, "changed since", request={"json": {"seen": "x"}}
     ),
     ("GET", ADMIN + "/tasks/{task}/rescoring"): Row(ORGANIZER, PRIVATE_SCORE),
-    ("POST", ADMIN + "/tasks/{task}/rescoring/apply"): Row(ORGANIZER, "^200|still being"),
+    ("POST", ADMIN + "/tasks/{task}/rescoring/apply"): Row(
+        ORGANIZER, "changed since", request={"json": {"seen": "x"}}
+    ),
     ("POST", ADMIN + "/tasks/{task}/rescoring"): post(ORGANIZER),
     ("POST", ADMIN + "/tasks/{task}/rescoring/discard"): post(ORGANIZER),
     ("POST", ADMIN + "/tasks/{task}/rerun-finals"): post(ORGANIZER),

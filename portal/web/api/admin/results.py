@@ -19,8 +19,11 @@ class Correction(BaseModel):
     references: list[str] = Field([], max_length=100)
 
 
-class NewRelease(BaseModel):
+class Seen(BaseModel):
     seen: str = Field(description="The preview's digest")
+
+
+class NewRelease(Seen):
     reason: str = Field("", max_length=1000)
 
 
@@ -37,8 +40,8 @@ def get_rescoring(portal: Here, actor: Caller, task: Id) -> Rescoring | None:
 
 
 @router.post("/tasks/{task}/rescoring/apply")
-def post_apply(portal: Here, actor: Caller, task: Id) -> None:
-    apply_rescoring(portal, actor, task)
+def post_apply(portal: Here, actor: Caller, task: Id, preview: Seen) -> None:
+    apply_rescoring(portal, actor, task, seen=preview.seen)
 
 
 @router.post("/tasks/{task}/rescoring/discard")
