@@ -31,7 +31,7 @@ setup: .venv/installed
 	@scripts/system-packages $$(cat packages.txt)
 
 setup-tests: setup .venv/installed-tests
-	@scripts/system-packages git chromium
+	@scripts/system-packages git chromium munge slurmctld slurmd slurm-client
 
 .venv/installed: requirements.txt pyproject.toml
 	scripts/make-venv

@@ -1,11 +1,17 @@
-"""The Space's entry point: serves the folder `challenge` if there is one, and the demo otherwise."""
+"""The Space's entry point."""
 
+import os
+import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    from portal.server import serve, serve_demo
+    from evaluator.errors import MedVQAError
+    from portal.logs import start_logging
+    from portal.server import serve_space
 
-    if (folder := Path(__file__).parent / "challenge").is_dir():
-        serve(folder, host="0.0.0.0", port=7860)
-    else:
-        serve_demo(host="0.0.0.0", port=7860)
+    os.umask(0o022)
+    start_logging()
+    try:
+        serve_space(Path(__file__).parent)
+    except MedVQAError as error:
+        sys.exit(str(error))

@@ -116,6 +116,13 @@ class Hub:
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} has no commit yet.")
         return Repo(info.id, str(info.sha), files)
 
+    def can_read_dataset(self, repo_id: str) -> bool:
+        with self._failures(repo_id):
+            response = self._http.get(f"{self.endpoint}/api/datasets/{repo_id}")
+            if response.status_code not in (401, 403, 404):
+                hf_raise_for_status(response)
+        return response.is_success
+
     def commit_at(self, repo_id: str, revision: str | None, instant: datetime) -> str | None:
         """The revision's newest commit that is dated no later. Whoever pushes with git chooses the dates."""
         url = f"{self.endpoint}/api/models/{repo_id}/commits/{quote(revision or 'main', safe='')}"

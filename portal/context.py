@@ -11,6 +11,7 @@ from evaluator.hub import Hub
 from evaluator.scoring.process import Scorer
 from portal.rates import Rates
 from portal.settings import Settings
+from portal.store.copies import Copies
 from portal.store.database import Database
 from portal.store.files import Files
 
@@ -37,6 +38,8 @@ class Portal:
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     # Sign-in without proof, for the demo on loopback alone.
     try_out: bool = False
+    # None where the data folder itself is lasting.
+    copies: Copies | None = None
     # Why this machine runs no outside code.
     sandbox_problem: str | None = None
     run_queued: Signal = field(default_factory=Signal)

@@ -12,7 +12,9 @@ _PACKED = _ROOT / "portal" / "top_files"
 _TOP = _PACKED if _PACKED.is_dir() else _ROOT
 _TOP_FILES = ("pyproject.toml", "README.md", "app.py", "requirements.txt", "packages.txt")
 _SUFFIXES = (".py", ".toml", ".txt", ".json", ".html", ".css", ".js")
-VERSION: str = tomllib.loads((_TOP / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+_PROJECT = tomllib.loads((_TOP / "pyproject.toml").read_text("utf-8"))["project"]
+VERSION: str = _PROJECT["version"]
+VISION_REQUIREMENTS: list[str] = _PROJECT["optional-dependencies"]["vision"]
 
 
 def source_files() -> dict[str, Path]:

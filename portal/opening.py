@@ -18,8 +18,11 @@ from evaluator.scoring.process import Scorer
 from portal.context import Portal
 from portal.organizing.rules import apply_edits
 from portal.settings import Settings
+from portal.store.copies import Copies
 from portal.store.database import Database
 from portal.store.files import Files
+from portal.store.mirror import DATABASE, FILES, Mirror
+from portal.store.storage import Storage, open_storage
 
 _logger = logging.getLogger(__name__)
 
@@ -51,8 +54,24 @@ def open_portal(
             raise InputError(
                 f"Another portal is using {data}. Stop it, or choose another --data-dir."
             ) from None
-        shutil.rmtree(data / "files" / "staged", ignore_errors=True)
-        yield stack.enter_context(look_into(challenge, data, settings=settings, bundled=bundled))
+        shutil.rmtree(data / FILES / "staged", ignore_errors=True)
+        for left in data.glob("copy-*"):
+            shutil.rmtree(left)
+        mirror = Mirror(storage, data) if (storage := storage_of(settings)) else None
+        if mirror:
+            mirror.take_over()
+        portal = stack.enter_context(look_into(challenge, data, settings=settings, bundled=bundled))
+        if mirror:
+            portal.copies = Copies(mirror, portal.database, portal.files)
+            stack.callback(portal.copies.close)
+        yield portal
+
+
+def storage_of(settings: Settings, location: str | None = None) -> Storage | None:
+    if not (location := location or settings.storage):
+        return None
+    token = settings.storage_token.get_secret_value() if settings.storage_token else None
+    return open_storage(location, token=token, endpoint=settings.hf_endpoint)
 
 
 @contextmanager
@@ -61,10 +80,10 @@ def look_into(
 ) -> Iterator[Portal]:
     """It takes no lock, so a command can read beside a running portal."""
     settings = settings or Settings.from_environment()
-    database = Database(data / "portal.sqlite")
+    database = Database(data / DATABASE)
     try:
         hub = Hub(token=settings.token, endpoint=settings.hf_endpoint, folders=bundled)
-        portal = Portal(challenge, settings, database, Files(data / "files"), hub, Scorer(challenge))
+        portal = Portal(challenge, settings, database, Files(data / FILES), hub, Scorer(challenge))
         apply_edits(portal)
         yield portal
     finally:

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import secrets
+import shutil
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,17 +20,19 @@ from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub
 from evaluator.paths import home, write_whole
+from evaluator.running.budget import GB, Budget
 from evaluator.running.machine import Machine
 from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
 from portal.context import Portal
-from portal.opening import open_portal
+from portal.opening import open_portal, storage_of
 from portal.queue.leases import DatabaseQueue
 from portal.results.boards import Boards
 from portal.results.rescoring import restart_rescorings
 from portal.results.scoring_step import ScoringStep
 from portal.settings import Settings
+from portal.store.challenge_copy import get_challenge
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.bundled import enter_bundled_repos
 from portal.submissions.late_checks import check_waiting, flag_changed_models
@@ -48,6 +51,26 @@ def serve(folder: Path, *, host: str, port: int, data: Path | None = None) -> No
         _run(portal, listener)
 
 
+def serve_space(repository: Path) -> None:
+    """The challenge in the storage, or else the one in the folder `challenge`, or else the demo."""
+    host, port = (
+        os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0"),
+        int(os.environ.get("GRADIO_SERVER_PORT", 7860)),
+    )
+    settings, folder, own = Settings.from_environment(), repository / "challenge", home() / "space"
+    if not folder.is_dir() and (storage := storage_of(settings)):
+        shutil.rmtree(folder := own / "challenge", ignore_errors=True)
+        get_challenge(storage, folder)
+    if not folder.is_dir():
+        serve_demo(host=host, port=port)
+    elif settings.space_host and not settings.storage_repo:
+        raise InputError(
+            "A Space forgets its disk. Set MEDVQA_STORAGE to a data set, or use `medvqa deploy`."
+        )
+    else:
+        serve(folder, host=host, port=port, data=own / "state")
+
+
 def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
     data = data or home() / "demo"
     with _listen(host, port) as listener:
@@ -59,16 +82,25 @@ def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
 
 
 @contextmanager
-def background_work(portal: Portal, boards: Boards, machine: Machine) -> Iterator[None]:
-    portal.sandbox_problem = machine.problem
-    if machine.problem:
-        _logger.warning("No outside code will be run. %s", machine.problem)
-    queue = DatabaseQueue(portal, machine.inputs)
+def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machine: Machine) -> Iterator[None]:
+    settings = portal.settings
+    if not settings.worker:
+        portal.sandbox_problem = "MEDVQA_WORKER is false."
+    elif queue.lacks_media():
+        portal.sandbox_problem = "The hidden media are kept on the runners."
+    else:
+        portal.sandbox_problem = machine.problem
+    if portal.sandbox_problem:
+        _logger.warning("Submissions are left to runners. %s", portal.sandbox_problem)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
-    queue.reclaim(dead_runner=EMBEDDED_RUNNER)
+    queue.resume(dead_runner=EMBEDDED_RUNNER)
     restart_rescorings(portal)
     enter_blind_baselines(portal)
-    worker, process = Worker(EMBEDDED_RUNNER, queue, machine), ScoringProcess(portal.challenge)
+    worker = Worker(EMBEDDED_RUNNER, queue, machine, budget=Budget(settings.cache_gb * GB, GB))
+    # Without a sandbox it can still run the demo's own repos.
+    if portal.sandbox_problem and not (settings.worker and machine.trusted):
+        worker.drain()
+    process = ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringStep(portal)], [process]
     if any(task.is_generation for task in portal.challenge.ready_tasks):
@@ -111,16 +143,23 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         secret_folders=[data, portal.challenge.folder],
         trusted=portal.hub.folders,
     )
-    with background_work(portal, boards := Boards(portal), machine):
-        app = create_app(portal, boards, session_secret=_session_secret(portal.settings, data))
+    boards, queue = Boards(portal), DatabaseQueue(portal, machine.inputs)
+    with background_work(portal, boards, queue, machine):
+        app = create_app(portal, boards, queue, session_secret=_session_secret(portal.settings, data))
         host, port = listener.getsockname()[:2]
         url = portal.settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
         print(f"{portal.challenge.config.name} is at {url}", flush=True)
         # A full collection would walk all of Gradio, and stall a request for a third of a second.
         gc.freeze()
         # Access logs would hold sign-in codes.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=2)
-        _Server(config).run([listener])
+        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+        server = _Server(config)
+        if portal.copies:
+            portal.copies.on_superseded = partial(server.handle_exit, 0, None)
+            server.should_exit = portal.copies.superseded is not None
+        server.run([listener])
+    if portal.copies and portal.copies.superseded:
+        raise portal.copies.superseded
 
 
 class _Server(uvicorn.Server):

@@ -23,6 +23,13 @@ class Settings(BaseSettings):
     # Lets anyone upload a file, as medvqa 0.15 does. Of each only a name and a repo ID are kept.
     old_client: bool = False
 
+    # A folder, or hf://datasets/owner/name.
+    storage: str | None = None
+    storage_token: SecretStr | None = None
+    # False leaves all submissions to runners.
+    worker: bool = True
+    cache_gb: PositiveFloat = 500
+
     # Named as the Hub names them, and as a Space supplies them.
     hf_token: SecretStr | None = Field(None, validation_alias="HF_TOKEN")
     hf_endpoint: str = Field("https://huggingface.co", validation_alias="HF_ENDPOINT")
@@ -46,6 +53,11 @@ class Settings(BaseSettings):
     @property
     def token(self) -> str | None:
         return self.hf_token.get_secret_value() if self.hf_token else None
+
+    @property
+    def storage_repo(self) -> str | None:
+        repo_id = (self.storage or "").removeprefix("hf://datasets/")
+        return repo_id if self.storage and repo_id != self.storage else None
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -2,18 +2,16 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
 from evaluator.kinds import KINDS
+from evaluator.kinds.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,11 @@ class InputSet:
     folder: Path
     # The key of each row, by index. It never leaves the portal.
     keys: tuple[str, ...]
+    manifest: Manifest
+    media: Path
+
+    def lay_out(self) -> Path:
+        return self.manifest.lay_out(self.folder, self.media)
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,28 @@ class TaskInputs:
     hidden: InputSet
 
 
-def prepare_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
+def plan_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
+    """It writes nothing, and needs no media."""
     challenge.require_splits(task.number)
-    return TaskInputs(
-        sample=prepare_sample(challenge, task, cache),
-        hidden=_prepare(challenge, task, challenge.hidden_items(task.number), cache),
-    )
+    sample, hidden = challenge.items(task.number, Split.SAMPLE), challenge.hidden_items(task.number)
+    return TaskInputs(_plan(challenge, task, sample, cache), _plan(challenge, task, hidden, cache))
+
+
+def prepare_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
+    inputs = plan_inputs(challenge, task, cache)
+    inputs.sample.lay_out()
+    inputs.hidden.lay_out()
+    return inputs
 
 
 def prepare_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
-    if not (items := challenge.items(task.number, Split.SAMPLE)):
+    (sample := _plan(challenge, task, challenge.items(task.number, Split.SAMPLE), cache)).lay_out()
+    return sample
+
+
+def _plan(challenge: Challenge, task: Task, items: Sequence[Item], cache: Path) -> InputSet:
+    if not items:
         raise InputError(f"Task {task.number} has no sample split to rehearse on.")
-    return _prepare(challenge, task, items, cache)
-
-
-def _prepare(challenge: Challenge, task: Task, items: Sequence[Item], cache: Path) -> InputSet:
     kind = KINDS[task.kind]
 
     def place(item: Item) -> tuple[str, str]:
@@ -55,21 +65,10 @@ def _prepare(challenge: Challenge, task: Task, items: Sequence[Item], cache: Pat
     placed = sorted(((place(item), item) for item in items), key=lambda pair: pair[0])
     checksum = _digest([(position, item.key) for position, item in placed])[:32]
     ordered = [item for _, item in placed]
-    folder = cache / checksum
-    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with FileLock(cache / f"{checksum}.lock"):
-        if not folder.exists():
-            partial = folder.with_suffix(".partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            kind.write_inputs(
-                ordered,
-                extra_columns=task.extra_columns,
-                limits=task.limits,
-                media=challenge.media,
-                folder=partial,
-            )
-            partial.rename(folder)
-    return InputSet(checksum, folder, tuple(item.key for item in ordered))
+    manifest = kind.manifest(ordered, task.extra_columns, task.limits)
+    return InputSet(
+        checksum, cache / checksum, tuple(item.key for item in ordered), manifest, challenge.media
+    )
 
 
 def _digest(value: object) -> str:

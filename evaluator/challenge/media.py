@@ -1,7 +1,9 @@
 """Media as scripts get it: pixels alone, under a name that depends on nothing else."""
 
+import gzip
 import hashlib
 import io
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +22,25 @@ def store_image(image: Image.Image, media: Path) -> str:
     if image.mode not in _PNG_MODES:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     pixels = image.tobytes()
-    name = hashlib.sha256(f"{image.mode}{image.size}".encode() + pixels).hexdigest()[:32] + ".png"
-    if not (media / name).exists():
+    if not (media / (name := _name_of(image, pixels))).exists():
         buffer = io.BytesIO()
         # A new image from the pixels leaves EXIF, text chunks and colour profiles behind.
         Image.frombytes(image.mode, image.size, pixels).save(buffer, "PNG", compress_level=3)
         write_whole(media / name, buffer.getvalue())
     return name
+
+
+def is_intact(path: Path) -> bool:
+    """A stored file's name is the checksum of its content, whichever library compressed it."""
+    try:
+        if path.suffix == ".png":
+            with Image.open(path, formats=["PNG"]) as image:
+                return path.name == _name_of(image, image.tobytes())
+        with gzip.open(path) as volume:
+            return path.name == hashlib.file_digest(volume, "sha256").hexdigest()[:32] + ".nii.gz"
+    except (OSError, EOFError, SyntaxError, zlib.error):
+        return False
+
+
+def _name_of(image: Image.Image, pixels: bytes) -> str:
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + pixels).hexdigest()[:32] + ".png"

@@ -1,8 +1,6 @@
 """The part of a task that does not depend on the benchmark."""
 
 import json
-import os
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,12 +8,11 @@ from typing import Any
 
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item
+from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.order import renumbered
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 
-# Smaller files are copied, because a link's inode number would show the order of import.
-_LINK_FROM_BYTES = 16 * MB
 _MOST_VALUES_A_ROW = 200
 
 
@@ -32,27 +29,16 @@ class TaskKind(ABC):
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return {name: item.inputs.get(name) for name in (*self.columns, *extra_columns)}
 
-    def write_inputs(
-        self,
-        items: Sequence[Item],
-        *,
-        extra_columns: Sequence[str],
-        limits: Limits,
-        media: Path,
-        folder: Path,
-    ) -> None:
-        """Write `metadata.jsonl` and the media, named by position alone."""
-        (folder / "images").mkdir(parents=True)
+    def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
+        """The rows and their media, named by position alone."""
         ids: dict[str, str] = {}
-        with (folder / "metadata.jsonl").open("w", encoding="utf-8") as metadata:
-            for index, item in enumerate(items):
-                is_new = item.media not in ids
-                img_id = ids.setdefault(item.media, f"img{len(ids):06d}")
-                file_name = f"images/{img_id}{''.join(Path(item.media).suffixes)}"
-                if is_new:
-                    _place(media / item.media, folder / file_name)
-                row = {"index": index, "img_id": img_id, "file_name": file_name}
-                metadata.write(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
+        lines, files = [], {}
+        for index, item in enumerate(items):
+            img_id = ids.setdefault(item.media, f"img{len(ids):06d}")
+            files[file_name := f"images/{img_id}.{item.media.partition('.')[2]}"] = item.media
+            row = {"index": index, "img_id": img_id, "file_name": file_name}
+            lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
+        return Manifest(metadata="".join(lines), files=files)
 
     def collect(
         self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None
@@ -114,12 +100,3 @@ def _entries(content: bytes, rows: int) -> Sequence[object]:
 
 def _invalid(detail: str) -> Failed:
     return Failed(Reason.OUTPUT_INVALID, detail)
-
-
-def _place(source: Path, target: Path) -> None:
-    if source.stat().st_size >= _LINK_FROM_BYTES and source.stat().st_dev == target.parent.stat().st_dev:
-        target.hardlink_to(source)
-    else:
-        shutil.copyfile(source, target)
-    target.chmod(0o644)
-    os.utime(target, (0, 0))

@@ -13,6 +13,7 @@ from typing import Any
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item
 from evaluator.kinds.base import TaskKind
+from evaluator.kinds.manifest import Manifest
 from evaluator.limits import Limits
 
 _IMAGE_FILE = re.compile(r"(?i)[^.].*\.(png|jpe?g|webp|bmp|tiff?|gif)")
@@ -33,21 +34,12 @@ class Images(TaskKind):
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return super().visible(item, extra_columns, limits) | {"images": limits.images_per_prompt}
 
-    def write_inputs(
-        self,
-        items: Sequence[Item],
-        *,
-        extra_columns: Sequence[str],
-        limits: Limits,
-        media: Path,
-        folder: Path,
-    ) -> None:
-        folder.mkdir(parents=True)
+    def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
         rows = (
             {"index": index, "img_id": f"prompt{index + 1:04d}"} | self.visible(item, extra_columns, limits)
             for index, item in enumerate(items)
         )
-        (folder / "metadata.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        return Manifest(metadata="".join(json.dumps(row) + "\n" for row in rows))
 
     def collect(
         self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None

@@ -41,7 +41,7 @@ class Command:
     pins: Sequence[Pin] = ()
     # None for no network at all.
     hosts: Sequence[str] | None = None
-    gpu: Gpu | None = None
+    gpus: Sequence[Gpu] = ()
 
     def entry(self, *, env: Mapping[str, str], rlimits: Mapping[str, int], relay: bool) -> list[str]:
         plan = {
@@ -64,3 +64,6 @@ class Ended:
     went_online: bool = False
     refused_hosts: Sequence[str] = ()
     unreachable_hosts: Sequence[str] = ()
+    # Where a cluster chose the device: its name, and how long the command waited for it.
+    device: str = ""
+    waited_seconds: float = 0

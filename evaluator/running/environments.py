@@ -25,6 +25,7 @@ from evaluator.running.workspace import Workspace, locked
 
 _LAYERS_KEPT = 3
 _CLEANED = ".medvqa-requirements.txt"
+_VERSIONS = ".medvqa-versions.txt"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ class Installer:
             self.log.say(f"requirements.txt holds Markdown. It is read as: {', '.join(text.splitlines())}")
         # A rebuilt base may hold other versions than the layer was resolved against.
         key = _key(base, _record(base), text, "" if _is_self_contained(text) else self.job.commit)
-        layer = team.folder / "layers" / key
+        layer, versions = team.folder / "layers" / key, self.job.earlier.packages
+        if versions and not (_is_ready(layer) and _record(layer).packages == versions):
+            self.log.say("This is a rerun, so the versions of the first run are installed.")
+            layer = layer.with_name(_key(key, versions))
         if _is_ready(layer):
             self.log.say("The environment is cached.")
         else:
@@ -59,6 +63,9 @@ class Installer:
             names = [Requirement(line).name for line in self.job.base_requirements]
             files = {} if text == given else {_CLEANED: text}
             arguments = ["-r", *(files or ["requirements.txt"]), *names] if text.strip() else []
+            if versions:
+                files[_VERSIONS] = "".join(f"{name}=={version}\n" for name, version in versions.items())
+                arguments = ["-c", _VERSIONS, *(arguments or names)] if arguments or names else []
             self._install(team, layer, arguments, self.job.limits, base=base, repo=repo, files=files)
         _mark(layer).touch()
         return Environment(base, layer, _record(layer))

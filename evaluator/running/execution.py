@@ -14,7 +14,8 @@ from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
 from evaluator.metrics import cautions
 from evaluator.running import snapshots
-from evaluator.running.command import Pin
+from evaluator.running.budget import mark_used
+from evaluator.running.command import Ended, Pin
 from evaluator.running.environments import Installer
 from evaluator.running.gpus import Gpu
 from evaluator.running.hints import hint_for, own_path_warning
@@ -48,7 +49,7 @@ class Execution:
             on_stage,
         )
         self._log, self._hidden_log = Log(job.limits.log_kb * 1024), Log(job.limits.log_kb * 1024)
-        self._stage = Stage.FETCH
+        self._stage, self._started = Stage.FETCH, time.monotonic()
         self._warnings: list[str] = []
         self._record = Record(device=gpu.name if gpu else "CPU")
 
@@ -82,22 +83,25 @@ class Execution:
         # by locking the files that they share.
         with locked(root / "teams" / _folder_name(job.team), self.stop) as folder:
             team = Workspace(folder, sandbox)
+            mark_used(folder)
             with self._timed(Stage.FETCH):
                 if sandbox is self._machine.sandbox:
                     team.forget_page_cache()
                 pins = self._fetch(team)
+                self._inputs(job.sample.checksum)
+                hidden = None if job.rehearse_only else self._inputs(job.hidden.checksum)
             with self._timed(Stage.INSTALL):
                 installer = Installer(job, self._log, self.stop)
                 environment = installer.prepare(team, root / "bases", pins[0].folder)
                 self._note(python=environment.record.python, packages=environment.record.packages)
-            script = Script(job, team, environment, pins, self._machine.hub, self._gpu, self.stop)
+            script = Script(job, team, environment, pins, self._machine, self._gpu, self.stop, self._on_end)
             try:
                 with self._timed(Stage.REHEARSE):
                     rehearsed = self._rehearse(script)
-                if job.rehearse_only:
+                if hidden is None:
                     return rehearsed
                 with self._timed(Stage.RUN):
-                    return script.run(self._inputs(job.hidden.checksum), self._hidden_log)
+                    return script.run(hidden, self._hidden_log)
             finally:
                 script.clean_up()
 
@@ -130,11 +134,15 @@ class Execution:
         self._stage = stage
         self._log.say(f"--- {stage} ---")
         self._on_stage(self.progress())
-        started = time.monotonic()
+        self._started = time.monotonic()
         try:
             yield
         finally:
-            self._note(seconds=self._record.seconds | {stage: round(time.monotonic() - started, 3)})
+            self._note(seconds=self._record.seconds | {stage: round(time.monotonic() - self._started, 3)})
+
+    def _on_end(self, ended: Ended) -> None:
+        self._started += ended.waited_seconds
+        self._note(device=ended.device or self._record.device)
 
     def _note(self, **facts: object) -> None:
         self._record = self._record.model_copy(update=facts)
@@ -152,8 +160,9 @@ class Execution:
     def _fetch_shared(self, repo_id: str) -> Pin:
         hub = self._machine.hub
         try:
-            repo = hub.describe(repo_id)
+            repo = hub.describe(repo_id, self._job.earlier.models.get(repo_id))
             with locked(self._machine.folder / "shared" / repo.commit, self.stop) as cache:
+                mark_used(cache)
                 if not (cache / "ready").exists():
                     snapshots.download(hub, repo, cache, most_bytes=_SHARED_MODEL_BYTES, stop=self.stop)
                     (cache / "ready").touch()

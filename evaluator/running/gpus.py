@@ -21,9 +21,9 @@ class Gpu:
     busy: bool = False
 
 
-def find_gpus() -> list[Gpu]:
-    """The GPUs that `CUDA_VISIBLE_DEVICES` leaves to this process; none without the driver's tool."""
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+def find_gpus(named: str | None = None) -> list[Gpu]:
+    """Those named by number or id, or else by `CUDA_VISIBLE_DEVICES`; none without the driver's tool."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") if named is None else named
     if not shutil.which("nvidia-smi") or visible == "":
         return []
     try:

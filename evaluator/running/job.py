@@ -29,6 +29,16 @@ class Inputs(_Message):
     rows: int
 
 
+class Record(_Message):
+    """What a score rests on, beside the commit."""
+
+    device: str = ""
+    python: str = ""
+    packages: dict[str, str] = {}
+    models: dict[str, str] = {}
+    seconds: dict[Stage, float] = {}
+
+
 class Job(_Message):
     # Names the caches that this job shares with the same team's other jobs, and with nobody else's.
     team: str
@@ -45,26 +55,22 @@ class Job(_Message):
     redirected_prompts_file: str = ""
     # For a participant's own check, which has no hidden inputs.
     rehearse_only: bool = False
+    # In a rerun: the package versions and model commits to use again.
+    earlier: Record = Record()
     sample: Inputs
     hidden: Inputs
 
 
-class Lease(_Message):
+class Claim(_Message):
     run: int
-    # Fences off the late report of a runner that has lost the run.
-    attempt: int
+    # Fences off the late report of a runner that has lost the run. An attempt's number would not do: a
+    # portal that is restored from its last copy gives the same number out again.
+    token: str
+
+
+class Lease(Claim):
     seconds: float
     job: Job
-
-
-class Record(_Message):
-    """What a score rests on, beside the commit."""
-
-    device: str = ""
-    python: str = ""
-    packages: dict[str, str] = {}
-    models: dict[str, str] = {}
-    seconds: dict[Stage, float] = {}
 
 
 class Progress(_Message):
@@ -83,12 +89,12 @@ class Outcome(_Message):
 class Queue(Protocol):
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None: ...
 
-    def renew(self, lease: Lease) -> bool:
+    def renew(self, lease: Claim) -> bool:
         """False when the run was cancelled or given to another runner, and must stop."""
 
-    def progress(self, lease: Lease, progress: Progress) -> None: ...
+    def progress(self, lease: Claim, progress: Progress) -> None: ...
 
     def inputs(self, checksum: str) -> Path: ...
 
-    def complete(self, lease: Lease, outcome: Outcome, output: bytes | None) -> None:
+    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
         """Safe to repeat, and ignored once the lease is lost."""

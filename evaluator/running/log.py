@@ -16,6 +16,8 @@ class Log:
         self._tail = bytearray()
         self._dropped = 0
         self._lock = threading.Lock()
+        # The log so far of a command that is running on another machine.
+        self.elsewhere = ""
 
     def write(self, chunk: bytes) -> None:
         with self._lock:
@@ -32,7 +34,7 @@ class Log:
     def text(self) -> str:
         with self._lock:
             gap = f"\n[medvqa] {self._dropped:,} bytes left out\n".encode() if self._dropped else b""
-            raw = bytes(self._head + gap + self._tail)
+            raw = bytes(self._head + gap + self._tail) + self.elsewhere.encode()
         lines = _ESCAPES.sub("", raw.decode(errors="replace")).split("\n")
         # A progress bar redraws its line after a carriage return; its last state is enough.
         return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -1,14 +1,26 @@
 """What a runner has: a cache folder, the Hub, and a sandbox that has passed its self-test or not."""
 
+import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub
+from evaluator.running.command import Command, Ended
+from evaluator.running.log import Log
 from evaluator.running.sandbox import Bubblewrap, NoSandbox, Sandbox, private_folder
 from evaluator.running.selftest import find_problem
+
+
+class Cluster(Protocol):
+    """Other machines, which share this one's folders and choose a command's GPUs themselves."""
+
+    has_gpus: bool
+    is_online: bool
+
+    def run(self, command: Command, log: Log, stop: threading.Event) -> Ended: ...
 
 
 @dataclass(frozen=True)
@@ -20,6 +32,9 @@ class Machine:
     problem: str | None
     # Repos that ship with the product, and so may run without a sandbox.
     trusted: Collection[str] = ()
+    # The files that the hidden inputs link to. Only the offline run sees them.
+    media: Path | None = None
+    cluster: Cluster | None = None
 
     @classmethod
     def examine(

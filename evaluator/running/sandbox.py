@@ -72,7 +72,7 @@ class NoSandbox:
 
     def run(self, command: Command, log: Log, stop: threading.Event) -> Ended:
         started = time.monotonic()
-        env = {"TMPDIR": str(command.tmp), "CUDA_VISIBLE_DEVICES": command.gpu.uuid if command.gpu else ""}
+        env = {"TMPDIR": str(command.tmp), "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in command.gpus)}
         argv = command.entry(env=env, rlimits={}, relay=False)
         # What works here should work in the sandbox, which has no token and none of this machine's caches.
         inherited = {name: value for name, value in os.environ.items() if not _NOT_INHERITED.match(name)}
@@ -143,15 +143,15 @@ class Bubblewrap:
         return [str(PYTHON), "-I", "-S", launch.__file__, json.dumps(plan), *argv]
 
     def _mounts(self, command: Command, proxy: Proxy | None) -> list[_Mount]:
-        files = _SYSTEM_FILES + (_NVIDIA_FILES if command.gpu else ())
+        files = _SYSTEM_FILES + (_NVIDIA_FILES if command.gpus else ())
         mounts: list[_Mount] = [("--ro-bind", path, path) for path in files if os.path.exists(path)]
         mounts += [("--ro-bind", self._state / name, f"/etc/{name}") for name in _OWN_FILES]
         mounts += [("--ro-bind", path, path) for path in (GUEST, *command.readable)]
         mounts += [("--bind", path, path) for path in command.writable]
         if proxy:
             mounts.append(("--ro-bind", proxy.path, relay.SOCKET))
-        if command.gpu:
-            devices = [*filter(os.path.exists, _NVIDIA_DEVICES), str(command.gpu.node)]
+        if command.gpus:
+            devices = [*filter(os.path.exists, _NVIDIA_DEVICES), *(str(gpu.node) for gpu in command.gpus)]
             mounts += [("--dev-bind", device, device) for device in devices]
         return mounts
 

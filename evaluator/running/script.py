@@ -3,21 +3,21 @@
 import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
-from evaluator.hub import Hub
 from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
 from evaluator.running import usage
-from evaluator.running.command import GUEST, Command, Pin
+from evaluator.running.command import GUEST, Command, Ended, Pin
 from evaluator.running.environments import Environment
 from evaluator.running.gpus import Gpu
 from evaluator.running.indexes import find_certificates
 from evaluator.running.job import Job
 from evaluator.running.log import Log
+from evaluator.running.machine import Cluster, Machine
 from evaluator.running.verdict import require_success
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
 
@@ -41,9 +41,10 @@ class Script:
     team: Workspace
     environment: Environment
     pins: Sequence[Pin]
-    hub: Hub
+    machine: Machine
     gpu: Gpu | None
     stop: threading.Event
+    on_end: Callable[[Ended], None]
 
     def rehearse(self, inputs: Path, log: Log) -> Rehearsal:
         models = self.team.folder / "models"
@@ -62,7 +63,7 @@ class Script:
         with self.team.scratch() as scratch:
             views = {self.team.folder / "home": scratch.home, self.team.folder / "models": scratch.models}
             command = self._command(inputs, scratch, scratch.home, scratch.models, views=views)
-            require_success(self.team.sandbox.run(command, log, self.stop), log, Reason.CRASHED)
+            self._run(command, log)
             return self._collect(scratch, inputs, self.job.hidden.rows)
 
     def clean_up(self) -> None:
@@ -73,13 +74,20 @@ class Script:
         home = self.team.sandbox.make_writable(self.team.folder / "home")
         models = self.team.cache("models", most_bytes=self.job.limits.disk_mb * MB // 2)
         with self.team.scratch() as scratch:
-            ended = self.team.sandbox.run(
-                self._command(inputs, scratch, home, models, views=None), log, self.stop
-            )
-            require_success(ended, log, Reason.CRASHED)
+            ended = self._run(self._command(inputs, scratch, home, models, views=None), log)
             output = self._collect(scratch, inputs, self.job.sample.rows)
         shared = {pin.repo_id: pin.commit for pin in self.pins[1:]}
         return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared)
+
+    def _run(self, command: Command, log: Log) -> Ended:
+        place = self._cluster(hidden=command.hosts is None) or self.team.sandbox
+        self.on_end(ended := place.run(command, log, self.stop))
+        require_success(ended, log, Reason.CRASHED)
+        return ended
+
+    def _cluster(self, *, hidden: bool) -> Cluster | None:
+        cluster = self.machine.cluster
+        return cluster if cluster and (hidden or cluster.is_online) else None
 
     @property
     def source(self) -> str:
@@ -107,13 +115,14 @@ class Script:
         self, inputs: Path, scratch: Scratch, home: Path, models: Path, *, views: dict[Path, Path] | None
     ) -> Command:
         job, environment, certificates = self.job, self.environment, find_certificates()
-        hidden = views is not None
+        hidden, hub = views is not None, self.machine.hub
+        cluster, media = self._cluster(hidden=hidden), self.machine.media
         mirrors = {self.pins[0].folder: scratch.work, **(views or {})}
         redirects = {
             "datasets": job.redirected_datasets,
             "prompts_file": job.redirected_prompts_file,
             "generates": job.kind == "images",
-            "has_gpu": self.gpu is not None,
+            "has_gpu": cluster.has_gpus if cluster else self.gpu is not None,
         }
         return Command(
             argv=[environment.layer / "bin/python", *self._arguments()],
@@ -124,13 +133,14 @@ class Script:
             env={
                 **certificates.env,
                 **{name: os.environ[name] for name in _HUB_VARIABLES if name in os.environ},
-                "HF_ENDPOINT": self.hub.endpoint,
+                "HF_ENDPOINT": hub.endpoint,
                 "HF_HUB_CACHE": str(models),
                 "HF_HUB_OFFLINE": str(int(hidden)),
                 "HOME": str(home),
                 "MEDVQA_INPUT": str(inputs),
                 "MEDVQA_LOADED": str(home / _LOADED),
                 "MEDVQA_REDIRECTS": json.dumps(redirects),
+                "MEDVQA_REVISIONS": json.dumps(job.earlier.models),
                 "PATH": f"{environment.layer}/bin:{environment.base}/bin:/usr/local/bin:/usr/bin:/bin",
                 "PYTHONPATH": str(GUEST / "site"),
                 "PYTHONUNBUFFERED": "1",
@@ -138,10 +148,11 @@ class Script:
             readable=[
                 *(environment.base, environment.layer, inputs, *certificates.files),
                 *(*mirrors, *(pin.folder for pin in self.pins[1:])),
+                *([media] if media and hidden and KINDS[job.kind].shows_media else []),
             ],
             writable=[scratch.work, home, models],
             mirrors=mirrors,
             pins=self.pins,
-            hosts=None if hidden else [*self.hub.hosts, *job.allowed_hosts],
-            gpu=self.gpu,
+            hosts=None if hidden else [*hub.hosts, *job.allowed_hosts],
+            gpus=[self.gpu] if self.gpu else [],
         )

@@ -13,6 +13,7 @@ from pathlib import Path
 from evaluator.errors import Failed
 from evaluator.limits import Limits
 from evaluator.running.command import GUEST, PYTHON, Command
+from evaluator.running.gpus import Gpu
 from evaluator.running.log import Log
 from evaluator.running.sandbox import Sandbox
 
@@ -65,6 +66,26 @@ def find_problem(sandbox: Sandbox, state: Path, secret_folders: Sequence[Path] =
         if _was_called(listener):
             reached.append("reach a listener on this machine")
     return f"The sandbox leaks. Code inside it could {', '.join(reached)}." if reached else None
+
+
+def find_cuda_problem(sandbox: Sandbox, state: Path, gpu: Gpu) -> str | None:
+    with tempfile.TemporaryDirectory(prefix="selftest-", dir=state) as name:
+        Path(name).chmod(0o755)
+        work, tmp = (sandbox.make_writable(Path(name, part)) for part in ("work", "tmp"))
+        argv = [PYTHON, "-I", "-S", GUEST / "cuda.py"]
+        log, command = (
+            Log(8192),
+            Command(list(map(str, argv)), work, tmp, 120, Limits(), writable=[work], gpus=[gpu]),
+        )
+        try:
+            if sandbox.run(command, log, threading.Event()).status == 0:
+                return None
+        except Failed as error:
+            log.say(str(error))
+    return (
+        f"CUDA does not start in the sandbox: {log.text().strip().rpartition(chr(10))[2]} Run "
+        "`nvidia-modprobe -u -c 0`, and check that libcuda.so.1 is under /usr and known to ldconfig."
+    )
 
 
 def _was_called(listener: socket.socket) -> bool:

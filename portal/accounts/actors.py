@@ -24,6 +24,8 @@ class Actor:
     is_organizer: bool = False
     sub: str = ""
     by_key: bool = False
+    # A runner is nobody's account.
+    is_runner: bool = False
 
     def is_among(self, names: Sequence[str]) -> bool:
         """`names` are Hub user names or account ids, in lower case."""
@@ -37,6 +39,10 @@ class Actor:
     def require_organizer(self) -> None:
         if not self.is_organizer:
             raise NotAllowed("Only organizers can do this.")
+
+    def require_runner(self) -> None:
+        if not self.is_runner:
+            raise NotAllowed("This needs a runner's key. Make one under Admin → Queue.")
 
     def may_write_to(self, repo_id: str) -> bool:
         return repo_id.partition("/")[0].lower() in (self.name.lower(), *self.writable_orgs)

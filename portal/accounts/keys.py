@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor, actor_of
@@ -15,7 +15,7 @@ from portal.context import Portal
 from portal.store.tables import Key, User
 
 KEY_PREFIX = "mvq_"
-Role = Literal["participant", "organizer"]
+Role = Literal["participant", "organizer", "runner"]
 _MOST_KEYS_A_USER = 20
 
 
@@ -48,13 +48,13 @@ def create_key(portal: Portal, actor: Actor, *, label: str, role: Role = "partic
 
 def own_keys(portal: Portal, actor: Actor) -> list[KeyView]:
     with portal.database.reading() as session:
-        keys = session.scalars(select(Key).where(Key.user_id == actor.require_user()).order_by(Key.id))
+        keys = session.scalars(select(Key).where(_is_managed_by(actor)).order_by(Key.id))
         return [KeyView(key.id, key.label, key.role, key.created_at) for key in keys]
 
 
 def revoke_key(portal: Portal, actor: Actor, key: int) -> None:
     with portal.database.transaction() as session:
-        if not (found := session.scalar(select(Key).filter_by(id=key, user_id=actor.require_user()))):
+        if not (found := session.scalar(select(Key).where(Key.id == key, _is_managed_by(actor)))):
             raise NotAllowed("You have no such key.")
         if found.role != "participant":
             add_line(portal, session, actor, "key revoked", f"{found.role}: {found.label}")
@@ -66,8 +66,16 @@ def actor_by_key(portal: Portal, secret: str) -> Actor:
         if not (key := session.scalar(select(Key).where(Key.digest == _digest(secret)))):
             raise NotAllowed("This key is not known here, or has been revoked. Make one on the Submit tab.")
         actor = actor_of(portal, session.get_one(User, key.user_id))
+    if key.role == "runner":
+        return Actor(name=key.label, by_key=True, is_runner=actor.is_organizer)
     # Keys end up in shared notebooks, so an organizer's has their rights only if they asked for that.
     return replace(actor, by_key=True, is_organizer=actor.is_organizer and key.role == "organizer")
+
+
+def _is_managed_by(actor: Actor) -> ColumnElement[bool]:
+    """Any organizer can revoke a runner's key."""
+    is_own = Key.user_id == actor.require_user()
+    return is_own | (Key.role == "runner") if actor.is_organizer else is_own
 
 
 def _digest(secret: str) -> str:

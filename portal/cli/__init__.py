@@ -1,14 +1,15 @@
 """The `medvqa` command. Each file imports its heavy libraries only when its command runs."""
 
 import io
-import logging
 import os
 import sys
 
 import typer
 
+from portal.cli.backup import backup, restore
 from portal.cli.challenge_evaluate import challenge_evaluate, full_evaluate
 from portal.cli.demo import demo
+from portal.cli.deploy import deploy
 from portal.cli.doctor import doctor
 from portal.cli.eval_ import eval_
 from portal.cli.export import export
@@ -18,12 +19,14 @@ from portal.cli.login import login
 from portal.cli.new import new
 from portal.cli.rank import rank
 from portal.cli.report import report
+from portal.cli.runner import runner
 from portal.cli.score import score
 from portal.cli.serve import serve
 from portal.cli.status import logs, status
 from portal.cli.submit import submit
 from portal.cli.validate import validate
 from portal.cli.validate_and_submit import validate_and_submit
+from portal.logs import start_logging
 
 app = typer.Typer(
     help="A leaderboard and submission portal for medical visual question answering challenges.",
@@ -38,19 +41,9 @@ app = typer.Typer(
     },
 )
 _FOR_PARTICIPANTS = (login, new, validate, validate_and_submit, submit, status, logs, eval_, score)
-_FOR_ORGANIZERS = (
-    demo,
-    init,
-    import_,
-    serve,
-    challenge_evaluate,
-    full_evaluate,
-    rank,
-    report,
-    export,
-    doctor,
-)
-for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS):
+_FOR_ORGANIZERS = (demo, init, import_, serve, challenge_evaluate, full_evaluate, rank, report, export)
+_FOR_HOSTS = (deploy, runner, backup, restore, doctor)
+for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS, *_FOR_HOSTS):
     app.command(command.__name__.rstrip("_"))(command)
 
 
@@ -59,7 +52,7 @@ def main() -> None:
     os.umask(0o022)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    start_logging()
     try:
         app(prog_name="medvqa")
     except Exception as error:

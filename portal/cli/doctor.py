@@ -1,16 +1,34 @@
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
 
-def doctor() -> None:
-    """Check that this machine can run outside code safely."""
+def doctor(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="Also check its portal's set-up.")
+    ] = None,
+    portal: Annotated[str, typer.Option(help="Also check this machine as that portal's runner.")] = "",
+) -> None:
+    """Check this machine, and give the fix for each failure."""
+    from huggingface_hub import get_token
+
+    from evaluator.errors import MedVQAError
     from evaluator.hub import Hub
     from evaluator.paths import home
-    from evaluator.running.gpus import find_gpus
     from evaluator.running.machine import Machine
+    from portal import checkup
+    from portal.remote.client import Client
+    from portal.settings import Settings
 
-    problem = Machine.examine(home() / "runner", Hub()).problem
-    print(f"FAILED  sandbox: {problem}" if problem else "ok      sandbox: no canary was reached")
-    print(
-        f"ok      devices: {', '.join(gpu.name for gpu in find_gpus()) or 'no GPU, so jobs run on the CPU'}"
-    )
-    raise typer.Exit(1 if problem else 0)
+    checks = checkup.of_machine(Machine.examine(home() / "runner", hub := Hub(token=get_token())))
+    checks |= checkup.of_portal(folder, Settings.from_environment()) if folder else {}
+    checks |= checkup.of_runner(Client.require(portal), hub) if portal else {}
+    has_failed = False
+    for name, check in checks.items():
+        try:
+            print(f"ok      {name}: {check()}")
+        except MedVQAError as error:
+            print(f"FAILED  {name}: {error}")
+            has_failed = True
+    raise typer.Exit(int(has_failed))

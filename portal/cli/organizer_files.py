@@ -14,6 +14,7 @@ from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.opening import look_into
 from portal.remote.client import Client
+from portal.store.mirror import DATABASE
 
 
 def fetch(
@@ -26,7 +27,7 @@ def fetch(
     if str(folder) == "demo" and not folder.exists():
         folder, data = (data or home() / "demo") / "challenge", (data or home() / "demo") / "state"
     challenge = Challenge(folder)
-    if not ((data := data or folder / "state") / "portal.sqlite").exists():
+    if not ((data := data or folder / "state") / DATABASE).exists():
         raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir, or use --portal.")
     with look_into(challenge, data) as portal:
         return make(portal, Actor(name="the command line", is_organizer=True))

@@ -27,8 +27,12 @@ def submit(
     name = client.offer_for(competition, task).config.name
     print(f"Submitting for task {task} of {name}, at {client.url}.", file=sys.stderr)
     if predictions:
-        upload = {"params": {"name": predictions.name}, "content": predictions.read_bytes()}
-        reply = client.request("POST", f"/tasks/{task}/run-files", **upload)
+        reply = client.request(
+            "POST",
+            f"/tasks/{task}/run-files",
+            params={"name": predictions.name},
+            content=predictions.read_bytes(),
+        )
     else:
         reply = client.request(
             "POST", "/submissions", json={"task": task, "repo": repo_id, "revision": revision}

@@ -1,17 +1,18 @@
 """The queue, in the portal's own database."""
 
 import json
+import secrets
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.inputs import prepare_inputs
+from evaluator.challenge.inputs import InputSet, plan_inputs
 from evaluator.errors import Failure, Reason
 from evaluator.pipeline import describe_job
-from evaluator.running.job import Lease, Outcome, Progress, Stage
+from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, Stage
 from portal.context import Portal
 from portal.queue.order import waiting_in_turn
 from portal.store.edits import edited
@@ -25,20 +26,26 @@ class DatabaseQueue:
         self._portal = portal
         challenge = portal.challenge
         self._inputs = {
-            task.number: prepare_inputs(challenge, task, inputs_cache)
+            task.number: plan_inputs(challenge, task, inputs_cache)
             for task in challenge.ready_tasks
             if "repo" in task.accepts
         }
-        self._folders = {}
+        self.input_sets: dict[str, InputSet] = {}
         for inputs in self._inputs.values():
-            self._folders.update({rows.checksum: rows.folder for rows in (inputs.sample, inputs.hidden)})
+            self.input_sets.update({rows.checksum: rows for rows in (inputs.sample, inputs.hidden)})
             # Kept for good: an output means nothing without the keys of the rows that it answered.
             if not portal.files.has(key := index_key(inputs.hidden.checksum)):
                 portal.files.put(key, json.dumps(inputs.hidden.keys).encode())
+        self.hidden_checksums = [inputs.hidden.checksum for inputs in self._inputs.values()]
+        self.media = {name for rows in self.input_sets.values() for name in rows.manifest.files.values()}
+
+    def lacks_media(self) -> bool:
+        return not all((self._portal.challenge.media / name).exists() for name in self.media)
 
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
         portal, now = self._portal, self._portal.now()
-        portal.runners[runner] = now
+        if only_repos is None:
+            portal.runners[runner] = now
         with portal.database.transaction() as session:
             if edited(session, "paused"):
                 return None
@@ -58,22 +65,22 @@ class DatabaseQueue:
                 fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail="The task has been removed."))
         return None
 
-    def renew(self, lease: Lease) -> bool:
+    def renew(self, lease: Claim) -> bool:
         with self._portal.database.transaction() as session:
             if run := _held(session, lease):
                 run.lease_ends_at = self._lease_end()
                 self._portal.runners[str(run.runner)] = self._portal.now()
             return run is not None
 
-    def progress(self, lease: Lease, progress: Progress) -> None:
+    def progress(self, lease: Claim, progress: Progress) -> None:
         with self._portal.database.transaction() as session:
             if run := _held(session, lease):
                 self._note(run, progress, durable=False)
 
     def inputs(self, checksum: str) -> Path:
-        return self._folders[checksum]
+        return self.input_sets[checksum].lay_out()
 
-    def complete(self, lease: Lease, outcome: Outcome, output: bytes | None) -> None:
+    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
         portal = self._portal
         with portal.files.staged(output or b"") as keep, portal.database.transaction() as session:
             if not (run := _held(session, lease)):
@@ -88,9 +95,16 @@ class DatabaseQueue:
             run.state, run.stage, run.lease_ends_at = State.SCORING, Stage.SCORE, None
         portal.output_stored.send()
 
-    def reclaim(self, *, dead_runner: str | None = None) -> None:
-        """Take back the runs whose lease has ended, and those of a runner that is known to be gone."""
-        is_lost = or_(Run.lease_ends_at < self._portal.now(), Run.runner == dead_runner)
+    def resume(self, *, dead_runner: str) -> None:
+        """At start-up. Other runners could not renew while the portal was down, and are still at work."""
+        with self._portal.database.transaction() as session:
+            for run in session.scalars(select(Run).where(Run.state == State.RUNNING)):
+                run.lease_ends_at = self._portal.now() if run.runner == dead_runner else self._lease_end()
+        self.reclaim()
+
+    def reclaim(self) -> None:
+        """Take back the runs whose lease has ended."""
+        is_lost = Run.lease_ends_at <= self._portal.now()
         with self._portal.database.transaction() as session:
             for run in session.scalars(select(Run).where(Run.state == State.RUNNING, is_lost)):
                 fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST), retry_as=State.QUEUED)
@@ -110,7 +124,10 @@ class DatabaseQueue:
             repo_id=str(entry.repo_id),
             commit=str(entry.commit),
         )
-        return Lease(run=run.id, attempt=run.attempt, seconds=portal.settings.lease_seconds, job=job)
+        run.lease_token = secrets.token_hex(16)
+        if scored := [earlier for earlier in entry.runs if earlier.state == State.SCORED]:
+            job = job.model_copy(update={"earlier": Record.model_validate(scored[0].record)})
+        return Lease(run=run.id, token=run.lease_token, seconds=portal.settings.lease_seconds, job=job)
 
     def _lease_end(self) -> datetime:
         return self._portal.now() + timedelta(seconds=self._portal.settings.lease_seconds)
@@ -129,6 +146,6 @@ class DatabaseQueue:
                 self._portal.files.put(log_key(run.id, hidden=hidden), log.encode(), durable=durable)
 
 
-def _held(session: Session, lease: Lease) -> Run | None:
+def _held(session: Session, lease: Claim) -> Run | None:
     run = session.get(Run, lease.run)
-    return run if run and run.state == State.RUNNING and run.attempt == lease.attempt else None
+    return run if run and run.state == State.RUNNING and run.lease_token == lease.token else None

@@ -6,6 +6,7 @@ import re
 import time
 import zipfile
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,11 +19,13 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError, MedVQAError
 from evaluator.paths import home, write_whole
 
-_TRIES = 4
-
 
 class Unreachable(MedVQAError):
     """The portal did not answer, or answered with a fault of its own."""
+
+
+class Refused(InputError):
+    """The portal does not allow this key to do that."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Client:
         logins = _logins()
         if not (url := portal or os.environ.get("MEDVQA_PORTAL") or next(reversed(logins), "")):
             return None
-        url = _address(url)
+        url = address_of(url)
         key = (key or os.environ.get("MEDVQA_KEY") or logins.get(url, "")).strip()
         if key and not re.fullmatch(r"mvq_[\w-]+", key, re.ASCII):
             raise InputError(
@@ -64,13 +67,13 @@ class Client:
         write_whole(_logins_file(), json.dumps(logins).encode())
         _logins_file().chmod(0o600)
 
-    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+    def request(self, method: str, path: str, *, tries: int = 4, **options: Any) -> httpx2.Response:
         """Everything that the command posts is safe to repeat, so a failure is tried again."""
         headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        for attempt in range(_TRIES):
+        for attempt in range(tries):
             time.sleep(2**attempt - 1)
             try:
-                response = httpx2.request(
+                response = _http().request(
                     method, f"{self.url}/api/v1{path}", headers=headers, timeout=120, **options
                 )
             except httpx2.HTTPError as error:
@@ -80,7 +83,8 @@ class Client:
                 return response
             problem = _detail(response) or f"status {response.status_code}"
             if response.status_code < 500 and (response.status_code != 429 or _detail(response)):
-                raise InputError(self._refusal(response))
+                is_refused = response.status_code == 403 and _detail(response)
+                raise (Refused if is_refused else InputError)(self._refusal(response))
         raise Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
 
     def get(self, path: str) -> Any:
@@ -127,13 +131,19 @@ class Client:
         )
 
 
+@cache
+def _http() -> httpx2.Client:
+    """A runner calls every second, and a new client would load the certificates each time."""
+    return httpx2.Client(limits=httpx2.Limits(keepalive_expiry=3))
+
+
 def _detail(response: httpx2.Response) -> str:
     """The portal's own words. A proxy in front of it has none."""
     is_ours = "json" in response.headers.get("content-type", "") and "reason" in response.json()
     return str(response.json()["detail"]) if is_ours else ""
 
 
-def _address(url: str) -> str:
+def address_of(url: str) -> str:
     """A Space's page on the Hub is only a frame around its own address."""
     url = url.strip().rstrip("/")
     if space := re.fullmatch(r"(?:https://)?huggingface\.co/spaces/([^/]+/[^/?#]+).*", url):

@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from concurrent.futures import wait
+from itertools import takewhile
 
 from sqlalchemy import or_, select
 
@@ -16,6 +18,7 @@ from evaluator.scoring.process import Scorer
 from portal.context import Portal
 from portal.results.rescoring import include_new_scores, proposed_corrections
 from portal.results.scores import as_results, store_results
+from portal.store.copies import Copies
 from portal.store.files import neighbours_key, statistics_key
 from portal.store.tables import Rescore, Run, State, Submission
 from portal.submissions.endings import clear_failure, fail_or_retry
@@ -40,18 +43,32 @@ class ScoringStep:
         while self._again.is_set() and self._lock.acquire(blocking=False):
             try:
                 self._again.clear()
-                while not self.stop.is_set() and (self._score_next() or self._rescore_next()):
+                while not self.stop.is_set() and (self._score_due() or self._rescore_next()):
                     pass
             finally:
                 self._lock.release()
 
-    def _score_next(self) -> bool:
-        portal, started = self._portal, time.monotonic()
+    def _score_due(self) -> bool:
+        portal = self._portal
         is_due = or_(Run.not_before.is_(None), Run.not_before <= portal.now())
         waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due, self._is_mine)
         with portal.database.reading() as session:
-            if not (run_id := session.scalar(waiting.order_by(Run.id).limit(1))):
-                return False
+            run_ids = session.scalars(waiting.order_by(Run.id)).all()
+        # A score is shown only once its predictions are in the storage, so a restart can make it again.
+        if not run_ids or (portal.copies and not self._is_copied(portal.copies)):
+            return False
+        for run_id in takewhile(lambda _: not self.stop.is_set(), run_ids):
+            self._score(run_id)
+        return True
+
+    def _is_copied(self, copies: Copies) -> bool:
+        copied = copies.request(urgent=False)
+        while not self.stop.is_set() and wait([copied], timeout=0.5).not_done:
+            pass
+        return copied.done() and not copied.exception()
+
+    def _score(self, run_id: int) -> None:
+        portal, started = self._portal, time.monotonic()
         try:
             with portal.database.reading() as session:
                 output = stored_output(portal, session.get_one(Run, run_id))
@@ -63,16 +80,15 @@ class ScoringStep:
             failure = error.failure
         except Exception as error:
             if self.stop.is_set():
-                return False
+                return
             _logger.exception("Run %d could not be scored.", run_id)
             failure = Failure(reason=Reason.PLATFORM_ERROR, detail=repr(error))
         else:
             self._store(output, found, round(time.monotonic() - started, 3))
-            return True
+            return
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.SCORING:
                 fail_or_retry(portal, run, failure, retry_as=State.SCORING)
-        return True
 
     def _rescore_next(self) -> bool:
         portal = self._portal

@@ -15,6 +15,8 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError
 
+_ROWS_WRITTEN = text("SELECT total_changes()")
+
 
 class Database:
     def __init__(self, path: Path) -> None:
@@ -23,6 +25,8 @@ class Database:
         event.listen(self.engine, "connect", _configure)
         # Writers wait here in turn; SQLite's own waiting sleeps, and is not fair.
         self._writer = threading.Lock()
+        # The transactions that have written something.
+        self.changes = 0
         try:
             self._migrate()
         except CommandError:
@@ -34,8 +38,12 @@ class Database:
     def transaction(self) -> Iterator[Session]:
         with self._writer, Session(self.engine, expire_on_commit=False) as session:
             session.execute(text("BEGIN IMMEDIATE"))
+            before = session.scalar(_ROWS_WRITTEN)
             yield session
+            session.flush()
+            has_written = session.scalar(_ROWS_WRITTEN) != before
             session.commit()
+            self.changes += has_written
 
     @contextmanager
     def reading(self) -> Iterator[Session]:

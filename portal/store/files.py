@@ -11,9 +11,15 @@ from evaluator.paths import write_whole
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._changed: set[str] = set()
 
     def put(self, key: str, content: bytes, *, durable: bool = True) -> None:
         write_whole(self.folder / key, content, durable=durable)
+        self._changed.add(key)
+
+    def take_changed(self) -> set[str]:
+        """The keys that were written since the last call."""
+        return {self._changed.pop() for _ in range(len(self._changed))}
 
     @contextmanager
     def staged(self, content: bytes) -> Iterator[Callable[[str], None]]:
@@ -24,6 +30,7 @@ class Files:
         def keep(key: str) -> None:
             self.path(key).parent.mkdir(parents=True, exist_ok=True)
             path.replace(self.path(key))
+            self._changed.add(key)
 
         try:
             yield keep

@@ -288,6 +288,7 @@ class Rating(Table):
 
 class Key(Table):
     __tablename__ = "keys"
+    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)

@@ -17,6 +17,11 @@ _LONGEST_WAIT_SECONDS = 900
 def fail_or_retry(portal: Portal, run: Run, failure: Failure, *, retry_as: State) -> None:
     """A platform fault is tried again, ever later, but not for ever: a run always ends."""
     tries = run.retries.get(failure.reason, 0)
+    if failure.reason == Reason.RUNNER_LOST and tries >= _MOST_RETRIES_OTHERWISE:
+        run.warnings = [
+            *run.warnings,
+            f"This job lost its runner {tries + 1} times. It may be what ends them.",
+        ]
     if failure.fault == "participant" or tries >= _MOST_RETRIES.get(failure.reason, _MOST_RETRIES_OTHERWISE):
         fail(portal, run, failure)
         return

@@ -11,10 +11,12 @@ from starlette.middleware.sessions import SessionMiddleware
 from evaluator.errors import Failed, MedVQAError, NotAllowed
 from portal.context import Portal
 from portal.distribution import VERSION
+from portal.queue.leases import DatabaseQueue
 from portal.rates import TooOften
 from portal.results.boards import Boards
 from portal.web import board_pages
 from portal.web.api import api_routes
+from portal.web.durable import Durable
 from portal.web.guard import Guard
 from portal.web.old_client import old_client_routes
 from portal.web.page import build_page
@@ -24,7 +26,7 @@ _SESSION_SECONDS = 7 * 24 * 3600
 _STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
 
 
-def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAPI:
+def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_secret: str) -> FastAPI:
     settings = portal.settings
     app = FastAPI(
         title="medvqa-portal",
@@ -43,12 +45,14 @@ def create_app(portal: Portal, boards: Boards, *, session_secret: str) -> FastAP
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    app.state.portal, app.state.boards = portal, boards
+    app.state.portal, app.state.boards, app.state.queue = portal, boards, queue
     app.include_router(board_pages.router)
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     if settings.old_client:
         app.include_router(old_client_routes())
+    if portal.copies:
+        app.add_middleware(Durable, copies=portal.copies)
     app.add_middleware(
         SessionMiddleware,
         secret_key=session_secret,

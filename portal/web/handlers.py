@@ -22,6 +22,9 @@ _HELD = "held"
 class Handlers:
     def __init__(self, portal: Portal, boards: Boards, page: gr.Blocks) -> None:
         self.portal, self.boards, self.page = portal, boards, page
+        # The address that the browser uses.
+        self.origin = gr.Textbox(visible="hidden")
+        page.load(None, outputs=self.origin, js="() => location.origin")
 
     def on(
         self,

@@ -13,7 +13,7 @@ SLOW_INSTALL = wheel("slow", "1", {"slow.py": "", "slow.pth": "import time; time
 
 
 def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, challenge, hub, tmp_path):
-    """One submission for each stage. Each server picks up what the one before it left."""
+    """One submission for each stage, after the baseline. Each server picks up what the one before it left."""
     body = "os.fork() or (os.setsid(), time.sleep(120), os._exit(0)); time.sleep(1)"
     files = script(body) | SLOW_INSTALL | {"requirements.txt": f"./{next(iter(SLOW_INSTALL))}"}
     stages = ["check", "fetch", "install", "rehearse", "run", "score"]
@@ -44,7 +44,7 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
             if stage == "fetch":
                 hub.downloads_open.clear()
             assert client.post("/api/v1/submissions", json={"task": 1, "repo": f"{stage}/model"}).is_success
-            now = f"SELECT 1 FROM runs WHERE id = {number} AND stage = '{stage}'"
+            now = f"SELECT 1 FROM runs WHERE id = {number + 1} AND stage = '{stage}'"
             until(lambda now=now: query(now))
             if stage in ("install", "rehearse", "run"):
                 until(lambda family=family: sum(p.name() == "bwrap" for p in family(recursive=True)) == 2)
@@ -58,6 +58,6 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
 
     with start() as server:
         until(all_scored)
-        assert sorted(row["team"] for row in server.board()) == sorted(stages)
-    assert query("SELECT attempt FROM runs") == [(1,), (2,), (2,), (2,), (2,), (1,)]
-    assert query("SELECT count(*) FROM scores GROUP BY submission_id") == [(4,)] * 6
+        until(lambda: sorted(row["team"] for row in server.board()) == sorted(stages))
+    assert query("SELECT attempt FROM runs WHERE id > 1") == [(1,), (2,), (2,), (2,), (2,), (1,)]
+    assert query("SELECT count(*) FROM scores GROUP BY submission_id") == [(4,)] * 7

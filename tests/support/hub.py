@@ -30,6 +30,9 @@ class StoredRepo:
     commits: dict = field(default_factory=dict)
     refs: dict = field(default_factory=dict)
     dates: dict = field(default_factory=dict)
+    # A Space's secrets and variables.
+    environment: dict = field(default_factory=dict)
+    variables: set = field(default_factory=set)
 
 
 class Refusal(Exception):
@@ -52,6 +55,12 @@ class StandInHub(ThreadingHTTPServer):
         self.downloads_open = threading.Event()
         self.downloads_open.set()
         self.latency = 0
+        # API calls in five minutes for one token, and commits in an hour.
+        self.most_calls = self.most_commits = None
+        self.calls, self.committed, self.limited = {}, [], 0
+        # Set to take the next commit and then answer as if it had failed.
+        self.loses_reply = False
+        self.lock = threading.Lock()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -69,7 +78,8 @@ class StandInHub(ThreadingHTTPServer):
         repo = self.repos.setdefault(repo_id.lower(), StoredRepo(repo_id))
         vars(repo).update(settings)
         files = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
-        commit = hashlib.sha1(repr((repo_id, sorted(files.items()))).encode()).hexdigest()
+        listing = sorted((name, hashlib.sha1(data).digest()) for name, data in files.items())
+        commit = hashlib.sha1(repr((repo_id, listing)).encode()).hexdigest()
         repo.commits[commit], repo.refs[branch], repo.dates[commit] = files, commit, str(at)
         return commit
 
@@ -86,12 +96,21 @@ class StandInHub(ThreadingHTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     REPO = r"([^/]+/[^/]+)"
+    # Data sets and Spaces are kept under "datasets/owner/name" and "spaces/owner/name".
+    OTHER = r"((?:datasets|spaces)/[^/]+/[^/]+)"
 
     def routes(self):
         return {
             r"/fail-from-now/(\d+)": self.fail_from_now,
             "/api/whoami-v2": self.whoami,
             "/api/repos/create": self.create,
+            "/api/validate-yaml": lambda: self.reply({}),
+            f"/api/{self.OTHER}(?:/revision/(.+))?": self.model_info,
+            f"/api/{self.OTHER}/preupload/.+": self.preupload,
+            f"/api/{self.OTHER}/commit/.+": self.commit,
+            f"/api/{self.OTHER}/super-squash/main": self.squash,
+            f"/api/{self.OTHER}/(secrets|variables|restart)": self.space_setting,
+            f"/{self.OTHER}/resolve/([^/]+)/(.+)": self.resolve,
             f"/api/models/{self.REPO}/settings": self.settings,
             f"/api/models/{self.REPO}/user-access-request/grant": self.grant,
             f"/api/models/{self.REPO}/preupload/.+": self.preupload,
@@ -114,6 +133,7 @@ class Handler(BaseHTTPRequestHandler):
         self.bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
         self.server.requests.append((url.path, self.bearer))
         try:
+            self.count_call(url.path)
             for pattern, route in self.routes().items():
                 if match := re.fullmatch(pattern, url.path):
                     return route(*(part and unquote(part) for part in match.groups()))
@@ -122,6 +142,15 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply({"error": refusal.code}, refusal.status, {"X-Error-Code": refusal.code})
 
     do_HEAD = do_POST = do_PUT = do_GET
+
+    def count_call(self, path):
+        if self.server.most_calls and path.startswith("/api/"):
+            with self.server.lock:
+                recent = [at for at in self.server.calls.get(self.bearer, ()) if at > time.monotonic() - 300]
+                if len(recent) >= self.server.most_calls:
+                    self.server.limited += 1
+                    raise Refusal(429)
+                self.server.calls[self.bearer] = [*recent, time.monotonic()]
 
     def log_message(self, *_):
         pass
@@ -141,7 +170,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.outage:
             raise Refusal(self.server.outage)
         repo = self.server.repos.get(repo_id.lower())
-        is_owner = self.bearer == user_token(repo_id.partition("/")[0])
+        is_owner = self.bearer == user_token(repo_id.split("/")[-2])
         if repo is None or (repo.private and not is_owner):
             raise Refusal(404, "RepoNotFound")
         if reads_files and repo.gated and not is_owner and not (repo.granted and self.bearer == TOKEN):
@@ -166,13 +195,15 @@ class Handler(BaseHTTPRequestHandler):
         )
 
     def owned(self, repo_id):
-        if self.bearer != user_token(repo_id.partition("/")[0]):
+        if self.bearer != user_token(repo_id.split("/")[-2]):
             raise Refusal(403)
         return self.server.repos.get(repo_id.lower())
 
     def create(self):
         asked = json.loads(self.body)
-        self.owned(repo_id := f"{asked['organization']}/{asked['name']}")
+        prefix = f"{asked['type']}s/" if asked.get("type", "model") != "model" else ""
+        if self.owned(repo_id := f"{prefix}{asked['organization']}/{asked['name']}"):
+            raise Refusal(409)
         self.server.push(repo_id, {}, private=asked.get("visibility") == "private", granted=False)
         self.reply({"url": f"{self.server.url}/{repo_id}"})
 
@@ -190,21 +221,50 @@ class Handler(BaseHTTPRequestHandler):
         self.reply({})
 
     def preupload(self, repo_id):
+        self.find(repo_id)
         files = json.loads(self.body)["files"]
         self.reply(
             {"files": [{"path": f["path"], "uploadMode": "regular", "shouldIgnore": False} for f in files]}
         )
 
     def commit(self, repo_id):
-        repo = self.owned(repo_id)
-        files = dict(repo.commits[repo.refs["main"]])
-        for line in map(json.loads, self.body.splitlines()):
-            if line["key"] == "file":
-                files[line["value"]["path"]] = b64decode(line["value"]["content"])
-            elif line["key"] == "deletedFile":
-                del files[line["value"]["path"]]
-        commit = self.server.push(repo_id, files)
-        self.reply({"commitOid": commit, "commitUrl": f"{self.server.url}/{repo_id}/commit/{commit}"})
+        self.find(repo_id)
+        repo, hub = self.owned(repo_id), self.server
+        with hub.lock:
+            if hub.most_commits and len(hub.committed) >= hub.most_commits:
+                hub.limited += 1
+                raise Refusal(429)
+            files = dict(repo.commits[head := repo.refs["main"]])
+            for line in map(json.loads, self.body.splitlines()):
+                if line["key"] == "header" and line["value"].get("parentCommit", head) != head:
+                    raise Refusal(412)
+                if line["key"] == "file":
+                    files[line["value"]["path"]] = b64decode(line["value"]["content"])
+                elif line["key"] == "deletedFile" and files.pop(line["value"]["path"], None) is None:
+                    raise Refusal(404, "EntryNotFound")
+            commit = hub.push(repo_id, files)
+            hub.committed.append(repo_id)
+        if hub.loses_reply:
+            hub.loses_reply = False
+            raise Refusal(502)
+        self.reply({"commitOid": commit, "commitUrl": f"{hub.url}/{repo_id}/commit/{commit}"})
+
+    def squash(self, repo_id):
+        with self.server.lock:
+            files = (repo := self.owned(repo_id)).commits[repo.refs["main"]]
+            repo.commits, repo.refs = {(commit := secrets.token_hex(20)): files}, {"main": commit}
+        self.reply({})
+
+    def space_setting(self, repo_id, kind):
+        repo = self.find(repo_id)[0]
+        if self.command == "POST" and kind != "restart":
+            asked = json.loads(self.body)
+            self.owned(repo_id).environment[asked["key"]] = asked["value"]
+            repo.variables |= {asked["key"]} if kind == "variables" else set()
+        runtime = {"stage": "BUILDING"}
+        self.reply(
+            runtime if kind == "restart" else {k: {"value": repo.environment[k]} for k in repo.variables}
+        )
 
     def model_info(self, repo_id, revision):
         repo, commit = self.find(repo_id, revision)

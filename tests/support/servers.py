@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
@@ -28,11 +29,13 @@ def medvqa(*arguments, env=None, **options):
 
 
 class Served:
+    ANNOUNCEMENT = r"is at (http\S+)"
+
     def __init__(self, arguments, log, *, env=None, program=MEDVQA, cwd=None, port=0):
         self.log = log
         with log.open("w") as output:
             self.process = subprocess.Popen(
-                [program, *map(str, arguments), "--port", str(port)],
+                [program, *map(str, arguments), *(() if port is None else ("--port", str(port)))],
                 stdout=output,
                 stderr=output,
                 env=os.environ | (env or {}),
@@ -56,7 +59,7 @@ class Served:
 
     def _announced_url(self):
         assert self.process.poll() is None, self.log.read_text()
-        found = re.search(r"is at (http\S+)", self.log.read_text())
+        found = re.search(self.ANNOUNCEMENT, self.log.read_text())
         return found and found[1]
 
     def kill(self):
@@ -72,6 +75,33 @@ class Served:
 
     def board(self, task=1):
         return httpx2.get(f"{self.url}/api/v1/tasks/{task}/leaderboard", timeout=60).json()["rows"]
+
+
+class Runner(Served):
+    ANNOUNCEMENT = r"is taking jobs from (http\S+)\."
+
+    def __init__(self, url, key, log, *arguments, env):
+        flags = ["runner", "--portal", url, "--name", log.name, "--min_free_gb=0.1", *arguments]
+        super().__init__(flags, log, env=env | {"MEDVQA_KEY": key}, port=None)
+
+
+def runner_key(organizer):
+    return organizer.post("/api/v1/keys", json={"role": "runner"}).json()["key"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def submit(client, repo, task=1):
+    reply = client.post("/api/v1/submissions", json={"task": task, "repo": repo})
+    assert reply.status_code == 200, reply.text
+    return reply.json()["submission"]
+
+
+def last_run(client, submission):
+    return client.get(f"/api/v1/submissions/{submission}").json()["runs"][-1]
 
 
 def sign_in(client, user):

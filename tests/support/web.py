@@ -2,20 +2,31 @@
 
 from fastapi.testclient import TestClient
 
+from portal.queue.leases import DatabaseQueue
 from portal.results.boards import Boards
 from portal.web.app import create_app
-from tests.support.servers import sign_in
+from tests.support.servers import runner_key, sign_in
 
 
 class Site:
     def __init__(self, portal):
         self.boards = Boards(portal)
-        self.app = create_app(portal, self.boards, session_secret="canary-session-secret" * 2)
+        self.app = create_app(
+            portal,
+            self.boards,
+            DatabaseQueue(portal, portal.files.folder.with_name("inputs")),
+            session_secret="canary-session-secret" * 2,
+        )
         self.handlers = {fn.api_name: index for index, fn in self.app.state.page.fns.items() if fn.fn}
 
     def client(self, user=None, *, url="http://127.0.0.1", address="127.0.0.1"):
         client = TestClient(self.app, base_url=url, follow_redirects=False, client=(address, 50000))
         return sign_in(client, user) if user else client
+
+    def runner(self):
+        client = self.client()
+        client.headers["Authorization"] = f"Bearer {runner_key(self.client('chair'))}"
+        return client
 
     def call(self, client, handler, *data):
         return client.post("/gradio_api/run/predict", json={"fn_index": self.handlers[handler], "data": data})

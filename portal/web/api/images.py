@@ -51,6 +51,12 @@ def get_findings(portal: Here, actor: Caller, task: Id) -> list[Findings]:
     return task_findings(portal, actor, task)
 
 
+@router.post("/reviews/saved")
+def await_saved(portal: Here, actor: Caller) -> None:
+    """Answers once the ratings that were sent with `Prefer: respond-async` are in the lasting storage."""
+    next_sheet(portal, actor)
+
+
 @router.post("/reviews/{review}")
 def post_review_change(portal: Here, actor: Caller, review: Id, change: ReviewChange) -> None:
     change_review(portal, actor, review, reviewers=change.reviewers, on_board=change.on_board)

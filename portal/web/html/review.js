@@ -2,7 +2,7 @@ const part = (name) => element.querySelector('[data-part="' + name + '"]');
 const questions = () => [...element.querySelectorAll("fieldset")];
 const address = () => "/api/v1/reviews/" + sheet.review + "/images/" + sheet.position;
 const earlier = [];
-let sheet, verdict = {}, ready = false;
+let sheet, verdict = {}, ready = false, unsaved = 0;
 
 function say(text) {
   Object.assign(part("notice"), { hidden: !text, textContent: text });
@@ -46,9 +46,22 @@ async function choose(button) {
   verdict[button.parentElement.dataset.name] = JSON.parse(button.dataset.value);
   if (mark()) return;
   ready = false;
-  const next = await ask(address(), { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(verdict) });
-  if (next) earlier.push(sheet), show(next);
+  const next = await ask(address(), { method: "POST", headers: { "Content-Type": "application/json", Prefer: "respond-async" }, body: JSON.stringify(verdict) });
+  if (next) earlier.push(sheet), show(next), save();
   else ready = true, delete verdict.judged_real, mark();
+}
+
+// The next image does not wait for the storage, so this says when the ratings are safe.
+async function save() {
+  if (unsaved++) return;
+  part("saved").textContent = "Saving… Keep this page open until it says saved.";
+  while (unsaved) {
+    const sent = unsaved, reply = await fetch("/api/v1/reviews/saved", { method: "POST" }).catch(() => null);
+    if (reply?.status === 403) return unsaved = 0, part("saved").textContent = "";
+    if (reply?.ok) unsaved -= sent;
+    else await new Promise((resume) => setTimeout(resume, 5000));
+  }
+  part("saved").textContent = "Saved.";
 }
 
 function back() {

@@ -5,6 +5,7 @@ import gradio as gr
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import audit_log
+from portal.accounts.keys import own_keys
 from portal.accounts.registration import registrants
 from portal.organizing.health import health
 from portal.organizing.rules import notices
@@ -27,9 +28,14 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         found = all_submissions(portal, actor, search or "")
         return render("admin/submissions.html", portal=portal, submissions=found, most=MOST_FOUND)
 
-    def show_queue(actor: Actor) -> str:
+    def show_queue(actor: Actor, origin: str) -> str:
         return render(
-            "admin/queue.html", portal=portal, health=health(portal, actor), notices=notices(portal)
+            "admin/queue.html",
+            portal=portal,
+            health=health(portal, actor),
+            notices=notices(portal),
+            keys=own_keys(portal, actor),
+            address=portal.settings.url or origin,
         )
 
     def show_people(actor: Actor, search: str | None) -> str:
@@ -85,7 +91,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             search = _search("A team, repo, number, state or reason, or the word flagged")
             handlers.forms([*handlers.while_open(pane, 3, within=tab), search.change], show_admin, [search])
         with gr.Tab("Queue", elem_id="admin-queue") as pane:
-            handlers.forms(handlers.while_open(pane, 3, within=tab), show_queue)
+            handlers.forms(handlers.while_open(pane, 3, within=tab), show_queue, [handlers.origin])
         with gr.Tab("People", elem_id="admin-people") as pane:
             search = _search("A name, team, institution or email")
             handlers.forms([*handlers.while_open(pane, 10, within=tab), search.change], show_people, [search])

@@ -38,7 +38,9 @@ def submit_tab(handlers: Handlers) -> None:
     def show_allowance(actor: Actor, task: int) -> str:
         if actor.user_id is None:
             return notice("info", "Sign in, at the top of the page, to submit.")
-        is_unattended = "repo" in portal.task(task).accepts and not has_runner(portal)
+        is_unattended = (
+            "repo" in portal.task(task).accepts and not has_runner(portal) and not portal.hub.folders
+        )
         return render("allowance.html", left=allowance(portal, actor, task), is_unattended=is_unattended)
 
     def show_upload(actor: Actor, task: int) -> str:
@@ -46,11 +48,12 @@ def submit_tab(handlers: Handlers) -> None:
 
     def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
         try:
-            return _acknowledge(
-                submit_repo(portal, actor, task=task, repo=repo or "", revision=revision or "")
-            )
+            receipt = submit_repo(portal, actor, task=task, repo=repo or "", revision=revision or "")
         except Failed as error:
             return notice("bad", f"{error} This did not use a run.")
+        if portal.copies:
+            portal.copies.wait()
+        return _acknowledge(receipt)
 
     def show_latest(actor: Actor) -> str:
         if actor.user_id is None:
@@ -90,9 +93,7 @@ def submit_tab(handlers: Handlers) -> None:
                 handlers.forms([*ticks, answer.change], show_latest)
             with gr.Column(scale=2):
                 handlers.live([tab.select, task.change], show_terms, [task])
-                origin = gr.Textbox(visible="hidden")
-                handlers.page.load(None, outputs=origin, js="() => location.origin")
-                handlers.forms([tab.select, task.change], show_tools, [task, origin])
+                handlers.forms([tab.select, task.change], show_tools, [task, handlers.origin])
 
 
 def _acknowledge(receipt: Receipt) -> str:

@@ -1,8 +1,11 @@
 import json
+import logging
+import os
 import socket
 
 import pytest
 
+from portal.logs import Redacting
 from tests.support.repos import script, write_folder
 from tests.support.servers import medvqa
 
@@ -53,3 +56,25 @@ def test_a_port_in_use_is_one_message(challenge):
         done = medvqa("serve", challenge.folder, "--port", taken.getsockname()[1])
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "Address already in use" in done.stderr
+
+
+def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hub, tmp_path):
+    good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
+    assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 6
+    next(challenge.media.iterdir()).unlink()
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '<log><gpu><uuid>a</uuid></gpu></log>'")
+    tool.chmod(0o755)
+    bad = {"MEDVQA_STORAGE": str(tmp_path / "unmounted"), "CUDA_VISIBLE_DEVICES": "a"}
+    report = medvqa("doctor", challenge.folder, env=bad | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
+    for fix in ("nvidia-modprobe", "Import the source again", "OAUTH_CLIENT_ID", "Set HF_TOKEN", "Mount it"):
+        assert fix in report
+
+
+def test_logs_hold_no_secret(monkeypatch):
+    monkeypatch.setenv("OAUTH_CLIENT_SECRET", "canary-secret")
+    text = f"canary-secret hf_{'a' * 34} mvq_{'b' * 43} /renew?token=canary hf_hub_download"
+    assert (
+        Redacting()
+        .format(logging.makeLogRecord({"msg": text}))
+        .endswith("[secret] [secret] [secret] /renew?token=[secret] hf_hub_download")
+    )

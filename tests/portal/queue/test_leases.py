@@ -1,13 +1,18 @@
+import os
 from dataclasses import replace
 
 import pytest
+from filelock import FileLock
 
+from evaluator.running.budget import Budget, mark_used
 from evaluator.running.gpus import Gpu
+from evaluator.running.indexes import find_indexes
 from evaluator.running.worker import Worker
+from portal.organizing.runs import rerun
 from portal.results.history import own_submissions, run_log
 from portal.results.leaderboard import leaderboard
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION
-from tests.support.repos import script
+from tests.support.repos import script, wheel, write_folder
 from tests.support.servers import until
 
 
@@ -32,13 +37,13 @@ def test_heartbeats_keep_a_lease_and_silence_loses_it(driver, ada, clock):
     clock.advance(seconds=61)
     driver.queue.reclaim()
     assert not driver.queue.renew(lease)
-    assert driver.queue.lease("second").attempt == 2
+    assert driver.queue.lease("second").token != lease.token
 
 
 def test_a_late_or_repeated_report_changes_nothing(portal, driver, ada):
     driver.submit(ada)
     late = driver.queue.lease("first")
-    driver.queue.reclaim(dead_runner="first")
+    driver.queue.resume(dead_runner="first")
     current = driver.queue.lease("second")
     driver.answer(late, "no")
     driver.answer(current, "yes")
@@ -49,9 +54,18 @@ def test_a_late_or_repeated_report_changes_nothing(portal, driver, ada):
 def test_a_job_that_keeps_killing_runners_ends_with_that_reason(driver, ada):
     submission = driver.submit(ada)
     while driver.queue.lease("runner"):
-        driver.queue.reclaim(dead_runner="runner")
+        driver.queue.resume(dead_runner="runner")
     run = driver.latest_run(ada, submission)
     assert (run.state, run.reason, run.fault) == ("failed", "runner_lost", "platform")
+    assert "lost its runner 4 times" in run.warnings[0]
+
+
+def test_a_runner_keeps_its_lease_through_the_portals_own_downtime(driver, ada, clock):
+    driver.submit(ada)
+    lease = driver.queue.lease("elsewhere")
+    clock.advance(minutes=10)
+    driver.queue.resume(dead_runner="embedded")
+    assert driver.queue.renew(lease)
 
 
 def test_teams_take_turns(portal, driver, ada, clock):
@@ -122,3 +136,56 @@ def test_a_stopped_worker_hands_its_job_back(driver, machine, ada):
     until(lambda: driver.latest_run(ada, submission).stage == "rehearse")
     worker.close()
     assert driver.latest_run(ada, submission).state == "queued"
+
+
+def test_a_worker_on_a_full_disk_takes_no_job(driver, machine, ada, tmp_path):
+    submission = driver.submit(ada)
+    Worker(
+        "runner", driver.queue, replace(machine, folder=tmp_path), budget=Budget(least_free_bytes=1e18)
+    ).poll()
+    assert driver.latest_run(ada, submission).state == "queued"
+
+
+def test_the_budget_drops_the_caches_unused_for_longest_but_none_in_use(tmp_path):
+    for age, team in enumerate(["new", "old", "busy"]):
+        (folder := tmp_path / "sandboxed/teams" / team).mkdir(parents=True)
+        (folder / "weights").write_bytes(b"x" * 10**6)
+        mark_used(folder)
+        os.utime(folder / "used", (100 - age, 100 - age))
+    with FileLock(folder / "lock"):
+        Budget(most_bytes=2.5e6, least_free_bytes=0).trim(tmp_path)
+    assert sorted(path.parent.name for path in tmp_path.rglob("weights")) == ["busy", "new"]
+
+
+@pytest.mark.slow
+def test_a_rerun_uses_the_first_runs_packages_and_models(
+    portal, driver, machine, hub, ada, tmp_path, monkeypatch
+):
+    (index := tmp_path / "wheels").mkdir()
+    known = find_indexes()
+    links = ",".join(filter(None, (known.env.get("UV_FIND_LINKS"), str(index))))
+    indexes = replace(known, env=known.env | {"UV_FIND_LINKS": links}, folders=[*known.folders, index])
+    monkeypatch.setattr("evaluator.running.environments.find_indexes", lambda: indexes)
+    body = """
+        import medvqa_test_package as package
+        from huggingface_hub import HfApi, hf_hub_download
+        commit = HfApi().resolve_revision("maker/base", local_files_only=hidden).resolved
+        print("USES", package.VERSION, Path(hf_hub_download("maker/base", "weights")).read_text(), commit)
+    """
+    submission = driver.submit(
+        ada, script(body) | {"requirements.txt": "medvqa-test-package\nhuggingface_hub"}
+    )
+    commits, chair = [], driver.user("chair")
+    for version in "12":
+        write_folder(
+            index, wheel("medvqa_test_package", version, {"medvqa_test_package.py": f"VERSION = {version}"})
+        )
+        commits.append(hub.push("maker/base", {"weights": f"weights-{version}"}))
+        driver.run_next(machine)
+        log = run_log(portal, chair, driver.latest_run(ada, submission).id, hidden=True)
+        assert f"USES 1 weights-1 {commits[0]}" in log
+        # As on another runner.
+        for layers in machine.folder.glob("*/teams/*/layers"):
+            for found in list(layers.glob("*/lib/*/site-packages/medvqa_test_package.py")):
+                found.parents[3].with_suffix(".ready").unlink(missing_ok=True)
+        rerun(portal, chair, submission)

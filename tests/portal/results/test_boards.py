@@ -30,7 +30,7 @@ def challenge(tmp_path):
 
 @pytest.fixture
 def site(portal, driver):
-    for number, (name, share) in enumerate(zip(NAMES, (0.85, 0.85, 0.5, 0.3), strict=True)):
+    for number, (name, share) in enumerate(zip(NAMES, (0.87, 0.82, 0.5, 0.3), strict=True)):
         rename_team(portal, user := driver.user(f"user{number}"), name)
         driver.scored(user, right_on(share, number))
     change_entry(portal, user, driver.scored(user, "no"), Change(label="volume"))

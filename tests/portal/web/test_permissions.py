@@ -22,8 +22,16 @@ from tests.support.images import add_image_task, enter_images, noise
 from tests.support.repos import STARTER
 from tests.support.web import Site
 
-ROLES = {"visitor": None, "participant": "ada", "other team": "bob", "organizer": "chair", "reviewer": "rita"}
-ALL, USERS = set(ROLES), set(ROLES) - {"visitor"}
+ROLES = {
+    "visitor": None,
+    "participant": "ada",
+    "other team": "bob",
+    "organizer": "chair",
+    "reviewer": "rita",
+    "runner": None,
+}
+ALL, USERS = set(ROLES), set(ROLES) - {"visitor", "runner"}
+RUNNER = {"runner"}
 OWNER, ORGANIZER, REVIEWER, NOBODY = {"participant"}, {"organizer"}, {"reviewer"}, set()
 FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION, "CANARY-REAL")
 CONTACT = {"institution": "A clinic", "country": "Norway", "email": "canary-mail@example.org"}
@@ -47,6 +55,7 @@ def post(allowed, **body):
     return Row(allowed, "^200", request={"json": body})
 
 
+REPORT = {"params": {"token": "x"}, "content": '{"progress": {"stage": "run"}}'}
 ADMIN = "/api/v1/admin"
 ROUTES = {
     ("GET", "/healthz"): Row(ALL, "ok"),
@@ -61,6 +70,7 @@ ROUTES = {
     ("GET", "/api/v1/runs/{run}/neighbours/{rank}/{side}.png"): Row(
         ORGANIZER, "PNG", path={"run": 2, "side": "real"}
     ),
+    ("POST", "/api/v1/reviews/saved"): post(REVIEWER),
     ("GET", "/api/v1/reviews/next"): Row(REVIEWER, "Prompt"),
     ("GET", "/api/v1/reviews/{review}/images/{position}"): Row(REVIEWER, "PNG"),
     ("POST", "/api/v1/reviews/{review}/images/{position}"): Row(
@@ -130,6 +140,13 @@ ROUTES = {
     ),
     ("POST", f"{ADMIN}/announcement"): post(ORGANIZER, text="News"),
     ("POST", f"{ADMIN}/pause"): post(ORGANIZER, is_paused=True),
+    ("GET", "/api/v1/runner/hello"): Row(RUNNER, "hidden_inputs"),
+    ("POST", "/api/v1/runner/lease"): post(RUNNER, name="lab"),
+    ("POST", "/api/v1/runner/runs/{run}/renew"): Row(RUNNER, "false", request=REPORT),
+    ("POST", "/api/v1/runner/runs/{run}/progress"): Row(RUNNER, "^200", request=REPORT),
+    ("POST", "/api/v1/runner/runs/{run}/complete"): Row(RUNNER, "^200", request=REPORT),
+    ("GET", "/api/v1/runner/inputs/{checksum}"): Row(RUNNER, "no such inputs"),
+    ("GET", "/api/v1/runner/media/{name}"): Row(RUNNER, "does not have"),
     ("GET", "/api/v1/docs"): Row(ALL, "Schemas"),
     ("GET", "/api/v1/challenge"): Row(ALL, "hidden_rows"),
     ("GET", "/api/v1/medvqa-portal.zip"): Row(ALL, "pyproject.toml"),
@@ -156,7 +173,7 @@ HANDLERS = {
     "show_about": Row(ALL, "Schedule"),
     "show_team": Row(OWNER, "canary-mail", [""]),
     "show_allowance": Row(USERS, "has used", ["", 1]),
-    "show_queue": Row(ORGANIZER, "Runners", [""]),
+    "show_queue": Row(ORGANIZER, "Runners", ["", ""]),
     "show_people": Row(ORGANIZER, "canary-mail", ["", ""]),
     "show_rules": Row(ORGANIZER, "Phases", [""]),
     "show_results": Row(ORGANIZER, PRIVATE_SCORE, ["", 1]),
@@ -224,7 +241,7 @@ def test_every_route_and_handler_has_a_row(site):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
-    client = site.client(ROLES[role])
+    client = site.runner() if role == "runner" else site.client(ROLES[role])
     for name, row in HANDLERS.items():
         assert_row(name, row, role, site.call(client, name, *row.data))
     for (method, path), row in ROUTES.items():
@@ -255,6 +272,26 @@ def test_a_private_score_is_public_once_it_is_released_and_not_before(site):
     assert chair.post(f"{ADMIN}/tasks/1/releases", json={"seen": seen}).status_code == 200
     assert PRIVATE_SCORE in visitor.get("/board/1").text
     assert PRIVATE_SCORE in site.call(site.client("ada"), "show_my_submissions", "").text
+
+
+def test_a_runner_gets_the_inputs_but_no_answer_no_key_and_no_real_image(site, portal):
+    runner = site.runner()
+    replies = [
+        runner.get(f"/api/v1/runner/inputs/{one}")
+        for one in runner.get("/api/v1/runner/hello").json()["hidden_inputs"]
+    ]
+    text = (
+        "".join(reply.text for reply in replies)
+        + runner.post("/api/v1/runner/lease", json={"name": "a"}).text
+    )
+    assert HIDDEN_QUESTION in text
+    assert not any(secret in text for secret in (HIDDEN_ANSWER, "public-", "private-", "CANARY-REAL"))
+    shown, real = (
+        portal.challenge.hidden_items(1)[0].media,
+        portal.challenge.hidden_items(2)[0].reference_media[0],
+    )
+    assert [runner.get(f"/api/v1/runner/media/{name}").status_code for name in (shown, real)] == [200, 403]
+    assert site.client("ada").post("/api/v1/keys", json={"role": "runner"}).status_code == 403
 
 
 def test_only_organizers_add_baselines(site):

@@ -11,13 +11,39 @@ from collections.abc import Callable
 from typing import Any
 
 _PINS = {name.lower(): (name, commit) for name, commit in json.loads(os.getenv("MEDVQA_PINS", "{}")).items()}
+# In a rerun: the commit of each model that the first run loaded.
+_EARLIER = json.loads(os.getenv("MEDVQA_REVISIONS", "{}"))
+
+
+def _resolving(api: Any) -> Any:
+    """Newer loaders ask which commit a branch is at, and then read the cache without a download."""
+    if resolve := getattr(api, "resolve_revision", None):
+
+        def wrapper(self: Any, repo_id: str, **options: Any) -> Any:
+            if options.get("repo_type") not in (None, "model"):
+                return resolve(self, repo_id, **options)
+            if repo_id.lower() in _PINS:
+                return resolve(self, repo_id, **options | {"revision": _PINS[repo_id.lower()][1]})
+            found = resolve(self, repo_id, **options | _earlier(repo_id))
+            _note(repo_id, found.resolved)
+            return found
+
+        api.resolve_revision = wrapper
+    return api
+
+
+def _earlier(repo_id: str) -> dict[str, str]:
+    # A script that loaded several commits of one repo has named them itself.
+    return {"revision": _EARLIER[repo_id]} if "," not in _EARLIER.get(repo_id, ",") else {}
 
 
 def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(download)
     def wrapper(repo_id: str, *args: Any, **options: Any) -> Any:
-        if repo_id.lower() not in _PINS or options.get("repo_type") not in (None, "model"):
-            return _noted(download(repo_id, *args, **options))
+        if options.get("repo_type") not in (None, "model"):
+            return download(repo_id, *args, **options)
+        if repo_id.lower() not in _PINS:
+            return _noted(download(repo_id, *args, **options | _earlier(repo_id)))
         name, commit = _PINS[repo_id.lower()]
         local_dir = options.pop("local_dir", None)
         options.update(revision=commit, local_files_only=True, force_download=False, cache_dir=None)
@@ -28,11 +54,15 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _noted(found: Any) -> Any:
-    """Tell the runner which commit of which model was loaded."""
     if model := re.search(r"/models--([^/]+)/snapshots/([0-9a-f]{40})", str(found)):
-        with open(os.environ["MEDVQA_LOADED"], "a") as loaded:
-            loaded.write(f"{model[1].replace('--', '/')} {model[2]}\n")
+        _note(model[1].replace("--", "/"), model[2])
     return found
+
+
+def _note(repo_id: str, commit: str) -> None:
+    """Tell the runner which commit of which model was loaded."""
+    with open(os.environ["MEDVQA_LOADED"], "a") as loaded:
+        loaded.write(f"{repo_id} {commit}\n")
 
 
 def _link_into(local_dir: str, found: str, commit: str) -> str:
@@ -48,6 +78,7 @@ def _link_into(local_dir: str, found: str, commit: str) -> str:
 
 PATCHES = (
     {
+        "huggingface_hub.hf_api": ("HfApi", _resolving),
         "huggingface_hub.file_download": ("hf_hub_download", _pinned),
         "huggingface_hub._snapshot_download": ("snapshot_download", _pinned),
     }

@@ -98,6 +98,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name="fk_keys_user_id"),
         sa.PrimaryKeyConstraint("id", name="pk_keys"),
         sa.UniqueConstraint("digest", name="uq_keys_digest"),
+        sqlite_autoincrement=True,
     )
     op.create_index("ix_keys_user_id", "keys", ["user_id"])
     op.create_table(

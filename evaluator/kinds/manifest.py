@@ -1,0 +1,45 @@
+"""A script's input folder, described so that any machine which has the media can lay it out."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from filelock import FileLock
+from pydantic import BaseModel, Field
+
+from evaluator.limits import MB
+
+# Smaller files are copied, because a link's inode number would show the order of import.
+_LINK_FROM_BYTES = 16 * MB
+MediaName = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(png|nii\.gz)$")]
+
+
+class Manifest(BaseModel):
+    """It holds no answer and no key."""
+
+    metadata: str
+    # Each file's name in the folder, and its stored name, which is a checksum of what it shows.
+    files: dict[Annotated[str, Field(pattern=r"^images/\w[\w.]*$")], MediaName] = {}
+
+    def lay_out(self, folder: Path, media: Path, *, as_links: bool = False) -> Path:
+        """Once. With `as_links` nothing is copied, and whoever reads the folder must see `media` too."""
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.exists():
+                shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+                (partial / "images" if self.files else partial).mkdir(parents=True)
+                (partial / "metadata.jsonl").write_text(self.metadata, "utf-8")
+                for name, stored in self.files.items():
+                    (os.symlink if as_links else _place)(media / stored, partial / name)
+                partial.rename(folder)
+        return folder
+
+
+def _place(source: Path, target: Path) -> None:
+    if source.stat().st_size >= _LINK_FROM_BYTES and source.stat().st_dev == target.parent.stat().st_dev:
+        target.hardlink_to(source)
+    else:
+        shutil.copyfile(source, target)
+    target.chmod(0o644)
+    os.utime(target, (0, 0))

@@ -1,0 +1,60 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from portal.cli.options import DataDir, Folder
+
+
+def backup(
+    folder: Folder,
+    to: Annotated[Path, Option(help="The folder for the backup. An earlier one there is replaced.")],
+    media_on_runners: Annotated[
+        bool, Option("--media_on_runners", help="Leave the hidden media out.")
+    ] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Copy a challenge and its portal's data. The portal may be running."""
+    from evaluator.challenge.folder import Challenge
+    from evaluator.errors import InputError
+    from portal.store.challenge_copy import challenge_files, put_challenge
+    from portal.store.mirror import DATABASE, Mirror
+    from portal.store.storage import FolderStorage
+
+    files = challenge_files(Challenge(folder), hidden_media=not media_on_runners)
+    if not ((data := data_dir or folder / "state") / DATABASE).exists():
+        raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir.")
+    to.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Mirror(storage := FolderStorage(to), data, is_live=False).back_up()
+    put_challenge(storage, files)
+    print(f"Backed up to {to}, which now holds the answers. Restore with: medvqa restore DIR --source {to}")
+
+
+def restore(
+    folder: Folder,
+    source: Annotated[str, Option(help="A backup, a storage folder or hf://datasets/owner/name.")],
+    earlier: Annotated[int, Option(min=0, help="Go back this many copies of the database.")] = 0,
+    data_dir: DataDir = None,
+) -> None:
+    """Bring a portal's data back, and its challenge too if DIR has none. It overwrites nothing."""
+    from huggingface_hub import get_token
+
+    from evaluator.challenge.config import FILE_NAME
+    from evaluator.errors import InputError
+    from portal.settings import Settings
+    from portal.store.challenge_copy import get_challenge
+    from portal.store.mirror import DATABASE, Mirror
+    from portal.store.storage import open_storage
+
+    settings, data = Settings.from_environment(), data_dir or folder / "state"
+    if (data / DATABASE).exists():
+        raise InputError(f"{data} holds a portal's data already. Move it away, or choose another --data-dir.")
+    token = settings.storage_token.get_secret_value() if settings.storage_token else get_token()
+    storage = open_storage(source, token=token, endpoint=settings.hf_endpoint)
+    if not (folder / FILE_NAME).exists():
+        if any(folder.glob("*")):
+            raise InputError(f"{folder} is neither empty nor a challenge's folder.")
+        get_challenge(storage, folder.resolve())
+    data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    Mirror(storage, data, is_live=False).restore(earlier=earlier)
+    print(f"Restored. Start it with: medvqa serve {folder}" + f" --data-dir {data}" * bool(data_dir))

@@ -1,0 +1,63 @@
+import os
+import re
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from portal.cli.options import Folder
+
+
+def deploy(
+    folder: Folder,
+    space: Annotated[str, Option(help="The Space, as owner/name.")],
+    storage: Annotated[str, Option(help="Its private data set; else <space>-data.")] = "",
+    organizers: Annotated[str, Option(help="Hub user names, separated by commas; at first, you.")] = "",
+    media_on_runners: Annotated[bool, Option("--media_on_runners", help="Upload no hidden media.")] = False,
+    dry_run: Annotated[bool, Option("--dry_run", help="List the steps, and change nothing.")] = False,
+) -> None:
+    """Put a challenge on a Hugging Face Space, or update it there."""
+    from huggingface_hub import get_token
+
+    from evaluator.challenge.folder import Challenge
+    from evaluator.errors import InputError
+    from evaluator.hub import REPO_ID
+    from evaluator.sharing import hub_errors
+    from portal.remote.client import address_of
+    from portal.remote.space import plan_deployment
+
+    if not all(re.fullmatch(REPO_ID, name) for name in (space, storage or space)):
+        raise BadParameter("--space and --storage take owner/name.")
+    if not (token := get_token()):
+        raise InputError(
+            "You are not signed in to the Hub. Run `hf auth login`, with a token that may write."
+        )
+    secrets = {"HF_TOKEN": "MEDVQA_CHALLENGE_TOKEN", "MEDVQA_STORAGE_TOKEN": "MEDVQA_STORAGE_TOKEN"}
+    tokens = {secret: os.environ[name] for secret, name in secrets.items() if os.environ.get(name)}
+    steps = plan_deployment(
+        Challenge(folder),
+        space,
+        storage=storage,
+        organizers=organizers.replace(",", " ").split(),
+        hidden_media=not media_on_runners,
+        tokens=tokens,
+        own_token=token,
+    )
+    print("This would:" if dry_run else "Steps:")
+    for step in steps:
+        print(f"  - {step.text}", flush=True)
+        if not dry_run:
+            with hub_errors():
+                step.do()
+    if "HF_TOKEN" not in tokens:
+        print(
+            "MEDVQA_CHALLENGE_TOKEN is not set. Unless the Space has it from before, it cannot read gated "
+            "repos."
+        )
+    url, media = address_of(f"huggingface.co/spaces/{space}"), " --media FOLDER" * media_on_runners
+    print(
+        f"Once it is built, sign in at {url} and make a runner's key under Admin → Queue. On the GPU "
+        "machine:",
+        f"pip install {url}/api/v1/medvqa-portal.zip",
+        f"MEDVQA_KEY=<that key> HF_TOKEN=<the challenge's token> medvqa runner --portal {url}{media}",
+        sep="\n  ",
+    )

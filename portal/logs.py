@@ -1,0 +1,26 @@
+"""Logs without secrets, whichever library wrote the line or the traceback."""
+
+import logging
+import os
+import re
+
+_SHAPES = (
+    r"\b(?:hf_[A-Za-z0-9]{20,}|mvq_[\w-]{20,})|(?<=[?&]token=)[\w-]+|(?<=[?&]code=)[\w-]+|(?<=Bearer )\S+"
+)
+
+
+class Redacting(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(message)s")
+        named = (value for name, value in os.environ.items() if name.endswith(("_SECRET", "_TOKEN", "_KEY")))
+        self._secrets = re.compile(
+            "|".join([*(re.escape(value) for value in named if len(value) >= 8), _SHAPES])
+        )
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._secrets.sub("[secret]", super().format(record))
+
+
+def start_logging() -> None:
+    (handler := logging.StreamHandler()).setFormatter(Redacting())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])

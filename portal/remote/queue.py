@@ -1,0 +1,66 @@
+"""The portal's queue, over HTTPS."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import httpx2
+
+from evaluator.errors import InputError
+from evaluator.running.job import Claim, Lease, Outcome, Progress
+from portal.remote.client import Client, Refused, Unreachable
+from portal.remote.inputs import InputCache
+
+# A Space that is rebuilt is away for minutes, and a result may have cost hours.
+_REPORT_FOR_SECONDS = 3600
+_logger = logging.getLogger(__name__)
+
+
+class RemoteQueue:
+    def __init__(self, client: Client, cache: InputCache) -> None:
+        self._client, self._cache = client, cache
+        self._is_reachable = True
+        # Set once the portal has refused the key.
+        self.refusal: InputError | None = None
+
+    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
+        reply = self._post("/runner/lease", json={"name": runner})
+        return Lease.model_validate(lease) if reply and (lease := reply.json()) else None
+
+    def renew(self, lease: Claim) -> bool:
+        """A job goes on while the portal is away: it keeps the lease if the portal was only restarting."""
+        reply = self._post(f"/runner/runs/{lease.run}/renew", params={"token": lease.token})
+        return bool(reply.json()) if reply else self.refusal is None
+
+    def progress(self, lease: Claim, progress: Progress) -> None:
+        report = Outcome(progress=progress).model_dump_json()
+        self._post(f"/runner/runs/{lease.run}/progress", params={"token": lease.token}, content=report)
+
+    def inputs(self, checksum: str) -> Path:
+        return self._cache.folder(checksum)
+
+    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
+        report = outcome.model_dump_json().encode() + (b"" if output is None else b"\n" + output)
+        path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
+        while not self._post(path, params={"token": lease.token}, content=report):
+            if self.refusal or time.monotonic() > end:
+                raise self.refusal or Unreachable(f"{self._client.url} has not taken the result in an hour.")
+            time.sleep(pause := min(2 * pause, 15))
+
+    def _post(self, path: str, **options: object) -> httpx2.Response | None:
+        try:
+            reply = self._client.request("POST", path, tries=1, **options)
+        except Refused as error:
+            self.refusal = error
+        except (Unreachable, InputError) as error:
+            # A Space that is being built answers with pages of its own.
+            if self._is_reachable:
+                _logger.warning("%s Trying again.", error)
+            self._is_reachable = False
+        else:
+            if not self._is_reachable:
+                _logger.info("The portal is back.")
+            self._is_reachable = True
+            return reply
+        return None

@@ -1,0 +1,100 @@
+"""Putting a challenge on a Space. The Space gets the code alone, and a private data set the rest."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
+
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.limits import MB
+from evaluator.sharing import Step, hub_errors
+from portal.distribution import VISION_REQUIREMENTS, source_files
+from portal.store.challenge_copy import challenge_files, put_challenge
+from portal.store.storage import HUB_PREFIX, HubStorage
+
+# The free tier's disk has 50 GB, and every restart downloads the challenge again.
+_MOST_BYTES = 20_000 * MB
+
+
+def plan_deployment(
+    challenge: Challenge,
+    space: str,
+    *,
+    storage: str,
+    organizers: Sequence[str],
+    hidden_media: bool,
+    tokens: Mapping[str, str],
+    own_token: str,
+) -> list[Step]:
+    """It only reads. `tokens` are the Space's secrets that were given; the others stay as they are."""
+    if not challenge.ready_tasks:
+        challenge.require_splits(challenge.config.tasks[0].number)
+    files = challenge_files(challenge, hidden_media=hidden_media)
+    if (size := sum(path.stat().st_size for path in files.values())) > _MOST_BYTES:
+        raise InputError(
+            f"The challenge has {size / MB:,.0f} MB, too much for a Space. Pass --media_on_runners."
+        )
+    api, steps = HfApi(token=own_token), []
+    with hub_errors():
+        user = api.whoami()
+        try:
+            variables: Mapping[str, str] = {k: v.value for k, v in api.get_space_variables(space).items()}
+            has_space = True
+        except errors.RepositoryNotFoundError:
+            variables, has_space = {}, False
+        known = variables.get("MEDVQA_STORAGE", "").removeprefix(HUB_PREFIX)
+        if known and storage and known != storage:
+            raise InputError(f"{space} keeps its data in {known}, and would start empty on {storage}.")
+        storage = storage or known or f"{space}-data"
+        if api.repo_exists(storage, repo_type="dataset"):
+            HubStorage(storage, api).head()
+        elif known:
+            raise InputError(f"{space} keeps its data in {known}, which is gone or not yours to read.")
+        else:
+            create = partial(api.create_repo, storage, repo_type="dataset", private=True)
+            steps.append(Step(f"create the private data set {storage}", create))
+    what = "with its answers" if hidden_media else "with its answers but no hidden media"
+    upload = partial(put_challenge, HubStorage(storage, api), files)
+    steps.append(Step(f"upload the challenge ({size / MB:,.1f} MB), {what}, to {storage}", upload))
+    if not has_space:
+        create = partial(api.create_repo, space, repo_type="space", space_sdk="gradio", private=False)
+        steps.append(Step(f"create the public Space {space}", create))
+    first = (
+        {} if known else {"MEDVQA_STORAGE_TOKEN": own_token, "MEDVQA_SESSION_SECRET": secrets.token_hex(32)}
+    )
+    for name, value in (first | dict(tokens)).items():
+        whose = " to your own token" * (value == own_token)
+        steps.append(Step(f"set the secret {name}{whose}", partial(api.add_space_secret, space, name, value)))
+    names = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
+    for name, value in {"MEDVQA_ORGANIZERS": names, "MEDVQA_STORAGE": HUB_PREFIX + storage}.items():
+        if variables.get(name) != value:
+            steps.append(Step(f"set {name} to {value}", partial(api.add_space_variable, space, name, value)))
+    steps.append(Step(f"upload the portal's code to {space}", partial(_upload_code, api, space, challenge)))
+    # The code may be the same as before, and the challenge is read at start-up.
+    return [*steps, *[Step("restart the Space", partial(api.restart_space, space))] * has_space]
+
+
+def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:
+    files = {name: path.read_bytes() for name, path in source_files().items()}
+    front = files["README.md"].decode().split("---\n")[1]
+    front = re.sub(r"(?m)^title: .*", lambda _: f"title: {json.dumps(challenge.config.name[:100])}", front)
+    files["README.md"] = (
+        f"---\n{front}---\n\nMade by `medvqa deploy`, which overwrites these files.\n".encode()
+    )
+    if any(metric.reads in ("encoder", "inception") for t in challenge.ready_tasks for metric in t.scorers):
+        files["requirements.txt"] += "".join(f"{line}\n" for line in VISION_REQUIREMENTS).encode()
+    old = {file.rfilename for file in api.space_info(space).siblings or ()}
+    gone = [
+        name
+        for name in sorted(old - files.keys())
+        if name.startswith(("evaluator/", "portal/", "templates/"))
+    ]
+    changes: list[CommitOperationAdd | CommitOperationDelete] = [
+        *map(CommitOperationDelete, gone),
+        *(CommitOperationAdd(name, files[name]) for name in files),
+    ]
+    api.create_commit(space, changes, repo_type="space", commit_message="Deploy")

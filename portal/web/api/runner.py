@@ -1,0 +1,109 @@
+"""The queue, for runners on other machines. Nothing here holds an answer."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field, ValidationError
+
+from evaluator.errors import InputError, NotAllowed
+from evaluator.kinds.manifest import Manifest
+from evaluator.limits import MB
+from evaluator.running.job import Claim, Lease, Outcome
+from portal.distribution import VERSION
+from portal.queue.leases import DatabaseQueue
+from portal.web.api.calls import Caller, Here, Id
+
+router = APIRouter(prefix="/runner", tags=["runners"])
+
+
+class Greeting(BaseModel):
+    version: str
+    challenge: str
+    # The portal's data set on the Hub, which a runner's token must not be able to read.
+    storage: str | None
+    # Whether a runner must bring the hidden media itself.
+    lacks_media: bool
+    hidden_inputs: list[str]
+
+
+class Asking(BaseModel):
+    name: str = Field(pattern=r"^[\w.-]{1,80}$")
+
+
+def _queue(request: Request, actor: Caller) -> DatabaseQueue:
+    actor.require_runner()
+    queue: DatabaseQueue = request.app.state.queue
+    return queue
+
+
+Queue = Annotated[DatabaseQueue, Depends(_queue)]
+
+
+def _claim(run: Id, token: str) -> Claim:
+    return Claim(run=run, token=token)
+
+
+async def _report(portal: Here, queue: Queue, request: Request) -> tuple[Outcome, bytes | None]:
+    """One line of JSON, and after it the output if there is one. It is read only once the key is known."""
+    limits = [task.limits for task in portal.challenge.config.tasks]
+    most = max(one.output_mb * MB + 16 * one.log_kb * 1024 + 2 * MB for one in limits)
+    if int(request.headers.get("content-length", 0)) > most:
+        raise InputError(f"A report may have {most:,} bytes.")
+    line, has_output, output = (await request.body()).partition(b"\n")
+    try:
+        return Outcome.model_validate_json(line), output if has_output else None
+    except ValidationError:
+        raise InputError("The report is not one that this version reads.") from None
+
+
+Claimed = Annotated[Claim, Depends(_claim)]
+Report = Annotated[tuple[Outcome, bytes | None], Depends(_report)]
+
+
+@router.get("/hello")
+def hello(portal: Here, queue: Queue) -> Greeting:
+    return Greeting(
+        version=VERSION,
+        challenge=portal.challenge.config.name,
+        storage=portal.settings.storage_repo,
+        lacks_media=queue.lacks_media(),
+        hidden_inputs=queue.hidden_checksums,
+    )
+
+
+@router.post("/lease")
+def lease(queue: Queue, asking: Asking) -> Lease | None:
+    return queue.lease(asking.name)
+
+
+@router.post("/runs/{run}/renew")
+def renew(queue: Queue, claim: Claimed) -> bool:
+    """False when the run was cancelled or given to another runner."""
+    return queue.renew(claim)
+
+
+@router.post("/runs/{run}/progress")
+def progress(queue: Queue, claim: Claimed, report: Report) -> None:
+    queue.progress(claim, report[0].progress)
+
+
+@router.post("/runs/{run}/complete")
+def complete(queue: Queue, claim: Claimed, report: Report) -> None:
+    """Safe to repeat, and ignored once the lease is lost."""
+    queue.complete(claim, *report)
+
+
+@router.get("/inputs/{checksum}")
+def get_manifest(queue: Queue, checksum: str) -> Manifest:
+    if checksum not in queue.input_sets:
+        raise NotAllowed("There are no such inputs.")
+    return queue.input_sets[checksum].manifest
+
+
+@router.get("/media/{name}")
+def get_media(portal: Here, queue: Queue, name: str) -> Response:
+    """Only what a script is given. The real images of an image task are not among that."""
+    if name not in queue.media or not (path := portal.challenge.media / name).exists():
+        raise NotAllowed("The portal does not have this file. Start the runner with --media.")
+    return FileResponse(path, headers={"Cache-Control": "no-store"})

@@ -1,0 +1,49 @@
+"""Holds back the reply to a change until the change is in the storage."""
+
+import asyncio
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from portal.store.copies import NOT_SAFE, WAIT_SECONDS, Copies
+from portal.store.storage import StorageError
+
+# A lost lease or report only makes a job run again.
+_NEVER_WAITS = "/api/v1/runner/"
+# Ratings come every few seconds for an hour, which would use up the Hub's commits.
+_RATINGS = "/api/v1/reviews/"
+
+
+class Durable:
+    def __init__(self, app: ASGIApp, *, copies: Copies) -> None:
+        self._app, self._copies = app, copies
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path = scope.get("path", "")
+        is_change = scope.get("method") == "POST" and path.startswith("/api/v1/")
+        is_rating = path.startswith(_RATINGS) and "/images/" in path
+        if not is_change or path.startswith(_NEVER_WAITS) or (is_rating and _prefers_speed(scope)):
+            await self._app(scope, receive, send)
+            return
+        held: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            held.append(message)
+
+        await self._app(scope, receive, hold)
+        try:
+            if held[0]["status"] < 300:
+                is_urgent = not (is_rating or path == f"{_RATINGS}saved")
+                await asyncio.wait_for(
+                    asyncio.wrap_future(self._copies.request(urgent=is_urgent)), WAIT_SECONDS
+                )
+        except (TimeoutError, StorageError) as error:
+            await JSONResponse({"detail": str(error) or NOT_SAFE, "reason": None}, 503)(scope, receive, send)
+            return
+        for message in held:
+            await send(message)
+
+
+def _prefers_speed(scope: Scope) -> bool:
+    return Headers(scope=scope).get("prefer") == "respond-async"
