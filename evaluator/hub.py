@@ -21,6 +21,8 @@ API_SECONDS = 8
 DOWNLOAD_SECONDS = 120
 REPO_ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 _TOKEN_REFUSED = "It refuses the organizers' HF_TOKEN, which must be able to read gated repos."
+# Each file is a call to the Hub, which rations them.
+_MOST_FILES = 20_000
 _CHUNK = 1 << 20
 _NOT_PART_OF_A_REPO = (".git", ".cache", "__pycache__", ".env*", ".ipynb_checkpoints", ".DS_Store")
 
@@ -205,6 +207,8 @@ def _describe_folder(repo_id: str, folder: Path, revision: str | None) -> Repo:
 
 def check_submittable(repo: Repo, *, script: str, most_bytes: int) -> None:
     paths = [file.path for file in repo.files]
+    if len(paths) > _MOST_FILES:
+        raise Failed(Reason.REPO_TOO_LARGE, f"It has {len(paths):,} files, and the limit is {_MOST_FILES:,}.")
     if script not in paths:
         near = [path for path in paths if path.lower().endswith(script)]
         found = f" There is {near[0]}: move or rename it." if near else ""

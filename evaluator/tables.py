@@ -18,6 +18,9 @@ DELIMITERS = ",;\t|"
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", "")
 _HEADER_WITHIN_LINES = 50
 _MOST_UNPACKED_BYTES = 1 << 30
+_MOST_BATCH_BYTES = 1 << 27
+MOST_ROWS = 10_000_000
+_TOO_LONG = f"a table may have {MOST_ROWS:,} rows"
 _NO_FIGURE = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none")
 # Where a JSON object keeps its rows, if it has several lists.
 _LIST_NAMES = ("predictions", "results", "annotations", "questions", "data")
@@ -122,7 +125,7 @@ def read_table(path: Path, columns: Columns) -> Iterator[Row]:
     if suffix in (".json", ".jsonl", ".ndjson"):
         return _json(path, columns)
     if suffix in (".xlsx", ".xlsm"):
-        return _workbook(path, columns)
+        return _from_sound_workbook(path, columns)
     if suffix == ".parquet":
         return from_records(path.name, "row", enumerate(_parquet(path), start=1), columns)
     raise InputError(
@@ -145,6 +148,8 @@ def from_records(
     origin = f"{source}, {unit}"
     layouts: dict[tuple[str, ...], list[str]] = {}
     for number, record in records:
+        if number > MOST_ROWS:
+            raise Row(origin, number, {}).error(_TOO_LONG)
         if not isinstance(record, dict):
             raise Row(origin, number, {}).error("a row must be an object with named values")
         if not (names := layouts.get(header := tuple(record))):
@@ -184,6 +189,12 @@ def split_lines(
             yield number, cells
             number = skipped + reader.line_num + 1
     except csv.Error as error:
+        if "limit" in str(error):
+            raise InputError(
+                f"{path.name}, line {number}: a value has more than {csv.field_size_limit():,} characters, "
+                "or its "
+                "quote is not closed."
+            ) from None
         raise InputError(
             f"{path.name}, line {number}: a quoted value is not closed properly ({error})."
         ) from None
@@ -209,6 +220,8 @@ def _under_header(
         raise InputError(f"{origin.rpartition(',')[0]} has two columns called {twice[0]!r}. Rename one.")
     width = max(position for position, name in enumerate(names, start=1) if name)
     for number, cells in lines:
+        if number > MOST_ROWS:
+            raise Row(origin, number, {}).error(_TOO_LONG)
         filled = [position for position, cell in enumerate(cells) if cell is not None and str(cell).strip()]
         if not filled or tuple(cells) == tuple(header):
             continue
@@ -221,16 +234,23 @@ def _under_header(
         yield row
 
 
+def _from_sound_workbook(path: Path, columns: Columns) -> Iterator[Row]:
+    try:
+        yield from _workbook(path, columns)
+    except (InputError, FileNotFoundError, PermissionError):
+        raise
+    # Damage can show in any row, and openpyxl has no error of its own for it.
+    except Exception as error:
+        raise InputError(f"{path.name} is not an xlsx workbook, or is damaged: {error}.") from None
+
+
 def _workbook(path: Path, columns: Columns) -> Iterator[Row]:
     from openpyxl import load_workbook
 
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNPACKED_BYTES:
-                raise InputError(f"{path.name} unpacks to more than 1 GB. Save it as CSV.")
-        book = load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise InputError(f"{path.name} is not an xlsx workbook: {error}.") from None
+    with zipfile.ZipFile(path) as archive:
+        if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNPACKED_BYTES:
+            raise InputError(f"{path.name} unpacks to more than 1 GB. Save it as CSV.")
+    book = load_workbook(path, read_only=True, data_only=True)
     found, complaints = [], []
     for sheet in book.worksheets:
         sheet.reset_dimensions()
@@ -257,9 +277,19 @@ def _parquet(path: Path) -> Iterator[dict[str, Any]]:
 
     try:
         with path.open("rb") as file:
-            for batch in pq.ParquetFile(file).iter_batches(batch_size=256):
+            table, decoded = pq.ParquetFile(file), 0
+            if table.metadata.num_rows > MOST_ROWS:
+                raise InputError(f"{path.name} is too long: {_TOO_LONG}.")
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            largest = max((group.total_byte_size for group in groups), default=0)
+            # One stored value may be repeated in every row.
+            for batch in table.iter_batches(batch_size=min(256, 1 + _MOST_BATCH_BYTES // (largest + 1))):
+                if (decoded := decoded + batch.nbytes) > max(_MOST_UNPACKED_BYTES, 100 * path.stat().st_size):
+                    raise InputError(f"{path.name} unpacks to more than 1 GB, and 100 times its size.")
                 yield from batch.to_pylist()
-    except pa.ArrowException as error:
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path.name} is not a Parquet file: {error}") from None
 
 

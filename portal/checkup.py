@@ -124,8 +124,9 @@ def _storage(settings: Settings) -> str:
             raise InputError("A Space forgets its disk. Set MEDVQA_STORAGE, or use `medvqa deploy`.")
         return "the data folder alone; set MEDVQA_STORAGE, or run `medvqa backup`, for a second copy"
     contents = read_contents(storage, head := storage.head(), STATE)
+    storage.require_writable()
     if contents and (
         lost := {pack.name for pack in (*contents.packs, *contents.databases[-1:])} - head.names
     ):
         raise InputError(f"{storage.location} has lost {first_few(sorted(lost))}. Restore a backup.")
-    return f"{storage.location} can be read, and holds {'a copy' if contents else 'no copy yet'}"
+    return f"{storage.location} can be written, and holds {'a copy' if contents else 'no copy yet'}"

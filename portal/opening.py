@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from sqlalchemy import text
 
 from evaluator.benchmarks import format_of
 from evaluator.challenge.folder import Challenge
@@ -57,18 +58,32 @@ def open_portal(
         shutil.rmtree(data / FILES / "staged", ignore_errors=True)
         for left in data.glob("copy-*"):
             shutil.rmtree(left)
-        mirror = Mirror(storage, data) if (storage := storage_of(settings)) else None
+        # A Space's challenge comes from its storage, and may have been renamed there.
+        name = "" if settings.space_host else challenge.config.name
+        mirror = Mirror(storage, data, challenge=name) if (storage := storage_of(settings)) else None
         if mirror:
             mirror.take_over()
         portal = stack.enter_context(look_into(challenge, data, settings=settings, bundled=bundled))
+        _skip_used_run_ids(portal)
         if mirror:
             portal.copies = Copies(mirror, portal.database, portal.files)
             stack.callback(portal.copies.close)
         yield portal
 
 
-def storage_of(settings: Settings, location: str | None = None) -> Storage | None:
-    if not (location := location or settings.storage):
+def _skip_used_run_ids(portal: Portal) -> None:
+    """A copy may have files of runs that its database lacks, and a new run must not inherit them."""
+    used = [int(path.name) for path in portal.files.folder.glob("runs/*") if path.name.isdecimal()]
+    with portal.database.transaction() as session:
+        last = session.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = 'runs'")) or 0
+        session.execute(text("DELETE FROM sqlite_sequence WHERE name = 'runs'"))
+        session.execute(
+            text("INSERT INTO sqlite_sequence VALUES ('runs', :last)"), {"last": max([last, *used])}
+        )
+
+
+def storage_of(settings: Settings) -> Storage | None:
+    if not (location := settings.storage):
         return None
     token = settings.storage_token.get_secret_value() if settings.storage_token else None
     return open_storage(location, token=token, endpoint=settings.hf_endpoint)

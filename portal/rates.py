@@ -18,5 +18,5 @@ class Rates:
     def count(self, rate: str, what: str, who: object) -> None:
         if not self._limiter.hit(parse(rate), what, str(who)):
             raise TooOften(
-                f"You may make {rate.replace('/', f' {what} per ')}. Wait a little, and try again."
+                f"The limit is {rate.replace('/', f' {what} per ')}. Wait a little, and try again."
             )

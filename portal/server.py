@@ -75,7 +75,9 @@ def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
     data = data or home() / "demo"
     with _listen(host, port) as listener:
         demo = build_demo(data)
-        with open_portal(demo.challenge, data / "state", bundled=demo.repos) as portal:
+        # The variable may be set for a real challenge, whose storage the demo must not take over.
+        settings = Settings.from_environment().model_copy(update={"storage": None})
+        with open_portal(demo.challenge, data / "state", settings=settings, bundled=demo.repos) as portal:
             portal.try_out = is_loopback(host)
             enter_bundled_repos(portal)
             _run(portal, listener)
@@ -152,7 +154,7 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         # A full collection would walk all of Gradio, and stall a request for a third of a second.
         gc.freeze()
         # Access logs would hold sign-in codes.
-        config = uvicorn.Config(app, log_level="warning", access_log=False, timeout_graceful_shutdown=5)
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
         server = _Server(config)
         if portal.copies:
             portal.copies.on_superseded = partial(server.handle_exit, 0, None)

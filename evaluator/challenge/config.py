@@ -186,11 +186,11 @@ class Config(BaseModel):
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
         except ValidationError as error:
             problems = "".join(f"\n  {describe_problem(problem)}" for problem in error.errors())
             raise InputError(f"{path} needs mending:{problems}") from None
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
 def describe_problem(problem: Any) -> str:

@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import math
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ import nibabel
 from evaluator.paths import write_whole
 
 SUFFIXES = (".nii", ".nii.gz")
+_MOST_BYTES = 4 << 30
 
 
 def store_volume(path: Path, media: Path) -> str:
     source: Any = nibabel.load(path, mmap=False)
+    if math.prod(source.shape) * source.get_data_dtype().itemsize > _MOST_BYTES:
+        raise ValueError(f"its voxels take more than {_MOST_BYTES >> 30} GB")
     # A new image leaves descriptions, names and extensions behind. The voxels are not rescaled.
     clean: Any = nibabel.Nifti1Image(
         source.dataobj.get_unscaled(), source.affine, dtype=source.get_data_dtype()

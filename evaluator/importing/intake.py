@@ -36,7 +36,8 @@ class MediaIntake:
     def __init__(self, finder: Finder, media: Path, on_done: Callable[[], None]) -> None:
         self._finder, self._media, self._on_done = finder, media, on_done
         media.mkdir(parents=True, exist_ok=True)
-        self._journal = media / "imported.txt"
+        # Not among the media, which a runner may show to scripts: it has the order of the source.
+        self._journal = media.with_name("imported.txt")
         self._journal.touch()
         self._stored = {line[:64]: line[65:] for line in self._journal.read_text().splitlines()}
         self._tasks: dict[str, Future[str]] = {}

@@ -13,8 +13,6 @@ from evaluator.kinds.order import renumbered
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 
-_MOST_VALUES_A_ROW = 200
-
 
 class TaskKind(ABC):
     name: str
@@ -83,9 +81,13 @@ def as_output(answers: Sequence[Answer]) -> bytes:
     return json.dumps({"predictions": predictions}).encode()
 
 
+def most_values(rows: int) -> int:
+    return 1_000_000 + 200 * rows
+
+
 def _entries(content: bytes, rows: int) -> Sequence[object]:
     # Parsed, a file of nothing but tiny values takes thirty times its size.
-    if sum(map(content.count, b"[{,")) > (most := 1_000_000 + _MOST_VALUES_A_ROW * rows):
+    if sum(map(content.count, b"[{,")) > (most := most_values(rows)):
         raise Failed(Reason.OUTPUT_TOO_LARGE, f"The file has more than {most:,} commas and brackets.")
     try:
         # Numbers stay as they were written, so that the answer 2.50 is not scored as 2.5.

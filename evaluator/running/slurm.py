@@ -5,12 +5,13 @@ import logging
 import math
 import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,6 +33,7 @@ _FILE_DELAY_SECONDS = 60
 _SPARE_MINUTES = 5
 _TAKEN_AWAY = {"PREEMPTED", "CANCELLED", "NODE_FAIL"}
 _OVER = _TAKEN_AWAY | {"COMPLETED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE", "GONE"}
+_NEVER_STARTS = re.compile(r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid\w+|\w+PerJob\w*")
 _logger = logging.getLogger(__name__)
 
 
@@ -46,6 +48,7 @@ class Slurm:
     minutes: int | None = None
     options: Mapping[str, str] = field(default_factory=dict)
     is_online: bool = True
+    secret_folders: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         self.has_gpus = self.gpus > 0
@@ -92,7 +95,7 @@ class Slurm:
         )
         try:
             try:
-                job = executor.submit(_on_node, self.folder, folder, command, self.gpus).job_id
+                job = executor.submit(_on_node, self, folder, command).job_id
             except Exception as error:
                 _logger.error("Slurm refused a job: %s", error)
                 raise Failed(Reason.PLATFORM_ERROR, "Slurm refused the job; see the runner's log.") from error
@@ -122,6 +125,9 @@ def _follow(job: str, folder: Path, log: Log, stop: threading.Event) -> tuple[En
         if now > asked + _ASK_SECONDS:
             state, asked = _state(job), now
             over = min(over, now) if state in _OVER else math.inf
+        if _NEVER_STARTS.fullmatch(state):
+            _ask("scancel", job)
+            return Failure(reason=Reason.PLATFORM_ERROR, detail=f"Slurm would never start it: {state}."), 0
         if state in _TAKEN_AWAY | {"TIMEOUT"}:
             return Failure(reason=Reason.INTERRUPTED), max(0, now - began)
         if now > over + _FILE_DELAY_SECONDS:
@@ -137,7 +143,7 @@ def _follow(job: str, folder: Path, log: Log, stop: threading.Event) -> tuple[En
     return result
 
 
-def _on_node(root: Path, folder: Path, command: Command, wanted_gpus: int) -> None:
+def _on_node(cluster: Slurm, folder: Path, command: Command) -> None:
     started, log = time.monotonic(), Log(command.limits.log_kb * 1024)
     stop, finished = threading.Event(), threading.Event()
     for warning in (signal.SIGTERM, signal.SIGUSR2):
@@ -150,9 +156,10 @@ def _on_node(root: Path, folder: Path, command: Command, wanted_gpus: int) -> No
     (copier := threading.Thread(target=copy_log, daemon=True)).start()
     result: Ended | Failure
     try:
-        machine, gpus = Machine.examine(root, Hub()), find_gpus()[:wanted_gpus]
-        if len(gpus) < wanted_gpus:
-            raise Failed(Reason.PLATFORM_ERROR, f"The node shows {len(gpus)} of {wanted_gpus} GPUs.")
+        machine = Machine.examine(cluster.folder, Hub(), secret_folders=cluster.secret_folders)
+        gpus = find_gpus()[: cluster.gpus]
+        if len(gpus) < cluster.gpus:
+            raise Failed(Reason.PLATFORM_ERROR, f"The node shows {len(gpus)} of {cluster.gpus} GPUs.")
         ended = machine.sandbox_for("").run(replace(command, gpus=gpus), log, stop)
         result = replace(ended, device=", ".join(gpu.name for gpu in gpus) or "CPU")
         # Slurm signals every process, and the script may hear it first. That is no crash of its own.
@@ -167,9 +174,12 @@ def _on_node(root: Path, folder: Path, command: Command, wanted_gpus: int) -> No
 
 
 def _state(job: str) -> str:
-    """Empty if Slurm does not answer. sacct would need an accounting database."""
-    listing = _ask("squeue", "--noheader", "--states=all", "--format=%i %T", "--user", str(os.getuid()))
-    return "" if listing is None else dict(map(str.split, listing.splitlines())).get(job, "GONE")
+    """Or why it is pending. Empty if Slurm does not answer. sacct would need an accounting database."""
+    listing = _ask("squeue", "--noheader", "--states=all", "--format=%i %T %r", "--user", str(os.getuid()))
+    for number, state, reason, *_ in (line.split() for line in (listing or "").splitlines()):
+        if number == job:
+            return reason if state == "PENDING" else state
+    return "" if listing is None else "GONE"
 
 
 def _ask(*command: str) -> str | None:

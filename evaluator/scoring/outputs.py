@@ -13,6 +13,7 @@ from evaluator.kinds.base import as_output
 from evaluator.metrics import cautions
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.scores import Measured, Scores, measure, score
+from evaluator.scoring.upload_limits import check_density
 
 
 def score_output(
@@ -76,6 +77,7 @@ def read_upload(challenge: Challenge, number: int, path: Path) -> tuple[list[str
     # A source that was cut into splits also has rows that are not scored.
     unscored = [item for split in (Split.SAMPLE, Split.TRAIN) for item in challenge.items(number, split)]
     hidden = challenge.hidden_items(number)
+    check_density(path, len(hidden) + len(unscored))
     predictions = read_run(task, path, hidden, unscored=unscored)
     keys = [item.key for item in hidden if item.key in predictions]
     answers = [predictions[key] for key in keys]

@@ -8,7 +8,7 @@ from portal.cli.options import DataDir, Folder
 
 def backup(
     folder: Folder,
-    to: Annotated[Path, Option(help="The folder for the backup. An earlier one there is replaced.")],
+    to: Annotated[Path, Option(help="A new folder for the backup.")],
     media_on_runners: Annotated[
         bool, Option("--media_on_runners", help="Leave the hidden media out.")
     ] = False,
@@ -19,13 +19,16 @@ def backup(
     from evaluator.errors import InputError
     from portal.store.challenge_copy import challenge_files, put_challenge
     from portal.store.mirror import DATABASE, Mirror
-    from portal.store.storage import FolderStorage
+    from portal.store.storage import SIGN, FolderStorage
 
     files = challenge_files(Challenge(folder), hidden_media=not media_on_runners)
     if not ((data := data_dir or folder / "state") / DATABASE).exists():
         raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir.")
+    if any(to.glob("*")):
+        raise InputError(f"{to} is not empty. Each backup needs a folder of its own.")
     to.mkdir(mode=0o700, parents=True, exist_ok=True)
-    Mirror(storage := FolderStorage(to), data, is_live=False).back_up()
+    (to / SIGN).touch()
+    Mirror(storage := FolderStorage(to), data, is_backup=True).back_up()
     put_challenge(storage, files)
     print(f"Backed up to {to}, which now holds the answers. Restore with: medvqa restore DIR --source {to}")
 
@@ -56,5 +59,5 @@ def restore(
             raise InputError(f"{folder} is neither empty nor a challenge's folder.")
         get_challenge(storage, folder.resolve())
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    Mirror(storage, data, is_live=False).restore(earlier=earlier)
+    Mirror(storage, data).restore(earlier=earlier)
     print(f"Restored. Start it with: medvqa serve {folder}" + f" --data-dir {data}" * bool(data_dir))

@@ -12,7 +12,10 @@ def deploy(
     space: Annotated[str, Option(help="The Space, as owner/name.")],
     storage: Annotated[str, Option(help="Its private data set; else <space>-data.")] = "",
     organizers: Annotated[str, Option(help="Hub user names, separated by commas; at first, you.")] = "",
-    media_on_runners: Annotated[bool, Option("--media_on_runners", help="Upload no hidden media.")] = False,
+    media_on_runners: Annotated[
+        bool | None,
+        Option("--media_on_runners/--media_on_space", help="Where the hidden media are; else as before."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry_run", help="List the steps, and change nothing.")] = False,
 ) -> None:
     """Put a challenge on a Hugging Face Space, or update it there."""
@@ -38,7 +41,7 @@ def deploy(
         space,
         storage=storage,
         organizers=organizers.replace(",", " ").split(),
-        hidden_media=not media_on_runners,
+        media_on_runners=media_on_runners,
         tokens=tokens,
         own_token=token,
     )
@@ -53,7 +56,10 @@ def deploy(
             "MEDVQA_CHALLENGE_TOKEN is not set. Unless the Space has it from before, it cannot read gated "
             "repos."
         )
-    url, media = address_of(f"huggingface.co/spaces/{space}"), " --media FOLDER" * media_on_runners
+    url, media = (
+        address_of(f"huggingface.co/spaces/{space}"),
+        " --media FOLDER" * any("--media" in step.text for step in steps),
+    )
     print(
         f"Once it is built, sign in at {url} and make a runner's key under Admin → Queue. On the GPU "
         "machine:",

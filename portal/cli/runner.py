@@ -16,7 +16,9 @@ def runner(
     slots: Annotated[
         int | None, Option(min=1, help="Jobs at once without a GPU (1), or on Slurm (4).")
     ] = None,
-    media: Annotated[Path | None, Option(exists=True, file_okay=False, help="A copy of data/media.")] = None,
+    media: Annotated[
+        Path | None, Option(exists=True, file_okay=False, help="A copy of data/for-runners.")
+    ] = None,
     name: Annotated[str, Option(help="As the Admin tab shows it; else the host's name.")] = "",
     cache_gb: Annotated[float, Option("--cache_gb", min=0, help="The caches' budget.")] = 500,
     min_free_gb: Annotated[float, Option("--min_free_gb", min=0, help="With less, no job is taken.")] = 10,
@@ -52,10 +54,8 @@ def runner(
 
     for package in ("evaluator", "portal"):
         logging.getLogger(package).setLevel(logging.INFO)
-    client = Client.require(portal)
-    machine = Machine.examine(
-        home() / "runner", Hub(token=get_token()), secret_folders=[media] if media else []
-    )
+    client, hidden = Client.require(portal), [media.resolve()] if media else []
+    machine = Machine.examine(home() / "runner", Hub(token=get_token()), secret_folders=hidden)
     # Slurm keeps a job's environment where its administrators can read it.
     for secret in ("MEDVQA_KEY", "HF_TOKEN"):
         os.environ.pop(secret, None)
@@ -72,7 +72,7 @@ def runner(
                 ) from None
             options = dict(option.split("=", 1) for option in sbatch or ())
             cluster = Slurm(
-                machine.folder, partition, job_gpus, job_cpus, job_minutes, options, not offline_nodes
+                machine.folder, partition, job_gpus, job_cpus, job_minutes, options, not offline_nodes, hidden
             )
             cluster.clear()
             machine, named = replace(machine, cluster=cluster), ""

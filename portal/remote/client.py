@@ -28,6 +28,10 @@ class Refused(InputError):
     """The portal does not allow this key to do that."""
 
 
+class TooLarge(InputError):
+    """The portal, or a proxy before it, takes no request of this size."""
+
+
 @dataclass(frozen=True)
 class Offer:
     config: Config
@@ -81,6 +85,8 @@ class Client:
                 continue
             if response.is_success:
                 return response
+            if response.status_code == 413:
+                raise TooLarge(f"{self.url} refuses a request of this size. Tell the organizers.")
             problem = _detail(response) or f"status {response.status_code}"
             if response.status_code < 500 and (response.status_code != 429 or _detail(response)):
                 is_refused = response.status_code == 403 and _detail(response)

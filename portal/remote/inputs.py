@@ -33,6 +33,13 @@ class InputCache:
     def prepare(self, hidden: Collection[str]) -> None:
         """Before the first job, so that a missing file stops the runner and costs no run its tries."""
         self._hidden = hidden
+        wanted = {name for checksum in hidden for name in self._manifest(checksum).files.values()}
+        # A hidden run sees the whole folder.
+        if self._has_own_media and (others := sorted({path.name for path in self.media.iterdir()} - wanted)):
+            raise InputError(
+                f"{self.media} holds more than the hidden inputs: {first_few(others)}. Use a copy of the "
+                "challenge's data/for-runners."
+            )
         for checksum in hidden:
             self._lay_out(checksum, check_again=True)
 
@@ -50,7 +57,7 @@ class InputCache:
         with FileLock(self._root / "lock"):
             if folder.exists() and not check_again:
                 return folder
-            manifest = Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
+            manifest = self._manifest(checksum)
             # In the order of their names, so that the files' times tell nothing.
             names = sorted(set(manifest.files.values()))
             media = self.media if is_hidden else self._downloads
@@ -61,9 +68,12 @@ class InputCache:
                 if lacking := [name for name, is_ready in zip(names, ready, strict=True) if not is_ready]:
                     raise InputError(
                         f"{len(lacking):,} files in {media} are missing, damaged or not readable by all: "
-                        f"{first_few(lacking)}. Copy the challenge's data/media there again."
+                        f"{first_few(lacking)}. Copy the challenge's data/for-runners there again."
                     )
             return manifest.lay_out(folder, media, as_links=is_hidden)
+
+    def _manifest(self, checksum: str) -> Manifest:
+        return Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
 
     def _download(self, path: Path) -> bool:
         if not self._is_ready(path):

@@ -3,13 +3,14 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
 
-from evaluator.errors import InputError
+from evaluator.errors import Failure, InputError, Reason
 from evaluator.running.job import Claim, Lease, Outcome, Progress
-from portal.remote.client import Client, Refused, Unreachable
+from portal.remote.client import Client, Refused, TooLarge, Unreachable
 from portal.remote.inputs import InputCache
 
 # A Space that is rebuilt is away for minutes, and a result may have cost hours.
@@ -35,13 +36,23 @@ class RemoteQueue:
 
     def progress(self, lease: Claim, progress: Progress) -> None:
         report = Outcome(progress=progress).model_dump_json()
-        self._post(f"/runner/runs/{lease.run}/progress", params={"token": lease.token}, content=report)
+        with suppress(TooLarge):
+            self._post(f"/runner/runs/{lease.run}/progress", params={"token": lease.token}, content=report)
 
     def inputs(self, checksum: str) -> Path:
         return self._cache.folder(checksum)
 
     def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
-        report = outcome.model_dump_json().encode() + (b"" if output is None else b"\n" + output)
+        try:
+            self._deliver(
+                lease, outcome.model_dump_json().encode() + (b"" if output is None else b"\n" + output)
+            )
+        except TooLarge:
+            failure = Failure(reason=Reason.PLATFORM_ERROR, detail="A proxy refuses the result as too large.")
+            short = Outcome(progress=Progress(stage=outcome.progress.stage), failure=failure)
+            self._deliver(lease, short.model_dump_json().encode())
+
+    def _deliver(self, lease: Claim, report: bytes) -> None:
         path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
         while not self._post(path, params={"token": lease.token}, content=report):
             if self.refusal or time.monotonic() > end:
@@ -51,6 +62,10 @@ class RemoteQueue:
     def _post(self, path: str, **options: object) -> httpx2.Response | None:
         try:
             reply = self._client.request("POST", path, tries=1, **options)
+            if "json" not in reply.headers.get("content-type", ""):
+                raise Unreachable(f"{self._client.url} answered with a page that is not the portal's.")
+        except TooLarge:
+            raise
         except Refused as error:
             self.refusal = error
         except (Unreachable, InputError) as error:

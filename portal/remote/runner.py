@@ -55,7 +55,8 @@ def run_runner(
     hello = greet(client, machine.hub)
     if hello["lacks_media"] and media is None:
         raise InputError(
-            "The portal keeps no hidden media. Name your copy of the challenge's data/media with --media."
+            "The portal keeps no hidden media. Name your copy of the challenge's data/for-runners with "
+            "--media."
         )
     _logger.info("Checking the inputs of %s.", hello["challenge"])
     (cache := InputCache(client, machine.folder / "portals", media)).prepare(hello["hidden_inputs"])

@@ -13,7 +13,7 @@ from evaluator.errors import InputError
 from evaluator.limits import MB
 from evaluator.sharing import Step, hub_errors
 from portal.distribution import VISION_REQUIREMENTS, source_files
-from portal.store.challenge_copy import challenge_files, put_challenge
+from portal.store.challenge_copy import FOR_RUNNERS, challenge_files, gather_for_runners, put_challenge
 from portal.store.storage import HUB_PREFIX, HubStorage
 
 # The free tier's disk has 50 GB, and every restart downloads the challenge again.
@@ -26,18 +26,13 @@ def plan_deployment(
     *,
     storage: str,
     organizers: Sequence[str],
-    hidden_media: bool,
+    media_on_runners: bool | None,
     tokens: Mapping[str, str],
     own_token: str,
 ) -> list[Step]:
     """It only reads. `tokens` are the Space's secrets that were given; the others stay as they are."""
     if not challenge.ready_tasks:
         challenge.require_splits(challenge.config.tasks[0].number)
-    files = challenge_files(challenge, hidden_media=hidden_media)
-    if (size := sum(path.stat().st_size for path in files.values())) > _MOST_BYTES:
-        raise InputError(
-            f"The challenge has {size / MB:,.0f} MB, too much for a Space. Pass --media_on_runners."
-        )
     api, steps = HfApi(token=own_token), []
     with hub_errors():
         user = api.whoami()
@@ -47,6 +42,13 @@ def plan_deployment(
         except errors.RepositoryNotFoundError:
             variables, has_space = {}, False
         known = variables.get("MEDVQA_STORAGE", "").removeprefix(HUB_PREFIX)
+        if (
+            has_space
+            and not known
+            and (names := _names(api, space)) >= {"app.py"}
+            and "portal/server.py" not in names
+        ):
+            raise InputError(f"{space} holds another app. Choose a new name, or delete its app.py first.")
         if known and storage and known != storage:
             raise InputError(f"{space} keeps its data in {known}, and would start empty on {storage}.")
         storage = storage or known or f"{space}-data"
@@ -57,6 +59,16 @@ def plan_deployment(
         else:
             create = partial(api.create_repo, storage, repo_type="dataset", private=True)
             steps.append(Step(f"create the private data set {storage}", create))
+    # The choice is remembered, so that a forgotten flag cannot upload a hospital's scans.
+    where = {None: variables.get("MEDVQA_MEDIA", "space"), True: "runners", False: "space"}[media_on_runners]
+    files = challenge_files(challenge, hidden_media=(hidden_media := where == "space"))
+    if (size := sum(path.stat().st_size for path in files.values())) > _MOST_BYTES:
+        raise InputError(
+            f"The challenge has {size / MB:,.0f} MB, too much for a Space. Pass --media_on_runners."
+        )
+    if not hidden_media:
+        text = f"link the media for the runners' --media into {challenge.folder / FOR_RUNNERS}"
+        steps.append(Step(text, partial(gather_for_runners, challenge)))
     what = "with its answers" if hidden_media else "with its answers but no hidden media"
     upload = partial(put_challenge, HubStorage(storage, api), files)
     steps.append(Step(f"upload the challenge ({size / MB:,.1f} MB), {what}, to {storage}", upload))
@@ -69,8 +81,12 @@ def plan_deployment(
     for name, value in (first | dict(tokens)).items():
         whose = " to your own token" * (value == own_token)
         steps.append(Step(f"set the secret {name}{whose}", partial(api.add_space_secret, space, name, value)))
-    names = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
-    for name, value in {"MEDVQA_ORGANIZERS": names, "MEDVQA_STORAGE": HUB_PREFIX + storage}.items():
+    chosen = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
+    for name, value in {
+        "MEDVQA_ORGANIZERS": chosen,
+        "MEDVQA_MEDIA": where,
+        "MEDVQA_STORAGE": HUB_PREFIX + storage,
+    }.items():
         if variables.get(name) != value:
             steps.append(Step(f"set {name} to {value}", partial(api.add_space_variable, space, name, value)))
     steps.append(Step(f"upload the portal's code to {space}", partial(_upload_code, api, space, challenge)))
@@ -87,7 +103,7 @@ def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:
     )
     if any(metric.reads in ("encoder", "inception") for t in challenge.ready_tasks for metric in t.scorers):
         files["requirements.txt"] += "".join(f"{line}\n" for line in VISION_REQUIREMENTS).encode()
-    old = {file.rfilename for file in api.space_info(space).siblings or ()}
+    old = _names(api, space)
     gone = [
         name
         for name in sorted(old - files.keys())
@@ -98,3 +114,7 @@ def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:
         *(CommitOperationAdd(name, files[name]) for name in files),
     ]
     api.create_commit(space, changes, repo_type="space", commit_message="Deploy")
+
+
+def _names(api: HfApi, space: str) -> set[str]:
+    return {file.rfilename for file in api.space_info(space).siblings or ()}

@@ -11,7 +11,7 @@ from evaluator.items import Split
 from portal.store.packs import Contents, read_contents, unpack, write_pack
 from portal.store.storage import MANIFEST, Conflict, Storage, StorageError
 
-CHALLENGE = "challenge"
+CHALLENGE, FOR_RUNNERS = "challenge", "data/for-runners"
 _TRIES = 10
 
 
@@ -35,6 +35,19 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
     return {
         path.relative_to(folder).as_posix(): path for path in (*paths, *map(challenge.media.joinpath, media))
     }
+
+
+def gather_for_runners(challenge: Challenge) -> None:
+    """The hidden inputs alone. The media folder also has the real images of an image task."""
+    shutil.rmtree(folder := challenge.folder / FOR_RUNNERS, ignore_errors=True)
+    folder.mkdir()
+    for name in {
+        item.media
+        for task in challenge.ready_tasks
+        if "repo" in task.accepts
+        for item in challenge.hidden_items(task.number)
+    } - {""}:
+        (folder / name).hardlink_to(challenge.media / name)
 
 
 def put_challenge(storage: Storage, files: dict[str, Path]) -> None:

@@ -1,5 +1,6 @@
 """Decides when the data is copied. Callers that wait at the same time share one copy."""
 
+import asyncio
 import logging
 import threading
 import time
@@ -33,7 +34,7 @@ class Ration:
         self._tokens, self._last = float(_BURST), now - _HUB_GAP_SECONDS
 
     def due(self, *, urgent: bool) -> float:
-        lacking = 1 + (0 if urgent else _RESERVE) - self._tokens
+        lacking = min(1, 1 + (0 if urgent else _RESERVE) - self._tokens)
         return self._last + max(_HUB_GAP_SECONDS, lacking * _SECONDS_A_COMMIT)
 
     def spend(self, now: float) -> None:
@@ -71,9 +72,16 @@ class Copies:
                 self._changed.notify()
         return done
 
-    def wait(self, *, urgent: bool = True, seconds: float = WAIT_SECONDS) -> None:
+    async def arrival(self, *, urgent: bool = True) -> None:
+        """For requests. It holds no thread, so a silent storage cannot stall the runners' heartbeats."""
         try:
-            self.request(urgent=urgent).result(seconds)
+            await asyncio.wait_for(asyncio.wrap_future(self.request(urgent=urgent)), WAIT_SECONDS)
+        except TimeoutError:
+            raise StorageError(NOT_SAFE) from None
+
+    def wait(self, *, seconds: float) -> None:
+        try:
+            self.request().result(seconds)
         except TimeoutError:
             raise StorageError(NOT_SAFE) from None
 

@@ -33,19 +33,20 @@ class _Mark(BaseModel):
     """Kept in the data folder: the copies that were made from it, or that it was made from."""
 
     ids: list[str] = []
+    generation: int = 0
     # Files that have changed since then may be in no copy.
     files_until: float = 0
 
 
 class Mirror:
-    def __init__(self, storage: Storage, data: Path, *, is_live: bool = True) -> None:
-        self.storage, self._data, self._is_live = storage, data, is_live
+    def __init__(self, storage: Storage, data: Path, *, challenge: str = "", is_backup: bool = False) -> None:
+        """Where `challenge` is named, another challenge's data is refused."""
+        self.storage, self._data, self._challenge, self._is_backup = storage, data, challenge, is_backup
         self._mark_file = data / "copies.json"
-        has_mark = is_live and self._mark_file.exists()
+        has_mark = not is_backup and self._mark_file.exists()
         self._mark = _Mark.model_validate_json(self._mark_file.read_bytes()) if has_mark else _Mark()
         self._head, self._contents = Head("", frozenset()), Contents()
         self._tail: set[str] = set()
-        self._copies = 0
 
     def take_over(self) -> None:
         """Brings the data folder up to date, and claims the storage."""
@@ -69,16 +70,13 @@ class Mirror:
             raise StorageError(f"{self.storage.location} holds no such copy of a portal's data.")
         shutil.rmtree(incoming := self._data / "incoming", ignore_errors=True)
         self._fetch(head, contents, incoming, set(), earlier)
+        self._mark_file.unlink(missing_ok=True)
         self._move_in(incoming)
+        if not earlier:
+            self._keep(_Mark(ids=[contents.id], files_until=time.time()))
 
     def back_up(self) -> None:
-        """One whole copy, in place of the last."""
         self._head = self.storage.head()
-        if (contents := read_contents(self.storage, self._head, STATE)) and contents.is_live:
-            raise StorageError(
-                f"{self.storage.location} is a running portal's storage. Choose another folder."
-            )
-        self._contents = Contents(databases=contents.databases if contents else [])
         self.copy(lambda: self.changed_files(0))
 
     def copy(self, changed: Callable[[], Collection[str]]) -> None:
@@ -96,9 +94,17 @@ class Mirror:
                 add[pack.name], packs = path, [*(packs[:-1] if tail else packs), pack]
                 tail = keys | tail if path.stat().st_size < _FULL_PACK_BYTES else set()
             databases = [*(one for one in old.databases if one != own), own][-DATABASES_KEPT:]
-            new = Contents(id=uuid4().hex, packs=packs, databases=databases, is_live=self._is_live)
+            is_squashed = old.generation - old.squashed_at >= _COPIES_BETWEEN_SQUASHES
+            new = Contents(
+                id=uuid4().hex,
+                packs=packs,
+                databases=databases,
+                challenge=self._challenge or old.challenge,
+                generation=old.generation + 1,
+                squashed_at=old.generation if is_squashed else old.squashed_at,
+            )
             # Noted first: the commit may land and its reply be lost.
-            self._keep(_Mark(ids=[*self._mark.ids, new.id], files_until=self._mark.files_until))
+            self._keep(self._mark.model_copy(update={"ids": [*self._mark.ids, new.id]}))
             add[f"{STATE}/{MANIFEST}"], gone = new.write(scratch), new.unneeded(STATE, self._head.names)
             try:
                 version = self.storage.commit(self._head.version, add, gone)
@@ -106,9 +112,9 @@ class Mirror:
                 self._look_again()
                 raise
         self._head = Head(version, (self._head.names | add.keys()) - gone)
-        self._contents, self._tail, self._copies = new, tail, self._copies + 1
-        self._keep(_Mark(ids=[new.id], files_until=started))
-        if self._copies % _COPIES_BETWEEN_SQUASHES == 0:
+        self._contents, self._tail = new, tail
+        self._keep(_Mark(ids=[new.id], generation=new.generation, files_until=started))
+        if is_squashed:
             with suppress(StorageError):
                 self.storage.forget_history()
                 self._look_again()
@@ -130,20 +136,26 @@ class Mirror:
             since = self._mark.files_until if contents else 0
             self.copy(lambda: self.changed_files(since))
             return
-        if local.exists() and not self._mark.ids:
+        if self._challenge and contents.challenge not in ("", self._challenge):
             raise StorageError(
-                f"{self._data} and {self.storage.location} each hold a portal's data, and neither is a "
-                "copy of "
-                "the other. Empty the one that you do not want."
+                f"{self.storage.location} holds the data of {contents.challenge!r}. Give this challenge a "
+                "storage "
+                "of its own or, if it was renamed, start it once under the old name."
+            )
+        if local.exists() and (not self._mark.ids or contents.generation < self._mark.generation):
+            raise StorageError(
+                f"{self._data} holds data that {self.storage.location} may lack. To go on with it, name a "
+                "new, "
+                "empty storage. To go on with the storage's, move the data folder away."
             )
         self._fetch(head, contents, incoming, unpacked)
         # The claim comes after the download, so a restore that fails leaves a running portal alone.
-        claim = contents.model_copy(update={"id": uuid4().hex, "is_live": True})
+        claim = contents.model_copy(update={"id": uuid4().hex, "generation": contents.generation + 1})
         version = self.storage.commit(head.version, {f"{STATE}/{MANIFEST}": claim.write(incoming)}, ())
         self._head, self._contents = Head(version, head.names), claim
         self._keep(_Mark(ids=["unfinished"]))
         self._move_in(incoming)
-        self._keep(_Mark(ids=[claim.id], files_until=time.time()))
+        self._keep(_Mark(ids=[claim.id], generation=claim.generation, files_until=time.time()))
 
     def _fetch(
         self, head: Head, contents: Contents, incoming: Path, unpacked: set[Pack], earlier: int = 0
@@ -182,7 +194,7 @@ class Mirror:
 
     def _keep(self, mark: _Mark) -> None:
         self._mark = mark
-        if self._is_live:
+        if not self._is_backup:
             write_whole(self._mark_file, mark.model_dump_json().encode(), durable=True)
 
 

@@ -28,8 +28,10 @@ class Contents(BaseModel):
     packs: list[Pack] = []
     # The newest comes last.
     databases: list[Pack] = []
-    # Whether a running portal writes here.
-    is_live: bool = False
+    challenge: str = ""
+    # Counts the copies.
+    generation: int = 0
+    squashed_at: int = 0
 
     def write(self, scratch: Path) -> Path:
         (path := scratch / MANIFEST).write_text(self.model_dump_json())

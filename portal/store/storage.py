@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from huggingface_hub.utils import disable_progress_bars, hf_raise_for_status  # 
 from evaluator.errors import MedVQAError
 
 HUB_PREFIX = "hf://datasets/"
-MANIFEST = "manifest.json"
+MANIFEST, SIGN = "manifest.json", "medvqa-storage"
 _SECONDS = 120
 
 
@@ -47,6 +48,8 @@ class Storage(Protocol):
 
     def forget_history(self) -> None: ...
 
+    def require_writable(self) -> None: ...
+
 
 def open_storage(location: str, *, token: str | None, endpoint: str) -> Storage:
     if location.startswith(HUB_PREFIX):
@@ -61,9 +64,11 @@ class FolderStorage:
         self._folder, self.location = folder, str(folder)
 
     def head(self) -> Head:
-        # It is not made here: a disk that is not mounted would look like a new challenge.
-        if not self._folder.is_dir():
-            raise StorageError(f"The storage {self._folder} is not a folder. Mount it, or make it.")
+        # The mount point of a disk that is not mounted would look like a new challenge.
+        if not (sign := self._folder / SIGN).exists():
+            raise StorageError(
+                f"{sign} is missing. Mount the storage or, if it is a new one, run: touch {sign}"
+            )
         with self._failures():
             paths = sorted(self._folder.glob("*/[!.]*"))
             manifests = b"".join(path.read_bytes() for path in paths if path.name == MANIFEST)
@@ -92,6 +97,10 @@ class FolderStorage:
 
     def forget_history(self) -> None:
         """A folder has none."""
+
+    def require_writable(self) -> None:
+        with self._failures():
+            tempfile.TemporaryFile(dir=self._folder).close()
 
     @contextmanager
     def _failures(self) -> Iterator[None]:
@@ -142,6 +151,10 @@ class HubStorage:
         """Deleted files count against the account's storage until then."""
         with self._failures():
             self._api.super_squash_history(self._repo_id, repo_type="dataset")
+
+    def require_writable(self) -> None:
+        with self._failures():
+            self._api.auth_check(self._repo_id, repo_type="dataset", write=True)
 
     @contextmanager
     def _failures(self) -> Iterator[None]:

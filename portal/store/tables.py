@@ -152,6 +152,7 @@ class Submission(Table):
 
 class Run(Table):
     __tablename__ = "runs"
+    __table_args__ = ({"sqlite_autoincrement": True},)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)

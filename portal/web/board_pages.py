@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from evaluator.errors import MedVQAError
 from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
+from portal.rates import TooOften
 from portal.results.boards import Standings
 from portal.results.pictures import all_rows, certainty_figures, titles
 from portal.web.api.calls import Here, Id, Ranked, made_once
@@ -53,17 +54,18 @@ async def get_board(
         now = boards.standings(task)
         return await made_once(request, now, view, lambda: _board(portal, now, view).encode(), "text/html")
     except MedVQAError as error:
-        return _not_found(portal, error)
+        return _refusal(portal, error)
 
 
 @router.get("/entries/{entry}")
 def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Response:
     try:
+        _count(portal)
         now, row = boards.entry(entry)
         rows = [row, *([boards.entry(against)[1]] if against else [])]
         difference = boards.compare(entry, against) if against else None
     except MedVQAError as error:
-        return _not_found(portal, error)
+        return _refusal(portal, error)
     task, metric = portal.task(now.board.task), now.board.rank_by
     points = [Point(f"{r.team}, {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
     return HTMLResponse(
@@ -82,6 +84,8 @@ def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Resp
 
 
 def _board(portal: Portal, now: Standings, view: View) -> str:
+    if view.query(page=view.page):
+        _count(portal)
     task, number = portal.task(now.board.task), len(now.releases) if view.release is None else view.release
     release = now.release(number) if number else None
     board = release.board if release else now.board
@@ -112,5 +116,13 @@ def _board(portal: Portal, now: Standings, view: View) -> str:
     )
 
 
-def _not_found(portal: Portal, error: MedVQAError) -> Response:
-    return HTMLResponse(render("problem.html", config=portal.challenge.config, text=str(error)), 404)
+def _count(portal: Portal) -> None:
+    """Behind a proxy all visitors look alike, so they share this. The plain board never counts."""
+    portal.rates.count("600/minute", "searches and comparisons", "everyone")
+
+
+def _refusal(portal: Portal, error: MedVQAError) -> Response:
+    return HTMLResponse(
+        render("problem.html", config=portal.challenge.config, text=str(error)),
+        429 if isinstance(error, TooOften) else 404,
+    )

@@ -1,12 +1,10 @@
 """Holds back the reply to a change until the change is in the storage."""
 
-import asyncio
-
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from portal.store.copies import NOT_SAFE, WAIT_SECONDS, Copies
+from portal.store.copies import Copies
 from portal.store.storage import StorageError
 
 # A lost lease or report only makes a job run again.
@@ -34,12 +32,9 @@ class Durable:
         await self._app(scope, receive, hold)
         try:
             if held[0]["status"] < 300:
-                is_urgent = not (is_rating or path == f"{_RATINGS}saved")
-                await asyncio.wait_for(
-                    asyncio.wrap_future(self._copies.request(urgent=is_urgent)), WAIT_SECONDS
-                )
-        except (TimeoutError, StorageError) as error:
-            await JSONResponse({"detail": str(error) or NOT_SAFE, "reason": None}, 503)(scope, receive, send)
+                await self._copies.arrival(urgent=not (is_rating or path == f"{_RATINGS}saved"))
+        except StorageError as error:
+            await JSONResponse({"detail": str(error), "reason": None}, 503)(scope, receive, send)
             return
         for message in held:
             await send(message)

@@ -6,6 +6,7 @@ from typing import Any
 
 import gradio as gr
 from fastapi import Request
+from starlette.concurrency import run_in_threadpool
 
 from evaluator.errors import MedVQAError
 from portal.accounts.actors import Actor
@@ -34,15 +35,22 @@ class Handlers:
         outputs: Sequence[Block] = (),
         *,
         js: str | None = None,
+        changes_data: bool = False,
     ) -> Any:
         """`handler` takes the actor, then the inputs. A refusal is shown in the first output."""
 
-        def call(request: gr.Request, *values: Any) -> Any:
+        def act(request: Request, values: Sequence[Any]) -> Any:
+            return handler(who(self.portal, request), *values)
+
+        async def call(request: gr.Request, *values: Any) -> Any:
             assert isinstance(request.request, Request)
             try:
-                return handler(who(self.portal, request.request), *values)
+                result = await run_in_threadpool(act, request.request, values)
+                if changes_data and self.portal.copies:
+                    await self.portal.copies.arrival()
             except MedVQAError as error:
                 return {outputs[0]: notice("bad", error)}
+            return result
 
         # Gradio's queue costs more than these handlers do, and would run them one at a time.
         return gr.on(

@@ -29,6 +29,8 @@ def who(portal: Portal, request: Request) -> Actor:
         if key.startswith(KEY_PREFIX)
         else find_actor(portal, request.session.get("sub"))
     )
+    if actor.user_id:
+        portal.rates.count("1200/minute", "requests", actor.user_id)
     return VISITOR if actor.sub.startswith(TRY_OUT_PREFIX) and not may_try_out(portal, request) else actor
 
 

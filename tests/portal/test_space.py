@@ -101,7 +101,7 @@ def test_a_space_that_is_killed_and_wiped_forgets_nothing(sandboxed, challenge, 
     def client(user):
         return sign_in(httpx2.Client(base_url="https://space.test", transport=Proxy(port), timeout=100), user)
 
-    media = shutil.copytree(challenge.media, tmp_path / "media")
+    media = shutil.copytree(challenge.folder / "data/for-runners", tmp_path / "media")
     hub.push("ada/vqa", script(READER % str(media)) | {"submission_task2.py": PAINTER}, gated=True)
     hub.push("ada/last", script())
     with start() as space:
@@ -116,6 +116,8 @@ def test_a_space_that_is_killed_and_wiped_forgets_nothing(sandboxed, challenge, 
         )
         assert damaged.name in medvqa(*runner, "--media", media, env=own_token | {"HF_TOKEN": TOKEN}).stderr
         shutil.copy(challenge.media / damaged.name, damaged)
+        everything = medvqa(*runner, "--media", challenge.media, env=own_token | {"HF_TOKEN": TOKEN})
+        assert "holds more than the hidden inputs" in everything.stderr
 
         with Runner(url, key, tmp_path / "runner", "--media", media, env=hub.environment):
             numbers = [submit(ada, "ada/vqa", task) for task in (1, 2)]
@@ -132,7 +134,8 @@ def test_a_space_that_is_killed_and_wiped_forgets_nothing(sandboxed, challenge, 
         before = ada.get("/api/v1/submissions").json()
         space.kill()
 
-    assert "restart the Space" in deploy("--media_on_runners").stdout
+    assert "restart the Space" in (again := deploy().stdout)
+    assert "no hidden media" in again
     with start() as space:
         assert ada.get("/api/v1/submissions").json() == before
         assert [one["scores"].keys() for one in before] == [set(), {"public"}, {"public"}]

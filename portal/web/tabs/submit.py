@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from evaluator.errors import Failed
+from evaluator.errors import Failed, InputError
 from evaluator.items import Split
 from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
@@ -50,9 +50,7 @@ def submit_tab(handlers: Handlers) -> None:
         try:
             receipt = submit_repo(portal, actor, task=task, repo=repo or "", revision=revision or "")
         except Failed as error:
-            return notice("bad", f"{error} This did not use a run.")
-        if portal.copies:
-            portal.copies.wait()
+            raise InputError(f"{error} This did not use a run.") from None
         return _acknowledge(receipt)
 
     def show_latest(actor: Actor) -> str:
@@ -89,7 +87,9 @@ def submit_tab(handlers: Handlers) -> None:
                     button = gr.Button("Submit repo", variant="primary")
                 handlers.live([tab.select, task.change], show_upload, [task], script=render("upload.js"))
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
-                handlers.on([button.click, repo.submit], submit, [task, repo, revision], [answer])
+                handlers.on(
+                    [button.click, repo.submit], submit, [task, repo, revision], [answer], changes_data=True
+                )
                 handlers.forms([*ticks, answer.change], show_latest)
             with gr.Column(scale=2):
                 handlers.live([tab.select, task.change], show_terms, [task])

@@ -59,6 +59,7 @@ def test_a_port_in_use_is_one_message(challenge):
 
 
 def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hub, tmp_path):
+    (tmp_path / "medvqa-storage").touch()
     good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
     assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 6
     next(challenge.media.iterdir()).unlink()
@@ -66,7 +67,13 @@ def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hu
     tool.chmod(0o755)
     bad = {"MEDVQA_STORAGE": str(tmp_path / "unmounted"), "CUDA_VISIBLE_DEVICES": "a"}
     report = medvqa("doctor", challenge.folder, env=bad | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
-    for fix in ("nvidia-modprobe", "Import the source again", "OAUTH_CLIENT_ID", "Set HF_TOKEN", "Mount it"):
+    for fix in (
+        "nvidia-modprobe",
+        "Import the source again",
+        "OAUTH_CLIENT_ID",
+        "Set HF_TOKEN",
+        "Mount the storage",
+    ):
         assert fix in report
 
 

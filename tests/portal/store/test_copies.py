@@ -14,8 +14,8 @@ from portal.store import copies, mirror
 from portal.store.storage import StorageError
 from portal.store.tables import User
 from tests.support.hub import user_token
-from tests.support.repos import STARTER
-from tests.support.servers import medvqa
+from tests.support.repos import STARTER, write_folder
+from tests.support.servers import last_run, medvqa, submit
 from tests.support.web import Site
 
 DATA_SET = "datasets/lab/data"
@@ -26,11 +26,12 @@ def start(request, challenge, hub, tmp_path, monkeypatch):
     monkeypatch.setattr(copies, "_HUB_GAP_SECONDS", 0)
     hub.push(DATA_SET, {}, private=True)
     (folder := tmp_path / "storage").mkdir()
+    (folder / "medvqa-storage").touch()
     where = str(folder) if request.param == "folder" else f"hf://{DATA_SET}"
     settings = Settings(storage=where, storage_token=user_token("lab"), **hub.environment)
     with ExitStack() as stack:
 
-        def start(name):
+        def start(name, challenge=challenge):
             return stack.enter_context(open_portal(challenge, tmp_path / name, settings=settings))
 
         def stored():
@@ -75,7 +76,7 @@ def test_old_copies_are_pruned_and_small_files_share_a_pack(start, hub, monkeypa
     for name in names:
         write(portal, name)
     assert len(start.stored()) == mirror.DATABASES_KEPT + 2
-    assert len(hub.repos[DATA_SET].commits) <= 4
+    assert len(hub.repos[DATA_SET].commits) <= 5
     assert held(start("second")) == names
 
 
@@ -93,7 +94,7 @@ def test_a_restart_on_its_own_disk_keeps_and_copies_what_was_not_copied_yet(star
 @in_folder
 @pytest.mark.parametrize(
     ("harm", "words"),
-    [("cut", "is damaged"), ("pack", "has lost"), ("manifest", "has lost"), ("all", "Mount it")],
+    [("cut", "is damaged"), ("pack", "has lost"), ("manifest", "has lost"), ("all", "Mount the storage")],
 )
 def test_a_restore_that_fails_refuses_to_start_empty(start, tmp_path, harm, words):
     write(start("first"), "one")
@@ -105,9 +106,32 @@ def test_a_restore_that_fails_refuses_to_start_empty(start, tmp_path, harm, word
             path.unlink()
     if harm == "all":
         shutil.rmtree(tmp_path / "storage")
+        (tmp_path / "storage").mkdir()
     with pytest.raises(StorageError, match=words):
         start("second")
     assert not (tmp_path / "second/portal.sqlite").exists()
+
+
+@in_folder
+def test_another_challenge_or_a_storage_that_is_behind_is_refused(start, tmp_path):
+    portal = start("own")
+    shutil.copytree(tmp_path / "storage", tmp_path / "old")
+    write(portal, "one")
+    start.stop()
+    other = Challenge(portal.challenge.folder, portal.file_config.model_copy(update={"name": "Another"}))
+    with pytest.raises(StorageError, match="holds the data of 'Small challenge'"):
+        start("other", other)
+    shutil.copytree(tmp_path / "old", tmp_path / "storage", dirs_exist_ok=True)
+    with pytest.raises(StorageError, match="may lack"):
+        start("own")
+
+
+def test_a_new_run_does_not_inherit_files_that_the_database_does_not_know(challenge, hub, tmp_path):
+    write_folder(tmp_path / "data", {"files/runs/7/open.log": "another team's"})
+    hub.push("ada/model", STARTER)
+    with open_portal(challenge, tmp_path / "data", settings=Settings(**hub.environment)) as portal:
+        client = Site(portal).client("ada")
+        assert last_run(client, submit(client, "ada/model"))["id"] == 8
 
 
 @on_hub
@@ -135,7 +159,7 @@ def test_a_submission_is_not_acknowledged_before_it_is_durable(start, hub, monke
     client, entry = Site(start("first")).client("ada"), {"task": 1, "repo": "ada/model"}
     hub.push("ada/model", STARTER)
     with monkeypatch.context() as patch:
-        patch.setattr("portal.web.durable.WAIT_SECONDS", 0.3)
+        patch.setattr("portal.store.copies.WAIT_SECONDS", 0.3)
         hub.most_commits = 1
         for _ in range(2):
             assert client.post("/api/v1/submissions", json=entry).status_code == 503
@@ -152,6 +176,9 @@ def test_commits_are_rationed_and_submissions_keep_a_reserve():
             count += 1
         assert most - 2 <= count <= most
     assert ration.due(urgent=True) < now - 50
+    for _ in range(40):
+        ration.spend(now)
+    assert ration.due(urgent=False) <= now + 60
 
 
 def test_a_backup_beside_a_running_portal_restores_challenge_and_scores(portal, driver, tmp_path):

@@ -43,7 +43,12 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
         if options.get("repo_type") not in (None, "model"):
             return download(repo_id, *args, **options)
         if repo_id.lower() not in _PINS:
-            return _noted(download(repo_id, *args, **options | _earlier(repo_id)))
+            options |= _earlier(repo_id)
+            # A path in a folder of the script's own does not name the commit.
+            if options.get("local_dir") and os.getenv("HF_HUB_OFFLINE") != "1":
+                info = __import__("huggingface_hub").model_info(repo_id, revision=options.get("revision"))
+                _note(repo_id, info.sha)
+            return _noted(download(repo_id, *args, **options))
         name, commit = _PINS[repo_id.lower()]
         local_dir = options.pop("local_dir", None)
         options.update(revision=commit, local_files_only=True, force_download=False, cache_dir=None)

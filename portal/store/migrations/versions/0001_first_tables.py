@@ -178,6 +178,7 @@ def upgrade() -> None:
         sa.Column("has_unchecked_models", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["submission_id"], ["submissions.id"], name="fk_runs_submission_id"),
         sa.PrimaryKeyConstraint("id", name="pk_runs"),
+        sqlite_autoincrement=True,
     )
     op.create_index("ix_runs_has_unchecked_models", "runs", ["has_unchecked_models"])
     op.create_index("ix_runs_predictions_checksum", "runs", ["predictions_checksum"])
