@@ -115,7 +115,7 @@ def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machin
     def every(seconds: float, work: Callable[[], object]) -> None:
         scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
 
-    refresh = partial(boards.refresh, wait=False)
+    refresh = boards.refresh_in_turn
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))

@@ -59,6 +59,8 @@ def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> F
     cells = [
         [
             _Cell(share, f"{share * 100:.0f}" * (share >= 0.05), f"{name} has rank {rank} in {share:.1%}")
+            if share
+            else None
             for rank, share in enumerate(own, start=1)
         ]
         for name, own in zip(names, shares, strict=True)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
@@ -21,6 +22,8 @@ from portal.submissions.entries import DECIMALS, final_entries
 
 # Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
 _SECONDS_FOR_THE_REST = 2
+# At a deadline scores come several a second, and submissions must keep most of the processor.
+_REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 30, 3
 _PORTAL_ITSELF = Actor(is_organizer=True)
 
 
@@ -33,7 +36,7 @@ class Standings:
     releases: list[Released]
     certainty: Certainty
     # Pages and files that were made from it. They go when it goes.
-    made: dict[object, tuple[bytes, str]] = field(default_factory=dict)
+    made: dict[object, Future[tuple[bytes, str]]] = field(default_factory=dict)
 
     @property
     def headline(self) -> Leaderboard:
@@ -52,27 +55,39 @@ class Boards:
         self._previews: dict[int, Preview] = {}
         self._certainties: dict[tuple[int, Split], Certainty] = {}
         self._lock, self._is_stale = threading.Lock(), True
+        self._pacing, self._rested_at = threading.Lock(), 0.0
         self.over_tasks: Schemes | None = None
         portal.results_changed.listeners.append(self._mark_stale)
         self.refresh()
 
-    def refresh(self, *, wait: bool = True) -> None:
-        if not self._lock.acquire(blocking=wait):
-            return
-        try:
-            # A score that came during the last pass need not wait for the next tick.
-            for _ in range(2):
-                if not self._is_stale:
-                    break
-                self._is_stale = False
+    def refresh(self) -> None:
+        with self._lock:
+            if not self._is_stale:
+                return
+            self._is_stale = False
+            try:
                 for task in self._portal.challenge.ready_tasks:
                     self._rebuild(task)
                 self.over_tasks = self._rank_over_tasks()
-        except BaseException:
-            self._is_stale = True
-            raise
+            except BaseException:
+                self._is_stale = True
+                raise
+
+    def refresh_in_turn(self) -> None:
+        """For the background. A call that finds another at work leaves it to that one."""
+        if not self._pacing.acquire(blocking=False):
+            return
+        try:
+            # A score that came during the first pass need not wait for the next tick.
+            for _ in range(2):
+                if self._is_stale:
+                    time.sleep(max(0, self._rested_at - time.monotonic()))
+                    started = time.thread_time()
+                    self.refresh()
+                    rest = min(_REST_FOR_EACH_SECOND * (time.thread_time() - started), _LONGEST_REST_SECONDS)
+                    self._rested_at = time.monotonic() + rest
         finally:
-            self._lock.release()
+            self._pacing.release()
 
     def standings(self, task: int) -> Standings:
         return self._standings.get(task) or self._standings[self._portal.task(task).number]

@@ -88,11 +88,11 @@ class Mirror:
             own, path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
             add, packs, tail = {own.name: path}, old.packs, self._tail
             if keys := set(changed()):
-                pack, path = write_pack(
-                    STATE, {key: self._data / FILES / key for key in keys | tail}, scratch
-                )
+                files = {key: self._data / FILES / key for key in keys | tail}
+                pack, path = write_pack(STATE, files, scratch)
                 add[pack.name], packs = path, [*(packs[:-1] if tail else packs), pack]
-                tail = keys | tail if path.stat().st_size < _FULL_PACK_BYTES else set()
+                is_full = sum(file.stat().st_size for file in files.values()) >= _FULL_PACK_BYTES
+                tail = set() if is_full else set(files)
             databases = [*(one for one in old.databases if one != own), own][-DATABASES_KEPT:]
             is_squashed = old.generation - old.squashed_at >= _COPIES_BETWEEN_SQUASHES
             new = Contents(

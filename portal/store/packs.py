@@ -60,13 +60,11 @@ def read_contents(storage: Storage, head: Head, folder: str) -> Contents | None:
 
 def write_pack(folder: str, files: Mapping[str, Path], scratch: Path) -> tuple[Pack, Path]:
     """The same files give the same pack, under the same name."""
-    with zipfile.ZipFile(path := scratch / "pack", "w") as archive:
+    with zipfile.ZipFile(path := scratch / "pack", "w", compresslevel=1) as archive:
         for name in sorted(files):
-            entry = zipfile.ZipInfo(name)
-            entry.compress_type = (
-                zipfile.ZIP_STORED if name.endswith((".png", ".gz", ".npz")) else zipfile.ZIP_DEFLATED
-            )
-            with files[name].open("rb") as source, archive.open(entry, "w", force_zip64=True) as target:
+            is_dense = name.endswith((".png", ".gz", ".npz"))
+            archive.compression = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
+            with files[name].open("rb") as source, archive.open(name, "w", force_zip64=True) as target:
                 shutil.copyfileobj(source, target, 1 << 20)
     digest = _digest(path)
     return Pack(name=f"{folder}/{digest[:24]}.zip", sha256=digest), path.replace(scratch / digest)

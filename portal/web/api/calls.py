@@ -1,12 +1,13 @@
 """What every route is given, and the kinds of reply that several make."""
 
+import asyncio
 import hashlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 from fastapi import Depends, Path, Request, Response
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
@@ -14,6 +15,7 @@ from portal.results.boards import Boards, Standings
 from portal.web.sign_in import who
 
 _MOST_KEPT = 100
+_MAKERS = ThreadPoolExecutor(2)
 
 
 async def _portal(request: Request) -> Portal:
@@ -58,12 +60,17 @@ async def made_once(
     request: Request, standings: Standings, key: object, make: Callable[[], bytes], media_type: str
 ) -> Response:
     """For what depends on nothing but the standings and the key."""
-    if not (made := standings.made.get(key)):
-        made = (content := await run_in_threadpool(make)), _etag(content)
+    # All who ask meanwhile wait for the first, or each new score would have every reader render the page.
+    if not (making := standings.made.get(key)):
         # Searches are keys too, and there is no end to them.
         if len(standings.made) >= _MOST_KEPT:
             standings.made.clear()
-        standings.made[key] = made
+        making = standings.made[key] = _MAKERS.submit(lambda: ((content := make()), _etag(content)))
+    try:
+        made = making.result() if making.done() else await asyncio.shield(asyncio.wrap_future(making))
+    except Exception:
+        standings.made.pop(key, None)
+        raise
     response = cacheable(request, made[0], media_type, made[1])
     # It is public, so a challenge's own web site may read it.
     response.headers["Access-Control-Allow-Origin"] = "*"
