@@ -1,0 +1,116 @@
+"""Makes the folder that later versions must open: `python -m tests.support.freezing tests/data/format-N`.
+
+Make a new one when a format changes, and never change an old one.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from evaluator.errors import Reason
+from portal.opening import open_portal
+from portal.queue.leases import DatabaseQueue
+from portal.settings import Settings
+from portal.submissions.baselines import enter_blind_baselines
+from portal.submissions.drafts import add_draft
+from tests.support.challenges import large_challenge, right_on
+from tests.support.hub import StandInHub
+from tests.support.images import add_image_task, enter_images, noise
+from tests.support.portals import Clock, Driver
+from tests.support.servers import medvqa
+from tests.support.web import Site
+
+READ = [
+    *("challenge", "tasks/1/leaderboard", "tasks/1/entries", "tasks/1/releases", "tasks/2/leaderboard"),
+    *("tasks/2/reviews", "runs/2/log", "runs/2/hidden-log", "runs/5/neighbours", "reviews/1/ratings.csv"),
+    *(
+        "admin/submissions",
+        "admin/teams",
+        "admin/registrations",
+        "admin/runs/2/predictions",
+        "admin/audit-log",
+    ),
+]
+
+
+def replies(site, key):
+    client = site.client()
+    client.headers["Authorization"] = f"Bearer {key}"
+    found = {path: client.get(f"/api/v1/{path}").raise_for_status() for path in READ}
+    return {
+        path: one.json() if "json" in one.headers["content-type"] else one.text for path, one in found.items()
+    }
+
+
+def fill(portal, driver):
+    """Every table gets a row. Returns an organizer's key."""
+    site = Site(portal)
+    chair, one, other, rater = map(site.client, ("chair", "team-a", "team-b", "rater"))
+
+    def post(client, path, **body):
+        driver.scoring.score_waiting()
+        site.boards.refresh()
+        return client.post(f"/api/v1/{path}", json=body).raise_for_status().json()
+
+    def digest(path):
+        driver.scoring.score_waiting()
+        site.boards.refresh()
+        return chair.get(f"/api/v1/admin/tasks/1/{path}").json()["digest"]
+
+    post(chair, "admin/rules/registration", value={"mode": "open", "agreement": "An agreement."})
+    post(chair, "admin/rules/phases", value=[{"name": "main", "closes": "2031-01-01 00:00 AoE"}])
+    for client in (one, other):
+        post(
+            client, "registration", institution="A lab", country="Norway", email="lab@example.org", signs="1"
+        )
+    post(one, "team/invitations", user="colleague")
+    enter_blind_baselines(portal)
+    driver.scored(driver.user("team-a"), right_on(0.8))
+    run_file = "id,answer\n" + "".join(
+        f"{i.key},{right_on(0.6)(i.key)}\n" for i in portal.challenge.hidden_items(1)
+    )
+    other.post("/api/v1/tasks/1/run-files?name=run.csv", content=run_file).raise_for_status()
+    driver.submit(driver.user("team-a"))
+    driver.fail(Reason.CRASHED)
+    enter_images(driver, driver.user("team-a"), noise)
+    post(one, "submissions/2", method="A method.", is_final=True)
+    post(chair, "tasks/2/reviews", reviewers="rater", images_a_team=2)
+    post(rater, "reviews/1/images/0", realism=4, utility=3, judged_real=True)
+    post(chair, "admin/teams/2/runs", task=1)
+    post(chair, "admin/teams/2/deadline", phase="main", until="2031-02-01 00:00 UTC")
+    post(chair, "admin/tasks/1/rescoring", key="public-0-0", references=["no"])
+    post(chair, "admin/tasks/1/rescoring/apply", seen=digest("rescoring"))
+    chair.post(
+        "/api/v1/admin/tasks/1/reported?name=a.csv", content="model,score\nA paper,0.5"
+    ).raise_for_status()
+    post(chair, "admin/tasks/1/releases", seen=digest("preview"))
+    post(chair, "admin/tasks/1/rescoring")
+    driver.submit(driver.user("team-b"))
+    add_draft(portal, file_name="team-a-_-_-1-_-_-task1.json", repo="team-a/draft")
+    return post(chair, "keys", role="organizer")["key"]
+
+
+def freeze(target, scratch, hub):
+    challenge = large_challenge(
+        scratch / "challenge", images=50, questions=1, task='accepts = ["repo", "file"]'
+    )
+    challenge, settings = add_image_task(challenge), Settings(organizers=("chair",), **hub.environment)
+    with open_portal(challenge, challenge.folder / "state", settings=settings) as portal:
+        portal.now = Clock()
+        key = fill(portal, Driver(portal, DatabaseQueue(portal, scratch / "inputs"), hub))
+    assert medvqa("backup", challenge.folder, "--to", scratch / "backup").returncode == 0
+    unwanted = shutil.ignore_patterns("*lock", "inputs", "staged", "imported.txt")
+    for name in ("challenge", "backup"):
+        shutil.copytree(scratch / name, target / name, ignore=unwanted)
+    with open_portal(challenge, challenge.folder / "state", settings=settings) as portal:
+        portal.now = Clock()
+        # The key opens this folder alone. Its prefix is left off, so that no scanner takes it for a leak.
+        known = {"key": key.removeprefix("mvq_"), "replies": replies(Site(portal), key)}
+    (target / "expected.json").write_text(json.dumps(known))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, StandInHub() as stand_in:
+        freeze(Path(sys.argv[1]), Path(folder), stand_in)

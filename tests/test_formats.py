@@ -1,0 +1,66 @@
+"""What earlier versions stored opens whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from sqlalchemy import func, select
+
+from evaluator.challenge.folder import Challenge
+from portal.accounts.actors import find_actor
+from portal.opening import open_portal
+from portal.queue.leases import DatabaseQueue
+from portal.results.rescoring import rescoring, start_rescoring
+from portal.settings import Settings
+from portal.store.tables import Table
+from tests.support.freezing import replies
+from tests.support.portals import Driver
+from tests.support.servers import medvqa
+from tests.support.web import Site
+
+FROZEN = sorted(Path(__file__).with_name("data").glob("format-*"))
+
+
+def assert_holds(found, expected, where=""):
+    """A later version may add keys."""
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_holds(found[key], expected[key], f"{where}/{key}")
+    elif isinstance(expected, list):
+        for number, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{where}/{number}")
+    # Resampling may draw differently with another NumPy.
+    elif "/releases" in where or not any(
+        part in where for part in ("interval", "p_first", "p_values", "shares")
+    ):
+        assert found == expected, where
+
+
+@pytest.mark.parametrize("source", ["challenge", "backup"])
+@pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: path.name)
+def test_a_frozen_folder_opens_whole_and_goes_on_working(frozen, source, hub, clock, tmp_path):
+    folder, expected = tmp_path / "challenge", json.loads((frozen / "expected.json").read_text())
+    shutil.copytree(frozen / source, tmp_path / source)
+    if source == "backup":
+        assert medvqa("restore", folder, "--source", tmp_path / source).returncode == 0
+    settings = Settings(organizers=("chair",), **hub.environment)
+    with open_portal(Challenge(folder), folder / "state", settings=settings) as portal:
+        portal.now = clock
+        site, chair = Site(portal), find_actor(portal, "sub-chair")
+        assert_holds(replies(site, f"mvq_{expected['key']}"), expected["replies"])
+        assert site.client("rater").get("/api/v1/reviews/1/images/1").content.startswith(b"\x89PNG")
+        with portal.database.reading() as session:
+            rows = {
+                name: session.scalar(select(func.count()).select_from(t))
+                for name, t in Table.metadata.tables.items()
+            }
+        assert frozen != FROZEN[-1] or all(rows.values()), rows
+
+        driver = Driver(portal, DatabaseQueue(portal, tmp_path / "inputs"), hub)
+        driver.answer(driver.queue.lease("runner"), "no")
+        start_rescoring(portal, chair, 1, {})
+        driver.scoring.score_waiting()
+        again = rescoring(portal, chair, 1)
+        assert (again.done, again.left_out) == (4, [])
+        assert all(move.before == move.after for moves in again.moves.values() for move in moves)
