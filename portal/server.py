@@ -153,8 +153,9 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         print(f"{portal.challenge.config.name} is at {url}", flush=True)
         # A full collection would walk all of Gradio, and stall a request for a third of a second.
         gc.freeze()
-        # Access logs would hold sign-in codes.
-        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+        # Access logs would hold sign-in codes. An idle connection outlasts its client's patience, or a request
+        # could meet it as it closes.
+        config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=5)
         server = _Server(config)
         if portal.copies:
             portal.copies.on_superseded = partial(server.handle_exit, 0, None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from evaluator.errors import InputError
 from evaluator.metrics.base import Floats
-from evaluator.tables import Columns, read_table
+from evaluator.tables import Columns, Row, read_table
 
 _COLUMNS = Columns(
     {
@@ -37,9 +37,8 @@ def read_cases(path: Path) -> dict[str, Cases]:
     values: dict[str, dict[tuple[str, str], float | None]] = {}
     clusters: dict[str, dict[str, str]] = {}
     for row in read_table(path, _COLUMNS):
-        task = row.text("task", required="task" in row.cells) or "all"
-        algorithm, case = row.text("algorithm", required=True), row.text("case", required=True)
-        cluster = row.text("cluster", required="cluster" in row.cells) or case
+        task, algorithm, case = _name(row, "task") or "all", _name(row, "algorithm"), _name(row, "case")
+        cluster = _name(row, "cluster") or case
         if (algorithm, case) in values.setdefault(task, {}):
             raise row.error(f"{algorithm} has a second value for the case {case}")
         if (known := clusters.setdefault(task, {}).setdefault(case, cluster)) != cluster:
@@ -60,3 +59,7 @@ def read_cases(path: Path) -> dict[str, Cases]:
             raise InputError(f"{path.name} has no value at all for the task {task}.")
         tasks[task] = Cases(algorithms, cases, [clusters[task][case] for case in cases], table)
     return tasks
+
+
+def _name(row: Row, column: str) -> str:
+    return " ".join(row.text(column, required=column in row.cells).split())

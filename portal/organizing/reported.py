@@ -79,7 +79,7 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
         if row.text(column).strip("-")
     ]
     return {
-        "team": row.text("model", required=True)[:100],
+        "team": " ".join(row.text("model", required=True).split())[:100],
         "scores": scores,
         "by_group": by_group,
         "label": row.text("label")[:60],
