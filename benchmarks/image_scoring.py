@@ -13,7 +13,7 @@ from benchmarks.timing import seconds
 from evaluator.benchmarks import find_config
 from evaluator.benchmarks.gi_images import read_features
 from evaluator.demo.build import build_challenge
-from evaluator.scoring.copies import find_neighbours
+from evaluator.scoring.copy_check import find_neighbours
 from evaluator.scoring.outputs import score_output
 from evaluator.scoring.scores import measure
 from tests.support.images import output_of

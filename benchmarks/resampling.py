@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.timing import seconds
-from evaluator.ranking.of_cases import mean_of
+from evaluator.metrics.base import mean_of
 from evaluator.ranking.resampling import RESAMPLES, Resampler
 from evaluator.ranking.uncertainty import contest, score_interval
 

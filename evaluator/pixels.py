@@ -1,5 +1,6 @@
 """Any image as 8-bit RGB, which is what encoders and reviewers see."""
 
+import io
 from pathlib import Path
 from typing import IO
 
@@ -22,3 +23,10 @@ def open_rgb(source: Path | IO[bytes]) -> Image.Image:
     """For the PNG files that we stored ourselves."""
     with Image.open(source, formats=["PNG"]) as image:
         return as_rgb(image)
+
+
+def bare_png(image: Image.Image, *, level: int = 1) -> bytes:
+    """A new image from the pixels leaves EXIF, text chunks and colour profiles behind."""
+    buffer = io.BytesIO()
+    Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer, "PNG", compress_level=level)
+    return buffer.getvalue()

@@ -21,7 +21,7 @@ _MOST_UNPACKED_BYTES = 1 << 30
 _MOST_BATCH_BYTES = 1 << 27
 MOST_ROWS = 10_000_000
 _TOO_LONG = f"a table may have {MOST_ROWS:,} rows"
-_NO_FIGURE = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none")
+_NO_NUMBER = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan", "null", "none")
 # Where a JSON object keeps its rows, if it has several lists.
 _LIST_NAMES = ("predictions", "results", "annotations", "questions", "data")
 
@@ -49,10 +49,10 @@ class Row(NamedTuple):
             raise self.error(f"the {column} is missing")
         return text
 
-    def figure(self, column: str) -> float | None:
+    def decimal(self, column: str) -> float | None:
         """None where the table says that there is none. `54.5%` is 0.545."""
         text = self.text(column).replace("\N{MINUS SIGN}", "-")
-        if text.lower() in _NO_FIGURE:
+        if text.lower() in _NO_NUMBER:
             return None
         if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
             raise self.error(
@@ -192,8 +192,7 @@ def split_lines(
         if "limit" in str(error):
             raise InputError(
                 f"{path.name}, line {number}: a value has more than {csv.field_size_limit():,} characters, "
-                "or its "
-                "quote is not closed."
+                "or its quote is not closed."
             ) from None
         raise InputError(
             f"{path.name}, line {number}: a quoted value is not closed properly ({error})."

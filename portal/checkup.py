@@ -58,8 +58,7 @@ def of_portal(folder: Path, settings: Settings) -> dict[str, Check]:
 
 
 def _data(challenge: Challenge, settings: Settings) -> str:
-    if not challenge.ready_tasks:
-        challenge.require_splits(challenge.config.tasks[0].number)
+    challenge.require_a_ready_task()
     for task in challenge.ready_tasks:
         format_of(task)
         for metric in task.scorers:
@@ -86,8 +85,7 @@ def _sign_in(settings: Settings) -> str:
     if not (settings.oauth_client_id and settings.oauth_client_secret):
         raise InputError(
             f"Make an OAuth app in your Hub settings, with the redirect URL {callback}, and set "
-            "OAUTH_CLIENT_ID "
-            "and OAUTH_CLIENT_SECRET."
+            "OAUTH_CLIENT_ID and OAUTH_CLIENT_SECRET."
         )
     if not settings.organizers:
         raise InputError("Nobody would get the Admin tab. Set MEDVQA_ORGANIZERS to your Hub user name.")

@@ -33,8 +33,7 @@ def open_portal(
     challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
 ) -> Iterator[Portal]:
     settings = settings or Settings.from_environment()
-    if not challenge.ready_tasks:
-        challenge.require_splits(challenge.config.tasks[0].number)
+    challenge.require_a_ready_task()
     for task in challenge.config.tasks:
         format_of(task)
         if problem := challenge.lacks(task.number):

@@ -27,7 +27,7 @@ import resource, sys
 from pathlib import Path
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
-from evaluator.scoring.outputs import read_upload
+from evaluator.scoring.uploads import read_upload
 from tests.support.sources import load
 resource.setrlimit(resource.RLIMIT_DATA, (3 << 29, 3 << 29))
 resource.setrlimit(resource.RLIMIT_CPU, (40, 40))

@@ -10,6 +10,7 @@ from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
 from evaluator.tables import Columns, Row, read_table
 
+IMAGE_EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|gif|nii|nii\.gz)$", re.IGNORECASE)
 IMAGE = "image image_path img_path file_name filename file image_name image_file img path"
 IMAGE_ID = "img_id image_id imageid"
 _KEY = "qid question_id id key"
@@ -156,4 +157,4 @@ class _KeyFinder:
 
 
 def _stem(name: str) -> str:
-    return re.sub(r"(?i)\.(png|jpe?g|tiff?|bmp|webp|nii|nii\.gz)$", "", name)
+    return IMAGE_EXTENSION.sub("", name)

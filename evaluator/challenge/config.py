@@ -24,7 +24,7 @@ from evaluator.hub import REPO_ID
 from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
-from evaluator.metrics.base import Direction, Metric, SetMetric
+from evaluator.metrics.base import Direction, Metric, SetMetric, sign_of
 from evaluator.tables import plain_name
 
 FILE_NAME = "challenge.toml"
@@ -67,9 +67,12 @@ class Task(BaseModel):
         return [METRICS[metric] for metric in self.metrics]
 
     @property
+    def shown_columns(self) -> tuple[str, ...]:
+        return (*KINDS[self.kind].columns, *self.extra_columns)
+
+    @property
     def sign(self) -> int:
-        """Multiplied by it, the best score is the smallest."""
-        return -1 if self.direction == "higher" else 1
+        return sign_of(self.direction)
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

@@ -69,6 +69,10 @@ class Challenge:
         if problem := self.lacks(task):
             raise InputError(problem)
 
+    def require_a_ready_task(self) -> None:
+        if not self.ready_tasks:
+            self.require_splits(self.config.tasks[0].number)
+
     def lacks(self, task: int) -> str | None:
         """What must be imported before the task can take submissions."""
         chosen = self.config.task(task)
@@ -119,8 +123,8 @@ class Challenge:
 
 def _corrected(item: Item, corrections: Corrections) -> Item:
     """A later import that changes the item has the last word."""
-    was, now = corrections.get(item.key, (None, ()))
-    return replace(item, references=tuple(now)) if was and tuple(was) == item.references else item
+    was, corrected = corrections.get(item.key, (None, ()))
+    return replace(item, references=tuple(corrected)) if was and tuple(was) == item.references else item
 
 
 def checksum(items: Sequence[Item], encoder: str = "") -> str:

@@ -2,7 +2,6 @@
 
 import gzip
 import hashlib
-import io
 import zlib
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from evaluator.paths import write_whole
+from evaluator.pixels import bare_png
 
 _PNG_MODES = {"L", "LA", "RGB", "RGBA", "I;16"}
 
@@ -21,12 +21,8 @@ def store_image(image: Image.Image, media: Path) -> str:
         image = Image.fromarray(np.asarray(image).clip(0, 65535).astype(np.uint16))
     if image.mode not in _PNG_MODES:
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    pixels = image.tobytes()
-    if not (media / (name := _name_of(image, pixels))).exists():
-        buffer = io.BytesIO()
-        # A new image from the pixels leaves EXIF, text chunks and colour profiles behind.
-        Image.frombytes(image.mode, image.size, pixels).save(buffer, "PNG", compress_level=3)
-        write_whole(media / name, buffer.getvalue())
+    if not (media / (name := _name_of(image))).exists():
+        write_whole(media / name, bare_png(image, level=3))
     return name
 
 
@@ -35,12 +31,12 @@ def is_intact(path: Path) -> bool:
     try:
         if path.suffix == ".png":
             with Image.open(path, formats=["PNG"]) as image:
-                return path.name == _name_of(image, image.tobytes())
+                return path.name == _name_of(image)
         with gzip.open(path) as volume:
             return path.name == hashlib.file_digest(volume, "sha256").hexdigest()[:32] + ".nii.gz"
     except (OSError, EOFError, SyntaxError, zlib.error):
         return False
 
 
-def _name_of(image: Image.Image, pixels: bytes) -> str:
-    return hashlib.sha256(f"{image.mode}{image.size}".encode() + pixels).hexdigest()[:32] + ".png"
+def _name_of(image: Image.Image) -> str:
+    return hashlib.sha256(f"{image.mode}{image.size}".encode() + image.tobytes()).hexdigest()[:32] + ".png"

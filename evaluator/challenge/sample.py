@@ -8,12 +8,11 @@ from pathlib import Path
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Split
-from evaluator.kinds import KINDS
 
 
 def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     """With its answers, but without the source's names and columns, which may tell of the hidden rows too."""
-    allowed = (*KINDS[task.kind].columns, *task.extra_columns)
+    allowed = task.shown_columns
     items = [
         replace(
             item,

@@ -1,13 +1,12 @@
 """Finds the file that a table names, with or without its folder and its extension."""
 
 import os
-import re
 from functools import cached_property
 from pathlib import Path
 
+from evaluator.benchmarks.plain import IMAGE_EXTENSION
 from evaluator.errors import InputError, first_few
 
-_EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|gif|nii|nii\.gz)$", re.IGNORECASE)
 # AbdomenAtlas, which DeepTumorVQA uses, keeps each scan in a folder that has its name.
 _SCAN_IN_FOLDER = "/ct"
 
@@ -23,7 +22,7 @@ class Finder:
         if os.path.isfile(self.root / name):
             return self.root / name
         wanted = name.lower().removeprefix("./")
-        found = self._index.get(wanted) or self._index.get(_EXTENSION.sub("", wanted), [])
+        found = self._index.get(wanted) or self._index.get(IMAGE_EXTENSION.sub("", wanted), [])
         if len(found) > 1:
             raise InputError(f"could be {first_few(sorted(found), 3)}")
         if not found:
@@ -37,9 +36,9 @@ class Finder:
         for folder, subfolders, names in os.walk(self.root, followlinks=True):
             # A challenge folder inside the root holds our own copies.
             subfolders[:] = [] if "challenge.toml" in names and folder != str(self.root) else subfolders
-            for name in filter(_EXTENSION.search, names):
+            for name in filter(IMAGE_EXTENSION.search, names):
                 path = Path(folder, name).relative_to(self.root).as_posix()
-                stem = _EXTENSION.sub("", path.lower())
+                stem = IMAGE_EXTENSION.sub("", path.lower())
                 for form in {path.lower(), stem, stem.removesuffix(_SCAN_IN_FOLDER)}:
                     parts = form.split("/")
                     for start in range(len(parts)):

@@ -13,7 +13,6 @@ from evaluator.importing.prompts import fit_to_split, read_prompt_source
 from evaluator.importing.sources import Source, read_source
 from evaluator.importing.splits import check_apart, cut
 from evaluator.items import HIDDEN_SPLITS, Item, Split
-from evaluator.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def import_source(
         for split in new:
             challenge.write_split(task.number, split, new[split])
         _compute_features(challenge, task, notes, on_image)
-    allowed = (*KINDS[task.kind].columns, *task.extra_columns)
+    allowed = task.shown_columns
     present = {name for item in items for name in item.inputs}
     shown = [name for name in allowed if name in present]
     return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id", "number"}), notes)

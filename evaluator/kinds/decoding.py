@@ -16,7 +16,7 @@ from PIL import Image
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
-from evaluator.pixels import as_rgb
+from evaluator.pixels import as_rgb, bare_png
 
 _SECONDS_AN_IMAGE = 60
 _LEAST_SIDE = 16
@@ -39,9 +39,7 @@ def _clean(path: Path, limits: Limits) -> bytes:
             pixels = as_rgb(image)
     except (OSError, ValueError, SyntaxError, MemoryError):
         raise Failed(Reason.OUTPUT_INVALID, f"{path.name} is damaged, or is not a PNG image.") from None
-    buffer = io.BytesIO()
-    Image.frombytes("RGB", pixels.size, pixels.tobytes()).save(buffer, "PNG", compress_level=1)
-    return buffer.getvalue()
+    return bare_png(pixels)
 
 
 def _if_this_ends(error: Failed) -> None:

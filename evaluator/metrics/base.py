@@ -44,9 +44,9 @@ class Metric(Measure, ABC):
     @abstractmethod
     def statistics(self, items: Sequence[Item], answers: Sequence[Any]) -> Rows: ...
 
-    @abstractmethod
     def value(self, sums: Floats) -> Floats:
         """The metric for summed rows along the last axis; leading axes are kept."""
+        return mean_of(sums)
 
     def details(self, sums: Floats) -> dict[str, int | float]:
         """Further figures that the benchmark reports for one group."""
@@ -63,13 +63,20 @@ class MeanMetric(Metric):
         scores = [self.item_score(item, answer) for item, answer in zip(items, answers, strict=True)]
         return np.column_stack([scores, np.ones(len(scores))])
 
-    def value(self, sums: Floats) -> Floats:
-        return share(sums[..., 0], sums[..., 1])
-
 
 def share(part: Floats, whole: Floats) -> Floats:
     """`part / whole`, and 0 where there is nothing to count."""
     return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole != 0))
+
+
+def mean_of(sums: Floats) -> Floats:
+    """For rows that are a score and a count."""
+    return share(sums[..., 0], sums[..., 1])
+
+
+def sign_of(direction: str) -> int:
+    """Multiplied by it, the best score is the smallest."""
+    return -1 if direction == "higher" else 1
 
 
 def texts(answer: Answer) -> tuple[str, ...]:

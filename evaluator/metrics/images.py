@@ -58,9 +58,6 @@ class _OverObjectives(Metric):
                 rows[list(objective)] = score, 1
         return rows
 
-    def value(self, sums: Floats) -> Floats:
-        return share(sums[..., 0], sums[..., 1])
-
 
 class Fidelity(_OverObjectives):
     word = "fidelity"
@@ -129,6 +126,3 @@ class Ssim(Metric):
             return float(max(structural_similarity(ours, one.astype(np.float32), **options) for one in real))
 
         return np.array([[np.mean([best(image, one.real) for image in one.generated]), 1] for one in answers])
-
-    def value(self, sums: Floats) -> Floats:
-        return share(sums[..., 0], sums[..., 1])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Metric, Rows, one_text, share
+from evaluator.metrics.base import Metric, Rows, one_text
 
 
 def _words(text: str) -> str:
@@ -24,6 +24,3 @@ class KeywordRecall(Metric):
                 reply = _words(one_text(answer))
                 row[:] = sum(keyword in reply for keyword in keywords) / len(keywords), 1
         return rows
-
-    def value(self, sums: Floats) -> Floats:
-        return share(sums[..., 0], sums[..., 1])

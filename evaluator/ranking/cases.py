@@ -43,7 +43,7 @@ def read_cases(path: Path) -> dict[str, Cases]:
             raise row.error(f"{algorithm} has a second value for the case {case}")
         if (known := clusters.setdefault(task, {}).setdefault(case, cluster)) != cluster:
             raise row.error(f"the case {case} is in the cluster {cluster} here, and in {known} above")
-        values[task][algorithm, case] = row.figure("value")
+        values[task][algorithm, case] = row.decimal("value")
     algorithms = sorted({algorithm for own in values.values() for algorithm, _ in own})
     if not algorithms:
         raise InputError(f"{path.name} has no rows.")

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from evaluator.errors import first_few
-from evaluator.metrics.base import Floats
+from evaluator.metrics.base import mean_of
 from evaluator.ranking.cases import Cases
 from evaluator.ranking.figures import Figure, Point, ranking_figures
 from evaluator.ranking.paper import STATISTICS, Placing, Section, ranking_table, scheme_tables
@@ -43,7 +43,9 @@ class Rankings:
                 for name, one in rankings.items()
             ),
             Section(
-                "Methods", [STATISTICS.format(unit="clusters"), *self.notes], scheme_tables(self.schemes)
+                "Methods",
+                [STATISTICS.format(unit="clusters", bounded="values from 0 to 1"), *self.notes],
+                scheme_tables(self.schemes),
             ),
         ]
 
@@ -86,10 +88,6 @@ def rank_cases(
         _by_mean_rank(names, list(draws.values()), sign) if len(tasks) > 1 else next(iter(rankings.values()))
     )
     return Rankings(overall, rankings, compare_schemes(names, losses), missing, notes)
-
-
-def mean_of(sums: Floats) -> Floats:
-    return np.asarray(sums[..., 0] / sums[..., 1])
 
 
 def _by_mean_rank(names: Sequence[str], tasks: Sequence[Sequence[Draws]], sign: int) -> Ranking:

@@ -11,7 +11,7 @@ from evaluator.ranking.schemes import MEAN_RANK, Schemes
 
 STATISTICS = (
     f"Standard errors come from {RESAMPLES:,} paired, seeded bootstrap resamples of whole {{unit}}. "
-    "Intervals are Wilson's on the effective sample size for scores from 0 to 1, and Student's otherwise, "
+    "Intervals are Wilson's on the effective sample size for {bounded}, and Student's otherwise, "
     "both at 95%. Rank intervals and the chance of first place are read from the same resamples. All pairs "
     "were compared by paired t-tests with Holm's correction at the 5% level. With fewer than "
     f"{LEAST_CLUSTERS} {{unit}}, and for metrics of whole sets, none of these is given."
@@ -52,12 +52,12 @@ class Section:
     figures: Sequence[Figure] = ()
 
 
-def figure_text(value: float | None) -> str:
+def score_text(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}" if 0 < abs(value) < 0.01 else f"{value:.4f}"
 
 
 def _interval_text(low: float, high: float) -> str:
-    ends = figure_text(low), figure_text(high)
+    ends = score_text(low), score_text(high)
     return " to ".join(ends) if ends[0] != ends[1] else f"{low:.10g} to {high:.10g}"
 
 
@@ -67,7 +67,7 @@ def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Tab
         [
             one.name,
             str(one.rank or ""),
-            figure_text(one.score),
+            score_text(one.score),
             _interval_text(*one.interval) if one.interval else "",
             " to ".join(map(str, dict.fromkeys(one.rank_interval or ()))),
             "" if one.p_first is None else f"{one.p_first:.1%}",

@@ -3,17 +3,13 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from evaluator.benchmarks.runs import read_run
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Split
 from evaluator.kinds import KINDS
-from evaluator.kinds.base import as_output
-from evaluator.metrics import cautions
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.scores import Measured, Scores, measure, score
-from evaluator.scoring.upload_limits import check_density
 
 
 def score_output(
@@ -69,16 +65,3 @@ def warm_up(challenge: Challenge) -> None:
     for task in (task for task in challenge.ready_tasks if not task.is_generation):
         items = challenge.items(task.number, Split.PUBLIC)[:1]
         score(task, items, {item.key: item.references[0] for item in items})
-
-
-def read_upload(challenge: Challenge, number: int, path: Path) -> tuple[list[str], bytes, list[str]]:
-    """A run file as keys and an output, with warnings."""
-    task = challenge.config.task(number)
-    # A source that was cut into splits also has rows that are not scored.
-    unscored = [item for split in (Split.SAMPLE, Split.TRAIN) for item in challenge.items(number, split)]
-    hidden = challenge.hidden_items(number)
-    check_density(path, len(hidden) + len(unscored))
-    predictions = read_run(task, path, hidden, unscored=unscored)
-    keys = [item.key for item in hidden if item.key in predictions]
-    answers = [predictions[key] for key in keys]
-    return keys, as_output(answers), cautions(task.metrics, answers)

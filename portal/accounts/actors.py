@@ -10,6 +10,7 @@ from evaluator.errors import NotAllowed
 from portal.context import Portal
 from portal.store.tables import Team, User
 
+USER_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}"
 # No account of the Hub has such an id.
 TRY_OUT_PREFIX = "try-out:"
 TRY_OUT_ORGANIZER = "organizer"

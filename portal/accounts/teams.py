@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
-from portal.accounts.actors import Actor, new_team
+from portal.accounts.actors import USER_NAME, Actor, new_team
 from portal.accounts.registration import obstacle, require_registered
 from portal.context import Portal
 from portal.store.tables import Invitation, Submission, Team, User
@@ -73,7 +73,7 @@ def invite(portal: Portal, actor: Actor, user: str, *, withdraw: bool = False) -
         if withdraw:
             return
         require_registered(portal, session, actor)
-        if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,95}", user):
+        if not re.fullmatch(USER_NAME, user):
             raise InputError(f"{user[:100]!r} is not a Hub user name.")
         if user in (member.name.lower() for member in team.members):
             raise InputError(f"{user} is in your team already.")

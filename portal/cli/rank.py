@@ -21,6 +21,7 @@ def rank(
     """Rank any table of per-case values, with intervals and tests."""
     from dataclasses import asdict
 
+    from evaluator.metrics.base import sign_of
     from evaluator.paths import write_whole
     from evaluator.ranking.cases import read_cases
     from evaluator.ranking.of_cases import Ranking, rank_cases
@@ -31,7 +32,7 @@ def rank(
         names = {"name": "algorithm", "interval": "score_interval"}
         return [{names.get(k, k): value for k, value in one._asdict().items()} for one in ranking.placings]
 
-    found = rank_cases(read_cases(cases), sign=-1 if direction == "higher" else 1, worst=worst, seed=seed)
+    found = rank_cases(read_cases(cases), sign=sign_of(direction), worst=worst, seed=seed)
     for note in found.notes:
         print(note, file=sys.stderr)
     if out:

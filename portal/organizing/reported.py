@@ -58,20 +58,22 @@ def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
 
 
 def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> dict[str, object]:
-    def figure(column: str) -> float | None:
-        if (value := row.figure(column)) is None:
+    def score(column: str) -> float | None:
+        if (value := row.decimal(column)) is None:
             return None
         value /= 1 if row.text(column).endswith("%") else scale
         if not task.is_generation and not 0 <= value <= 1:
-            raise row.error(f"the {column} {row.text(column)} is not from 0 to 1. Is the table in percent?")
+            raise row.error(
+                f"the {column} {row.text(column)} is not from 0 to 1. Say so if the table is in percent"
+            )
         return round(value, DECIMALS)
 
-    scores = {m.name: value for m in task.scorers if (value := figure(m.name)) is not None}
+    scores = {m.name: value for m in task.scorers if (value := score(m.name)) is not None}
     if task.rank_by not in scores:
         raise row.error(f"the {task.rank_by} is missing")
     by_group: dict[str, dict[str, float]] = {}
     for column, (dimension, group) in groups.items():
-        if (value := figure(column)) is not None:
+        if (value := score(column)) is not None:
             by_group.setdefault(dimension, {})[group] = value
     notes = [
         f"{column}: {row.text(column)}"

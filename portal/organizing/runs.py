@@ -9,7 +9,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Run, Score, Source, State, Submission
-from portal.submissions.choices import accessible
+from portal.submissions.changes import accessible
 from portal.submissions.endings import clear_failure
 from portal.submissions.entries import final_entries
 from portal.submissions.quotas import costs

@@ -33,8 +33,7 @@ def greet(client: Client, hub: Hub) -> Any:
     if hello["storage"] and hub.can_read_dataset(hello["storage"]):
         raise InputError(
             f"This runner's HF_TOKEN can read {hello['storage']}, which holds the answers. Give it a token "
-            "that "
-            "can read gated repos and nothing else."
+            "that can read gated repos and nothing else."
         )
     return hello
 

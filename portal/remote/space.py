@@ -31,8 +31,7 @@ def plan_deployment(
     own_token: str,
 ) -> list[Step]:
     """It only reads. `tokens` are the Space's secrets that were given; the others stay as they are."""
-    if not challenge.ready_tasks:
-        challenge.require_splits(challenge.config.tasks[0].number)
+    challenge.require_a_ready_task()
     api, steps = HfApi(token=own_token), []
     with hub_errors():
         user = api.whoami()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Split
-from evaluator.metrics.base import Metric
+from evaluator.metrics.base import Metric, sign_of
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
@@ -62,7 +62,7 @@ class Certainty:
         draws = [own for row in placed if (own := self.draws(row))]
         losses = {
             metric.title: {
-                row.team: row.scores[metric.name] * (-1 if metric.direction == "higher" else 1)
+                row.team: row.scores[metric.name] * sign_of(metric.direction)
                 for row in placed
                 if metric.name in row.scores
             }

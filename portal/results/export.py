@@ -19,8 +19,8 @@ from portal.accounts.registration import Registrant, registrants
 from portal.context import Portal
 from portal.organizing.teams import TeamView, all_teams
 from portal.results.cases import item_values
+from portal.results.layout import all_rows
 from portal.results.leaderboard import Leaderboard, board_of, scored_entries
-from portal.results.pictures import all_rows
 from portal.results.releases import stored_releases
 from portal.store.tables import Run, Score, Submission, Team
 from portal.submissions.entries import final_entries

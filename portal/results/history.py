@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Select, func, or_, select
+from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from evaluator.errors import Failure, Reason
@@ -13,10 +13,11 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
 from portal.queue.order import waiting_in_turn
+from portal.results.flags import flags_of, is_flagged
 from portal.results.visibility import rounded_run_time, visible_scores
 from portal.store.files import log_key
 from portal.store.tables import ENDED, Run, Score, State, Submission, Team
-from portal.submissions.choices import accessible
+from portal.submissions.changes import accessible
 from portal.submissions.entries import DECIMALS, final_entries
 from portal.submissions.quotas import costs
 
@@ -87,9 +88,7 @@ def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[Subm
     for word in search.lower().split()[:10]:
         runs = select(Run.submission_id).where(or_(Run.state == word, Run.reason == word))
         if word == "flagged":
-            has_twin = Run.predictions_checksum.in_(_shared_predictions())
-            is_flagged = Submission.runs.any(or_(has_twin, func.json_array_length(Run.flags) > 0))
-            query = query.where(is_flagged, ~Team.is_baseline)
+            query = query.where(is_flagged())
         elif word.isdecimal() and len(word) < 7:
             query = query.where(Submission.id == int(word))
         else:
@@ -121,7 +120,7 @@ def _views(
     with portal.database.reading() as session:
         entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
         scores = _scores(session, actor, entries)
-        flags = _flags(session, entries) if actor.is_organizer else {}
+        flags = flags_of(session, entries) if actor.is_organizer else {}
         is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
         waiting = waiting_in_turn(session) if is_waiting else []
     positions = {entry.run: position for position, entry in enumerate(waiting, start=1)}
@@ -158,34 +157,6 @@ def _scores(
     for submission, split, metric, value in session.execute(query):
         scores.setdefault(submission, {}).setdefault(split, {})[metric] = round(value, DECIMALS)
     return scores
-
-
-def _flags(session: Session, entries: Sequence[Submission]) -> dict[int, list[str]]:
-    checksums = {run.predictions_checksum for entry in entries for run in entry.runs}
-    shared = _shared_predictions().add_columns(
-        func.min(Team.name), func.max(Team.name), func.count(Team.id.distinct())
-    )
-    twins = {
-        row[0]: row[1:] for row in session.execute(shared.where(Run.predictions_checksum.in_(checksums)))
-    }
-    flags = {}
-    for entry in entries:
-        own = [flag for run in entry.runs for flag in run.flags]
-        for first, last, teams in (
-            twins[r.predictions_checksum] for r in entry.runs if r.predictions_checksum in twins
-        ):
-            other, more = last if first == entry.team.name else first, f" and {teams - 2} more" * (teams > 2)
-            own += [f"The same predictions as {other}{more}."] * (not entry.team.is_baseline)
-        flags[entry.id] = list(dict.fromkeys(own))
-    return flags
-
-
-def _shared_predictions() -> Select[str | None]:
-    """The checksums that two teams or more have made."""
-    made = select(Run.predictions_checksum).join_from(Run, Submission).join(Team).where(~Team.is_baseline)
-    return (
-        made.group_by(Run.predictions_checksum).having(func.min(Team.id) < func.max(Team.id)).correlate(None)
-    )
 
 
 def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:

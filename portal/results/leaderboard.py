@@ -73,12 +73,6 @@ class Leaderboard:
     schemes: Schemes | None = None
 
 
-def leaderboard(portal: Portal, actor: Actor, number: int, split: Split = Split.PUBLIC) -> Leaderboard:
-    task = portal.challenge.config.task(number)
-    with portal.database.reading() as session:
-        return board_of(portal, task, split, scored_entries(portal, session, actor, task, split))
-
-
 def board_of(portal: Portal, task: Task, split: Split, entries: Iterable[Row]) -> Leaderboard:
     """Each team's best entry."""
     best: dict[object, Row] = {}

@@ -14,18 +14,19 @@ from evaluator.ranking.paper import (
     Placing,
     Section,
     Table,
-    figure_text,
     paper_files,
     ranking_table,
     scheme_tables,
+    score_text,
 )
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.accounts.registration import registrants
 from portal.context import Portal
 from portal.results.boards import Boards, Standings
+from portal.results.figures import certainty_figures, heat_maps
+from portal.results.layout import all_rows, breakdowns, titles
 from portal.results.leaderboard import Row
-from portal.results.pictures import all_rows, breakdowns, certainty_figures, heat_maps, titles
 from portal.store.tables import Source, Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
@@ -35,7 +36,10 @@ _MOST_COLUMNS = 8
 def write_report(portal: Portal, boards: Boards, actor: Actor) -> bytes:
     note_reading(portal, actor, "report", "")
     tasks = [(task, boards.standings(task.number)) for task in portal.challenge.ready_tasks]
-    sections = [_participation(portal, actor, tasks), *(_results(portal, task, now) for task, now in tasks)]
+    sections = [
+        _participation(portal, actor, tasks),
+        *(_results(portal, task, standings) for task, standings in tasks),
+    ]
     if boards.over_tasks:
         sections.append(
             Section(
@@ -55,7 +59,7 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Sta
     entering = select(func.count(Submission.team_id.distinct())).join(Team).where(~Team.is_baseline)
     with portal.database.reading() as session:
         entered = session.execute(entering).scalar_one()
-    valid = [Counter(row.team for row in now.entries if not row.is_baseline) for _, now in tasks]
+    valid = [Counter(row.team for row in standings.entries if not row.is_baseline) for _, standings in tasks]
     teams = sorted({team for own in valid for team in own}, key=str.casefold)
     counts = {
         "Registered": len(people),
@@ -78,8 +82,8 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Sta
     )
 
 
-def _results(portal: Portal, task: Task, now: Standings) -> Section:
-    board, title = now.headline, f"Task {task.number}: {task.title}"
+def _results(portal: Portal, task: Task, standings: Standings) -> Section:
+    board, title = standings.headline, f"Task {task.number}: {task.title}"
     if not (rows := [row for row in all_rows(board) if not row.is_outdated]):
         return Section(title, ["No entry has been scored."])
     metrics, where = titles(task, board), f"Task {task.number}, {board.split} split"
@@ -91,14 +95,14 @@ def _results(portal: Portal, task: Task, now: Standings) -> Section:
         for row in rows
     ]
     tables = [ranking_table(f"{where}: the ranking.", metrics[board.rank_by], placings)]
-    if now.releases:
-        scores = [[_name(row), *(figure_text(row.scores.get(name)) for name in metrics)] for row in rows]
+    if standings.releases:
+        scores = [[_name(row), *(score_text(row.scores.get(name)) for name in metrics)] for row in rows]
         tables.append(Table(f"{where}: the final entries.", ["Team", *metrics.values()], scores))
-    tables.append(_best_scores(task, now))
+    tables.append(_best_scores(task, standings))
     for dimension, groups in breakdowns(rows).items():
         grid = [["", *groups]]
         grid += [
-            [_name(row), *(figure_text(row.by_group.get(dimension, {}).get(g)) for g in groups)]
+            [_name(row), *(score_text(row.by_group.get(dimension, {}).get(g)) for g in groups)]
             for row in rows
         ]
         header, *body = zip(*grid, strict=True) if len(groups) > max(_MOST_COLUMNS, len(rows)) else grid
@@ -106,18 +110,20 @@ def _results(portal: Portal, task: Task, now: Standings) -> Section:
             Table(f"{where}: {metrics[board.rank_by]} by {dimension.replace('_', ' ')}.", header, body)
         )
     figures = [*certainty_figures(task, board), *heat_maps(task, board)]
-    return Section(title, [_methods(portal, task, now)], [*tables, *scheme_tables(board.schemes)], figures)
+    return Section(
+        title, [_methods(portal, task, standings)], [*tables, *scheme_tables(board.schemes)], figures
+    )
 
 
-def _best_scores(task: Task, now: Standings) -> Table:
+def _best_scores(task: Task, standings: Standings) -> Table:
     own: dict[object, list[Row]] = {}
-    for position, row in enumerate(row for row in now.entries if not row.is_outdated):
+    for position, row in enumerate(row for row in standings.entries if not row.is_outdated):
         own.setdefault(row.team if row.submission else position, []).append(row)
     rows = [
         [
             _name(entries[0]),
             *(
-                figure_text(
+                score_text(
                     (max if m.direction == "higher" else min)(
                         (r.scores[m.name] for r in entries if m.name in r.scores), default=None
                     )
@@ -133,8 +139,8 @@ def _best_scores(task: Task, now: Standings) -> Table:
     return Table(caption, ["Team", *(metric.title for metric in task.scorers)], rows)
 
 
-def _methods(portal: Portal, task: Task, now: Standings) -> str:
-    board, quota = now.headline, task.quota
+def _methods(portal: Portal, task: Task, standings: Standings) -> str:
+    board, quota = standings.headline, task.quota
     size = len(portal.challenge.items(task.number, Split(board.split)))
     ways = {
         "repo": "as code, which was run offline in a sandbox at a pinned commit, without the answers",
@@ -147,13 +153,14 @@ def _methods(portal: Portal, task: Task, now: Standings) -> str:
         f"They were scored on the {size:,} {'prompts' if task.is_generation else 'rows'} ({board.units:,} "
         f"{board.unit}) of the {board.split} split by {', '.join(titles(task, board).values())}, "
         f"and ranked by {titles(task, board)[board.rank_by]} ({board.direction} is better).",
-        f"Each team chose {chosen}, by default its best public one; this is release {len(now.releases)}."
-        if now.releases
+        f"Each team chose {chosen}, by default its best public one; this is release "
+        f"{len(standings.releases)}."
+        if standings.releases
         else "These results are not final: each team is shown with its best public entry.",
         f"Image features were taken from {board.encoder}." * bool(board.encoder),
         "This split's answers are published elsewhere." * board.answers_published,
         "The benchmark defines no official score for this task." * task.unofficial,
-        board.caveat or STATISTICS.format(unit=board.unit),
+        board.caveat or STATISTICS.format(unit=board.unit, bounded="metrics of text"),
     ]
     return " ".join(filter(None, sentences))
 

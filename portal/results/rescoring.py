@@ -61,12 +61,15 @@ def start_rescoring(
                 raise InputError(
                     f"No hidden question has the key {key[:80]!r}. A predictions file lists the keys."
                 )
-            now, options = [text.strip() for text in given if text.strip()], items[key].inputs.get("options")
-            if not now or (task.kind == "choices" and options and not set(now) <= set(options)):
+            right, options = (
+                [text.strip() for text in given if text.strip()],
+                items[key].inputs.get("options"),
+            )
+            if not right or (task.kind == "choices" and options and not set(right) <= set(options)):
                 raise InputError(
                     f"{key} needs " + (f"one of {', '.join(options)}." if options else "a reference.")
                 )
-            corrections[key] = [items[key].references, now]
+            corrections[key] = [items[key].references, right]
         set_edit(session, f"rescoring/{number}", corrections)
         session.execute(delete(Rescore).where(Rescore.task == number))
         _add_lacking(session, number)

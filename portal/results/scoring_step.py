@@ -6,14 +6,14 @@ import time
 from concurrent.futures import wait
 from itertools import takewhile
 
-from sqlalchemy import or_, select
+from sqlalchemy import select
 
 from evaluator.challenge.folder import Corrections
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.items import Split
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
-from evaluator.scoring.copies import NEIGHBOURS, find_neighbours
+from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours
 from evaluator.scoring.process import Scorer
 from portal.context import Portal
 from portal.results.rescoring import include_new_scores, proposed_corrections
@@ -21,7 +21,7 @@ from portal.results.scores import as_results, store_results
 from portal.store.copies import Copies
 from portal.store.files import neighbours_key, statistics_key
 from portal.store.tables import Rescore, Run, State, Submission
-from portal.submissions.endings import clear_failure, fail_or_retry
+from portal.submissions.endings import clear_failure, fail_or_retry, is_due
 from portal.submissions.outputs import StoredOutput, stored_output
 
 _logger = logging.getLogger(__name__)
@@ -50,8 +50,9 @@ class ScoringStep:
 
     def _score_due(self) -> bool:
         portal = self._portal
-        is_due = or_(Run.not_before.is_(None), Run.not_before <= portal.now())
-        waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due, self._is_mine)
+        waiting = (
+            select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due(portal), self._is_mine)
+        )
         with portal.database.reading() as session:
             run_ids = session.scalars(waiting.order_by(Run.id)).all()
         # A score is shown only once its predictions are in the storage, so a restart can make it again.

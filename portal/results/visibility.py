@@ -1,4 +1,4 @@
-"""What of a result an actor may see. Every page and route gets its scores through here."""
+"""What of a result an actor may see on boards and in lists of submissions."""
 
 import math
 

@@ -1,6 +1,5 @@
 """Starting and closing a review."""
 
-import io
 import random
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Item, Split
-from evaluator.pixels import open_rgb
+from evaluator.pixels import bare_png, open_rgb
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
@@ -103,9 +102,8 @@ def _slots(items: Sequence[Item], images_a_prompt: int) -> Iterator[tuple[Item, 
 
 def _store(portal: Portal, image: Image.Image, side: int, **facts: object) -> ReviewImage:
     """All in one size, shape and format, none of which can then tell where an image is from."""
-    square, buffer = ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS), io.BytesIO()
-    Image.frombytes("RGB", square.size, square.tobytes()).save(buffer, "PNG", compress_level=1)
-    portal.files.put(key := f"reviews/{uuid4().hex}.png", buffer.getvalue())
+    square = ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS)
+    portal.files.put(key := f"reviews/{uuid4().hex}.png", bare_png(square))
     return ReviewImage(file=key, **facts)
 
 

@@ -16,8 +16,7 @@ from portal.store.storage import Conflict, StorageError
 WAIT_SECONDS = 90
 NOT_SAFE = (
     "This has arrived, but the portal's storage is not answering, so a restart could still lose it. Look "
-    "in a "
-    "few minutes whether it is there."
+    "in a few minutes whether it is there."
 )
 # The Hub rations commits, at a rate that it does not state. These allow 120 an hour at the most.
 _BURST, _SECONDS_A_COMMIT, _HUB_GAP_SECONDS = 60, 60, 2.5

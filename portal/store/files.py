@@ -60,6 +60,7 @@ def output_key(run: int) -> str:
 
 
 def upload_key(run: int) -> str:
+    """The file as it was sent, kept in case a team disputes how it was read."""
     return f"runs/{run}/upload"
 
 

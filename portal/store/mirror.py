@@ -1,4 +1,4 @@
-"""A data folder and its copy in a storage. Whoever copies last owns the storage, and the one before stops."""
+"""A data folder and its copy in a storage. Whoever starts last owns the storage, and the one before stops."""
 
 import logging
 import shutil
@@ -139,14 +139,12 @@ class Mirror:
         if self._challenge and contents.challenge not in ("", self._challenge):
             raise StorageError(
                 f"{self.storage.location} holds the data of {contents.challenge!r}. Give this challenge a "
-                "storage "
-                "of its own or, if it was renamed, start it once under the old name."
+                "storage of its own or, if it was renamed, start it once under the old name."
             )
         if local.exists() and (not self._mark.ids or contents.generation < self._mark.generation):
             raise StorageError(
                 f"{self._data} holds data that {self.storage.location} may lack. To go on with it, name a "
-                "new, "
-                "empty storage. To go on with the storage's, move the data folder away."
+                "new, empty storage. To go on with the storage's, move the data folder away."
             )
         self._fetch(head, contents, incoming, unpacked)
         # The claim comes after the download, so a restore that fails leaves a running portal alone.

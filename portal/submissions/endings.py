@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from sqlalchemy import ColumnElement, or_
+
 from evaluator.errors import Failure, Reason
 from evaluator.running.job import Stage
 from portal.context import Portal
@@ -30,6 +32,10 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure, *, retry_as: State
     run.not_before = None if failure.reason in _AT_ONCE else portal.now() + timedelta(seconds=wait)
     run.retries = run.retries | {failure.reason: tries + 1}
     run.state = retry_as
+
+
+def is_due(portal: Portal) -> ColumnElement[bool]:
+    return or_(Run.not_before.is_(None), Run.not_before <= portal.now())
 
 
 def fail(portal: Portal, run: Run, failure: Failure) -> None:

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure, Reason
@@ -14,7 +14,7 @@ from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
 from portal.submissions.admission import NO_PHASE
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.endings import clear_failure, fail, fail_or_retry
+from portal.submissions.endings import clear_failure, fail, fail_or_retry, is_due
 from portal.submissions.intake import needs_run, same_commit
 
 _PINNED_BY_DATE = (
@@ -26,9 +26,10 @@ _GIVE_UP_AFTER = timedelta(days=1)
 
 def check_waiting(portal: Portal) -> None:
     """Make the checks that had to wait for the Hub, oldest first, until it fails again."""
-    is_due = or_(Run.not_before.is_(None), Run.not_before <= portal.now())
     with portal.database.reading() as session:
-        waiting = session.scalars(select(Run.id).where(Run.state == State.CHECKING, is_due).order_by(Run.id))
+        waiting = session.scalars(
+            select(Run.id).where(Run.state == State.CHECKING, is_due(portal)).order_by(Run.id)
+        )
         run_ids = list(waiting)
     for run_id in run_ids:
         if not _check_late(portal, run_id):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evaluator.errors import InputError
 from evaluator.limits import MB
-from evaluator.scoring.outputs import read_upload
+from evaluator.scoring.uploads import read_upload
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.files import upload_key

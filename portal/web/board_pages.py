@@ -12,7 +12,8 @@ from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.results.boards import Standings
-from portal.results.pictures import all_rows, certainty_figures, titles
+from portal.results.figures import certainty_figures
+from portal.results.layout import all_rows, titles
 from portal.web.api.calls import Here, Id, Ranked, made_once
 from portal.web.rendering import render
 
@@ -51,8 +52,10 @@ async def get_board(
     portal: Here, boards: Ranked, task: Id, view: Annotated[View, Query()], request: Request
 ) -> Response:
     try:
-        now = boards.standings(task)
-        return await made_once(request, now, view, lambda: _board(portal, now, view).encode(), "text/html")
+        standings = boards.standings(task)
+        return await made_once(
+            request, standings, view, lambda: _board(portal, standings, view).encode(), "text/html"
+        )
     except MedVQAError as error:
         return _refusal(portal, error)
 
@@ -61,35 +64,38 @@ async def get_board(
 def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Response:
     try:
         _count(portal)
-        now, row = boards.entry(entry)
+        standings, row = boards.entry(entry)
         rows = [row, *([boards.entry(against)[1]] if against else [])]
         difference = boards.compare(entry, against) if against else None
     except MedVQAError as error:
         return _refusal(portal, error)
-    task, metric = portal.task(now.board.task), now.board.rank_by
+    task, metric = portal.task(standings.board.task), standings.board.rank_by
     points = [Point(f"{r.team}, {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
     return HTMLResponse(
         render(
             "board/entry.html",
             config=portal.challenge.config,
             task=task,
-            board=now.board,
+            board=standings.board,
             rows=rows,
             difference=difference,
-            figure=interval_plot(points, titles(task, now.board)[metric])
+            figure=interval_plot(points, titles(task, standings.board)[metric])
             if difference and difference.interval
             else None,
         )
     )
 
 
-def _board(portal: Portal, now: Standings, view: View) -> str:
+def _board(portal: Portal, standings: Standings, view: View) -> str:
     if view.query(page=view.page):
         _count(portal)
-    task, number = portal.task(now.board.task), len(now.releases) if view.release is None else view.release
-    release = now.release(number) if number else None
-    board = release.board if release else now.board
-    every = now.entries if view.show == "all" and not release else all_rows(board)
+    task, number = (
+        portal.task(standings.board.task),
+        len(standings.releases) if view.release is None else view.release,
+    )
+    release = standings.release(number) if number else None
+    board = release.board if release else standings.board
+    every = standings.entries if view.show == "all" and not release else all_rows(board)
     search = view.search.strip().casefold()
     rows = [r for r in every if search in f"{r.team} {r.method}".casefold() and view.label in ("", r.label)]
     if view.sort == "team":
@@ -106,12 +112,12 @@ def _board(portal: Portal, now: Standings, view: View) -> str:
         task=task,
         board=board,
         release=release,
-        releases=now.releases,
+        releases=standings.releases,
         view=view,
         bare=view.bare,
         rows=rows[(view.page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
         pages=-(-len(rows) // _ROWS_A_PAGE),
-        labels=sorted({row.label for row in now.entries} - {""}),
+        labels=sorted({row.label for row in standings.entries} - {""}),
         figures=certainty_figures(task, board),
     )
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evaluator.ranking.figures import shade
-from portal.results.pictures import all_rows, breakdowns, titles
+from portal.results.layout import all_rows, breakdowns, titles
 from portal.submissions.entries import DECIMALS
 
 

@@ -14,7 +14,15 @@ from joserfc.errors import JoseError
 from starlette.concurrency import run_in_threadpool
 
 from evaluator.demo.build import TRY_OUT_USER
-from portal.accounts.actors import TRY_OUT_ORGANIZER, TRY_OUT_PREFIX, VISITOR, Actor, find_actor, sign_in
+from portal.accounts.actors import (
+    TRY_OUT_ORGANIZER,
+    TRY_OUT_PREFIX,
+    USER_NAME,
+    VISITOR,
+    Actor,
+    find_actor,
+    sign_in,
+)
 from portal.accounts.keys import KEY_PREFIX, actor_by_key
 from portal.context import Portal
 from portal.web.rendering import render
@@ -107,7 +115,7 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     def try_out(request: Request, name: Annotated[str, Form()] = "") -> Response:
         if not may_try_out(portal, request):
             return try_out_form(request)
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,95}", name := name.strip()):
+        if not re.fullmatch(USER_NAME, name := name.strip()):
             return problem(400, "A user name has only letters, digits, dots, dashes and underscores.")
         sign_in(portal, sub=TRY_OUT_PREFIX + name.lower(), name=name)
         return _begin_session(request, TRY_OUT_PREFIX + name.lower())

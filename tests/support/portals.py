@@ -4,11 +4,13 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from evaluator.errors import Failure
+from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.job import Outcome, Progress, Stage
 from portal.accounts.actors import sign_in
 from portal.organizing.rules import edit_rules
 from portal.results.history import one_submission
+from portal.results.leaderboard import board_of, scored_entries
 from portal.results.scoring_step import ScoringStep
 from portal.store.files import index_key
 from portal.submissions.intake import submit_repo
@@ -73,3 +75,10 @@ class Driver:
 
     def latest_run(self, actor, submission):
         return one_submission(self.portal, actor, submission).runs[-1]
+
+
+def leaderboard(portal, actor, number, split=Split.PUBLIC):
+    """As it is now, without statistics."""
+    task = portal.challenge.config.task(number)
+    with portal.database.reading() as session:
+        return board_of(portal, task, split, scored_entries(portal, session, actor, task, split))

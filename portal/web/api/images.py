@@ -6,9 +6,9 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from evaluator.scoring.copies import Neighbour
+from evaluator.scoring.copy_check import Neighbour
 from evaluator.sheets import as_csv
-from portal.results.likeness import neighbours, picture
+from portal.results.copy_check import neighbours, picture
 from portal.reviews.findings import Findings, RatingRow, ratings, task_findings
 from portal.reviews.rating import Sheet, Verdict, image_to_rate, next_sheet, rate
 from portal.reviews.rounds import change_review, start_review

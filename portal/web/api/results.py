@@ -20,30 +20,32 @@ _JSON = "application/json"
 @router.get("/tasks/{task}/leaderboard", response_model=Leaderboard)
 async def get_leaderboard(boards: Ranked, task: Id, request: Request) -> Response:
     """Each team's best entry on the public split."""
-    now = boards.standings(task)
-    return await made_once(request, now, "json", partial(BOARD.dump_json, now.board), _JSON)
+    standings = boards.standings(task)
+    return await made_once(request, standings, "json", partial(BOARD.dump_json, standings.board), _JSON)
 
 
 @router.get("/tasks/{task}/leaderboard.csv")
 async def get_table(boards: Ranked, task: Id, request: Request, release: int = 0) -> Response:
     """The same as a table, or with `release` that release."""
-    now = boards.standings(task)
-    board = now.release(release).board if release else now.board
-    return await made_once(request, now, ("csv", release), partial(board_csv, board), "text/csv")
+    standings = boards.standings(task)
+    board = standings.release(release).board if release else standings.board
+    return await made_once(request, standings, ("csv", release), partial(board_csv, board), "text/csv")
 
 
 @router.get("/tasks/{task}/entries", response_model=list[Row])
 async def get_entries(boards: Ranked, task: Id, request: Request) -> Response:
     """All entries, ranked among each other."""
-    now = boards.standings(task)
-    return await made_once(request, now, "entries", partial(_ROWS.dump_json, now.entries), _JSON)
+    standings = boards.standings(task)
+    return await made_once(request, standings, "entries", partial(_ROWS.dump_json, standings.entries), _JSON)
 
 
 @router.get("/tasks/{task}/releases", response_model=list[Released])
 async def get_releases(boards: Ranked, task: Id, request: Request) -> Response:
     """The final results. The last release holds; those before it have been corrected."""
-    now = boards.standings(task)
-    return await made_once(request, now, "releases", partial(_RELEASES.dump_json, now.releases), _JSON)
+    standings = boards.standings(task)
+    return await made_once(
+        request, standings, "releases", partial(_RELEASES.dump_json, standings.releases), _JSON
+    )
 
 
 @router.get("/entries/{entry}/against/{other}")

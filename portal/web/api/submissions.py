@@ -9,7 +9,7 @@ from starlette.concurrency import run_in_threadpool
 
 from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
 from portal.submissions.admission import Allowance, allowance
-from portal.submissions.choices import Change, cancel, change_entry
+from portal.submissions.changes import Change, cancel, change_entry
 from portal.submissions.drafts import DraftView, confirm_draft, discard_draft, own_drafts
 from portal.submissions.intake import Receipt, submit_repo
 from portal.submissions.uploads import check_upload, submit_file

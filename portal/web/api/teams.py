@@ -23,7 +23,7 @@ class Invitee(BaseModel):
     withdraw: bool = False
 
 
-class Answer(BaseModel):
+class InvitationReply(BaseModel):
     accept: bool
 
 
@@ -54,9 +54,9 @@ def post_invitation(portal: Here, actor: Caller, invitee: Invitee) -> None:
 
 
 @router.post("/teams/{team}/invitation")
-def post_answer(portal: Here, actor: Caller, team: Id, answer: Answer) -> None:
+def post_answer(portal: Here, actor: Caller, team: Id, reply: InvitationReply) -> None:
     """Accept or decline that team's invitation."""
-    answer_invitation(portal, actor, team, accept=answer.accept)
+    answer_invitation(portal, actor, team, accept=reply.accept)
 
 
 @router.post("/team/leave")

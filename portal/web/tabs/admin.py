@@ -10,8 +10,8 @@ from portal.accounts.registration import registrants
 from portal.organizing.health import health
 from portal.organizing.rules import notices
 from portal.organizing.teams import all_teams
+from portal.results.copy_check import copy_reports
 from portal.results.history import MOST_FOUND, all_submissions
-from portal.results.likeness import copy_reports
 from portal.results.rescoring import rescoring
 from portal.reviews.findings import task_findings
 from portal.web.handlers import Handlers, task_picker

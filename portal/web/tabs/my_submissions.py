@@ -36,7 +36,7 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
     standings = (handlers.boards.standings(task.number) for task in portal.challenge.ready_tasks)
-    closed = {now.board.task: now.headline for now in standings if now.releases}
+    closed = {one.board.task: one.headline for one in standings if one.releases}
     released = {row.submission: row for board in closed.values() for row in board.rows}
     return render(
         "submissions.html",

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from evaluator.metrics import METRICS
-from evaluator.ranking.of_cases import mean_of
+from evaluator.metrics.base import mean_of
 from evaluator.ranking.resampling import Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
 from evaluator.ranking.uncertainty import contest, difference, holm, score_interval

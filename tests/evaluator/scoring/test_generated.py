@@ -14,7 +14,7 @@ from evaluator.challenge.features import pinned_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import Split
-from evaluator.scoring.copies import find_neighbours
+from evaluator.scoring.copy_check import find_neighbours
 from evaluator.scoring.outputs import score_output
 from tests.support.images import DINOV2, TASK, add_image_task, noise, output_of, png
 from tests.support.needs import need

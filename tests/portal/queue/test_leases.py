@@ -10,8 +10,8 @@ from evaluator.running.indexes import find_indexes
 from evaluator.running.worker import Worker
 from portal.organizing.runs import rerun
 from portal.results.history import own_submissions, run_log
-from portal.results.leaderboard import leaderboard
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION
+from tests.support.portals import leaderboard
 from tests.support.repos import script, wheel, write_folder
 from tests.support.servers import until
 

@@ -11,7 +11,7 @@ from evaluator.errors import InputError
 from portal.accounts.teams import rename_team
 from portal.organizing.reported import import_reported
 from portal.results.boards import Boards
-from portal.submissions.choices import Change, change_entry
+from portal.submissions.changes import Change, change_entry
 from tests.support.challenges import large_challenge, right_on
 from tests.support.web import Site
 
@@ -83,9 +83,7 @@ def test_team_names_stay_text_in_every_format(site):
 def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver, scoring_data):
     table = {"name": "a.csv", "content": (scoring_data / "real/deeptumorvqa/leaderboard.csv").read_bytes()}
     chair = driver.user("chair")
-    with pytest.raises(
-        InputError, match=r"line 2: the accuracy 54.5 is not from 0 to 1. Is the table in percent"
-    ):
+    with pytest.raises(InputError, match=r"line 2: the accuracy 54.5 is not from 0 to 1. Say so if"):
         import_reported(portal, chair, 1, **table, columns="", percent=False)
     assert import_reported(portal, chair, 1, **table, columns="Type 0=recog", percent=True) == 38
     board = Boards(portal).standings(1).board

@@ -17,12 +17,12 @@ from portal.queue.leases import DatabaseQueue
 from portal.results.boards import Boards
 from portal.results.export import export
 from portal.results.history import all_submissions
-from portal.results.leaderboard import leaderboard
 from portal.results.rescoring import apply_rescoring, rescoring, start_rescoring
 from portal.submissions.baselines import enter_blind_baselines
-from portal.submissions.choices import Change, change_entry
+from portal.submissions.changes import Change, change_entry
 from portal.submissions.intake import submit_repo
 from tests.support.challenges import HIDDEN_ANSWER, PRIVATE_SCORE
+from tests.support.portals import leaderboard
 from tests.support.repos import STARTER
 from tests.support.servers import medvqa
 

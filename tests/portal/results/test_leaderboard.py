@@ -1,7 +1,7 @@
 from evaluator.items import Split
 from portal.accounts.actors import VISITOR
 from portal.results.boards import Boards
-from portal.results.leaderboard import leaderboard
+from tests.support.portals import leaderboard
 
 
 def test_each_teams_best_entry_counts_and_ties_share_a_rank(portal, driver, clock):

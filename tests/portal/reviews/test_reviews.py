@@ -7,12 +7,12 @@ from PIL import Image
 from evaluator.errors import InputError, NotAllowed
 from evaluator.ranking.ratings import krippendorff_alpha
 from portal.accounts.actors import VISITOR
-from portal.results.leaderboard import leaderboard
-from portal.results.likeness import copy_reports
+from portal.results.copy_check import copy_reports
 from portal.reviews.findings import ratings, task_findings
 from portal.reviews.rating import Verdict, image_to_rate, next_sheet, rate
 from portal.reviews.rounds import change_review, start_review
 from tests.support.images import add_image_task, enter_images, noise
+from tests.support.portals import leaderboard
 
 
 @pytest.fixture

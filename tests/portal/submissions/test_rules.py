@@ -11,7 +11,7 @@ from portal.organizing.runs import refund, rerun
 from portal.organizing.teams import disqualify, extend_deadline, grant_runs
 from portal.results.history import all_submissions, own_submissions
 from portal.submissions.admission import allowance
-from portal.submissions.choices import cancel
+from portal.submissions.changes import cancel
 from portal.submissions.drafts import add_draft, confirm_draft
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting, flag_changed_models

@@ -3,9 +3,9 @@ import pytest
 from evaluator.errors import InputError
 from evaluator.items import Split
 from portal.results.history import own_submissions
-from portal.results.leaderboard import leaderboard
 from portal.submissions.intake import submit_repo
 from portal.submissions.uploads import submit_file
+from tests.support.portals import leaderboard
 from tests.support.sources import from_preset, load
 
 

@@ -11,7 +11,7 @@ from portal.web.api.calls import Caller, Here, Id
 router = APIRouter()
 
 
-class Verdict(BaseModel):
+class RegistrationDecision(BaseModel):
     decision: Decision
 
 
@@ -40,8 +40,8 @@ def list_registrations(portal: Here, actor: Caller) -> list[Registrant]:
 
 
 @router.post("/registrations/{user}")
-def post_decision(portal: Here, actor: Caller, user: Id, verdict: Verdict) -> None:
-    decide(portal, actor, user, verdict.decision)
+def post_decision(portal: Here, actor: Caller, user: Id, given: RegistrationDecision) -> None:
+    decide(portal, actor, user, given.decision)
 
 
 @router.get("/teams")

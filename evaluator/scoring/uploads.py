@@ -1,4 +1,4 @@
-"""Refuses a run file that is small but would take gigabytes or minutes to read."""
+"""Reading an uploaded run file."""
 
 import zipfile
 from contextlib import suppress
@@ -7,15 +7,32 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from evaluator.benchmarks.runs import read_run
+from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
-from evaluator.kinds.base import most_values
+from evaluator.items import Split
+from evaluator.kinds.base import as_output, most_values
 from evaluator.limits import MB
+from evaluator.metrics import cautions
 
 _SEPARATORS = b"[{,;|\t\n\r"
 
 
-def check_density(path: Path, rows: int) -> None:
-    """A damaged file passes, and its reader says what is wrong."""
+def read_upload(challenge: Challenge, number: int, path: Path) -> tuple[list[str], bytes, list[str]]:
+    """A run file as keys and an output, with warnings."""
+    task = challenge.config.task(number)
+    # A source that was cut into splits also has rows that are not scored.
+    unscored = [item for split in (Split.SAMPLE, Split.TRAIN) for item in challenge.items(number, split)]
+    hidden = challenge.hidden_items(number)
+    _check_density(path, len(hidden) + len(unscored))
+    predictions = read_run(task, path, hidden, unscored=unscored)
+    keys = [item.key for item in hidden if item.key in predictions]
+    answers = [predictions[key] for key in keys]
+    return keys, as_output(answers), cautions(task.metrics, answers)
+
+
+def _check_density(path: Path, rows: int) -> None:
+    """A small file can take gigabytes to read. A damaged one passes, and its reader says what is wrong."""
     values, unpacked, suffix = 0, 0, path.suffix.lower()
     with suppress(zipfile.BadZipFile, pa.ArrowException, OSError, ValueError, NotImplementedError):
         if suffix in (".xlsx", ".xlsm"):

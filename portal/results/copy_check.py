@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from evaluator.errors import NotAllowed
-from evaluator.scoring.copies import NEIGHBOURS, Neighbour
+from evaluator.scoring.copy_check import NEIGHBOURS, Neighbour
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.context import Portal

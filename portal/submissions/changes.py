@@ -41,7 +41,7 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
     with _changing(portal, actor, submission, "run cancelled") as (_, entry):
         run, is_own = entry.runs[-1], entry.team_id == actor.team_id
         if run.state in ENDED or (run.state == State.SCORING and not actor.is_organizer):
-            raise InputError("This run has already ended.")
+            raise InputError("This run has ended or is being scored, so it cannot be cancelled.")
         if is_own and run.paid_by == PaidBy.ORGANIZERS and not actor.is_organizer:
             raise NotAllowed("The organizers started this run, so only they can cancel it.")
         run.paid_by = run.paid_by if is_own else PaidBy.ORGANIZERS

@@ -1,0 +1,91 @@
+"""What a portal does unasked. APScheduler only wakes things: every deadline is a row in the database."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC
+from functools import partial
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from evaluator.errors import Failed
+from evaluator.hub import Hub
+from evaluator.running.budget import GB, Budget
+from evaluator.running.machine import Machine
+from evaluator.running.worker import Worker
+from evaluator.scoring.outputs import warm_up
+from evaluator.scoring.process import ScoringProcess
+from portal.context import Portal
+from portal.queue.leases import DatabaseQueue
+from portal.results.boards import Boards
+from portal.results.rescoring import restart_rescorings
+from portal.results.scoring_step import ScoringStep
+from portal.submissions.baselines import enter_blind_baselines
+from portal.submissions.late_checks import check_waiting, flag_changed_models
+
+EMBEDDED_RUNNER = "embedded"
+_TICK_SECONDS = 2
+_IDENTIFY_SECONDS = 120
+_MODELS_SECONDS = 30
+_logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machine: Machine) -> Iterator[None]:
+    settings = portal.settings
+    if not settings.worker:
+        portal.sandbox_problem = "MEDVQA_WORKER is false."
+    elif queue.lacks_media():
+        portal.sandbox_problem = "The hidden media are kept on the runners."
+    else:
+        portal.sandbox_problem = machine.problem
+    if portal.sandbox_problem:
+        _logger.warning("Submissions are left to runners. %s", portal.sandbox_problem)
+    # This process holds the data folder's lock, so the last one's jobs have died with it.
+    queue.resume(dead_runner=EMBEDDED_RUNNER)
+    restart_rescorings(portal)
+    enter_blind_baselines(portal)
+    worker = Worker(EMBEDDED_RUNNER, queue, machine, budget=Budget(settings.cache_gb * GB, GB))
+    # Without a sandbox it can still run the demo's own repos.
+    if portal.sandbox_problem and not (settings.worker and machine.trusted):
+        worker.drain()
+    process = ScoringProcess(portal.challenge)
+    portal.scorer = process
+    steps, processes = [ScoringStep(portal)], [process]
+    if any(task.is_generation for task in portal.challenge.ready_tasks):
+        processes.append(ScoringProcess(portal.challenge, in_background=True))
+        steps.append(ScoringStep(portal, images=processes[-1]))
+    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+    # A tick that finds the last one still at work is normal here.
+    logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
+
+    def every(seconds: float, work: Callable[[], object]) -> None:
+        scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
+
+    refresh = boards.refresh_in_turn
+    for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
+        every(_TICK_SECONDS, work)
+    every(_MODELS_SECONDS, partial(flag_changed_models, portal))
+    portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
+    every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
+    scheduler.add_job(process.call, args=[warm_up])
+    portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
+    for step in steps:
+        every(_TICK_SECONDS, step.score_waiting)
+        portal.output_stored.listeners.append(partial(scheduler.add_job, step.score_waiting))
+    scheduler.start()
+    try:
+        yield
+    finally:
+        worker.close()
+        for step, child in zip(steps, processes, strict=True):
+            step.stop.set()
+            child.close()
+        scheduler.shutdown()
+
+
+def _identify(hub: Hub) -> None:
+    try:
+        hub.identify()
+    except Failed as error:
+        _logger.warning("The organizers' Hub account is not known yet. %s", error.failure.detail)
