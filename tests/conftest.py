@@ -20,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_itemcollected(item):
+    if "sandboxed" in item.fixturenames or item.path.parent.name == "cli":
+        item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def medvqa_home(tmp_path_factory):
     """One for all test processes, so that the base environment is built once."""

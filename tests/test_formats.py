@@ -19,6 +19,7 @@ from tests.support.portals import Driver
 from tests.support.servers import medvqa
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
 FROZEN = sorted(Path(__file__).with_name("data").glob("format-*"))
 
 

@@ -41,6 +41,7 @@ def test_a_bad_table_is_refused_with_its_line(tmp_path, rows, words):
         read_cases(table(tmp_path, HEADER + rows))
 
 
+@pytest.mark.slow
 def test_several_tasks_are_ranked_by_mean_rank(tmp_path):
     rows = "".join(
         f"{task},{case},{name},{int((case * 7 + len(name)) % 10 < skill)},{case // 2}\n"
