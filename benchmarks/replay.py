@@ -203,7 +203,10 @@ def report(chair, url, folder):
         "Valid runs | 75",
     ):
         assert line in tables, line
-    print(*re.findall(r"(?m)^(?:Participation\.|Task \d.*final entries\.)\n\n(?:\|.*\n)+", tables), sep="\n")
+    print(
+        *re.findall(r"(?m)^(?:People, teams and runs\.|Task \d.*final entries\.)\n\n(?:\|.*\n)+", tables),
+        sep="\n",
+    )
 
 
 def replay(seed, folder, hub, stack):

@@ -32,6 +32,10 @@ class Number(str):
     __slots__ = ()
 
 
+class LacksColumns(InputError):
+    first = ""
+
+
 class Row(NamedTuple):
     # "run.csv, line" or "run.json, entry"
     origin: str
@@ -109,9 +113,11 @@ class Columns:
             f"{name} ({self.chosen.get(name) or self.usual[name].replace(' ', ', ')})" for name in lacking
         ]
         found = ", ".join(repr(str(name)[:40]) for name in header[:20] if name not in (None, ""))
-        return InputError(
+        error = LacksColumns(
             f"{source} has no column for {' or for '.join(wanted)}. Its columns: {found or 'none'}."
         )
+        error.first = lacking[0]
+        return error
 
 
 def plain_name(name: object) -> str:
@@ -204,7 +210,8 @@ def _find_header(source: str, start: Sequence[Sequence[object]], columns: Column
         raise InputError(f"{source} is empty.")
     # The row that lacks least is the header, or the best to show in a complaint.
     at = min(
-        range(len(start)), key=lambda n: (len(columns.lacking(columns.rename(start[n]))), len(start[n]) < 2)
+        range(len(start)),
+        key=lambda n: (len(columns.lacking(columns.rename(start[n]))), sum(map(bool, start[n])) < 2),
     )
     if columns.lacking(columns.rename(start[at])):
         raise columns.error(source, start[at])

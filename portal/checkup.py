@@ -52,7 +52,8 @@ def of_portal(folder: Path, settings: Settings) -> dict[str, Check]:
     return {
         "data": lambda: _data(Challenge(folder), settings),
         "sign-in": lambda: _sign_in(settings),
-        "token": lambda: _token(hub) + _shared_models(hub, Challenge(folder)),
+        "token": lambda: _token(hub),
+        "shared models": lambda: _shared_models(hub, Challenge(folder)),
         "storage": lambda: _storage(settings),
     }
 
@@ -113,7 +114,7 @@ def _shared_models(hub: Hub, challenge: Challenge) -> str:
             raise InputError(
                 f"It cannot read the shared model {model}. Accept its terms as {hub.account}."
             ) from None
-    return ", which can read the shared models" * bool(challenge.config.shared_models)
+    return ", ".join(challenge.config.shared_models) or "none are listed"
 
 
 def _storage(settings: Settings) -> str:

@@ -61,6 +61,10 @@ def read_source(
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
         for row, item in read:
             if source.cluster_by:
+                if plain_name(source.cluster_by) not in row.cells:
+                    raise row.error(
+                        f"--by {source.cluster_by} is not one of its columns: {', '.join(row.cells)}"
+                    )
                 item = replace(item, cluster=row.text(plain_name(source.cluster_by), required=True))
             pending.append((item, intake.add(image_of(row)) if needs_images else None))
         items = list(_with_media(pending, source, notes))

@@ -114,7 +114,7 @@ def paper_files(title: str, sections: Sequence[Section]) -> dict[str, str]:
 
 def _markdown(sections: Sequence[Section]) -> Iterator[str]:
     def text(plain: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|~&$#!:@]", r"\\\g<0>", " ".join(plain.split()))
+        return re.sub(r"[\\`*_\[\]<>|~&$#!@]|:(?=\S)", r"\\\g<0>", " ".join(plain.split()))
 
     for section in sections:
         yield f"## {text(section.title)}\n"

@@ -39,7 +39,8 @@ class Actor:
 
     def require_organizer(self) -> None:
         if not self.is_organizer:
-            raise NotAllowed("Only organizers can do this.")
+            fix = " A key needs the rights of one: choose them when you make it, on the Submit tab."
+            raise NotAllowed("Only organizers can do this." + fix * self.by_key)
 
     def require_runner(self) -> None:
         if not self.is_runner:

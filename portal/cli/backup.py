@@ -59,5 +59,7 @@ def restore(
             raise InputError(f"{folder} is neither empty nor a challenge's folder.")
         get_challenge(storage, folder.resolve())
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    Mirror(storage, data).restore(earlier=earlier)
+    Mirror(storage, data).restore(earlier=earlier, is_own=source == settings.storage)
     print(f"Restored. Start it with: medvqa serve {folder}" + f" --data-dir {data}" * bool(data_dir))
+    if settings.storage:
+        print("Name a new, empty MEDVQA_STORAGE first, unless this is to take the running portal's place.")

@@ -15,7 +15,7 @@ from evaluator.benchmarks import find_config
 from evaluator.challenge.config import FILE_NAME, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import build_demo
-from evaluator.errors import Failed, InputError
+from evaluator.errors import Failed, InputError, Reason
 from evaluator.hub import Hub, parse_repo
 from evaluator.items import Split
 from evaluator.paths import home
@@ -120,6 +120,8 @@ def find_repo(repo: str, revision: str, owner: str = "local") -> tuple[str, str 
     if repo and folder.is_dir():
         repo_id = f"{owner}/" + (re.sub(r"[^A-Za-z0-9_]+", "-", folder.name).strip("-")[:90] or "repo")
         return repo_id, None, {repo_id: folder}
+    if "/" not in repo:
+        raise Failed(Reason.BAD_REPO, f"There is no folder {repo[:100]!r}, and it is not owner/name either.")
     return *parse_repo(repo, revision), {}
 
 

@@ -37,9 +37,12 @@ def import_(
         raise BadParameter("--column takes a pair such as image=File.")
 
     from evaluator.challenge.folder import Challenge
+    from evaluator.errors import InputError
     from evaluator.importing.importer import import_source
     from evaluator.importing.sources import Source
     from evaluator.importing.splits import parse_shares
+    from evaluator.ranking.resampling import LEAST_CLUSTERS
+    from evaluator.tables import LacksColumns
     from portal.cli.progress import counting
 
     challenge = Challenge(folder)
@@ -48,17 +51,26 @@ def import_(
         source, data_root, columns, questions, by, source_split, source_config, skip_missing, real_mapping
     )
     shares = parse_shares(cut or f"{split}=1")
-    with counting("images") as advance:
-        done = import_source(
-            challenge, challenge.config.task(task), described, shares, overwrite=replace, on_image=advance
-        )
+    try:
+        with counting("images") as advance:
+            done = import_source(
+                challenge, challenge.config.task(task), described, shares, overwrite=replace, on_image=advance
+            )
+    except LacksColumns as error:
+        raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
     hides_images = challenge.config.task(task).is_generation
     for name, items in done.splits.items():
         images = len(
             {picture for item in items for picture in (item.files if hides_images else [item.picture])}
         )
         state = " (unchanged)" if name in done.unchanged else ""
-        print(f"{name}: {len(items):,} rows on {images:,} images{state}")
+        units = len({item.unit for item in items})
+        print(f"{name}: {len(items):,} rows on {images:,} images{f', {units:,} by {by}' * bool(by)}{state}")
+        if name in ("public", "private") and units < LEAST_CLUSTERS:
+            print(
+                f"  Its ranking will have no intervals: they need {LEAST_CLUSTERS} independent units, not "
+                f"{units}."
+            )
     shown = done.shown if hides_images else ["the pixels", *done.shown]
     withheld = ["images" if hides_images else "answers", "ids", "paths", "embedded metadata", *done.withheld]
     print(f"Scripts will see: {', '.join(shown)}; shuffled, under opaque names.")

@@ -20,6 +20,8 @@ def submit(
     """Submit a repo as it is, or a run file."""
     if bool(repo_id) == bool(predictions):
         raise BadParameter("give either --repo_id or --predictions.")
+    if Path(repo_id).name and "/" not in repo_id and Path(repo_id).is_dir():
+        raise BadParameter(f"{repo_id} is a folder. `medvqa validate_and_submit` uploads and submits one.")
     from portal.cli.following import acknowledge
     from portal.remote.client import Client
 

@@ -48,7 +48,7 @@ def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
             result = session.execute(query)
             tables[name] = list(result.keys()), result.all()
     cases = (
-        (f"Task {board.task}", item.key, row.team, value, item.unit)
+        (f"Task {board.task}, {board.split}", item.key, row.team, value, item.unit)
         for board in boards
         for row in board.rows
         for item, value in item_values(portal, portal.task(board.task), board.split, row.run or 0)

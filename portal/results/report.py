@@ -70,9 +70,13 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Sta
     }
     return Section(
         "Participation",
-        ["A valid run was scored, and neither withdrawn nor disqualified."],
+        ["A run is valid if it was scored, and neither withdrawn nor disqualified."],
         [
-            Table("Participation.", ["", "Number"], [[name, str(count)] for name, count in counts.items()]),
+            Table(
+                "People, teams and runs.",
+                ["", "Number"],
+                [[name, str(count)] for name, count in counts.items()],
+            ),
             Table(
                 "Valid runs of each team.",
                 ["Team", *(f"Task {task.number}" for task, _ in tasks)],
@@ -146,7 +150,7 @@ def _methods(portal: Portal, task: Task, standings: Standings) -> str:
         "repo": "as code, which was run offline in a sandbox at a pinned commit, without the answers",
         "file": "as files of predictions",
     }
-    chosen = f"up to {task.final_entries} final {'entry' if task.final_entries == 1 else 'entries'}"
+    chosen = "one final entry" if task.final_entries == 1 else f"up to {task.final_entries} final entries"
     sentences = [
         f"Entries were submitted {', or '.join(ways[way] for way in task.accepts)}.",
         f"A team had {quota.total} runs in a phase, and {quota.daily} in 24 hours.",

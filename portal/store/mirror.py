@@ -63,8 +63,8 @@ class Mirror:
                 if attempt == _TRIES - 1 or self.storage.head().version == head.version:
                     raise
 
-    def restore(self, *, earlier: int = 0) -> None:
-        """Into an empty data folder. It claims nothing."""
+    def restore(self, *, earlier: int = 0, is_own: bool = False) -> None:
+        """Into an empty data folder. Unless the storage `is_own`, the portal will need an empty one."""
         head = self.storage.head()
         if not (contents := read_contents(self.storage, head, STATE)) or earlier >= len(contents.databases):
             raise StorageError(f"{self.storage.location} holds no such copy of a portal's data.")
@@ -72,7 +72,7 @@ class Mirror:
         self._fetch(head, contents, incoming, set(), earlier)
         self._mark_file.unlink(missing_ok=True)
         self._move_in(incoming)
-        if not earlier:
+        if is_own and not earlier:
             self._keep(_Mark(ids=[contents.id], files_until=time.time()))
 
     def back_up(self) -> None:

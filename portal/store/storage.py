@@ -67,7 +67,8 @@ class FolderStorage:
         # The mount point of a disk that is not mounted would look like a new challenge.
         if not (sign := self._folder / SIGN).exists():
             raise StorageError(
-                f"{sign} is missing. Mount the storage or, if it is a new one, run: touch {sign}"
+                f"{sign} is missing. Mount the storage or, if it is a new one, make the folder and that "
+                "empty file."
             )
         with self._failures():
             paths = sorted(self._folder.glob("*/[!.]*"))

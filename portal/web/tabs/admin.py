@@ -14,6 +14,7 @@ from portal.results.copy_check import copy_reports
 from portal.results.history import MOST_FOUND, all_submissions
 from portal.results.rescoring import rescoring
 from portal.reviews.findings import task_findings
+from portal.submissions.phases import current_or_next
 from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import render
 
@@ -62,6 +63,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
 
     def show_results(actor: Actor, task: int) -> str:
         state = {"rescoring": rescoring(portal, actor, task), "open_runs": health(portal, actor).open_runs}
+        counting = [phase for phase in portal.challenge.config.phases if phase.counts]
         try:
             preview = boards.preview(actor, task)
         except InputError:
@@ -70,6 +72,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             "admin/results.html",
             task=portal.task(task),
             preview=preview,
+            open_phase=current_or_next(counting, portal.now()),
             releases=boards.standings(task).releases,
             **state,
         )

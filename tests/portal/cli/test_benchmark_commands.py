@@ -78,3 +78,9 @@ def test_init_import_and_serve_take_an_organizers_files_to_a_scored_upload(brows
             page.get_by_role("button", name="Submit run file").click()
             expect(page.locator("form.card")).to_contain_text(words)
         assert until(server.board)[0]["scores"]["accuracy"] == 1
+
+
+def test_import_shows_the_real_header_under_a_title_and_names_the_flag(challenge, tmp_path):
+    (table := tmp_path / "q.csv").write_text("A study;;\nPhoto;Asked;Said\na;b;c\n")
+    said = medvqa("import", challenge.folder, "--task=1", "--split=train", "--source", table).stderr
+    assert "Its columns: 'Photo', 'Asked', 'Said'. Name yours like this: --column" in said
