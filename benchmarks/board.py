@@ -47,7 +47,7 @@ HANDLERS = {
         "show_admin": ["", ""],
         "show_admin flagged": ["", "flagged"],
         "show_admin search": ["", "user77"],
-        "show_queue": [""],
+        "show_queue": ["", ""],
         "show_people": ["", ""],
         "show_rules": [""],
         "show_results": ["", 1],

@@ -12,7 +12,8 @@ from tests.support.hub import StandInHub
 from tests.support.repos import script
 from tests.support.servers import Served, until
 
-SUBMISSIONS = 15
+# With the first, which builds the environment, they use up the daily quota.
+SUBMISSIONS = 9
 
 
 def main():
