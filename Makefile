@@ -15,10 +15,10 @@ run: setup
 	$(BIN)/medvqa demo $(ARGS)
 
 test: setup-tests
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 test-quick: setup-tests
-	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 lint: setup-tests
 	$(BIN)/ruff check .

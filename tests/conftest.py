@@ -20,6 +20,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests are at the top of the folder. Run last, they would leave a core idle."""
+    items.sort(key=lambda item: item.path.parent.name != "tests")
+
+
 def pytest_itemcollected(item):
     if "sandboxed" in item.fixturenames or item.path.parent.name == "cli":
         item.add_marker(pytest.mark.slow)

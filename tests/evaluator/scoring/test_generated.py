@@ -42,7 +42,8 @@ def split_in_two(scoring_data, challenge, tmp_path, task):
 
 
 def run_of(challenge, images):
-    return challenge, 2, ["1", "2"], output_of([images[:19], images[19:]], challenge.config.task(2).limits)
+    keys = [item.key for item in challenge.items(2, Split.PUBLIC)]
+    return challenge, 2, keys, output_of([images[:19], images[19:]], challenge.config.task(2).limits)
 
 
 def recompressed(image, quality):

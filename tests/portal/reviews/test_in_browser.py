@@ -102,5 +102,5 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
         expect(admin.locator("#admin tr:visible", has_text="ada")).to_contain_text(f"{realism:.2f}")
         screenshot(admin, "admin-images")
         admin.get_by_role("tab", name="Leaderboard").click()
-        admin.locator("#leaderboard").get_by_label("Task 2").click()
+        admin.locator("#leaderboard").get_by_role("link", name="Task 2").click()
         expect(admin.locator("#leaderboard")).to_contain_text("Realism (experts)")
