@@ -9,16 +9,19 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(PIP_FIND_LINKS)
 endif
 
-.PHONY: run test test-quick lint setup setup-tests pins
+.PHONY: run test test-quick test-heavy lint setup setup-tests pins
 
 run: setup
 	$(BIN)/medvqa demo $(ARGS)
 
 test: setup-tests
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not heavy" $(ARGS)
 
 test-quick: setup-tests
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-heavy: setup-tests
+	$(BIN)/pytest -m heavy $(ARGS)
 
 lint: setup-tests
 	$(BIN)/ruff check .

@@ -19,7 +19,7 @@ def run(*command, cwd=None):
     subprocess.run(list(map(str, command)), cwd=cwd, check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.heavy)])
 def test_an_install_runs_the_demo(source, tmp_path):
     uv, copy = find_uv_bin(), tmp_path / "source"
     shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist"))

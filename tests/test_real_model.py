@@ -21,6 +21,7 @@ print("pillow", PIL.__version__, "interfaces", interfaces, os.getenv("https_prox
 """
 
 
+@pytest.mark.heavy
 def test_blip_is_scored_offline_on_real_images_with_the_teams_pin(
     scoring_data, sandboxed, challenge, tmp_path
 ):
