@@ -130,6 +130,7 @@ def base_and_adapter(folder):
     }
 
 
+@pytest.mark.heavy
 def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, fill_in, hub, tmp_path
 ):
