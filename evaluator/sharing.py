@@ -10,7 +10,8 @@ import httpx2
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
 from evaluator.errors import InputError, first_few
-from evaluator.hub import API_SECONDS, Hub
+from evaluator.hub import API_SECONDS
+from evaluator.repos import describe_folder
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def plan_sharing(repo_id: str, account: str | None, folder: Path | None = None) 
         text = f"gate {repo_id}, so that you approve each reader"
         steps.append(Step(text, partial(api.update_repo_settings, repo_id, gated="manual")))
     if folder:
-        files = [file.path for file in Hub(folders={repo_id: folder}).describe(repo_id).files]
+        files = [file.path for file in describe_folder(repo_id, folder).files]
         text = f"upload {first_few(files, 20)} from {folder}"
         if gone := sorted(old - {*files, ".gitattributes"}):
             text += f", and DELETE what the folder lacks from {repo_id}: {first_few(gone, 20)}"

@@ -34,20 +34,20 @@ _logger = logging.getLogger(__name__)
 def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machine: Machine) -> Iterator[None]:
     settings = portal.settings
     if not settings.worker:
-        portal.sandbox_problem = "MEDVQA_WORKER is false."
+        portal.why_no_worker = "MEDVQA_WORKER is false."
     elif queue.lacks_media():
-        portal.sandbox_problem = "The hidden media are kept on the runners."
+        portal.why_no_worker = "The hidden media are kept on the runners."
     else:
-        portal.sandbox_problem = machine.problem
-    if portal.sandbox_problem:
-        _logger.warning("Submissions are left to runners. %s", portal.sandbox_problem)
+        portal.why_no_worker = machine.problem
+    if portal.why_no_worker:
+        _logger.warning("Submissions are left to runners. %s", portal.why_no_worker)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.resume(dead_runner=EMBEDDED_RUNNER)
     restart_rescorings(portal)
     enter_blind_baselines(portal)
     worker = Worker(EMBEDDED_RUNNER, queue, machine, budget=Budget(settings.cache_gb * GB, GB))
     # Without a sandbox it can still run the demo's own repos.
-    if portal.sandbox_problem and not (settings.worker and machine.trusted):
+    if portal.why_no_worker and not (settings.worker and machine.trusted):
         worker.drain()
     process = ScoringProcess(portal.challenge)
     portal.scorer = process

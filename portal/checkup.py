@@ -65,14 +65,10 @@ def _data(challenge: Challenge, settings: Settings) -> str:
         for metric in task.scorers:
             metric.prepare()
         splits = Split if settings.worker or task.is_generation else [Split.SAMPLE]
-        names = {
-            name for split in splits for item in challenge.items(task.number, split) for name in item.files
-        }
-        if lacking := sorted(name for name in names if not (challenge.media / name).exists()):
-            raise InputError(
-                f"{challenge.media} lacks {first_few(lacking)}. Import the source again, or set "
-                "MEDVQA_WORKER=false if the runners have the media."
-            )
+        challenge.require_media(
+            (name for split in splits for item in challenge.items(task.number, split) for name in item.files),
+            otherwise=", or set MEDVQA_WORKER=false if the runners have the media",
+        )
     found = (
         challenge.lacks(task.number)
         or f"Task {task.number} has {len(challenge.hidden_items(task.number)):,} hidden rows."

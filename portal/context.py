@@ -40,8 +40,8 @@ class Portal:
     try_out: bool = False
     # None where the data folder itself is lasting.
     copies: Copies | None = None
-    # Why this machine runs no outside code.
-    sandbox_problem: str | None = None
+    # Why this machine leaves all submissions to runners.
+    why_no_worker: str | None = None
     run_queued: Signal = field(default_factory=Signal)
     output_stored: Signal = field(default_factory=Signal)
     results_changed: Signal = field(default_factory=Signal)

@@ -22,7 +22,8 @@ from portal.settings import Settings
 from portal.store.copies import Copies
 from portal.store.database import Database
 from portal.store.files import Files
-from portal.store.mirror import DATABASE, FILES, Mirror
+from portal.store.folder import DATABASE, FILES
+from portal.store.mirror import Mirror
 from portal.store.storage import Storage, open_storage
 
 _logger = logging.getLogger(__name__)
@@ -84,8 +85,7 @@ def _skip_used_run_ids(portal: Portal) -> None:
 def storage_of(settings: Settings) -> Storage | None:
     if not (location := settings.storage):
         return None
-    token = settings.storage_token.get_secret_value() if settings.storage_token else None
-    return open_storage(location, token=token, endpoint=settings.hf_endpoint)
+    return open_storage(location, token=settings.token_for_storage, endpoint=settings.hf_endpoint)
 
 
 @contextmanager

@@ -22,22 +22,21 @@ from portal.queue.leases import DatabaseQueue
 from portal.results.boards import Boards
 from portal.settings import Settings
 from portal.store.challenge_copy import get_challenge
+from portal.store.folder import data_folder
 from portal.submissions.bundled import enter_bundled_repos
 from portal.web.app import create_app
 from portal.web.sign_in import is_loopback
 
 
 def serve(folder: Path, *, host: str, port: int, data: Path | None = None) -> None:
-    with _listen(host, port) as listener, open_portal(Challenge(folder), data or folder / "state") as portal:
+    with _listen(host, port) as listener, open_portal(Challenge(folder), data_folder(folder, data)) as portal:
         _run(portal, listener)
 
 
 def serve_space(repository: Path) -> None:
     """The challenge in the storage, or else the one in the folder `challenge`, or else the demo."""
-    host, port = (
-        os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0"),
-        int(os.environ.get("GRADIO_SERVER_PORT", 7860)),
-    )
+    host = os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0")
+    port = int(os.environ.get("GRADIO_SERVER_PORT", 7860))
     settings, folder, own = Settings.from_environment(), repository / "challenge", home() / "space"
     if not folder.is_dir() and (storage := storage_of(settings)):
         shutil.rmtree(folder := own / "challenge", ignore_errors=True)
@@ -49,7 +48,7 @@ def serve_space(repository: Path) -> None:
             "A Space forgets its disk. Set MEDVQA_STORAGE to a data set, or use `medvqa deploy`."
         )
     else:
-        serve(folder, host=host, port=port, data=own / "state")
+        serve(folder, host=host, port=port, data=data_folder(own))
 
 
 def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
@@ -58,7 +57,7 @@ def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
         demo = build_demo(data)
         # The variable may be set for a real challenge, whose storage the demo must not take over.
         settings = Settings.from_environment().model_copy(update={"storage": None})
-        with open_portal(demo.challenge, data / "state", settings=settings, bundled=demo.repos) as portal:
+        with open_portal(demo.challenge, data_folder(data), settings=settings, bundled=demo.repos) as portal:
             portal.try_out = is_loopback(host)
             enter_bundled_repos(portal)
             _run(portal, listener)

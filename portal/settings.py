@@ -55,6 +55,10 @@ class Settings(BaseSettings):
         return self.hf_token.get_secret_value() if self.hf_token else None
 
     @property
+    def token_for_storage(self) -> str | None:
+        return self.storage_token.get_secret_value() if self.storage_token else None
+
+    @property
     def storage_repo(self) -> str | None:
         repo_id = (self.storage or "").removeprefix("hf://datasets/")
         return repo_id if self.storage and repo_id != self.storage else None

@@ -21,11 +21,11 @@ from evaluator.benchmarks.runs import read_run
 from evaluator.challenge.config import Config
 from evaluator.challenge.rules import parse_moment
 from evaluator.errors import MedVQAError
-from evaluator.hub import parse_repo
 from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.ranking.cases import read_cases
 from evaluator.ranking.of_cases import rank_cases
+from evaluator.repos import parse_repo
 from evaluator.running.requirements import without_markdown
 from evaluator.scoring.scores import score
 from tests.support.challenges import CONFIG, small_challenge

@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from evaluator.errors import Failed
-from evaluator.hub import Repo, RepoFile, check_submittable
 from evaluator.limits import MB
+from evaluator.repos import Repo, RepoFile, check_submittable
 from portal.rates import TooOften
 from tests.support.challenges import small_challenge
 from tests.support.images import noise, png

@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from evaluator.tables import Number, Row
+from evaluator.tables.json_files import Number
+from evaluator.tables.rows import Row
 
 _OPTION_COLUMN = re.compile(r"((option|choice)_)?[a-j]")
 

@@ -9,7 +9,9 @@ from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item
-from evaluator.tables import Columns, Number, Row, read_table
+from evaluator.tables import read_table
+from evaluator.tables.json_files import Number
+from evaluator.tables.rows import Columns, Row
 
 _CHOICE_COLUMNS = {
     "question": "mc_question multiple_choice_question question",

@@ -1,7 +1,7 @@
 """ImageCLEFmed MEDVQA-GI: Kvasir-VQA's rows, which a run answers by position."""
 
 from evaluator.benchmarks.plain import Format
-from evaluator.tables import Row
+from evaluator.tables.rows import Row
 
 # The first phrase that a question holds, or starts with, gives its type.
 _TYPES = {

@@ -11,7 +11,8 @@ from evaluator.errors import InputError, first_few
 from evaluator.items import Item, Split
 from evaluator.metrics.base import Floats
 from evaluator.metrics.images import ImageSets
-from evaluator.tables import open_text, parse_json
+from evaluator.tables.json_files import parse_json
+from evaluator.tables.rows import open_text
 
 
 def _read(path: Path) -> Any:

@@ -7,7 +7,8 @@ from pathlib import Path
 from evaluator.benchmarks.cells import options_of
 from evaluator.benchmarks.plain import Format
 from evaluator.items import Answer, Item
-from evaluator.tables import Columns, Row, from_records, read_table
+from evaluator.tables import read_table
+from evaluator.tables.rows import Columns, Row, from_records
 
 _IMAGES = Columns({"pairs": "vqa_pairs qa_pairs"}, [])
 _CLOSED_RUN = Columns(

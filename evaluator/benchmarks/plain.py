@@ -8,7 +8,8 @@ from evaluator.benchmarks.cells import image_name, listed, options_of, other_col
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
-from evaluator.tables import Columns, Row, read_table
+from evaluator.tables import read_table
+from evaluator.tables.rows import Columns, Row
 
 IMAGE_EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|gif|nii|nii\.gz)$", re.IGNORECASE)
 IMAGE = "image image_path img_path file_name filename file image_name image_file img path"

@@ -8,16 +8,9 @@ from pathlib import Path
 from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item
-from evaluator.tables import (
-    DELIMITERS,
-    TEXT_SUFFIXES,
-    Columns,
-    Row,
-    open_text,
-    plain_name,
-    read_table,
-    split_lines,
-)
+from evaluator.tables import read_table
+from evaluator.tables.delimited import DELIMITERS, TEXT_SUFFIXES, split_lines
+from evaluator.tables.rows import Columns, Row, open_text, plain_name
 
 _ID_NAMES = f"{IMAGE_ID} id question_id {IMAGE}"
 _TEXT_NAMES = f"question questions {Format.question_columns['answer']} {Format.prediction_columns['answer']}"

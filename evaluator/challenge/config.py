@@ -20,12 +20,12 @@ from pydantic import (
 from evaluator.challenge.rules import Phase, Phases, Quota, Registration
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
-from evaluator.hub import REPO_ID
 from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Metric, SetMetric, sign_of
-from evaluator.tables import plain_name
+from evaluator.repos import REPO_ID
+from evaluator.tables.rows import plain_name
 
 FILE_NAME = "challenge.toml"
 _RESERVED_COLUMNS = {"index", "img_id", "image_id", "file_name", "image", "answer"}

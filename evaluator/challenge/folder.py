@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from evaluator.challenge.config import FILE_NAME, Config, Task
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 from evaluator.kinds import KINDS
 from evaluator.paths import write_whole
@@ -68,6 +68,10 @@ class Challenge:
     def require_splits(self, task: int) -> None:
         if problem := self.lacks(task):
             raise InputError(problem)
+
+    def require_media(self, names: Iterable[str], *, otherwise: str = "") -> None:
+        if lacking := sorted({name for name in names if not (self.media / name).exists()}):
+            raise InputError(f"{self.media} lacks {first_few(lacking)}. Import the source again{otherwise}.")
 
     def require_a_ready_task(self) -> None:
         if not self.ready_tasks:

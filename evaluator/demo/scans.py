@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-SIZE = 96
-_COLOURS = {"red": (215, 45, 45), "yellow": (225, 205, 50), "green": (55, 190, 80), "blue": (60, 95, 225)}
-_ROWS, _COLUMNS = ("upper", "middle", "lower"), ("left", "center", "right")
+from evaluator.demo.painter.submission_task2 import COLOURS, COLUMNS, ROWS, SIZE
 
 
 @dataclass(frozen=True)
@@ -33,13 +31,13 @@ def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[Question]]
     count = int(random.choice(5, p=[0.15, 0.3, 0.25, 0.2, 0.1]))
     cells = random.choice(9, count, replace=False)
     radii = sorted(random.choice([2, 3, 4, 6, 8, 10], count, replace=False), reverse=True)
-    colours = [str(name) for name in random.choice(list(_COLOURS), count)]
+    colours = [str(name) for name in random.choice(list(COLOURS), count)]
     for cell, radius, colour in zip(cells, radii, colours, strict=True):
         x, y = (np.array([cell % 3, cell // 3]) + 0.5) * SIZE / 3 + random.integers(-3, 4, 2)
-        faded = np.array(_COLOURS[colour]) + (105 - np.array(_COLOURS[colour])) * random.uniform(0, 0.65)
+        faded = np.array(COLOURS[colour]) + (105 - np.array(COLOURS[colour])) * random.uniform(0, 0.65)
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=tuple(map(int, faded)))
     noisy = np.asarray(image) + random.normal(0, 7, (SIZE, SIZE, 3))
-    place = f"{_ROWS[cells[0] // 3]}-{_COLUMNS[cells[0] % 3]}" if count else "none"
+    place = f"{ROWS[cells[0] // 3]}-{COLUMNS[cells[0] % 3]}" if count else "none"
     burden = "none" if count == 0 else "single" if count == 1 else "multiple"
     questions = [
         Question("yes/no", "Is there an instrument?", "yes" if has_instrument else "no"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from evaluator.errors import InputError
-from evaluator.tables import Columns, Row, from_records
+from evaluator.tables.rows import Columns, Row, from_records
 
 
 def dataset_rows(source: str, split: str | None, config: str | None, columns: Columns) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from evaluator.importing.finder import Finder
 from evaluator.importing.intake import MediaIntake
 from evaluator.importing.sources import Source, image_of, report_unreadable, source_rows
 from evaluator.items import Item, Split
-from evaluator.tables import Columns, Row
+from evaluator.tables.rows import Columns, Row
 
 _COLUMNS = {"prompt": "prompt caption text description", "image": IMAGE, "image_id": IMAGE_ID}
 

@@ -16,7 +16,8 @@ from evaluator.importing.hub_source import dataset_rows
 from evaluator.importing.intake import MediaIntake
 from evaluator.items import Item, Split
 from evaluator.kinds import KINDS
-from evaluator.tables import Columns, Row, plain_name, read_table
+from evaluator.tables import READERS, read_table
+from evaluator.tables.rows import Columns, Row, plain_name
 
 _MOST_LISTED = 30
 _IMPORT_AGAIN = "No split was changed. Mend them or --data_root and import again, which resumes"
@@ -43,7 +44,7 @@ class Source:
 def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
     if (path := Path(source.location)).is_file():
         return format_.question_rows(path, columns)
-    if path.suffix in (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".parquet"):
+    if path.suffix and path.suffix.lower() in READERS:
         raise InputError(f"{path} does not exist.")
     return dataset_rows(source.location, source.hub_split, source.hub_config, columns)
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from evaluator.errors import InputError
 from evaluator.metrics.base import Floats
-from evaluator.tables import Columns, Row, read_table
+from evaluator.tables import read_table
+from evaluator.tables.rows import Columns, Row
 
 _COLUMNS = Columns(
     {

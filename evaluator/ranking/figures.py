@@ -11,7 +11,7 @@ from markupsafe import Markup
 from evaluator.ranking.uncertainty import LEVEL, Interval
 
 MOST_PICTURED = 30
-TEMPLATES = Environment(
+HTML = Environment(
     loader=PackageLoader("evaluator.ranking", "html"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -49,16 +49,18 @@ def interval_plot(points: Sequence[Point], metric: str) -> Figure:
     first = floor(min(ends) / step)
     ticks = [step * n for n in range(first, max(first + 1, -floor(-max(ends) / step)) + 1)]
     names = [point.name for point in points]
-    caption = f"{metric}, with 95% intervals." + " Hollow marks are baselines." * any(
-        p.is_baseline for p in points
-    )
+    caption = f"{metric}, with 95% intervals."
+    if any(point.is_baseline for point in points):
+        caption += " Hollow marks are baselines."
     return Figure("intervals", caption, _svg("intervals.html", names, caption, points=points, ticks=ticks))
 
 
 def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> Figure:
     cells = [
         [
-            _Cell(share, f"{share * 100:.0f}" * (share >= 0.05), f"{name} has rank {rank} in {share:.1%}")
+            _Cell(
+                share, f"{share * 100:.0f}" if share >= 0.05 else "", f"{name} has rank {rank} in {share:.1%}"
+            )
             if share
             else None
             for rank, share in enumerate(own, start=1)
@@ -142,7 +144,7 @@ def _grid(
 def _svg(template: str, names: Sequence[str], caption: str, **values: object) -> Markup:
     labels = list(map(_label, names))
     return Markup(
-        TEMPLATES.get_template(template).render(values, labels=labels, left=_room(names), caption=caption)
+        HTML.get_template(template).render(values, labels=labels, left=_room(names), caption=caption)
     )
 
 

@@ -56,10 +56,8 @@ def rank_cases(
     """A missing case counts as `worst`, or else as the worst value in its task."""
     rankings, draws, missing, notes = {}, {}, {}, []
     for task, own in tasks.items():
-        is_missing, filler = (
-            np.isnan(own.values),
-            sign * np.nanmax(sign * own.values) if worst is None else worst,
-        )
+        is_missing = np.isnan(own.values)
+        filler = sign * np.nanmax(sign * own.values) if worst is None else worst
         values, resampler = np.where(is_missing, filler, own.values), Resampler(own.clusters, seed=seed)
         missing[task] = {
             name: [own.cases[at] for at in np.flatnonzero(lacks)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaluator.ranking.figures import TEMPLATES, Figure
+from evaluator.ranking.figures import HTML, Figure
 from evaluator.ranking.resampling import LEAST_CLUSTERS, RESAMPLES
 from evaluator.ranking.schemes import MEAN_RANK, Schemes
 
@@ -103,7 +103,7 @@ def scheme_tables(schemes: Schemes | None) -> list[Table]:
 
 def paper_files(title: str, sections: Sequence[Section]) -> dict[str, str]:
     files = {
-        "report.html": TEMPLATES.get_template("paper.html").render(title=title, sections=sections),
+        "report.html": HTML.get_template("paper.html").render(title=title, sections=sections),
         "tables.md": "\n".join(_markdown(sections)),
         "tables.tex": "\n".join(["% Needs \\usepackage{booktabs}.", *_latex(sections)]),
     }

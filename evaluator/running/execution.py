@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from evaluator.errors import Failed, Failure, Reason
-from evaluator.hub import check_submittable
 from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
 from evaluator.metrics import cautions
+from evaluator.repos import check_submittable
 from evaluator.running import snapshots
 from evaluator.running.budget import mark_used
 from evaluator.running.command import Ended, Pin
@@ -41,13 +41,8 @@ class Execution:
         on_stage: Callable[[Progress], None] = lambda progress: None,
     ) -> None:
         self.stop = threading.Event()
-        self._machine, self._job, self._inputs, self._gpu, self._on_stage = (
-            machine,
-            job,
-            inputs,
-            gpu,
-            on_stage,
-        )
+        self._machine, self._job, self._inputs = machine, job, inputs
+        self._gpu, self._on_stage = gpu, on_stage
         self._log, self._hidden_log = Log(job.limits.log_kb * 1024), Log(job.limits.log_kb * 1024)
         self._stage, self._started = Stage.FETCH, time.monotonic()
         self._warnings: list[str] = []

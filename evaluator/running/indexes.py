@@ -11,6 +11,8 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from evaluator.hub import host_and_port
+
 # In a process of its own, because importing pip changes how the importer treats setuptools.
 _ASK_PIP = """
 import json
@@ -60,8 +62,7 @@ def find_indexes() -> Indexes:
         # Requirements files are written for pip, which takes the best version of all indexes.
         "UV_INDEX_STRATEGY": "unsafe-best-match",
     }
-    urls = [urlsplit(url) for url in (*default_urls, *extra_urls, *link_urls)]
-    hosts = [f"{url.hostname}:{url.port or (443 if url.scheme == 'https' else 80)}" for url in urls]
+    hosts = map(host_and_port, (*default_urls, *extra_urls, *link_urls))
     return Indexes({name: value for name, value in env.items() if value}, [*hosts, pip["file_host"]], folders)
 
 

@@ -72,11 +72,8 @@ def find_cuda_problem(sandbox: Sandbox, state: Path, gpu: Gpu) -> str | None:
     with tempfile.TemporaryDirectory(prefix="selftest-", dir=state) as name:
         Path(name).chmod(0o755)
         work, tmp = (sandbox.make_writable(Path(name, part)) for part in ("work", "tmp"))
-        argv = [PYTHON, "-I", "-S", GUEST / "cuda.py"]
-        log, command = (
-            Log(8192),
-            Command(list(map(str, argv)), work, tmp, 120, Limits(), writable=[work], gpus=[gpu]),
-        )
+        argv: list[str | Path] = [PYTHON, "-I", "-S", GUEST / "cuda.py"]
+        command, log = Command(argv, work, tmp, 120, Limits(), writable=[work], gpus=[gpu]), Log(8192)
         try:
             if sandbox.run(command, log, threading.Event()).status == 0:
                 return None

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
-from evaluator.hub import Hub, Repo, RepoFile, check_size
+from evaluator.hub import Hub
+from evaluator.repos import Repo, RepoFile, check_size
 
 _PARALLEL_FILES = 4
 

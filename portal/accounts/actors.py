@@ -1,7 +1,7 @@
 """Every rule and query takes an `Actor`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -40,7 +40,7 @@ class Actor:
     def require_organizer(self) -> None:
         if not self.is_organizer:
             fix = " A key needs the rights of one: choose them when you make it, on the Submit tab."
-            raise NotAllowed("Only organizers can do this." + fix * self.by_key)
+            raise NotAllowed(f"Only organizers can do this.{fix if self.by_key else ''}")
 
     def require_runner(self) -> None:
         if not self.is_runner:
@@ -74,11 +74,10 @@ def find_actor(portal: Portal, sub: str | None) -> Actor:
 
 
 def actor_of(portal: Portal, user: User) -> Actor:
+    actor = Actor(user.id, user.name, user.team_id, tuple(user.writable_orgs), sub=user.sub)
     if user.sub.startswith(TRY_OUT_PREFIX):
-        is_organizer = user.name == TRY_OUT_ORGANIZER
-    else:
-        is_organizer = bool({user.sub.lower(), user.name.lower()}.intersection(portal.settings.organizers))
-    return Actor(user.id, user.name, user.team_id, tuple(user.writable_orgs), is_organizer, user.sub)
+        return replace(actor, is_organizer=user.name == TRY_OUT_ORGANIZER)
+    return replace(actor, is_organizer=actor.is_among(portal.settings.organizers))
 
 
 def new_team(session: Session, name: str) -> Team:

@@ -18,12 +18,12 @@ def backup(
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
     from portal.store.challenge_copy import challenge_files, put_challenge
-    from portal.store.mirror import DATABASE, Mirror
+    from portal.store.folder import existing_data_folder
+    from portal.store.mirror import Mirror
     from portal.store.storage import SIGN, FolderStorage
 
     files = challenge_files(Challenge(folder), hidden_media=not media_on_runners)
-    if not ((data := data_dir or folder / "state") / DATABASE).exists():
-        raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir.")
+    data = existing_data_folder(folder, data_dir)
     if any(to.glob("*")):
         raise InputError(f"{to} is not empty. Each backup needs a folder of its own.")
     to.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,13 +46,14 @@ def restore(
     from evaluator.errors import InputError
     from portal.settings import Settings
     from portal.store.challenge_copy import get_challenge
-    from portal.store.mirror import DATABASE, Mirror
+    from portal.store.folder import DATABASE, data_folder
+    from portal.store.mirror import Mirror
     from portal.store.storage import open_storage
 
-    settings, data = Settings.from_environment(), data_dir or folder / "state"
+    settings, data = Settings.from_environment(), data_folder(folder, data_dir)
     if (data / DATABASE).exists():
         raise InputError(f"{data} holds a portal's data already. Move it away, or choose another --data-dir.")
-    token = settings.storage_token.get_secret_value() if settings.storage_token else get_token()
+    token = settings.token_for_storage or get_token()
     storage = open_storage(source, token=token, endpoint=settings.hf_endpoint)
     if not (folder / FILE_NAME).exists():
         if any(folder.glob("*")):
@@ -60,6 +61,6 @@ def restore(
         get_challenge(storage, folder.resolve())
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     Mirror(storage, data).restore(earlier=earlier, is_own=source == settings.storage)
-    print(f"Restored. Start it with: medvqa serve {folder}" + f" --data-dir {data}" * bool(data_dir))
+    print(f"Restored. Start it with: medvqa serve {folder}{f' --data-dir {data}' if data_dir else ''}")
     if settings.storage:
         print("Name a new, empty MEDVQA_STORAGE first, unless this is to take the running portal's place.")

@@ -12,7 +12,8 @@ def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
         timeout: Timeout = None,
         as_json: AsJson = False,
     ) -> None:
-        from portal.cli.evaluation import evaluate_repo, print_evaluation
+        from portal.cli.evaluation import evaluate_repo
+        from portal.cli.evaluation_report import print_evaluation
 
         result = evaluate_repo(competition, task, repo_id, revision=revision, timeout=timeout)
         print_evaluation(result, as_json=as_json, by_group=by_group)

@@ -23,7 +23,7 @@ def deploy(
 
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
-    from evaluator.hub import REPO_ID
+    from evaluator.repos import REPO_ID
     from evaluator.sharing import hub_errors
     from portal.remote.client import address_of
     from portal.remote.space import plan_deployment
@@ -56,10 +56,8 @@ def deploy(
             "MEDVQA_CHALLENGE_TOKEN is not set. Unless the Space has it from before, it cannot read gated "
             "repos."
         )
-    url, media = (
-        address_of(f"huggingface.co/spaces/{space}"),
-        " --media FOLDER" * any("--media" in step.text for step in steps),
-    )
+    url = address_of(f"huggingface.co/spaces/{space}")
+    media = " --media FOLDER" if any("--media" in step.text for step in steps) else ""
     print(
         f"Once it is built, sign in at {url} and make a runner's key under Admin → Queue. On the GPU "
         "machine:",

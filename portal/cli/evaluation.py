@@ -1,6 +1,5 @@
-"""What the commands that run a repo share: finding the challenge and the repo, and printing the result."""
+"""What the commands that run a repo share: finding the challenge and the repo, and running it."""
 
-import json
 import re
 import sys
 import tempfile
@@ -8,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import typer
 from huggingface_hub import get_token
 
 from evaluator.benchmarks import find_config
@@ -16,15 +14,14 @@ from evaluator.challenge.config import FILE_NAME, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError, Reason
-from evaluator.hub import Hub, parse_repo
-from evaluator.items import Split
+from evaluator.hub import Hub
 from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate, rehearse
+from evaluator.repos import parse_repo
 from evaluator.running.job import Progress
 from evaluator.running.machine import Machine
 from evaluator.sharing import hub_owners
 from portal.cli.progress import LogPrinter
-from portal.cli.score_tables import print_scores
 from portal.remote.client import Client
 
 
@@ -78,10 +75,8 @@ def validate_repo(
         if client:
             offer = client.offer()
             print(f"Validating for task {number} of {offer.config.name}, at {client.url}.", file=sys.stderr)
-            challenge, rows = (
-                client.sample(offer.config, number, Path(scratch)),
-                offer.hidden_rows[str(number)],
-            )
+            challenge = client.sample(offer.config, number, Path(scratch))
+            rows = offer.hidden_rows[str(number)]
         else:
             challenge, bundled = find_challenge(competition)
             folders, rows = bundled | folders, len(challenge.hidden_items(number))
@@ -139,30 +134,3 @@ def _printer() -> Callable[[Progress], None]:
         hidden_log(progress.hidden_log)
 
     return report
-
-
-def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = False) -> None:
-    """Exits if it failed."""
-    if as_json:
-        shown = result.scores.get(Split.PUBLIC) or result.scores.get(Split.SAMPLE)
-        report: dict[str, object] = {
-            "status": "failed" if result.failure else "scored",
-            "reason": result.failure and result.failure.reason,
-            "message": result.failure and result.failure.message,
-            "commit": result.commit,
-            "warnings": result.warnings,
-            **result.record.model_dump(mode="json"),
-        }
-        for prefix, scores in (("", shown), ("private_", result.scores.get(Split.PRIVATE))):
-            report[f"{prefix}scores"] = scores.scores if scores else {}
-            if by_group:
-                report[f"{prefix}by_group"] = scores.by_group if scores else {}
-        print(json.dumps(report))
-    else:
-        for split in result.scores:
-            print_scores(split, result.scores[split], by_group=by_group)
-        for warning in result.warnings:
-            print(f"Warning: {warning}", file=sys.stderr)
-    if result.failure:
-        print(f"Failed ({result.failure.reason}). {result.failure.message}", file=sys.stderr)
-        raise typer.Exit(1)

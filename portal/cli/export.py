@@ -19,9 +19,5 @@ def export(
     from portal.cli.organizer_files import fetch, unpack
     from portal.results import export as exporting
 
-    unpack(
-        fetch(
-            folder, data_dir, portal, f"export.zip?sealed={sealed}", partial(exporting.export, sealed=sealed)
-        ),
-        out,
-    )
+    make = partial(exporting.export, sealed=sealed)
+    unpack(fetch(folder, data_dir, portal, f"export.zip?sealed={sealed}", make), out)

@@ -42,7 +42,7 @@ def import_(
     from evaluator.importing.sources import Source
     from evaluator.importing.splits import parse_shares
     from evaluator.ranking.resampling import LEAST_CLUSTERS
-    from evaluator.tables import LacksColumns
+    from evaluator.tables.rows import LacksColumns
     from portal.cli.progress import counting
 
     challenge = Challenge(folder)
@@ -65,7 +65,9 @@ def import_(
         )
         state = " (unchanged)" if name in done.unchanged else ""
         units = len({item.unit for item in items})
-        print(f"{name}: {len(items):,} rows on {images:,} images{f', {units:,} by {by}' * bool(by)}{state}")
+        print(
+            f"{name}: {len(items):,} rows on {images:,} images{f', {units:,} by {by}' if by else ''}{state}"
+        )
         if name in ("public", "private") and units < LEAST_CLUSTERS:
             print(
                 f"  Its ranking will have no intervals: they need {LEAST_CLUSTERS} independent units, not "

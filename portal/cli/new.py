@@ -18,9 +18,9 @@ def new(
     """Write a starter repo for a task."""
     from evaluator.benchmarks import find_config
     from evaluator.errors import InputError
-    from evaluator.hub import parse_repo
     from evaluator.kinds import KINDS, script_name
     from evaluator.paths import TEMPLATES
+    from evaluator.repos import parse_repo
     from portal.remote.client import Client
 
     client = None if competition else Client.find(portal)

@@ -8,13 +8,12 @@ from pathlib import Path
 from typer import BadParameter
 
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError
 from evaluator.paths import home
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.opening import look_into
 from portal.remote.client import Client
-from portal.store.mirror import DATABASE
+from portal.store.folder import data_folder, existing_data_folder
 
 
 def fetch(
@@ -25,11 +24,9 @@ def fetch(
     if url:
         raise BadParameter("give either a folder or --portal.")
     if str(folder) == "demo" and not folder.exists():
-        folder, data = (data or home() / "demo") / "challenge", (data or home() / "demo") / "state"
-    challenge = Challenge(folder)
-    if not ((data := data or folder / "state") / DATABASE).exists():
-        raise InputError(f"{data} holds no portal's data. Name the folder with --data-dir, or use --portal.")
-    with look_into(challenge, data) as portal:
+        demo = data or home() / "demo"
+        folder, data = demo / "challenge", data_folder(demo)
+    with look_into(Challenge(folder), existing_data_folder(folder, data)) as portal:
         return make(portal, Actor(name="the command line", is_organizer=True))
 
 

@@ -11,9 +11,7 @@ def report(
     from portal.results.boards import Boards
     from portal.results.report import write_report
 
-    unpack(
-        fetch(
-            folder, data_dir, portal, "report.zip", lambda own, actor: write_report(own, Boards(own), actor)
-        ),
-        out,
+    content = fetch(
+        folder, data_dir, portal, "report.zip", lambda own, actor: write_report(own, Boards(own), actor)
     )
+    unpack(content, out)

@@ -16,7 +16,7 @@ def status(
     from portal.remote.client import Client
 
     client = Client.require(portal)
-    found = [client.get(f"/submissions/{submission}")] if submission else client.get("/submissions")
+    found = client.submissions(submission)
     if wait and found:
         follow(client, found[0]["id"], as_json=as_json)
     elif as_json:
@@ -31,8 +31,6 @@ def logs(submission: Number = None, portal: PortalUrl = "") -> None:
     from portal.remote.client import Client
 
     client = Client.require(portal)
-    if not (
-        found := [client.get(f"/submissions/{submission}")] if submission else client.get("/submissions")
-    ):
+    if not (found := client.submissions(submission)):
         raise InputError("Your team has no submission yet.")
     print(client.request("GET", f"/runs/{found[0]['runs'][-1]['id']}/log").text, end="")

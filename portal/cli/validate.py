@@ -11,7 +11,8 @@ def validate(
     as_json: AsJson = False,
 ) -> None:
     """Install and rehearse a repo here, as the portal will."""
-    from portal.cli.evaluation import portal_for, print_evaluation, validate_repo
+    from portal.cli.evaluation import portal_for, validate_repo
+    from portal.cli.evaluation_report import print_evaluation
 
     client = portal_for(competition, portal)
     result = validate_repo(competition, client, task, repo_id, revision=revision, timeout=timeout)

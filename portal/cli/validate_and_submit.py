@@ -19,7 +19,8 @@ def validate_and_submit(
     """Validate, share the repo with the organizers, and submit."""
     from evaluator.errors import InputError
     from evaluator.sharing import hub_errors, hub_user, plan_sharing
-    from portal.cli.evaluation import find_repo, print_evaluation, validate_repo
+    from portal.cli.evaluation import find_repo, validate_repo
+    from portal.cli.evaluation_report import print_evaluation
     from portal.cli.following import acknowledge
     from portal.remote.client import Client
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Split
-from evaluator.tables import Columns, Row, plain_name, read_table
+from evaluator.tables import read_table
+from evaluator.tables.rows import Columns, Row, plain_name
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal

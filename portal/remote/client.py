@@ -5,6 +5,7 @@ import os
 import re
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -99,6 +100,10 @@ class Client:
         except ValueError:
             raise InputError(f"{self.url} is not a medvqa portal.") from None
 
+    def submissions(self, only: int | None = None) -> list[Any]:
+        """The team's, newest first."""
+        return [self.get(f"/submissions/{only}")] if only else list(self.get("/submissions"))
+
     def offer(self) -> Offer:
         reply = self.get("/challenge")
         try:
@@ -145,8 +150,11 @@ def _http() -> httpx2.Client:
 
 def _detail(response: httpx2.Response) -> str:
     """The portal's own words. A proxy in front of it has none."""
-    is_ours = "json" in response.headers.get("content-type", "") and "reason" in response.json()
-    return str(response.json()["detail"]) if is_ours else ""
+    with suppress(ValueError):
+        match response.json():
+            case {"detail": detail, "reason": _}:
+                return str(detail)
+    return ""
 
 
 def address_of(url: str) -> str:

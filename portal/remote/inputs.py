@@ -84,10 +84,8 @@ class InputCache:
         """Checking 70 GB takes long, so a file is checked again only once it has changed."""
         if not path.is_file() or not (status := path.stat()).st_mode & 0o004:
             return False
-        stamp, mark = (
-            f"{path} {status.st_size} {status.st_mtime_ns}".encode(),
-            self._root / "checked" / path.name,
-        )
+        stamp = f"{path} {status.st_size} {status.st_mtime_ns}".encode()
+        mark = self._root / "checked" / path.name
         if mark.exists() and mark.read_bytes() == stamp:
             return True
         if is_good := is_intact(path):

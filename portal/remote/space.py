@@ -78,7 +78,7 @@ def plan_deployment(
         {} if known else {"MEDVQA_STORAGE_TOKEN": own_token, "MEDVQA_SESSION_SECRET": secrets.token_hex(32)}
     )
     for name, value in (first | dict(tokens)).items():
-        whose = " to your own token" * (value == own_token)
+        whose = " to your own token" if value == own_token else ""
         steps.append(Step(f"set the secret {name}{whose}", partial(api.add_space_secret, space, name, value)))
     chosen = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
     for name, value in {
@@ -89,8 +89,10 @@ def plan_deployment(
         if variables.get(name) != value:
             steps.append(Step(f"set {name} to {value}", partial(api.add_space_variable, space, name, value)))
     steps.append(Step(f"upload the portal's code to {space}", partial(_upload_code, api, space, challenge)))
-    # The code may be the same as before, and the challenge is read at start-up.
-    return [*steps, *[Step("restart the Space", partial(api.restart_space, space))] * has_space]
+    if has_space:
+        # The code may be the same as before, and the challenge is read at start-up.
+        steps.append(Step("restart the Space", partial(api.restart_space, space)))
+    return steps
 
 
 def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:

@@ -2,8 +2,6 @@
 
 import threading
 import time
-from concurrent.futures import Future
-from dataclasses import dataclass, field
 
 from sqlalchemy import select
 
@@ -11,41 +9,21 @@ from evaluator.challenge.config import Task
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from evaluator.ranking.schemes import Schemes, compare_schemes
-from evaluator.ranking.uncertainty import Difference, difference
+from evaluator.ranking.uncertainty import Difference
 from portal.accounts.actors import VISITOR, Actor
 from portal.context import Portal
-from portal.results.certainty import Certainty, outwards
-from portal.results.leaderboard import Leaderboard, Row, board_of, ranked, scored_entries
-from portal.results.releases import Preview, Released, digest_of, publish, stored_releases
+from portal.results.certainty import Certainty
+from portal.results.leaderboard import Row, board_of, ranked, scored_entries
+from portal.results.releases import Preview, digest_of, publish, stored_releases
+from portal.results.standings import Standings
 from portal.store.tables import Team
-from portal.submissions.entries import DECIMALS, final_entries
+from portal.submissions.entries import final_entries
 
 # Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
 _SECONDS_FOR_THE_REST = 2
 # At a deadline scores come several a second, and submissions must keep most of the processor.
 _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 30, 3
 _PORTAL_ITSELF = Actor(is_organizer=True)
-
-
-@dataclass(frozen=True)
-class Standings:
-    """All that the public may know of a task, at one moment."""
-
-    board: Leaderboard
-    entries: list[Row]
-    releases: list[Released]
-    certainty: Certainty
-    # Pages and files that were made from it. They go when it goes.
-    made: dict[object, Future[tuple[bytes, str]]] = field(default_factory=dict)
-
-    @property
-    def headline(self) -> Leaderboard:
-        return self.releases[-1].board if self.releases else self.board
-
-    def release(self, number: int) -> Released:
-        if not 1 <= number <= len(self.releases):
-            raise NotAllowed("There is no such release.")
-        return self.releases[number - 1]
 
 
 class Boards:
@@ -94,25 +72,15 @@ class Boards:
 
     def entry(self, submission: int) -> tuple[Standings, Row]:
         for standings in self._standings.values():
-            for row in standings.entries:
-                if row.submission == submission:
-                    return standings, row
+            if row := standings.by_submission.get(submission):
+                return standings, row
         raise NotAllowed("There is no such entry on the board.")
 
     def compare(self, one: int, other: int) -> Difference | None:
         (standings, first), (others, second) = self.entry(one), self.entry(other)
         if standings.board.task != others.board.task:
             raise InputError("The two entries are of different tasks.")
-        draws = standings.certainty.draws(first), standings.certainty.draws(second)
-        if not (draws[0] and draws[1]):
-            return None
-        found = difference(draws[0], draws[1])
-        # No more digits than the scores have, since a script can write in them.
-        return Difference(
-            round(first.scores[standings.board.rank_by] - second.scores[standings.board.rank_by], DECIMALS),
-            found.interval and outwards(found.interval),
-            found.p_value and round(found.p_value, DECIMALS),
-        )
+        return standings.compare(first, second)
 
     def preview(self, actor: Actor, number: int) -> Preview:
         """The final ranking as a release would freeze it."""
@@ -138,10 +106,8 @@ class Boards:
         portal, final = self._portal, Split(task.final_split)
         with portal.database.reading() as session:
             entries = scored_entries(portal, session, VISITOR, task, Split.PUBLIC)
-            releases, chosen = (
-                stored_releases(session, task.number),
-                set(final_entries(portal, session, task)),
-            )
+            releases = stored_releases(session, task.number)
+            chosen = set(final_entries(portal, session, task))
             sealed = scored_entries(portal, session, _PORTAL_ITSELF, task, final, only=chosen)
         certainty = self._certainty(task, Split.PUBLIC)
         board = certainty.judge(board_of(portal, task, Split.PUBLIC, entries))
@@ -157,10 +123,9 @@ class Boards:
             result = self._certainty(task, final).judge(board_of(portal, task, final, sealed))
             lacking = chosen - {row.submission for row in sealed}
             unscored = sorted({row.team for row in entries if row.submission in lacking})
-            is_released = bool(releases) and digest_of(releases[-1].board) == digest_of(result)
-            self._previews[task.number] = Preview(
-                result, digest_of(result), unscored, len(releases) + 1, is_released
-            )
+            digest = digest_of(result)
+            is_released = bool(releases) and digest_of(releases[-1].board) == digest
+            self._previews[task.number] = Preview(result, digest, unscored, len(releases) + 1, is_released)
 
     def _certainty(self, task: Task, split: Split) -> Certainty:
         challenge, known = self._portal.challenge, self._certainties.get((task.number, split))

@@ -23,10 +23,11 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.accounts.registration import registrants
 from portal.context import Portal
-from portal.results.boards import Boards, Standings
+from portal.results.boards import Boards
 from portal.results.figures import certainty_figures, heat_maps
 from portal.results.layout import all_rows, breakdowns, titles
 from portal.results.leaderboard import Row
+from portal.results.standings import Standings
 from portal.store.tables import Source, Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
@@ -161,14 +162,14 @@ def _methods(portal: Portal, task: Task, standings: Standings) -> str:
         f"{len(standings.releases)}."
         if standings.releases
         else "These results are not final: each team is shown with its best public entry.",
-        f"Image features were taken from {board.encoder}." * bool(board.encoder),
-        "This split's answers are published elsewhere." * board.answers_published,
-        "The benchmark defines no official score for this task." * task.unofficial,
+        f"Image features were taken from {board.encoder}." if board.encoder else "",
+        "This split's answers are published elsewhere." if board.answers_published else "",
+        "The benchmark defines no official score for this task." if task.unofficial else "",
         board.caveat or STATISTICS.format(unit=board.unit, bounded="metrics of text"),
     ]
     return " ".join(filter(None, sentences))
 
 
 def _name(row: Row) -> str:
-    mark = " (reported)" if row.source == Source.REPORTED else " (baseline)" * row.is_baseline
+    mark = " (reported)" if row.source == Source.REPORTED else " (baseline)" if row.is_baseline else ""
     return row.team + mark

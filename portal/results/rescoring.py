@@ -61,10 +61,8 @@ def start_rescoring(
                 raise InputError(
                     f"No hidden question has the key {key[:80]!r}. A predictions file lists the keys."
                 )
-            right, options = (
-                [text.strip() for text in given if text.strip()],
-                items[key].inputs.get("options"),
-            )
+            right = [text.strip() for text in given if text.strip()]
+            options = items[key].inputs.get("options")
             if not right or (task.kind == "choices" and options and not set(right) <= set(options)):
                 raise InputError(
                     f"{key} needs " + (f"one of {', '.join(options)}." if options else "a reference.")

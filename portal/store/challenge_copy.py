@@ -6,7 +6,6 @@ from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError, first_few
 from evaluator.items import Split
 from portal.store.packs import Contents, read_contents, unpack, write_pack
 from portal.store.storage import MANIFEST, Conflict, Storage, StorageError
@@ -26,8 +25,7 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
         for item in challenge.items(task.number, split)
         for name in item.files
     }
-    if lacking := sorted(name for name in media if not (challenge.media / name).exists()):
-        raise InputError(f"{challenge.media} lacks {first_few(lacking)}. Import the source again.")
+    challenge.require_media(media)
     paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
     for encoder in (folder / task.encoder for task in tasks if task.encoder):
         if encoder.is_dir() and encoder.resolve().is_relative_to(folder):

@@ -23,6 +23,7 @@ _BURST, _SECONDS_A_COMMIT, _HUB_GAP_SECONDS = 60, 60, 2.5
 # What nobody is watching leaves this many to submissions.
 _RESERVE = 45
 _UNASKED_SECONDS = 300
+_LAST_COPY_SECONDS = 25
 _logger = logging.getLogger(__name__)
 
 
@@ -78,15 +79,9 @@ class Copies:
         except TimeoutError:
             raise StorageError(NOT_SAFE) from None
 
-    def wait(self, *, seconds: float) -> None:
-        try:
-            self.request().result(seconds)
-        except TimeoutError:
-            raise StorageError(NOT_SAFE) from None
-
     def close(self) -> None:
-        with suppress(StorageError):
-            self.wait(seconds=25)
+        with suppress(StorageError, TimeoutError):
+            self.request().result(_LAST_COPY_SECONDS)
         with self._changed:
             self._is_closed = True
             self._changed.notify()

@@ -13,10 +13,11 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from evaluator.paths import write_whole
+from portal.store.folder import DATABASE, FILES
 from portal.store.packs import Contents, Pack, read_contents, unpack, write_pack
 from portal.store.storage import MANIFEST, Head, Storage, StorageError
 
-DATABASE, FILES, STATE = "portal.sqlite", "files", "state"
+STATE = "state"
 DATABASES_KEPT = 3
 # A smaller pack is written again with the next copy's files, so that packs stay few.
 _FULL_PACK_BYTES = 2 << 20

@@ -165,9 +165,8 @@ class HubStorage:
             yield
         except errors.HfHubHTTPError as error:
             status = error.response.status_code
-            fix = " Check its name, and that MEDVQA_STORAGE_TOKEN may write to it." * (
-                status in (401, 403, 404)
-            )
+            is_refused = status in (401, 403, 404)
+            fix = " Check its name, and that MEDVQA_STORAGE_TOKEN may write to it." if is_refused else ""
             kind = Conflict if status in (409, 412) else StorageError
             raise kind(f"The Hub answered with status {status} for {self._repo_id}.{fix}") from None
         except (httpx2.HTTPError, OSError, RuntimeError, ValueError) as error:

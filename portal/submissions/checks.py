@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
 from evaluator.errors import Failed, Reason
-from evaluator.hub import Repo, check_submittable
 from evaluator.kinds import script_name
 from evaluator.limits import MB
+from evaluator.repos import Repo, check_submittable
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.tables import Submission

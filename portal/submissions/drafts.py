@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, func, select
 
 from evaluator.errors import InputError, NotAllowed
-from evaluator.hub import parse_repo
+from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.tables import Draft

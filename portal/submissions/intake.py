@@ -6,7 +6,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure
-from evaluator.hub import parse_repo
+from evaluator.repos import parse_repo
 from evaluator.running.job import Stage
 from portal.accounts.actors import Actor
 from portal.context import Portal

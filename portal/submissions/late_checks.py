@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure, Reason
-from evaluator.hub import Repo
+from evaluator.repos import COMMIT, Repo
 from evaluator.running.job import Stage
 from portal.accounts.actors import actor_of
 from portal.context import Portal
@@ -67,7 +67,7 @@ def _model_flag(portal: Portal, model: str, commit: str, arrival: datetime) -> s
         if error.failure.fault == "platform":
             raise
         return f"It loaded {model} at {commit[:7]}, which the Hub does not show."
-    return f"It loaded {model} at {commit[:7]}, which was made after it arrived." * is_new
+    return f"It loaded {model} at {commit[:7]}, which was made after it arrived." if is_new else ""
 
 
 def _last_arrival(entry: Submission) -> datetime:
@@ -85,7 +85,7 @@ def _check_late(portal: Portal, run_id: int) -> bool:
     try:
         if entry.task not in [task.number for task in portal.challenge.ready_tasks]:
             raise Failed(Reason.PLATFORM_ERROR, "The task has been removed.")
-        is_exact = re.fullmatch(r"[0-9a-f]{40}", revision or "") is not None
+        is_exact = re.fullmatch(COMMIT, revision or "") is not None
         if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, entry.accepted_at)):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
         checked = check_repo(

@@ -3,16 +3,14 @@
 from pathlib import Path
 
 import gradio as gr
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from starlette.middleware.sessions import SessionMiddleware
 
-from evaluator.errors import Failed, MedVQAError, NotAllowed
+from evaluator.errors import MedVQAError
 from portal.context import Portal
 from portal.distribution import VERSION
 from portal.queue.leases import DatabaseQueue
-from portal.rates import TooOften
 from portal.results.boards import Boards
 from portal.web import board_pages
 from portal.web.api import api_routes
@@ -20,10 +18,10 @@ from portal.web.durable import Durable
 from portal.web.guard import Guard
 from portal.web.old_client import old_client_routes
 from portal.web.page import build_page
+from portal.web.refusals import name_the_field, refuse, refuse_half_a_character
 from portal.web.sign_in import sign_in_routes
 
 _SESSION_SECONDS = 7 * 24 * 3600
-_STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
 
 
 def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_secret: str) -> FastAPI:
@@ -35,9 +33,9 @@ def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_
         docs_url=None,
         redoc_url=None,
         exception_handlers={
-            MedVQAError: _refuse,
-            RequestValidationError: _name_the_field,
-            UnicodeEncodeError: _not_text,
+            MedVQAError: refuse,
+            RequestValidationError: name_the_field,
+            UnicodeEncodeError: refuse_half_a_character,
         },
     )
 
@@ -77,19 +75,3 @@ def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_
         mcp_server=False,
     )
     return app
-
-
-async def _refuse(request: Request, error: MedVQAError) -> JSONResponse:
-    reason = error.failure.reason if isinstance(error, Failed) else None
-    return JSONResponse({"detail": str(error), "reason": reason}, _STATUS.get(type(error), 400))
-
-
-async def _name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
-    problems = (
-        f"{'.'.join(map(str, one['loc'][1:])) or 'The request'}: {one['msg']}." for one in error.errors()[:5]
-    )
-    return JSONResponse({"detail": " ".join(problems).encode(errors="replace").decode(), "reason": None}, 422)
-
-
-async def _not_text(request: Request, error: UnicodeEncodeError) -> JSONResponse:
-    return JSONResponse({"detail": "The request holds half a Unicode character.", "reason": None}, 400)

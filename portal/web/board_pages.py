@@ -11,10 +11,11 @@ from evaluator.errors import MedVQAError
 from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
 from portal.rates import TooOften
-from portal.results.boards import Standings
 from portal.results.figures import certainty_figures
 from portal.results.layout import all_rows, titles
+from portal.results.standings import Standings
 from portal.web.api.calls import Here, Id, Ranked, made_once
+from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
@@ -89,10 +90,8 @@ def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Resp
 def _board(portal: Portal, standings: Standings, view: View) -> str:
     if view.query(page=view.page):
         _count(portal)
-    task, number = (
-        portal.task(standings.board.task),
-        len(standings.releases) if view.release is None else view.release,
-    )
+    task = portal.task(standings.board.task)
+    number = len(standings.releases) if view.release is None else view.release
     release = standings.release(number) if number else None
     board = release.board if release else standings.board
     every = standings.entries if view.show == "all" and not release else all_rows(board)
@@ -128,7 +127,4 @@ def _count(portal: Portal) -> None:
 
 
 def _refusal(portal: Portal, error: MedVQAError) -> Response:
-    return HTMLResponse(
-        render("problem.html", config=portal.challenge.config, text=str(error)),
-        429 if isinstance(error, TooOften) else 404,
-    )
+    return problem_page(portal, 429 if isinstance(error, TooOften) else 404, str(error))

@@ -1,11 +1,11 @@
 """Holds back the reply to a change until the change is in the storage."""
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from portal.store.copies import Copies
 from portal.store.storage import StorageError
+from portal.web.refusals import refusal
 
 # A lost lease or report only makes a job run again.
 _NEVER_WAITS = "/api/v1/runner/"
@@ -34,7 +34,7 @@ class Durable:
             if held[0]["status"] < 300:
                 await self._copies.arrival(urgent=not (is_rating or path == f"{_RATINGS}saved"))
         except StorageError as error:
-            await JSONResponse({"detail": str(error), "reason": None}, 503)(scope, receive, send)
+            await refusal(503, str(error))(scope, receive, send)
             return
         for message in held:
             await send(message)

@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import re
+from functools import partial
 from typing import Annotated
 
 import httpx2
@@ -25,6 +26,7 @@ from portal.accounts.actors import (
 )
 from portal.accounts.keys import KEY_PREFIX, actor_by_key
 from portal.context import Portal
+from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
 _WRITING_ROLES = ("admin", "write")
@@ -66,8 +68,7 @@ def sign_in_routes(portal: Portal) -> APIRouter:
         client_kwargs={"scope": "openid profile read-memberships", "code_challenge_method": "S256"},
     )
 
-    def problem(status: int, text: str) -> Response:
-        return HTMLResponse(render("problem.html", config=portal.challenge.config, text=text), status)
+    problem = partial(problem_page, portal)
 
     @router.get("/login")
     async def login(request: Request) -> Response:

@@ -3,7 +3,8 @@ import socket
 import pytest
 
 from evaluator.errors import Failed, Reason
-from evaluator.hub import Hub, parse_repo
+from evaluator.hub import Hub
+from evaluator.repos import parse_repo
 from tests.support.hub import ACCOUNT, TOKEN
 from tests.support.repos import write_folder
 

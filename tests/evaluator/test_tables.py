@@ -7,7 +7,8 @@ import pytest
 from openpyxl import Workbook
 
 from evaluator.errors import InputError
-from evaluator.tables import Columns, read_table
+from evaluator.tables import read_table
+from evaluator.tables.rows import Columns
 
 COLUMNS = Columns({"image": "image file", "answer": "answer label"}, ["image", "answer"])
 ROWS = [("007", "None"), ("b", "NA"), ("c", "pink; red, white"), ("d", "2")]

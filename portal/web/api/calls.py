@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.results.boards import Boards, Standings
+from portal.results.boards import Boards
+from portal.results.standings import Standings
 from portal.web.sign_in import who
 
 _MOST_KEPT = 100

@@ -48,7 +48,7 @@ on_hub, in_folder = (pytest.mark.parametrize("start", [kind], indirect=True) for
 def write(portal, name):
     portal.files.put(f"runs/{name}", name.encode())
     sign_in(portal, sub=name, name=name)
-    portal.copies.wait(seconds=20)
+    portal.copies.request().result(20)
 
 
 def held(portal):

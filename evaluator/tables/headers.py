@@ -1,0 +1,44 @@
+"""Lines of cells as rows: finding the header among the first lines, and naming the cells under it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from evaluator.errors import InputError
+from evaluator.tables.rows import MOST_ROWS, TOO_LONG, Columns, Row, plain_name
+
+HEADER_WITHIN_LINES = 50
+
+
+def find_header(source: str, start: Sequence[Sequence[object]], columns: Columns) -> int:
+    if not any(map(any, start)):
+        raise InputError(f"{source} is empty.")
+    # The row that lacks least is the header, or the best to show in a complaint.
+    at = min(
+        range(len(start)),
+        key=lambda n: (len(columns.lacking(columns.rename(start[n]))), sum(map(bool, start[n])) < 2),
+    )
+    if columns.lacking(columns.rename(start[at])):
+        raise columns.error(source, start[at])
+    return at
+
+
+def under_header(
+    origin: str, header: Sequence[object], lines: Iterable[tuple[int, Sequence[Any]]], columns: Columns
+) -> Iterator[Row]:
+    names, given = columns.rename(header), [plain_name(name) for name in header]
+    if twice := [name for name in given if name and given.count(name) > 1]:
+        raise InputError(f"{origin.rpartition(',')[0]} has two columns called {twice[0]!r}. Rename one.")
+    width = max(position for position, name in enumerate(names, start=1) if name)
+    for number, cells in lines:
+        if number > MOST_ROWS:
+            raise Row(origin, number, {}).error(TOO_LONG)
+        filled = [position for position, cell in enumerate(cells) if cell is not None and str(cell).strip()]
+        if not filled or tuple(cells) == tuple(header):
+            continue
+        row = Row(origin, number, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+        if filled[-1] >= width or len(cells) < width:
+            raise row.error(
+                f"it has {len(cells)} values under {width} column names. A value that holds the separator "
+                "must be in double quotes"
+            )
+        yield row

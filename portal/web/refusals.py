@@ -1,0 +1,37 @@
+"""How a request is refused: as JSON for the API, and as a page for a browser."""
+
+from fastapi import Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from evaluator.errors import Failed, MedVQAError, NotAllowed, Reason
+from portal.context import Portal
+from portal.rates import TooOften
+from portal.web.rendering import render
+
+_STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
+
+
+def refusal(status: int, detail: str, reason: Reason | None = None) -> JSONResponse:
+    """The client knows the portal's own words from a proxy's by these two keys."""
+    return JSONResponse({"detail": detail, "reason": reason}, status)
+
+
+def problem_page(portal: Portal, status: int, text: str) -> HTMLResponse:
+    return HTMLResponse(render("problem.html", config=portal.challenge.config, text=text), status)
+
+
+async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
+    reason = error.failure.reason if isinstance(error, Failed) else None
+    return refusal(_STATUS.get(type(error), 400), str(error), reason)
+
+
+async def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
+    problems = (
+        f"{'.'.join(map(str, one['loc'][1:])) or 'The request'}: {one['msg']}." for one in error.errors()[:5]
+    )
+    return refusal(422, " ".join(problems).encode(errors="replace").decode())
+
+
+async def refuse_half_a_character(request: Request, error: UnicodeEncodeError) -> JSONResponse:
+    return refusal(400, "The request holds half a Unicode character.")
