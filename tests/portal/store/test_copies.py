@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import select
@@ -85,7 +86,7 @@ def test_a_restart_on_its_own_disk_keeps_and_copies_what_was_not_copied_yet(star
     write(portal := start("own"), "copied")
     portal.files.put("runs/later", b"later")
     sign_in(portal, sub="later", name="later")
-    monkeypatch.setattr(portal.copies, "wait", lambda **_: None)
+    monkeypatch.setattr(portal.copies, "request", Mock(side_effect=TimeoutError))
     start.stop()
     start("own")
     assert held(start("other")) == ["copied", "later"]
