@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.support.needs import SCORING
 
 SIZES = (98_750, 197_500, 395_000)
+PARSE = "import json, sys; [json.load(open(name)) for name in sys.argv[1:]]"
 
 
 def write(path, name, rows, size):
@@ -54,7 +55,11 @@ def main():
                     write(Path(folder, f"{file}.json"), name, rows, size)
                     command.append(f"--{file}={folder}/{file}.json")
                 (least, _), (median, megabytes), (most, _) = sorted(measure(command) for _ in range(3))
-                print(f"task {task}, {size:,}: {median:.1f} s ({least:.1f}-{most:.1f}), {megabytes:.0f} MB")
+                parsing, _ = measure([sys.executable, "-c", PARSE, *Path(folder).iterdir()])
+                print(
+                    f"task {task}, {size:,}: {median:.1f} s ({least:.1f}-{most:.1f}), {megabytes:.0f} MB; "
+                    f"{median / parsing:.1f} times the {parsing:.1f} s that json.load takes"
+                )
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """One question with its references: the unit that is imported, asked and scored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 # One text, or several where the task is to generate questions.
 Answer: TypeAlias = str | tuple[str, ...]
@@ -19,14 +18,14 @@ class Split(StrEnum):
 HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+# A frozen dataclass takes four times as long to make, and a benchmark can have 400,000.
+class Item(NamedTuple):
     key: str
     image_key: str
     split: Split
     inputs: Mapping[str, Any]
     references: tuple[str, ...]
-    groups: Mapping[str, str] = field(default_factory=dict)
+    groups: Mapping[str, str] = {}
     # File name in the challenge's media folder; empty where only texts are scored.
     media: str = ""
     keywords: tuple[str, ...] = ()

@@ -44,9 +44,9 @@ class DeepTumorFormat(Format):
             row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
 
     def options(self, row: Row) -> dict[str, str]:
-        parts = iter(
-            () if "options" in row.cells else _OPTION.split(row.text("question").replace("\n", " "))[1:]
-        )
+        if "options" in row.cells:
+            return super().options(row)
+        parts = iter(_OPTION.split(row.text("question").replace("\n", " "))[1:])
         return dict(zip(parts, parts)) or super().options(row)  # noqa: B905
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:

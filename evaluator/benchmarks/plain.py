@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from evaluator.benchmarks.cells import image_name, listed, options_of, other_columns, right_letter
@@ -135,7 +136,7 @@ class Format:
         for row in rows:
             value = row.cells.pop("question") if "question" in row.cells else row.cells.get("answer")
             key = image_name(row) or row.text("key", required=True)
-            first = merged.setdefault(key, row._replace(cells=row.cells | {"key": key, "answer": []}))
+            first = merged.setdefault(key, replace(row, cells=row.cells | {"key": key, "answer": []}))
             first.cells["answer"] += value if isinstance(value, list) else [value]
         return merged.values()
 

@@ -4,7 +4,6 @@ import copy
 import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,7 +18,7 @@ from evaluator.paths import write_whole
 FORMAT_VERSION = 1
 # These differ in shape from one benchmark to the next, so they are stored as JSON text.
 _JSON_COLUMNS = ("inputs", "groups")
-_COLUMNS = [field.name for field in fields(Item) if field.name != "split"]
+_COLUMNS = [name for name in Item._fields if name != "split"]
 # By an item's key: the references that it was imported with, and those that it is to have.
 Corrections = Mapping[str, Sequence[Sequence[str]]]
 
@@ -128,7 +127,7 @@ class Challenge:
 def _corrected(item: Item, corrections: Corrections) -> Item:
     """A later import that changes the item has the last word."""
     was, corrected = corrections.get(item.key, (None, ()))
-    return replace(item, references=tuple(corrected)) if was and tuple(was) == item.references else item
+    return item._replace(references=tuple(corrected)) if was and tuple(was) == item.references else item
 
 
 def checksum(items: Sequence[Item], encoder: str = "") -> str:

@@ -2,7 +2,6 @@
 
 import tempfile
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 
 from evaluator.challenge.config import Task
@@ -14,8 +13,7 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     """With its answers, but without the source's names and columns, which may tell of the hidden rows too."""
     allowed = task.shown_columns
     items = [
-        replace(
-            item,
+        item._replace(
             key=str(position),
             image_key=item.media,
             cluster="",

@@ -1,7 +1,7 @@
 """One import, from the source's rows to the splits on disk. No split changes unless all is well."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from filelock import FileLock
 
@@ -111,7 +111,7 @@ def _keep_hidden_ids_apart(
     """One run answers both hidden splits, so two sources that each count from 0 must not clash."""
     for split, other in (HIDDEN_SPLITS, HIDDEN_SPLITS[::-1]):
         if {item.key for item in new.get(split, ())} & {item.key for item in kept.get(other, ())}:
-            new[split] = [replace(item, key=f"{split}/{item.key}") for item in new[split]]
+            new[split] = [item._replace(key=f"{split}/{item.key}") for item in new[split]]
             notes.append(f"The {other} split has the same ids, so in run files these start with {split}/.")
 
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluator.benchmarks.gi_images import read_mapping, read_prompts
@@ -47,7 +47,7 @@ def read_prompt_source(
         raise InputError(f"{source.location} holds no prompts.")
     # The two wordings of an objective are one unit, when cutting and when resampling.
     pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
-    return [replace(item, image_key=_name_of(pair)) for pair in pairs for item in pair]
+    return [item._replace(image_key=_name_of(pair)) for pair in pairs for item in pair]
 
 
 def fit_to_split(items: list[Item], split: Split) -> list[Item]:
@@ -66,7 +66,7 @@ def fit_to_split(items: list[Item], split: Split) -> list[Item]:
     if split != Split.SAMPLE and len(items) < 2:
         raise InputError(f"The {split} split needs two or more prompts.")
     # The sample is given out, and is not scored.
-    return [replace(i, references=(), reference_media=()) for i in items] if split == Split.SAMPLE else items
+    return [i._replace(references=(), reference_media=()) for i in items] if split == Split.SAMPLE else items
 
 
 def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntake) -> Iterator[_Prompt]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
@@ -66,7 +66,7 @@ def read_source(
                     raise row.error(
                         f"--by {source.cluster_by} is not one of its columns: {', '.join(row.cells)}"
                     )
-                item = replace(item, cluster=row.text(plain_name(source.cluster_by), required=True))
+                item = item._replace(cluster=row.text(plain_name(source.cluster_by), required=True))
             pending.append((item, intake.add(image_of(row)) if needs_images else None))
         items = list(_with_media(pending, source, notes))
     if not items:
@@ -80,7 +80,7 @@ def with_questions(
     questions = _questions(source.questions, format_) if source.questions else None
     for row, item in read:
         question = item.inputs.get("question") or _question(row, item, questions, format_, notes)
-        yield row, replace(item, inputs={**item.inputs, "question": question})
+        yield row, item._replace(inputs={**item.inputs, "question": question})
 
 
 def image_of(row: Row) -> str | bytes:
@@ -119,7 +119,7 @@ def _with_media(
     problems = {}
     for item, stored in pending:
         try:
-            yield replace(item, media=stored.result()) if stored else item
+            yield item._replace(media=stored.result()) if stored else item
         except InputError as error:
             problems[item.image_key] = str(error)
     report_unreadable(problems, source, notes)

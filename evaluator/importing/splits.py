@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import combinations
 
 from evaluator.errors import InputError, first_few
@@ -39,7 +38,7 @@ def cut(
     splits: dict[Split, list[Item]] = {split: [] for split in shares}
     for item in items:
         split = placed.get(item.unit, largest)
-        splits[split].append(replace(item, split=split))
+        splits[split].append(item._replace(split=split))
     if empty := [split for split in splits if not splits[split]]:
         raise InputError(f"No image is left for the {empty[0]} split. Give it a larger share.")
     return splits

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, TextIO
 
 from evaluator.errors import InputError
 
@@ -20,7 +20,8 @@ class LacksColumns(InputError):
     first = ""
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     # "run.csv, line" or "run.json, entry"
     origin: str
     number: int

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 from evaluator.items import Split
 from evaluator.scoring.blind import blind_output
@@ -8,7 +7,7 @@ from tests.support.challenges import item
 
 def answers(challenge, train, public):
     for split, items in ((Split.TRAIN, train), (Split.PUBLIC, public)):
-        challenge.write_split(1, split, [replace(one, key=f"{split}{n}") for n, one in enumerate(items)])
+        challenge.write_split(1, split, [one._replace(key=f"{split}{n}") for n, one in enumerate(items)])
     return [one["answer"] for one in json.loads(blind_output(challenge, 1)[1])["predictions"]][: len(public)]
 
 

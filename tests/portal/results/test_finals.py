@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import zipfile
-from dataclasses import replace
 
 import pytest
 
@@ -124,7 +123,7 @@ def test_a_correction_shows_its_rank_changes_first_and_outlives_a_restart(portal
 def test_final_entries_are_rerun_on_a_private_split_that_is_imported_later(portal, driver, chair, tmp_path):
     driver.scored(ada := driver.user("ada"), "no")
     best = driver.scored(ada, "yes")
-    items = [replace(item, key=f"new-{item.key}") for item in portal.challenge.items(1, Split.PRIVATE)]
+    items = [item._replace(key=f"new-{item.key}") for item in portal.challenge.items(1, Split.PRIVATE)]
     portal.challenge.write_split(1, Split.PRIVATE, items)
     driver.queue = DatabaseQueue(portal, tmp_path / "inputs")
     assert Boards(portal).preview(chair, 1).unscored == ["ada"]
