@@ -18,11 +18,14 @@ SUBMISSIONS = 9
 
 def main():
     with tempfile.TemporaryDirectory() as scratch, StandInHub() as hub:
-        env = hub.environment | {"MEDVQA_HOME": f"{scratch}/home"}
+        env = hub.environment | {"MEDVQA_HOME": f"{scratch}/home", "MEDVQA_ORGANIZERS": "chair"}
         started = time.monotonic()
         with Served(["demo"], Path(scratch, "log"), env=env) as server:
             until(lambda: len(server.board()) >= 3)
             print(f"first start to a filled board: {time.monotonic() - started:.1f} s")
+            organizer = server.client("chair")
+            # The demo's other entries would be ahead in the queue.
+            until(lambda: not organizer.get("/api/v1/admin/health").json()["open_runs"])
             client, times = server.client("ada"), []
             for number in range(SUBMISSIONS + 1):
                 hub.push("ada/model", script(f"# {number}") | {"requirements.txt": "pillow"}, gated=True)
@@ -32,6 +35,7 @@ def main():
                 until(lambda path=path: client.get(path).json()["runs"][-1]["state"] == "scored")
                 times.append(time.monotonic() - started)
     cached = times[1:]
+    print("each, the first with its install:", *(f"{seconds:.2f}" for seconds in times))
     print(
         f"submit to score: median {statistics.median(cached):.2f} s, slowest {max(cached):.2f} s (target 1 s)"
     )

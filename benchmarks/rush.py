@@ -1,6 +1,7 @@
 """The deadline: 130 teams submit 750 runs in two minutes, while 200 clients read the board every second.
 
 `python -m benchmarks.rush folder` has folder storage, and half the runs are files that get scored.
+`python -m benchmarks.rush runner` adds a runner on the same cores, and waits until it has run every repo.
 `python -m benchmarks.rush hub` has gated repos alone, and a slow, rate-limited Hub that is the storage too.
 """
 
@@ -11,6 +12,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -20,7 +22,7 @@ import psutil
 from benchmarks.vqa_med import as_run_file, make_challenge, simulate
 from tests.support.hub import StandInHub, user_token
 from tests.support.repos import script
-from tests.support.servers import Served, until
+from tests.support.servers import Runner, Served, runner_key, until
 
 TEAMS, RUNS, READERS, SECONDS = 130, 750, 200, 120
 
@@ -53,7 +55,7 @@ def summary(results):
     return f"{statuses}, median {median:.2f} s, 95th percentile {high:.2f} s, slowest {most:.2f} s"
 
 
-def rush(server, hub, *, with_files):
+def rush(server, hub, *, with_files, with_runner):
     luck, plans = random.Random(0), []
     clients, chair = [server.client(f"team{team}") for team in range(TEAMS)], server.client("chair")
     for number in range(RUNS):
@@ -87,7 +89,7 @@ def rush(server, hub, *, with_files):
         time.sleep(2)
         return chair.get("/api/v1/admin/health").json()["open_runs"]
 
-    until(lambda: open_runs().keys() <= {"queued"}, 1800)
+    until(lambda: open_runs().keys() <= (set() if with_runner else {"queued"}), 1800)
     print(f"all are checked or scored {time.monotonic() - start:.0f} s after the start")
     kept = {one["id"]: one["runs"] for client in clients for one in client.get("/api/v1/submissions").json()}
     assert sorted(kept) == sorted(reply[2]["submission"] for reply in replies)
@@ -96,7 +98,8 @@ def rush(server, hub, *, with_files):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, StandInHub() as hub:
-        folder, is_on_hub = Path(scratch), sys.argv[1:] == ["hub"]
+        folder = Path(scratch)
+        is_on_hub, with_runner = "hub" in sys.argv, "runner" in sys.argv
         (storage := folder / "storage").mkdir()
         (storage / "medvqa-storage").touch()
         settings = {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_WORKER": "false", "MEDVQA_STORAGE": str(storage)}
@@ -107,9 +110,16 @@ if __name__ == "__main__":
                 "MEDVQA_STORAGE": "hf://datasets/chair/data",
                 "MEDVQA_STORAGE_TOKEN": user_token("chair"),
             }
-        with Served(
-            ["serve", make_challenge(folder, rules="")], folder / "log", env=hub.environment | settings
-        ) as server:
-            rush(server, hub, with_files=not is_on_hub)
+        with (
+            Served(
+                ["serve", make_challenge(folder, rules="")], folder / "log", env=hub.environment | settings
+            ) as server,
+            ExitStack() as stack,
+        ):
+            if with_runner:
+                key = runner_key(server.client("chair"))
+                env = hub.environment | {"MEDVQA_HOME": f"{scratch}/home"}
+                stack.enter_context(Runner(server.url, key, folder / "runner", env=env))
+            rush(server, hub, with_files=not is_on_hub, with_runner=with_runner)
         print(f"commits: {len(hub.committed)}; calls that the Hub refused: {hub.limited}")
         assert "Traceback" not in server.log.read_text(), server.log.read_text()[-5000:]
