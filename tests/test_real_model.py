@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 from dataclasses import replace
 
@@ -12,8 +13,10 @@ from evaluator.items import Item, Split
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.radiology import TORCH, model_written_question, radiology_images
+from tests.support.servers import medvqa
 
 pytestmark = pytest.mark.slow
+SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OFFLINE_CHECK = """
 import PIL, socket
 interfaces = [name for _, name in socket.if_nameindex()]
@@ -52,3 +55,24 @@ def test_blip_is_scored_offline_on_real_images_with_the_teams_pin(
     assert len(result.record.models["Salesforce/blip-vqa-base"]) == 40
     # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
     assert result.scores[Split.PUBLIC].by_group["question_type"]["body part"]["accuracy"] > 0.2
+
+
+@pytest.mark.heavy
+def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, challenge, tmp_path):
+    config = challenge.folder / "challenge.toml"
+    config.write_text(config.read_text().replace('"numpy"', f'"{TORCH}", "transformers"'))
+    challenge, repo, seen = Challenge(challenge.folder), tmp_path / "repo", []
+    assert medvqa("new", repo, "--competition=demo", "--model", SMOLVLM).returncode == 0
+    settings = {"dtype": "float32", "max_new_tokens": 3, "processor_options": {"do_image_splitting": False}}
+    (repo / "model.json").write_text(json.dumps(json.loads((repo / "model.json").read_text()) | settings))
+    # This model needs none, and the index has no build of it for a CPU build of torch.
+    (repo / "requirements.txt").write_text(
+        (repo / "requirements.txt").read_text().replace("torchvision\n", "")
+    )
+
+    machine = replace(sandboxed, hub=Hub(folders={"lab/smol": repo}))
+    result = evaluate(challenge, challenge.config.task(1), machine, "lab/smol", report=seen.append)
+
+    assert result.failure is None, seen[-1].log + seen[-1].hidden_log
+    assert list(result.record.models) == [SMOLVLM]
+    assert result.scores.keys() == {Split.PUBLIC, Split.PRIVATE}

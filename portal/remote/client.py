@@ -95,10 +95,13 @@ class Client:
         raise Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
 
     def get(self, path: str) -> Any:
+        return self.parse(self.request("GET", path))
+
+    def parse(self, response: httpx2.Response) -> Any:
         try:
-            return self.request("GET", path).json()
+            return response.json()
         except ValueError:
-            raise InputError(f"{self.url} is not a medvqa portal.") from None
+            raise InputError(f"{self.url} does not answer as a medvqa portal.") from None
 
     def submissions(self, only: int | None = None) -> list[Any]:
         """The team's, newest first."""

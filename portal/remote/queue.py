@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import httpx2
-
 from evaluator.errors import Failure, InputError, Reason
 from evaluator.running.job import Claim, Lease, Outcome, Progress
 from portal.remote.client import Client, Refused, TooLarge, Unreachable
@@ -26,17 +24,21 @@ class RemoteQueue:
         self.refusal: InputError | None = None
 
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
-        reply = self._post("/runner/lease", json={"name": runner})
-        return Lease.model_validate(lease) if reply and (lease := reply.json()) else None
+        with suppress(Unreachable):
+            if lease := self._post("/runner/lease", json={"name": runner}):
+                return Lease.model_validate(lease)
+        return None
 
     def renew(self, lease: Claim) -> bool:
         """A job goes on while the portal is away: it keeps the lease if the portal was only restarting."""
-        reply = self._post(f"/runner/runs/{lease.run}/renew", params={"token": lease.token})
-        return bool(reply.json()) if reply else self.refusal is None
+        try:
+            return bool(self._post(f"/runner/runs/{lease.run}/renew", params={"token": lease.token}))
+        except Unreachable:
+            return self.refusal is None
 
     def progress(self, lease: Claim, progress: Progress) -> None:
         report = Outcome(progress=progress).model_dump_json()
-        with suppress(TooLarge):
+        with suppress(TooLarge, Unreachable):
             self._post(f"/runner/runs/{lease.run}/progress", params={"token": lease.token}, content=report)
 
     def inputs(self, checksum: str) -> Path:
@@ -54,28 +56,29 @@ class RemoteQueue:
 
     def _deliver(self, lease: Claim, report: bytes) -> None:
         path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
-        while not self._post(path, params={"token": lease.token}, content=report):
+        while True:
+            with suppress(Unreachable):
+                self._post(path, params={"token": lease.token}, content=report)
+                return
             if self.refusal or time.monotonic() > end:
                 raise self.refusal or Unreachable(f"{self._client.url} has not taken the result in an hour.")
             time.sleep(pause := min(2 * pause, 15))
 
-    def _post(self, path: str, **options: object) -> httpx2.Response | None:
+    def _post(self, path: str, **options: object) -> object:
+        """The portal's reply. Whatever keeps it from answering, but for the size, is `Unreachable`."""
         try:
-            reply = self._client.request("POST", path, tries=1, **options)
-            if "json" not in reply.headers.get("content-type", ""):
-                raise Unreachable(f"{self._client.url} answered with a page that is not the portal's.")
+            reply = self._client.parse(self._client.request("POST", path, tries=1, **options))
         except TooLarge:
             raise
-        except Refused as error:
-            self.refusal = error
         except (Unreachable, InputError) as error:
-            # A Space that is being built answers with pages of its own.
-            if self._is_reachable:
+            if isinstance(error, Refused):
+                self.refusal = error
+            elif self._is_reachable:
+                # A Space that is being built answers with pages of its own.
                 _logger.warning("%s Trying again.", error)
             self._is_reachable = False
-        else:
-            if not self._is_reachable:
-                _logger.info("The portal is back.")
-            self._is_reachable = True
-            return reply
-        return None
+            raise Unreachable(str(error)) from None
+        if not self._is_reachable:
+            _logger.info("The portal is back.")
+        self._is_reachable = True
+        return reply

@@ -1,5 +1,12 @@
+import threading
+
 import pytest
 
+from evaluator.errors import Failed, Reason
+from evaluator.limits import Limits
+from evaluator.running.command import Command
+from evaluator.running.log import Log
+from evaluator.running.slurm import Slurm
 from tests.support.repos import script
 from tests.support.servers import Runner, Served, last_run, runner_key, submit, until
 from tests.support.slurm import slurm_cluster
@@ -61,3 +68,15 @@ def test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_resta
             chair.post(f"/api/v1/submissions/{offline}/cancel")
             until(lambda: not jobs(), 30)
         assert last_run(chair, offline)["reason"] == "cancelled"
+
+
+def test_a_job_that_the_partition_would_never_start_is_the_platforms_fault(tmp_path, monkeypatch):
+    with slurm_cluster() as (env, ask):
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        ask("scontrol", "update", "PartitionName=gpus", "MaxTime=1")
+        command = Command(["true"], cwd=tmp_path, tmp=tmp_path, seconds=600, limits=Limits())
+        with pytest.raises(Failed, match="never start it: PartitionTimeLimit") as caught:
+            Slurm(tmp_path, partition="gpus").run(command, Log(1000), threading.Event())
+        assert caught.value.failure.reason == Reason.PLATFORM_ERROR
+        until(lambda: not ask("squeue", "--noheader"), 30)

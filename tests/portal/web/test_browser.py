@@ -1,9 +1,12 @@
+import json
+
 import pytest
+from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
-from tests.support.pages import signed_in_page
+from tests.support.pages import screenshot, signed_in_page
 from tests.support.repos import script
-from tests.support.servers import Served
+from tests.support.servers import Runner, Served
 
 pytestmark = pytest.mark.slow
 HOSTILE = '<img src=x onerror="window.pwned=1"> ${window.pwned=1} {{7*7}} **bold**'
@@ -40,3 +43,41 @@ def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, 
         expect(page.locator("#leaderboard .board tr").filter(has_text="ada")).to_contain_text("0.7500")
         assert page.evaluate("window.pwned") is None
         page.close()
+
+
+def test_a_draft_waits_for_the_runner_whose_key_an_organizer_makes(
+    browser, sandboxed, challenge, hub, tmp_path
+):
+    hub.push("ada/vqa", script())
+    settings = {"MEDVQA_WORKER": "false", "MEDVQA_ORGANIZERS": "chair", "MEDVQA_OLD_CLIENT": "true"}
+    with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment | settings) as server:
+        old = Client(server.url, verbose=False, analytics_enabled=False)
+        for repo in ("eve/other", "ada/vqa"):
+            (upload := tmp_path / "ada-_-_-1-_-_-task1.json").write_text(json.dumps({"repo_id": repo}))
+            old.predict(file=handle_file(upload), api_name="/add_submission")
+        ada = signed_in_page(browser, server, "ada", "Submit")
+        form, drafts = ada.locator("#submit"), ada.locator("#submit form").filter(has_text="Draft for task 1")
+        expect(form).to_contain_text("No runner is online")
+        expect(drafts).to_have_count(2)
+        screenshot(ada, "drafts")
+        drafts.filter(has_text="eve/other").get_by_role("button", name="Discard").click()
+        expect(drafts).to_have_count(1)
+        drafts.get_by_role("button", name="Confirm and submit").click()
+        expect(form.locator("article")).to_have_attribute("data-state", "queued")
+
+        chair = signed_in_page(browser, server, "chair", "Admin")
+        chair.get_by_role("tab", name="Queue", exact=True).click()
+        chair.get_by_label("A name for a new key").fill("the lab's server")
+        chair.get_by_role("button", name="Make a runner's key").click()
+        key = chair.get_by_label("Your key").input_value()
+        screenshot(chair, "runner-key")
+        with Runner(server.url, key, tmp_path / "runner", env=hub.environment):
+            expect(form.locator("article")).to_have_attribute("data-state", "scored")
+            expect(form).not_to_contain_text("No runner is online")
+            expect(chair.locator("#admin-queue .tag.good").last).to_have_text("online")
+
+        chair.goto(f"{server.url}/api/v1/docs")
+        expect(chair.locator("main")).to_contain_text("/api/v1/tasks/{task}/leaderboard")
+        screenshot(chair, "api")
+        for page in (ada, chair):
+            page.close()
