@@ -136,9 +136,13 @@ def test_a_hidden_run_leaves_nothing_for_the_next_rehearsal(place, run_repo):
 
 def test_which_pages_a_hidden_run_read_is_forgotten_before_the_next_job(run_repo):
     body = """
+        from resource import RUSAGE_SELF, getrusage
         weights = os.open("weights", os.O_RDONLY)
+        blocks = getrusage(RUSAGE_SELF).ru_inblock
         try:
-            print("cached", os.preadv(weights, [bytearray(1)], 4 << 20, os.RWF_NOWAIT))
+            os.preadv(weights, [bytearray(1)], 4 << 20, os.RWF_NOWAIT)
+            # A miss starts a read from the disk, which may finish in time to pass for a hit.
+            print("cached", int(getrusage(RUSAGE_SELF).ru_inblock == blocks))
         except BlockingIOError:
             print("cached 0")
         os.fdatasync(weights)
