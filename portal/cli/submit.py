@@ -39,4 +39,4 @@ def submit(
         reply = client.request(
             "POST", "/submissions", json={"task": task, "repo": repo_id, "revision": revision}
         )
-    acknowledge(client, reply.json(), wait=wait, as_json=as_json)
+    acknowledge(client, client.parse(reply), wait=wait, as_json=as_json)

@@ -48,4 +48,4 @@ def validate_and_submit(
         for step in steps:
             step.do()
     entry = {"task": task, "repo": target, "revision": "" if folders else result.commit}
-    acknowledge(client, client.request("POST", "/submissions", json=entry).json(), wait=wait)
+    acknowledge(client, client.parse(client.request("POST", "/submissions", json=entry)), wait=wait)
