@@ -1,4 +1,4 @@
-"""Becomes bubblewrap, as an unprivileged user that dies with the runner. Run as a script.
+"""Runs bubblewrap as an unprivileged user, and ends it with the runner. Run as a script.
 
 That user cannot walk through a private folder such as root's home. Instead of opening such a folder up,
 what the sandbox needs from it is mounted elsewhere, in a mount namespace that no other process shares.
@@ -11,8 +11,9 @@ import signal
 import sys
 
 STAGING = "/mnt"
-_CLONE_NEWNS, _PR_SET_PDEATHSIG = 0x20000, 1
+_CLONE_NEWNS, _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 0x20000, 1, 36
 _MS_BIND, _MS_REC, _MS_PRIVATE = 0x1000, 0x4000, 0x40000
+_AWAITED = {signal.SIGTERM, signal.SIGCHLD}
 
 
 def _check(result: int, action: str) -> None:
@@ -35,6 +36,27 @@ def _stage(libc: ctypes.CDLL, paths: list[str]) -> None:
         _check(libc.mount(source.encode(), target.encode(), None, _MS_BIND | _MS_REC, None), "bind a folder")
 
 
+def _wait(bubblewrap: int) -> int:
+    """The exit status as a shell gives it. SIGTERM says that the runner has gone."""
+    while signal.sigwait(_AWAITED) == signal.SIGCHLD:
+        ended, status = os.waitpid(bubblewrap, os.WNOHANG)
+        if ended:
+            return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return 128 + signal.SIGTERM
+
+
+def _end_children() -> None:
+    """`--die-with-parent` misses a sandbox that is still being set up, so its first process is adopted."""
+    while True:
+        with open(f"/proc/self/task/{os.getpid()}/children") as listing:
+            children = list(map(int, listing.read().split()))
+        if not children:
+            return
+        for child in children:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
 def main() -> None:
     plan = json.loads(sys.argv[1])
     libc = ctypes.CDLL(None, use_errno=True)
@@ -47,11 +69,15 @@ def main() -> None:
         os.setgroups([])
         os.setgid(plan["user"])
         os.setuid(plan["user"])
-    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    libc.prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
     if os.getppid() != plan["parent"]:
         sys.exit("The runner has gone.")
     # Bubblewrap's own environment stays readable inside, in /proc/1/environ.
-    os.execve(sys.argv[2], sys.argv[2:], {})
+    status = _wait(os.posix_spawn(sys.argv[2], sys.argv[2:], {}, setsigmask=()))
+    _end_children()
+    sys.exit(status)
 
 
 if __name__ == "__main__":
