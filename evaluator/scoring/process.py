@@ -62,7 +62,7 @@ class ScoringProcess(Scorer):
 
     def _start(self) -> ProcessPoolExecutor:
         context = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(1, context)
+        pool = ProcessPoolExecutor(1, context, initializer=_follow_parent)
         # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
         pool.submit(_begin, self._challenge, self._in_background)
         return pool
@@ -73,6 +73,10 @@ def _begin(challenge: Challenge, in_background: bool) -> None:
     if in_background:
         os.nice(19)
     _challenge = challenge
+
+
+def _follow_parent() -> None:
+    """Before any task: a parent that dies while it sends one leaves the child waiting for the rest."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
