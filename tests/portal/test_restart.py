@@ -5,11 +5,18 @@ import psutil
 import pytest
 
 from tests.support.repos import script, wheel
-from tests.support.servers import Served, is_alive, until
+from tests.support.servers import Served, is_alive, named, until
 
 pytestmark = pytest.mark.slow
 # A path file runs when uv asks the new environment about itself.
 SLOW_INSTALL = wheel("slow", "1", {"slow.py": "", "slow.pth": "import time; time.sleep(1)"})
+
+
+def is_scorer(process):
+    try:
+        return "spawn_main" in str(process.cmdline())
+    except psutil.Error:
+        return False
 
 
 def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, challenge, hub, tmp_path):
@@ -34,11 +41,9 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
         with start() as server:
             client = server.client(stage)
             until(all_scored)
-            family = psutil.Process(server.process.pid).children
+            portal = psutil.Process(server.process.pid)
             if stage == "score":
-                scorer = until(
-                    lambda family=family: [p for p in family() if "spawn_main" in str(p.cmdline())]
-                )[0]
+                (scorer,) = until(lambda portal=portal: list(filter(is_scorer, portal.children())))
                 scorer.suspend()
             hub.outage = 503 if stage == "check" else None
             if stage == "fetch":
@@ -47,7 +52,7 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
             now = f"SELECT 1 FROM runs WHERE id = {number + 1} AND stage = '{stage}'"
             until(lambda now=now: query(now))
             if stage in ("install", "rehearse", "run"):
-                until(lambda family=family: sum(p.name() == "bwrap" for p in family(recursive=True)) == 2)
+                until(lambda portal=portal: len(named(portal, "bwrap")) == 2)
             started = server.kill()
             assert query(now)
         if stage == "score":
