@@ -10,10 +10,10 @@ from pathlib import Path
 
 from evaluator.hub import Hub
 from evaluator.limits import Limits
-from evaluator.running.environments import Installer
+from evaluator.running.environments.installer import Installer
 from evaluator.running.job import Inputs, Job
 from evaluator.running.log import Log
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from evaluator.running.workspace import Workspace
 from tests.support.radiology import TORCH
 

@@ -13,7 +13,7 @@ from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Inputs, Job, Outcome, Progress, Record, Stage
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from evaluator.scoring.outputs import score_output, score_sample
 from evaluator.scoring.scores import Scores
 

@@ -11,15 +11,15 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from evaluator.errors import Failed
 from evaluator.hub import Hub
 from evaluator.running.budget import GB, Budget
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
 from portal.context import Portal
+from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.results.boards import Boards
-from portal.results.rescoring import restart_rescorings
-from portal.results.scoring_step import ScoringStep
+from portal.scoring.rescoring import restart_rescorings
+from portal.scoring.step import ScoringStep
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.late_checks import check_waiting, flag_changed_models
 
@@ -31,7 +31,9 @@ _logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machine: Machine) -> Iterator[None]:
+def background_work(
+    portal: Portal, leaderboards: LeaderboardCache, queue: DatabaseQueue, machine: Machine
+) -> Iterator[None]:
     settings = portal.settings
     if not settings.worker:
         portal.why_no_worker = "MEDVQA_WORKER is false."
@@ -62,7 +64,7 @@ def background_work(portal: Portal, boards: Boards, queue: DatabaseQueue, machin
     def every(seconds: float, work: Callable[[], object]) -> None:
         scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
 
-    refresh = boards.refresh_in_turn
+    refresh = leaderboards.refresh_in_turn
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))

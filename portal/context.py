@@ -9,9 +9,9 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.scoring.process import Scorer
+from portal.backup.schedule import BackupSchedule
 from portal.rates import Rates
 from portal.settings import Settings
-from portal.store.copies import Copies
 from portal.store.database import Database
 from portal.store.files import Files
 
@@ -39,7 +39,7 @@ class Portal:
     # Sign-in without proof, for the demo on loopback alone.
     try_out: bool = False
     # None where the data folder itself is lasting.
-    copies: Copies | None = None
+    backups: BackupSchedule | None = None
     # Why this machine leaves all submissions to runners.
     why_no_worker: str | None = None
     run_queued: Signal = field(default_factory=Signal)

@@ -16,15 +16,15 @@ from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.items import Split
 from evaluator.scoring.process import Scorer
+from portal.backup.schedule import BackupSchedule
+from portal.backup.state import StateBackup
+from portal.backup.storage import Storage, open_storage
 from portal.context import Portal
-from portal.organizing.rules import apply_edits
 from portal.settings import Settings
-from portal.store.copies import Copies
 from portal.store.database import Database
 from portal.store.files import Files
 from portal.store.folder import DATABASE, FILES
-from portal.store.mirror import Mirror
-from portal.store.storage import Storage, open_storage
+from portal.submissions.rules import apply_edits
 
 _logger = logging.getLogger(__name__)
 
@@ -60,14 +60,14 @@ def open_portal(
             shutil.rmtree(left)
         # A Space's challenge comes from its storage, and may have been renamed there.
         name = "" if settings.space_host else challenge.config.name
-        mirror = Mirror(storage, data, challenge=name) if (storage := storage_of(settings)) else None
-        if mirror:
-            mirror.take_over()
-        portal = stack.enter_context(look_into(challenge, data, settings=settings, bundled=bundled))
+        backup = StateBackup(storage, data, challenge=name) if (storage := storage_of(settings)) else None
+        if backup:
+            backup.take_over()
+        portal = stack.enter_context(open_beside_portal(challenge, data, settings=settings, bundled=bundled))
         _skip_used_run_ids(portal)
-        if mirror:
-            portal.copies = Copies(mirror, portal.database, portal.files)
-            stack.callback(portal.copies.close)
+        if backup:
+            portal.backups = BackupSchedule(backup, portal.database, portal.files)
+            stack.callback(portal.backups.close)
         yield portal
 
 
@@ -89,7 +89,7 @@ def storage_of(settings: Settings) -> Storage | None:
 
 
 @contextmanager
-def look_into(
+def open_beside_portal(
     challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
 ) -> Iterator[Portal]:
     """It takes no lock, so a command can read beside a running portal."""

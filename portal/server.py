@@ -14,14 +14,14 @@ from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import build_demo
 from evaluator.errors import InputError
 from evaluator.paths import home, write_whole
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from portal.background import background_work
+from portal.backup.challenge import get_challenge
 from portal.context import Portal
+from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import open_portal, storage_of
 from portal.queue.leases import DatabaseQueue
-from portal.results.boards import Boards
 from portal.settings import Settings
-from portal.store.challenge_copy import get_challenge
 from portal.store.folder import data_folder
 from portal.submissions.bundled import enter_bundled_repos
 from portal.web.app import create_app
@@ -71,9 +71,9 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         secret_folders=[data, portal.challenge.folder],
         trusted=portal.hub.folders,
     )
-    boards, queue = Boards(portal), DatabaseQueue(portal, machine.inputs)
-    with background_work(portal, boards, queue, machine):
-        app = create_app(portal, boards, queue, session_secret=_session_secret(portal.settings, data))
+    leaderboards, queue = LeaderboardCache(portal), DatabaseQueue(portal, machine.inputs)
+    with background_work(portal, leaderboards, queue, machine):
+        app = create_app(portal, leaderboards, queue, session_secret=_session_secret(portal.settings, data))
         host, port = listener.getsockname()[:2]
         url = portal.settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
         print(f"{portal.challenge.config.name} is at {url}", flush=True)
@@ -85,12 +85,12 @@ def _run(portal: Portal, listener: socket.socket) -> None:
             app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
         )
         server = _Server(config)
-        if portal.copies:
-            portal.copies.on_superseded = partial(server.handle_exit, 0, None)
-            server.should_exit = portal.copies.superseded is not None
+        if portal.backups:
+            portal.backups.on_superseded = partial(server.handle_exit, 0, None)
+            server.should_exit = portal.backups.superseded is not None
         server.run([listener])
-    if portal.copies and portal.copies.superseded:
-        raise portal.copies.superseded
+    if portal.backups and portal.backups.superseded:
+        raise portal.backups.superseded
 
 
 class _Server(uvicorn.Server):

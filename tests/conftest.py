@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from evaluator.hub import Hub
 from evaluator.pipeline import evaluate
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings

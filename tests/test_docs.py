@@ -4,7 +4,7 @@ from pathlib import Path
 import typer
 
 from evaluator.challenge.config import Config, Task
-from evaluator.challenge.rules import Phase, Quota, Registration
+from evaluator.challenge.rules import Phase, Quota, RegistrationRules
 from evaluator.errors import Reason
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
@@ -32,7 +32,9 @@ def test_every_command_and_flag_is_documented():
 
 
 def test_every_setting_is_documented():
-    keys = [key for table in (Config, Task, Limits, Quota, Registration, Phase) for key in table.model_fields]
+    keys = [
+        key for table in (Config, Task, Limits, Quota, RegistrationRules, Phase) for key in table.model_fields
+    ]
     assert lacking([f"`{key}`" for key in keys], PAGES[ROOT / "docs/challenge-file.md"]) == []
     variables = {
         field.validation_alias or f"MEDVQA_{name.upper()}" for name, field in Settings.model_fields.items()

@@ -11,9 +11,9 @@ from evaluator.challenge.folder import Challenge
 from portal.accounts.actors import find_actor
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
-from portal.results.rescoring import rescoring, start_rescoring
+from portal.scoring.rescoring import rescoring, start_rescoring
 from portal.settings import Settings
-from portal.store.tables import Table
+from portal.store.tables import Stored
 from tests.support.freezing import replies
 from tests.support.portals import Driver
 from tests.support.servers import medvqa
@@ -54,7 +54,7 @@ def test_a_frozen_folder_opens_whole_and_goes_on_working(frozen, source, hub, cl
         with portal.database.reading() as session:
             rows = {
                 name: session.scalar(select(func.count()).select_from(t))
-                for name, t in Table.metadata.tables.items()
+                for name, t in Stored.metadata.tables.items()
             }
         assert frozen != FROZEN[-1] or all(rows.values()), rows
 

@@ -26,7 +26,7 @@ from evaluator.limits import Limits
 from evaluator.ranking.cases import read_cases
 from evaluator.ranking.of_cases import rank_cases
 from evaluator.repos import parse_repo
-from evaluator.running.requirements import without_markdown
+from evaluator.running.environments.requirements import without_markdown
 from evaluator.scoring.scores import score
 from tests.support.challenges import CONFIG, small_challenge
 from tests.support.web import Site
@@ -219,7 +219,7 @@ def test_schemathesis_finds_no_server_error(portal, driver, monkeypatch):
                 status = repr(error)[:200]
             if not isinstance(status, int) or status >= 500:
                 faults[f"{case.method} {case.path}"] = url, query, body, status
-            site.boards.refresh()
+            site.leaderboards.refresh()
 
         call()
     assert faults == {}

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.media import store_image
 from evaluator.hub import Hub
 from evaluator.items import Item, Split
+from evaluator.media.images import store_image
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.radiology import TORCH, model_written_question, radiology_images

@@ -77,7 +77,7 @@ class Format:
             self.complete(row)
             key = row.text("key", required=True) if "key" in row.cells else str(position)
             if key in seen:
-                raise row.error(f"the id {key!r} is also at {row.origin.rpartition(' ')[2]} {seen[key]}")
+                raise row.error(f"the id {key!r} is also at {row.unit} {seen[key]}")
             seen[key] = row.number
             names = tuple(map(row.text, self._groups))
             if names not in known_groups:

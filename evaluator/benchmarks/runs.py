@@ -25,7 +25,7 @@ def read_run(
         key = key if key in known else key.removesuffix(".0")
         if key in predictions or key not in known:
             found = problems["repeats" if key in predictions else "has unknown"]
-            found.append(f"{key[:60]!r} ({row.origin.rpartition(' ')[2]} {row.number})")
+            found.append(f"{key[:60]!r} ({row.place})")
             if len(found) > len(items) + _MOST_PROBLEMS:
                 break
             continue

@@ -70,7 +70,7 @@ def native_lines(path: Path) -> Iterator[Row]:
         split = ((number, cells[:2] + list(filter(None, cells[2:]))) for number, cells in saved)
     for number, cells in dropwhile(lambda line: _is_title(line[1]), split):
         if any(fields := [cell.strip() for cell in cells]):
-            row = Row(f"{path.name}, line", number, {"key": fields[0], "answer": fields[1:]})
+            row = Row(path.name, "line", number, {"key": fields[0], "answer": fields[1:]})
             if len(fields) < 2 or not fields[0]:
                 raise row.error("a line must be an image's id, then |, then its text")
             yield row

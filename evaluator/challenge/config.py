@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from evaluator.challenge.rules import Phase, Phases, Quota, Registration
+from evaluator.challenge.rules import Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.kinds import KINDS
@@ -147,7 +147,7 @@ class Config(BaseModel):
     # Scripts from older templates ask the Hub for these, and are given their inputs instead.
     redirected_datasets: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
     redirected_prompts_file: str = ""
-    registration: Registration = Registration()
+    registration: RegistrationRules = RegistrationRules()
     phases: Phases = [Phase(name="main")]
     tasks: list[Task] = Field(min_length=1)
 
@@ -202,7 +202,9 @@ def describe_problem(problem: Any) -> str:
         return f"{key}: is required"
     if problem["type"] == "extra_forbidden":
         known = [
-            key for table in (Config, Task, Limits, Quota, Registration, Phase) for key in table.model_fields
+            key
+            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase)
+            for key in table.model_fields
         ]
         name = problem["loc"][-1]
         if name in known:

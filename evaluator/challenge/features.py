@@ -14,8 +14,8 @@ from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.encoders import Encoder, load_encoder
 from evaluator.errors import InputError
+from evaluator.media.pixels import open_rgb
 from evaluator.paths import write_whole
-from evaluator.pixels import open_rgb
 
 BATCH = 16
 

@@ -37,7 +37,7 @@ class _Rule(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
 
-class Registration(_Rule):
+class RegistrationRules(_Rule):
     # With "none", signing in is enough.
     mode: Literal["none", "open", "approval"] = "none"
     closes: Moment | None = None

@@ -9,10 +9,10 @@ from filelock import FileLock
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.media import store_image
 from evaluator.demo.prompts import draw_prompts
 from evaluator.demo.scans import draw_scan
 from evaluator.items import Item, Split
+from evaluator.media.images import store_image
 from evaluator.paths import TEMPLATES, write_whole
 
 # The account that the demo's sign-in offers. Its repos are left for the visitor to submit.

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from evaluator.challenge.media import store_image
 from evaluator.demo.painter.submission_task2 import COLOURS, COLUMNS, ROWS, paint
 from evaluator.items import Item, Split
+from evaluator.media.images import store_image
 
 _OBJECTIVES = {
     Split.SAMPLE: range(1),

@@ -9,13 +9,13 @@ from evaluator.demo.painter.submission_task2 import COLOURS, COLUMNS, ROWS, SIZE
 
 
 @dataclass(frozen=True)
-class Question:
+class DrawnQuestion:
     type: str
     text: str
     answer: str
 
 
-def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[Question]]:
+def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[DrawnQuestion]]:
     """Each lesion has a cell of a 3 by 3 grid and a radius to itself, so no answer is in doubt."""
     image = Image.new("RGB", (SIZE, SIZE), (15, 15, 20))
     pen = ImageDraw.Draw(image)
@@ -40,13 +40,13 @@ def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[Question]]
     place = f"{ROWS[cells[0] // 3]}-{COLUMNS[cells[0] % 3]}" if count else "none"
     burden = "none" if count == 0 else "single" if count == 1 else "multiple"
     questions = [
-        Question("yes/no", "Is there an instrument?", "yes" if has_instrument else "no"),
-        Question("single choice", "Are the lesions single, multiple or none?", burden),
-        Question(
+        DrawnQuestion("yes/no", "Is there an instrument?", "yes" if has_instrument else "no"),
+        DrawnQuestion("single choice", "Are the lesions single, multiple or none?", burden),
+        DrawnQuestion(
             "multiple choice", "Which lesion colours are present?", "; ".join(sorted({*colours})) or "none"
         ),
-        Question("colour", "What colour is the largest lesion?", colours[0] if count else "none"),
-        Question("location", "Where is the largest lesion?", place),
-        Question("count", "How many lesions are there?", str(count)),
+        DrawnQuestion("colour", "What colour is the largest lesion?", colours[0] if count else "none"),
+        DrawnQuestion("location", "Where is the largest lesion?", place),
+        DrawnQuestion("count", "How many lesions are there?", str(count)),
     ]
     return Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), questions

@@ -14,10 +14,10 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 from PIL import Image
 
-from evaluator.challenge import volumes
-from evaluator.challenge.media import store_image
 from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
+from evaluator.media import volumes
+from evaluator.media.images import store_image
 
 _WORKERS = min(4, os.cpu_count() or 1)
 UNREADABLE = (

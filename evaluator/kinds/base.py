@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item
 from evaluator.kinds.manifest import Manifest
-from evaluator.kinds.order import renumbered
+from evaluator.kinds.medvqa015 import renumbered
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 

@@ -16,7 +16,7 @@ from PIL import Image
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
-from evaluator.pixels import as_rgb, bare_png
+from evaluator.media.pixels import as_rgb, bare_png
 
 _SECONDS_AN_IMAGE = 60
 _LEAST_SIDE = 16

@@ -15,13 +15,13 @@ from evaluator.metrics import cautions
 from evaluator.repos import check_submittable
 from evaluator.running import snapshots
 from evaluator.running.budget import mark_used
-from evaluator.running.command import Ended, Pin
-from evaluator.running.environments import Installer
+from evaluator.running.environments.installer import Installer
 from evaluator.running.gpus import Gpu
 from evaluator.running.hints import hint_for, own_path_warning
 from evaluator.running.job import Job, Outcome, Progress, Record, Stage
 from evaluator.running.log import Log
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
+from evaluator.running.sandboxes.command import Ended, Pin
 from evaluator.running.script import Script
 from evaluator.running.workspace import Workspace, locked
 

@@ -11,14 +11,14 @@ from evaluator.errors import Failed, Reason
 from evaluator.kinds import KINDS, script_name
 from evaluator.limits import MB
 from evaluator.running import usage
-from evaluator.running.command import GUEST, Command, Ended, Pin
-from evaluator.running.environments import Environment
+from evaluator.running.environments.indexes import find_certificates
+from evaluator.running.environments.installer import Environment
 from evaluator.running.gpus import Gpu
-from evaluator.running.indexes import find_certificates
 from evaluator.running.job import Job
 from evaluator.running.log import Log
-from evaluator.running.machine import Cluster, Machine
-from evaluator.running.verdict import require_success
+from evaluator.running.places.machine import Cluster, Machine
+from evaluator.running.sandboxes.command import GUEST, Command, Ended, Pin
+from evaluator.running.sandboxes.verdict import require_success
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
 
 # How this machine reaches the Hub. None of these is a secret.
@@ -108,7 +108,7 @@ class Script:
         if self.job.redirected_datasets and self.job.kind == "images":
             for number, line in enumerate(self.source.split("\n"), start=1):
                 if line.startswith("#") and "DO NOT EDIT" in line:
-                    return [str(GUEST / "site/medvqa_templates.py"), name, str(number)]
+                    return [str(GUEST / "site/medvqa015.py"), name, str(number)]
         return [name]
 
     def _command(
@@ -117,7 +117,7 @@ class Script:
         job, environment, certificates = self.job, self.environment, find_certificates()
         hidden, hub = views is not None, self.machine.hub
         cluster, media = self._cluster(hidden=hidden), self.machine.media
-        mirrors = {self.pins[0].folder: scratch.work, **(views or {})}
+        views = {self.pins[0].folder: scratch.work, **(views or {})}
         redirects = {
             "datasets": job.redirected_datasets,
             "prompts_file": job.redirected_prompts_file,
@@ -147,11 +147,11 @@ class Script:
             },
             readable=[
                 *(environment.base, environment.layer, inputs, *certificates.files),
-                *(*mirrors, *(pin.folder for pin in self.pins[1:])),
+                *(*views, *(pin.folder for pin in self.pins[1:])),
                 *([media] if media and hidden and KINDS[job.kind].shows_media else []),
             ],
             writable=[scratch.work, home, models],
-            mirrors=mirrors,
+            views=views,
             pins=self.pins,
             hosts=None if hidden else [*hub.hosts, *job.allowed_hosts],
             gpus=[self.gpu] if self.gpu else [],

@@ -10,7 +10,7 @@ from evaluator.running.budget import Budget
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import Gpu, find_gpus
 from evaluator.running.job import Lease, Queue
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 
 _REPORT_SECONDS = 1.0
 _TRIM_SECONDS = 60

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.running import usage
-from evaluator.running.sandbox import Sandbox
+from evaluator.running.sandboxes.bubblewrap import Sandbox
 
 
 @contextmanager

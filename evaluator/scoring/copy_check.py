@@ -18,7 +18,7 @@ from scipy.ndimage import gaussian_filter
 from evaluator.challenge.features import batches
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Split
-from evaluator.pixels import open_rgb
+from evaluator.media.pixels import open_rgb
 from evaluator.scoring.generated import Generated
 
 COPY_FROM_SIMILARITY = 0.8

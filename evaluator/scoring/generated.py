@@ -16,8 +16,8 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, Reason
 from evaluator.items import Item
 from evaluator.kinds.images import image_names
+from evaluator.media.pixels import open_rgb
 from evaluator.metrics.images import ImageSets
-from evaluator.pixels import open_rgb
 from evaluator.scoring.scores import Measured, measure
 
 

@@ -25,7 +25,7 @@ def read_delimited(path: Path, columns: Columns) -> Iterator[Row]:
         ]
         at = find_header(path.name, headers, columns)
         lines = split_lines(path, chain(start[at + 1 :], file), delimiters[at], skipped=at + 1)
-        yield from under_header(f"{path.name}, line", headers[at], lines, columns)
+        yield from under_header(path.name, "line", headers[at], lines, columns)
 
 
 def _sniff(line: str) -> str:

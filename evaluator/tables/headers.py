@@ -23,19 +23,25 @@ def find_header(source: str, start: Sequence[Sequence[object]], columns: Columns
 
 
 def under_header(
-    origin: str, header: Sequence[object], lines: Iterable[tuple[int, Sequence[Any]]], columns: Columns
+    source: str,
+    unit: str,
+    header: Sequence[object],
+    lines: Iterable[tuple[int, Sequence[Any]]],
+    columns: Columns,
 ) -> Iterator[Row]:
     names, given = columns.rename(header), [plain_name(name) for name in header]
     if twice := [name for name in given if name and given.count(name) > 1]:
-        raise InputError(f"{origin.rpartition(',')[0]} has two columns called {twice[0]!r}. Rename one.")
+        raise InputError(f"{source} has two columns called {twice[0]!r}. Rename one.")
     width = max(position for position, name in enumerate(names, start=1) if name)
     for number, cells in lines:
         if number > MOST_ROWS:
-            raise Row(origin, number, {}).error(TOO_LONG)
+            raise Row(source, unit, number, {}).error(TOO_LONG)
         filled = [position for position, cell in enumerate(cells) if cell is not None and str(cell).strip()]
         if not filled or tuple(cells) == tuple(header):
             continue
-        row = Row(origin, number, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+        row = Row(
+            source, unit, number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+        )
         if filled[-1] >= width or len(cells) < width:
             raise row.error(
                 f"it has {len(cells)} values under {width} column names. A value that holds the separator "

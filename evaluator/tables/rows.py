@@ -22,13 +22,18 @@ class LacksColumns(InputError):
 
 @dataclass(slots=True)
 class Row:
-    # "run.csv, line" or "run.json, entry"
-    origin: str
+    source: str
+    # "line", "row" or "entry".
+    unit: str
     number: int
     cells: dict[str, Any]
 
+    @property
+    def place(self) -> str:
+        return f"{self.unit} {self.number}"
+
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self.origin} {self.number}: {problem}.")
+        return InputError(f"{self.source}, {self.place}: {problem}.")
 
     def text(self, column: str, *, required: bool = False) -> str:
         value = self.cells.get(column)
@@ -121,15 +126,14 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def from_records(
     source: str, unit: str, records: Iterable[tuple[int, Any]], columns: Columns
 ) -> Iterator[Row]:
-    origin = f"{source}, {unit}"
     layouts: dict[tuple[str, ...], list[str]] = {}
     for number, record in records:
         if number > MOST_ROWS:
-            raise Row(origin, number, {}).error(TOO_LONG)
+            raise Row(source, unit, number, {}).error(TOO_LONG)
         if not isinstance(record, dict):
-            raise Row(origin, number, {}).error("a row must be an object with named values")
+            raise Row(source, unit, number, {}).error("a row must be an object with named values")
         if not (names := layouts.get(header := tuple(record))):
             names = layouts[header] = columns.rename(header)
             if columns.lacking(names):
-                raise columns.error(f"{origin} {number}", header)
-        yield Row(origin, number, dict(zip(names, record.values())))  # noqa: B905
+                raise columns.error(f"{source}, {unit} {number}", header)
+        yield Row(source, unit, number, dict(zip(names, record.values())))  # noqa: B905

@@ -42,5 +42,5 @@ def _rows(path: Path, columns: Columns) -> Iterator[Row]:
     sheet, start, at = found[0]
     # A workbook leaves out the empty cells at the end of a row.
     rows = ((*cells, *[None] * len(start[at])) for cells in sheet.iter_rows(min_row=at + 2, values_only=True))
-    yield from under_header(f"{path.name}, row", start[at], enumerate(rows, start=at + 2), columns)
+    yield from under_header(path.name, "row", start[at], enumerate(rows, start=at + 2), columns)
     book.close()

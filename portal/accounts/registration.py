@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
@@ -15,6 +15,7 @@ from portal.context import Portal
 from portal.store.tables import Registration, User
 
 Decision = Literal["approved", "refused"]
+WhyRefused = Annotated[str, Field(serialization_alias="obstacle")]
 
 
 class Contact(BaseModel):
@@ -60,24 +61,24 @@ def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "")
             found.signed = {signs: now.isoformat()} | found.signed
 
 
-def obstacle(portal: Portal, session: Session, actor: Actor) -> str:
+def why_refused(portal: Portal, session: Session, actor: Actor, *, where: str = "") -> str:
     """What keeps the user from taking part, or nothing."""
     rules, found = portal.challenge.config.registration, session.get(Registration, actor.require_user())
     if rules.mode == "none":
         return ""
     if found is None:
-        return "Register first, on the Team tab."
+        return f"Register first{where}."
     if found.status == "refused":
         return "The organizers have not accepted your registration."
     if rules.agreement and rules.agreement_version not in found.signed:
-        return f"Sign version {rules.agreement_version} of the agreement first, on the Team tab."
+        return f"Sign version {rules.agreement_version} of the agreement first{where}."
     if found.status == "waiting" and rules.mode == "approval":
         return "Your registration is waiting for the organizers' approval."
     return ""
 
 
 def require_registered(portal: Portal, session: Session, actor: Actor) -> None:
-    if problem := obstacle(portal, session, actor):
+    if problem := why_refused(portal, session, actor, where=", on the Team tab"):
         raise NotAllowed(problem)
 
 

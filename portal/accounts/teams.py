@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import USER_NAME, Actor, new_team
-from portal.accounts.registration import obstacle, require_registered
+from portal.accounts.registration import WhyRefused, require_registered, why_refused
 from portal.context import Portal
 from portal.store.tables import Invitation, Submission, Team, User
 
@@ -26,7 +26,7 @@ class OwnTeam:
     has_entered: bool
     disqualified_for: str
     # What keeps the user from taking part.
-    obstacle: str
+    why_refused: WhyRefused
 
 
 def own_team(portal: Portal, actor: Actor) -> OwnTeam:
@@ -41,7 +41,7 @@ def own_team(portal: Portal, actor: Actor) -> OwnTeam:
             {other.id: other.name for other in inviting},
             _has_entered(session, team),
             team.disqualified_for,
-            obstacle(portal, session, actor),
+            why_refused(portal, session, actor),
         )
 
 

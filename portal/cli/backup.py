@@ -17,10 +17,10 @@ def backup(
     """Copy a challenge and its portal's data. The portal may be running."""
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
-    from portal.store.challenge_copy import challenge_files, put_challenge
+    from portal.backup.challenge import challenge_files, put_challenge
+    from portal.backup.state import StateBackup
+    from portal.backup.storage import SIGN, FolderStorage
     from portal.store.folder import existing_data_folder
-    from portal.store.mirror import Mirror
-    from portal.store.storage import SIGN, FolderStorage
 
     files = challenge_files(Challenge(folder), hidden_media=not media_on_runners)
     data = existing_data_folder(folder, data_dir)
@@ -28,7 +28,7 @@ def backup(
         raise InputError(f"{to} is not empty. Each backup needs a folder of its own.")
     to.mkdir(mode=0o700, parents=True, exist_ok=True)
     (to / SIGN).touch()
-    Mirror(storage := FolderStorage(to), data, is_backup=True).back_up()
+    StateBackup(storage := FolderStorage(to), data, is_one_off=True).save_once()
     put_challenge(storage, files)
     print(f"Backed up to {to}, which now holds the answers. Restore with: medvqa restore DIR --source {to}")
 
@@ -44,11 +44,11 @@ def restore(
 
     from evaluator.challenge.config import FILE_NAME
     from evaluator.errors import InputError
+    from portal.backup.challenge import get_challenge
+    from portal.backup.state import StateBackup
+    from portal.backup.storage import open_storage
     from portal.settings import Settings
-    from portal.store.challenge_copy import get_challenge
     from portal.store.folder import DATABASE, data_folder
-    from portal.store.mirror import Mirror
-    from portal.store.storage import open_storage
 
     settings, data = Settings.from_environment(), data_folder(folder, data_dir)
     if (data / DATABASE).exists():
@@ -60,7 +60,7 @@ def restore(
             raise InputError(f"{folder} is neither empty nor a challenge's folder.")
         get_challenge(storage, folder.resolve())
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    Mirror(storage, data).restore(earlier=earlier, is_own=source == settings.storage)
+    StateBackup(storage, data).restore(earlier=earlier, is_own=source == settings.storage)
     print(f"Restored. Start it with: medvqa serve {folder}{f' --data-dir {data}' if data_dir else ''}")
     if settings.storage:
         print("Name a new, empty MEDVQA_STORAGE first, unless this is to take the running portal's place.")

@@ -25,8 +25,8 @@ def deploy(
     from evaluator.errors import InputError
     from evaluator.repos import REPO_ID
     from evaluator.sharing import hub_errors
-    from portal.remote.client import address_of
-    from portal.remote.space import plan_deployment
+    from portal.client.api import address_of
+    from portal.deploy.space import plan_deployment
 
     if not all(re.fullmatch(REPO_ID, name) for name in (space, storage or space)):
         raise BadParameter("--space and --storage take owner/name.")
@@ -36,7 +36,7 @@ def deploy(
         )
     secrets = {"HF_TOKEN": "MEDVQA_CHALLENGE_TOKEN", "MEDVQA_STORAGE_TOKEN": "MEDVQA_STORAGE_TOKEN"}
     tokens = {secret: os.environ[name] for secret, name in secrets.items() if os.environ.get(name)}
-    steps = plan_deployment(
+    plan = plan_deployment(
         Challenge(folder),
         space,
         storage=storage,
@@ -46,7 +46,7 @@ def deploy(
         own_token=token,
     )
     print("This would:" if dry_run else "Steps:")
-    for step in steps:
+    for step in plan.steps:
         print(f"  - {step.text}", flush=True)
         if not dry_run:
             with hub_errors():
@@ -57,7 +57,7 @@ def deploy(
             "repos."
         )
     url = address_of(f"huggingface.co/spaces/{space}")
-    media = " --media FOLDER" if any("--media" in step.text for step in steps) else ""
+    media = " --media FOLDER" if plan.media_on_runners else ""
     print(
         f"Once it is built, sign in at {url} and make a runner's key under Admin → Queue. On the GPU "
         "machine:",

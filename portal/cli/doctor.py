@@ -16,14 +16,14 @@ def doctor(
     from evaluator.errors import MedVQAError
     from evaluator.hub import Hub
     from evaluator.paths import home
-    from evaluator.running.machine import Machine
-    from portal import checkup
-    from portal.remote.client import Client
+    from evaluator.running.places.machine import Machine
+    from portal.client.api import Client
+    from portal.doctor import machine_checks, portal_checks, runner_checks
     from portal.settings import Settings
 
-    checks = checkup.of_machine(Machine.examine(home() / "runner", hub := Hub(token=get_token())))
-    checks |= checkup.of_portal(folder, Settings.from_environment()) if folder else {}
-    checks |= checkup.of_runner(Client.require(portal), hub) if portal else {}
+    checks = machine_checks(Machine.examine(home() / "runner", hub := Hub(token=get_token())))
+    checks |= portal_checks(folder, Settings.from_environment()) if folder else {}
+    checks |= runner_checks(Client.require(portal), hub) if portal else {}
     has_failed = False
     for name, check in checks.items():
         try:

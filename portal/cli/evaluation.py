@@ -19,10 +19,10 @@ from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate, rehearse
 from evaluator.repos import parse_repo
 from evaluator.running.job import Progress
-from evaluator.running.machine import Machine
+from evaluator.running.places.machine import Machine
 from evaluator.sharing import hub_owners
 from portal.cli.progress import LogPrinter
-from portal.remote.client import Client
+from portal.client.api import Client
 
 
 def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:

@@ -17,7 +17,7 @@ def export(
     from functools import partial
 
     from portal.cli.organizer_files import fetch, unpack
-    from portal.results import export as exporting
+    from portal.exports import tables as exporting
 
     make = partial(exporting.export, sealed=sealed)
     unpack(fetch(folder, data_dir, portal, f"export.zip?sealed={sealed}", make), out)

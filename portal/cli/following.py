@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from portal.cli.progress import LogPrinter
-from portal.remote.client import Client, Unreachable
+from portal.client.api import Client, Unreachable
 
 _POLL_SECONDS = 1
 

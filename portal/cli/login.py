@@ -8,7 +8,7 @@ from portal.cli.options import PortalUrl
 def login(portal: PortalUrl = "") -> None:
     """Store a key from the portal's Submit tab."""
     from evaluator.errors import InputError
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     url = Client.require(portal).url
     # Not a flag, which would leave it in the shell's history.

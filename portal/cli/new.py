@@ -21,7 +21,7 @@ def new(
     from evaluator.kinds import KINDS, script_name
     from evaluator.paths import TEMPLATES
     from evaluator.repos import parse_repo
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     client = None if competition else Client.find(portal)
     chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)

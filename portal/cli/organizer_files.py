@@ -10,9 +10,9 @@ from typer import BadParameter
 from evaluator.challenge.folder import Challenge
 from evaluator.paths import home
 from portal.accounts.actors import Actor
+from portal.client.api import Client
 from portal.context import Portal
-from portal.opening import look_into
-from portal.remote.client import Client
+from portal.opening import open_beside_portal
 from portal.store.folder import data_folder, existing_data_folder
 
 
@@ -26,7 +26,7 @@ def fetch(
     if str(folder) == "demo" and not folder.exists():
         demo = data or home() / "demo"
         folder, data = demo / "challenge", data_folder(demo)
-    with look_into(Challenge(folder), existing_data_folder(folder, data)) as portal:
+    with open_beside_portal(Challenge(folder), existing_data_folder(folder, data)) as portal:
         return make(portal, Actor(name="the command line", is_organizer=True))
 
 

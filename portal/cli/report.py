@@ -8,10 +8,14 @@ def report(
 ) -> None:
     """Write the overview paper's figures and tables, as HTML, Markdown and LaTeX."""
     from portal.cli.organizer_files import fetch, unpack
-    from portal.results.boards import Boards
-    from portal.results.report import write_report
+    from portal.exports.report import write_report
+    from portal.leaderboard.cache import LeaderboardCache
 
     content = fetch(
-        folder, data_dir, portal, "report.zip", lambda own, actor: write_report(own, Boards(own), actor)
+        folder,
+        data_dir,
+        portal,
+        "report.zip",
+        lambda own, actor: write_report(own, LeaderboardCache(own), actor),
     )
     unpack(content, out)

@@ -47,10 +47,10 @@ def runner(
     from evaluator.paths import home
     from evaluator.running.budget import GB, Budget
     from evaluator.running.gpus import find_gpus
-    from evaluator.running.machine import Machine
-    from evaluator.running.slurm import Slurm
-    from portal.remote.client import Client
-    from portal.remote.runner import run_runner
+    from evaluator.running.places.machine import Machine
+    from evaluator.running.places.slurm import Slurm
+    from portal.client.api import Client
+    from portal.runner.serving import run_runner
 
     for package in ("evaluator", "portal"):
         logging.getLogger(package).setLevel(logging.INFO)

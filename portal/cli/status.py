@@ -13,7 +13,7 @@ def status(
 ) -> None:
     """List your team's submissions, or follow one."""
     from portal.cli.following import follow, summary
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     client = Client.require(portal)
     found = client.submissions(submission)
@@ -28,7 +28,7 @@ def status(
 def logs(submission: Number = None, portal: PortalUrl = "") -> None:
     """Print the log of a submission's install and rehearsal."""
     from evaluator.errors import InputError
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     client = Client.require(portal)
     if not (found := client.submissions(submission)):

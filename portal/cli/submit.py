@@ -23,7 +23,7 @@ def submit(
     if Path(repo_id).name and "/" not in repo_id and Path(repo_id).is_dir():
         raise BadParameter(f"{repo_id} is a folder. `medvqa validate_and_submit` uploads and submits one.")
     from portal.cli.following import acknowledge
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     client = Client.require(portal)
     name = client.offer_for(competition, task).config.name

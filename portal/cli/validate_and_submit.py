@@ -22,7 +22,7 @@ def validate_and_submit(
     from portal.cli.evaluation import find_repo, validate_repo
     from portal.cli.evaluation_report import print_evaluation
     from portal.cli.following import acknowledge
-    from portal.remote.client import Client
+    from portal.client.api import Client
 
     # What could stop the submission is tried before the long rehearsal.
     client, owner = Client.require(portal), hub_user()

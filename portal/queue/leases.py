@@ -14,11 +14,11 @@ from evaluator.errors import Failure, Reason
 from evaluator.pipeline import describe_job
 from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, Stage
 from portal.context import Portal
-from portal.queue.order import waiting_in_turn
 from portal.store.edits import edited
 from portal.store.files import index_key, log_key, output_key
 from portal.store.tables import Run, State, Submission
-from portal.submissions.endings import clear_failure, fail, fail_or_retry
+from portal.submissions.states import clear_failure, fail, fail_or_retry
+from portal.submissions.turns import waiting_in_turn
 
 
 class DatabaseQueue:

@@ -12,13 +12,13 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Item, Split
-from evaluator.pixels import bare_png, open_rgb
+from evaluator.media.pixels import bare_png, open_rgb
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
+from portal.leaderboard.entries import best_runs
 from portal.store.tables import Review, ReviewImage, Submission, User
-from portal.submissions.entries import best_runs
 from portal.submissions.outputs import stored_output
 
 MOST_IMAGES_A_TEAM = 200

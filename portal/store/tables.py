@@ -22,7 +22,7 @@ class Instant(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Source(StrEnum):
+class Origin(StrEnum):
     REPO = "repo"
     FILE = "file"
     # The automatic one. An organizer's own is a repo or a file of a baseline team.
@@ -49,7 +49,7 @@ class PaidBy(StrEnum):
     ORGANIZERS = "organizers"
 
 
-class Table(DeclarativeBase):
+class Stored(DeclarativeBase):
     # SQLite can only alter a constraint that has a name.
     metadata = MetaData(
         naming_convention={
@@ -62,7 +62,7 @@ class Table(DeclarativeBase):
     type_annotation_map: ClassVar = {datetime: Instant, dict[str, Any]: JSON, list[str]: JSON}
 
 
-class Team(Table):
+class Team(Stored):
     __tablename__ = "teams"
     # Empty teams are deleted, and a page that is still open must not act on a later one.
     __table_args__ = ({"sqlite_autoincrement": True},)
@@ -86,7 +86,7 @@ class Team(Table):
     )
 
 
-class User(Table):
+class User(Stored):
     __tablename__ = "users"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -100,7 +100,7 @@ class User(Table):
     registration: Mapped["Registration | None"] = relationship()
 
 
-class Registration(Table):
+class Registration(Stored):
     __tablename__ = "registrations"
 
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
@@ -114,7 +114,7 @@ class Registration(Table):
     signed: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
-class Invitation(Table):
+class Invitation(Stored):
     __tablename__ = "invitations"
 
     team_id: Mapped[int] = mapped_column(ForeignKey("teams.id"), primary_key=True)
@@ -123,7 +123,7 @@ class Invitation(Table):
     team: Mapped[Team] = relationship(back_populates="invitations")
 
 
-class Submission(Table):
+class Submission(Stored):
     __tablename__ = "submissions"
     __table_args__ = (UniqueConstraint("team_id", "task", "phase", "commit"),)
 
@@ -150,7 +150,7 @@ class Submission(Table):
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
 
 
-class Run(Table):
+class Run(Stored):
     __tablename__ = "runs"
     __table_args__ = ({"sqlite_autoincrement": True},)
 
@@ -187,7 +187,7 @@ class Run(Table):
     submission: Mapped[Submission] = relationship(back_populates="runs")
 
 
-class Score(Table):
+class Score(Stored):
     __tablename__ = "scores"
 
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
@@ -200,7 +200,7 @@ class Score(Table):
     references_checksum: Mapped[str]
 
 
-class Rescore(Table):
+class Rescore(Stored):
     """A run's scores as they would be, until an organizer applies them."""
 
     __tablename__ = "rescores"
@@ -214,7 +214,7 @@ class Rescore(Table):
     results: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
-class Release(Table):
+class Release(Stored):
     """Triggers refuse any change."""
 
     __tablename__ = "releases"
@@ -226,7 +226,7 @@ class Release(Table):
     board: Mapped[dict[str, Any]]
 
 
-class Edit(Table):
+class Edit(Stored):
     """What organizers have set in the Admin tab."""
 
     __tablename__ = "edits"
@@ -235,7 +235,7 @@ class Edit(Table):
     value: Mapped[Any] = mapped_column(JSON)
 
 
-class AuditEntry(Table):
+class AuditEntry(Stored):
     """Triggers refuse any change."""
 
     __tablename__ = "audit_log"
@@ -247,7 +247,7 @@ class AuditEntry(Table):
     detail: Mapped[str]
 
 
-class Review(Table):
+class Review(Stored):
     """One sample of a task's images, and the experts who rate it."""
 
     __tablename__ = "reviews"
@@ -264,7 +264,7 @@ class Review(Table):
     images: Mapped[list["ReviewImage"]] = relationship(order_by="ReviewImage.id")
 
 
-class ReviewImage(Table):
+class ReviewImage(Stored):
     __tablename__ = "review_images"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -276,7 +276,7 @@ class ReviewImage(Table):
     file: Mapped[str]
 
 
-class Rating(Table):
+class Rating(Stored):
     __tablename__ = "ratings"
 
     image_id: Mapped[int] = mapped_column(ForeignKey("review_images.id"), primary_key=True)
@@ -287,7 +287,7 @@ class Rating(Table):
     rated_at: Mapped[datetime]
 
 
-class Key(Table):
+class Key(Stored):
     __tablename__ = "keys"
     __table_args__ = ({"sqlite_autoincrement": True},)
 
@@ -300,7 +300,7 @@ class Key(Table):
     created_at: Mapped[datetime]
 
 
-class Draft(Table):
+class Draft(Stored):
     """An upload of the old client. Anyone can make one in anyone's name."""
 
     __tablename__ = "drafts"

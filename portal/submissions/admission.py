@@ -10,7 +10,7 @@ from evaluator.challenge.rules import Phase
 from evaluator.errors import InputError, MedVQAError, NotAllowed
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line
-from portal.accounts.registration import require_registered
+from portal.accounts.registration import WhyRefused, require_registered
 from portal.accounts.teams import checked_name, team_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, Submission, Team
@@ -82,7 +82,7 @@ class Arrival:
 @dataclass(frozen=True)
 class Allowance:
     # Why a submission would be refused now, or nothing.
-    obstacle: str
+    why_refused: WhyRefused
     phase: Phase | None = None
     used: Usage | None = None
 

@@ -5,7 +5,7 @@ from sqlalchemy import select, update
 from evaluator.scoring.blind import blind_output
 from portal.accounts.actors import new_team
 from portal.context import Portal
-from portal.store.tables import PaidBy, Source, Submission, Team
+from portal.store.tables import Origin, PaidBy, Submission, Team
 from portal.submissions.admission import NO_PHASE
 from portal.submissions.outputs import ReadyOutput
 
@@ -14,7 +14,7 @@ NAME = "Without the image"
 
 def enter_blind_baselines(portal: Portal) -> None:
     """Once, and again whenever an import has changed its answers."""
-    is_automatic = Submission.source == Source.BASELINE
+    is_automatic = Submission.source == Origin.BASELINE
     for task in portal.challenge.ready_tasks:
         is_wanted = task.blind_baseline and not task.is_generation
         made = blind_output(portal.challenge, task.number) if is_wanted else None
@@ -36,7 +36,7 @@ def enter_blind_baselines(portal: Portal) -> None:
                     task=task.number,
                     phase=NO_PHASE,
                     accepted_at=portal.now(),
-                    source=Source.BASELINE,
+                    source=Origin.BASELINE,
                     commit=checksum,
                     method="The commonest sample or training answer to each question.",
                     runs=[run],

@@ -13,8 +13,8 @@ from portal.accounts.audit import add_line
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Release, State, Submission
 from portal.submissions.admission import BARRED
-from portal.submissions.endings import fail
 from portal.submissions.phases import counting_phases
+from portal.submissions.states import fail
 
 
 class Change(BaseModel):

@@ -10,10 +10,10 @@ from evaluator.repos import parse_repo
 from evaluator.running.job import Stage
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.tables import Run, Source, State, Submission
+from portal.store.tables import Origin, Run, State, Submission
 from portal.submissions.admission import Arrival
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.endings import fail_or_retry
+from portal.submissions.states import fail_or_retry
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def submit_repo(
             raise
         return _accept_unchecked(arrival, repo_id, chosen, error.failure)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Source.REPO, revision=chosen)
+        entry = arrival.submission(session, source=Origin.REPO, revision=chosen)
         check_unclaimed(session, checked, entry.team_id)
         entry = same_commit(session, entry, checked.commit) or entry
         if is_new_run := needs_run(entry):
@@ -69,7 +69,7 @@ def needs_run(entry: Submission) -> bool:
 
 def _accept_unchecked(arrival: Arrival, repo_id: str, revision: str | None, failure: Failure) -> Receipt:
     with arrival.portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Source.REPO, repo_id=repo_id, revision=revision)
+        entry = arrival.submission(session, source=Origin.REPO, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
             team_id=entry.team_id, task=entry.task, phase=entry.phase, repo_id=repo_id, revision=revision
         )

@@ -14,8 +14,8 @@ from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
 from portal.submissions.admission import NO_PHASE
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.endings import clear_failure, fail, fail_or_retry, is_due
 from portal.submissions.intake import needs_run, same_commit
+from portal.submissions.states import clear_failure, fail, fail_or_retry, is_due
 
 _PINNED_BY_DATE = (
     "The Hub was down at arrival, so the commit was chosen by its date, which its author can set."

@@ -10,7 +10,7 @@ from evaluator.scoring.uploads import read_upload
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.files import upload_key
-from portal.store.tables import Source
+from portal.store.tables import Origin
 from portal.submissions.admission import Arrival
 from portal.submissions.intake import Receipt, needs_run, same_commit
 from portal.submissions.outputs import ReadyOutput
@@ -37,7 +37,7 @@ def submit_file(
         keys, answers, warnings = portal.scorer.call(read_upload, task, Path(folder, name))
     output = ReadyOutput(keys, answers)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Source.FILE, file_name=name, commit=output.checksum)
+        entry = arrival.submission(session, source=Origin.FILE, file_name=name, commit=output.checksum)
         entry = same_commit(session, entry, output.checksum) or entry
         if not needs_run(entry):
             return Receipt(entry.id, name, output.checksum, is_new_run=False)

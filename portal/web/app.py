@@ -10,13 +10,13 @@ from starlette.middleware.sessions import SessionMiddleware
 from evaluator.errors import MedVQAError
 from portal.context import Portal
 from portal.distribution import VERSION
+from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.results.boards import Boards
 from portal.web import board_pages
 from portal.web.api import api_routes
 from portal.web.durable import Durable
 from portal.web.guard import Guard
-from portal.web.old_client import old_client_routes
+from portal.web.medvqa015 import old_client_routes
 from portal.web.page import build_page
 from portal.web.refusals import name_the_field, refuse, refuse_half_a_character
 from portal.web.sign_in import sign_in_routes
@@ -24,7 +24,9 @@ from portal.web.sign_in import sign_in_routes
 _SESSION_SECONDS = 7 * 24 * 3600
 
 
-def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_secret: str) -> FastAPI:
+def create_app(
+    portal: Portal, leaderboards: LeaderboardCache, queue: DatabaseQueue, *, session_secret: str
+) -> FastAPI:
     settings = portal.settings
     app = FastAPI(
         title="medvqa-portal",
@@ -43,14 +45,14 @@ def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_
     async def health() -> dict[str, str]:
         return {"status": "ok"}
 
-    app.state.portal, app.state.boards, app.state.queue = portal, boards, queue
+    app.state.portal, app.state.leaderboards, app.state.queue = portal, leaderboards, queue
     app.include_router(board_pages.router)
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     if settings.old_client:
         app.include_router(old_client_routes())
-    if portal.copies:
-        app.add_middleware(Durable, copies=portal.copies)
+    if portal.backups:
+        app.add_middleware(Durable, backups=portal.backups)
     app.add_middleware(
         SessionMiddleware,
         secret_key=session_secret,
@@ -60,7 +62,7 @@ def create_app(portal: Portal, boards: Boards, queue: DatabaseQueue, *, session_
         https_only=(settings.url or "").startswith("https:"),
     )
     app.add_middleware(Guard, public_url=settings.url, has_old_client=settings.old_client)
-    app.state.page = build_page(portal, boards)
+    app.state.page = build_page(portal, leaderboards)
     gr.mount_gradio_app(
         app,
         app.state.page,

@@ -10,11 +10,11 @@ from pydantic import BaseModel, ConfigDict, Field
 from evaluator.errors import MedVQAError
 from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
+from portal.leaderboard.columns import all_rows, titles
+from portal.leaderboard.figures import certainty_figures
+from portal.leaderboard.public import PublicResults
 from portal.rates import TooOften
-from portal.results.figures import certainty_figures
-from portal.results.layout import all_rows, titles
-from portal.results.standings import Standings
-from portal.web.api.calls import Here, Id, Ranked, made_once
+from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
 from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
@@ -41,19 +41,19 @@ class View(BaseModel):
 
 
 @router.get("/board/all")
-def get_all_tasks(portal: Here, boards: Ranked, bare: bool = False) -> Response:
+def get_all_tasks(portal: ThisPortal, leaderboards: Leaderboards, bare: bool = False) -> Response:
     config, tasks = portal.challenge.config, portal.challenge.ready_tasks
     return HTMLResponse(
-        render("board/all.html", config=config, tasks=tasks, schemes=boards.over_tasks, bare=bare)
+        render("board/all.html", config=config, tasks=tasks, schemes=leaderboards.over_tasks, bare=bare)
     )
 
 
 @router.get("/board/{task}")
 async def get_board(
-    portal: Here, boards: Ranked, task: Id, view: Annotated[View, Query()], request: Request
+    portal: ThisPortal, leaderboards: Leaderboards, task: Id, view: Annotated[View, Query()], request: Request
 ) -> Response:
     try:
-        standings = boards.standings(task)
+        standings = leaderboards.standings(task)
         return await made_once(
             request, standings, view, lambda: _board(portal, standings, view).encode(), "text/html"
         )
@@ -62,12 +62,12 @@ async def get_board(
 
 
 @router.get("/entries/{entry}")
-def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Response:
+def get_entry(portal: ThisPortal, leaderboards: Leaderboards, entry: Id, against: int = 0) -> Response:
     try:
         _count(portal)
-        standings, row = boards.entry(entry)
-        rows = [row, *([boards.entry(against)[1]] if against else [])]
-        difference = boards.compare(entry, against) if against else None
+        standings, row = leaderboards.entry(entry)
+        rows = [row, *([leaderboards.entry(against)[1]] if against else [])]
+        difference = leaderboards.compare(entry, against) if against else None
     except MedVQAError as error:
         return _refusal(portal, error)
     task, metric = portal.task(standings.board.task), standings.board.rank_by
@@ -87,7 +87,7 @@ def get_entry(portal: Here, boards: Ranked, entry: Id, against: int = 0) -> Resp
     )
 
 
-def _board(portal: Portal, standings: Standings, view: View) -> str:
+def _board(portal: Portal, standings: PublicResults, view: View) -> str:
     if view.query(page=view.page):
         _count(portal)
     task = portal.task(standings.board.task)

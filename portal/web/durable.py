@@ -3,8 +3,8 @@
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from portal.store.copies import Copies
-from portal.store.storage import StorageError
+from portal.backup.schedule import BackupSchedule
+from portal.backup.storage import StorageError
 from portal.web.refusals import refusal
 
 # A lost lease or report only makes a job run again.
@@ -14,8 +14,8 @@ _RATINGS = "/api/v1/reviews/"
 
 
 class Durable:
-    def __init__(self, app: ASGIApp, *, copies: Copies) -> None:
-        self._app, self._copies = app, copies
+    def __init__(self, app: ASGIApp, *, backups: BackupSchedule) -> None:
+        self._app, self._backups = app, backups
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
@@ -32,7 +32,7 @@ class Durable:
         await self._app(scope, receive, hold)
         try:
             if held[0]["status"] < 300:
-                await self._copies.arrival(urgent=not (is_rating or path == f"{_RATINGS}saved"))
+                await self._backups.arrival(urgent=not (is_rating or path == f"{_RATINGS}saved"))
         except StorageError as error:
             await refusal(503, str(error))(scope, receive, send)
             return

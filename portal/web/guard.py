@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from portal.web import old_client
+from portal.web import medvqa015
 
 # Gradio also offers anonymous uploads, a file server, a proxy and a code editor. The pages need only these.
 _GRADIO_NEEDED = re.compile(
@@ -37,7 +37,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         path, headers = scope["path"], Headers(scope=scope)
-        is_old = self._has_old_client and old_client.ROUTES.fullmatch(path) is not None
+        is_old = self._has_old_client and medvqa015.ROUTES.fullmatch(path) is not None
         if _GRADIO_ANY.fullmatch(path) and not _GRADIO_NEEDED.fullmatch(path) and not is_old:
             return 404, "Not found."
         if scope["method"] in ("GET", "HEAD"):
@@ -47,7 +47,7 @@ class Guard:
             return 403, "This request came from another site."
         if "transfer-encoding" in headers:
             return 411, "Send the request with a Content-Length."
-        most = old_client.MOST_UPLOAD_BYTES if is_old and path.endswith("upload") else _MOST_BODY_BYTES
+        most = medvqa015.MOST_UPLOAD_BYTES if is_old and path.endswith("upload") else _MOST_BODY_BYTES
         if int(headers.get("content-length", 0)) > most and not _HAS_OWN_LIMIT.fullmatch(path):
             return 413, f"A request may have {most:,} bytes."
         return None

@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from evaluator.errors import MedVQAError
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.results.boards import Boards
+from portal.leaderboard.cache import LeaderboardCache
 from portal.web.rendering import notice, render
 from portal.web.sign_in import who
 
@@ -21,8 +21,8 @@ _HELD = "held"
 
 
 class Handlers:
-    def __init__(self, portal: Portal, boards: Boards, page: gr.Blocks) -> None:
-        self.portal, self.boards, self.page = portal, boards, page
+    def __init__(self, portal: Portal, leaderboards: LeaderboardCache, page: gr.Blocks) -> None:
+        self.portal, self.leaderboards, self.page = portal, leaderboards, page
         # The address that the browser uses.
         self.origin = gr.Textbox(visible="hidden")
         page.load(None, outputs=self.origin, js="() => location.origin")
@@ -46,8 +46,8 @@ class Handlers:
             assert isinstance(request.request, Request)
             try:
                 result = await run_in_threadpool(act, request.request, values)
-                if changes_data and self.portal.copies:
-                    await self.portal.copies.arrival()
+                if changes_data and self.portal.backups:
+                    await self.portal.backups.arrival()
             except MedVQAError as error:
                 return {outputs[0]: notice("bad", error)}
             return result

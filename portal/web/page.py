@@ -6,12 +6,12 @@ import gradio as gr
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.organizing.rules import notices
-from portal.results.boards import Boards
+from portal.leaderboard.cache import LeaderboardCache
 from portal.reviews.rating import is_reviewer
 from portal.submissions.phases import current_or_next, own_phases
+from portal.submissions.rules import notices
 from portal.web.handlers import Handlers
-from portal.web.old_client import announce_endpoints
+from portal.web.medvqa015 import announce_endpoints
 from portal.web.rendering import render
 from portal.web.tabs.about import about_tab
 from portal.web.tabs.admin import admin_tab
@@ -24,7 +24,7 @@ from portal.web.tabs.team import team_tab
 _COUNTDOWN_SECONDS = 15
 
 
-def build_page(portal: Portal, boards: Boards) -> gr.Blocks:
+def build_page(portal: Portal, leaderboards: LeaderboardCache) -> gr.Blocks:
     def header_html(actor: Actor | None) -> str:
         return render("header.html", portal=portal, actor=actor)
 
@@ -41,7 +41,7 @@ def build_page(portal: Portal, boards: Boards) -> gr.Blocks:
 
     page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
-        handlers = Handlers(portal, boards, page)
+        handlers = Handlers(portal, leaderboards, page)
         header = gr.HTML(header_html(None), js_on_load=None)
         handlers.live([page.load, gr.Timer(_COUNTDOWN_SECONDS).tick], show_banner)
         with gr.Tabs():

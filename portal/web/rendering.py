@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evaluator.ranking.figures import shade
-from portal.results.layout import all_rows, breakdowns, titles
-from portal.submissions.entries import DECIMALS
+from portal.leaderboard.columns import all_rows, breakdowns, titles
+from portal.leaderboard.entries import DECIMALS
 
 
 def _duration(seconds: float) -> str:

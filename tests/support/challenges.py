@@ -5,8 +5,8 @@ import random
 from PIL import Image
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.media import store_image
 from evaluator.items import Item, Split
+from evaluator.media.images import store_image
 
 HIDDEN_QUESTION = "CANARY-QUESTION"
 HIDDEN_ANSWER = "canary-answer"

@@ -14,7 +14,7 @@ from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
 from portal.submissions.baselines import enter_blind_baselines
-from portal.submissions.drafts import add_draft
+from portal.submissions.medvqa015 import add_draft
 from tests.support.challenges import large_challenge, right_on
 from tests.support.hub import StandInHub
 from tests.support.images import add_image_task, enter_images, noise
@@ -51,12 +51,12 @@ def fill(portal, driver):
 
     def post(client, path, **body):
         driver.scoring.score_waiting()
-        site.boards.refresh()
+        site.leaderboards.refresh()
         return client.post(f"/api/v1/{path}", json=body).raise_for_status().json()
 
     def digest(path):
         driver.scoring.score_waiting()
-        site.boards.refresh()
+        site.leaderboards.refresh()
         return chair.get(f"/api/v1/admin/tasks/1/{path}").json()["digest"]
 
     post(chair, "admin/rules/registration", value={"mode": "open", "agreement": "An agreement."})

@@ -9,7 +9,7 @@ from PIL import Image
 from evaluator.challenge.folder import Challenge
 from evaluator.kinds.images import image_names
 from evaluator.running.job import Outcome, Progress, Stage
-from portal.results.scoring_step import ScoringStep
+from portal.scoring.step import ScoringStep
 from tests.support.sources import load
 
 TASK = """

@@ -8,12 +8,12 @@ from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.job import Outcome, Progress, Stage
 from portal.accounts.actors import sign_in
-from portal.organizing.rules import edit_rules
-from portal.results.history import one_submission
-from portal.results.leaderboard import board_of, scored_entries
-from portal.results.scoring_step import ScoringStep
+from portal.leaderboard.model import board_of, scored_entries
+from portal.scoring.step import ScoringStep
 from portal.store.files import index_key
+from portal.submissions.history import one_submission
 from portal.submissions.intake import submit_repo
+from portal.submissions.rules import edit_rules
 from tests.support.repos import script
 
 

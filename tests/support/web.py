@@ -2,18 +2,18 @@
 
 from fastapi.testclient import TestClient
 
+from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.results.boards import Boards
 from portal.web.app import create_app
 from tests.support.servers import runner_key, sign_in
 
 
 class Site:
     def __init__(self, portal):
-        self.boards = Boards(portal)
+        self.leaderboards = LeaderboardCache(portal)
         self.app = create_app(
             portal,
-            self.boards,
+            self.leaderboards,
             DatabaseQueue(portal, portal.files.folder.with_name("inputs")),
             session_secret="canary-session-secret" * 2,
         )

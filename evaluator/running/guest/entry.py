@@ -15,7 +15,7 @@ import sys
 _COPY_UP_TO_BYTES = 8 * 1024 * 1024
 
 
-def mirror(source: str, target: str) -> None:
+def make_view(source: str, target: str) -> None:
     """A writable view of a read-only folder. Weights are linked, so it costs neither time nor disk."""
     with os.scandir(source) as entries:
         for entry in entries:
@@ -24,7 +24,7 @@ def mirror(source: str, target: str) -> None:
                 os.symlink(os.readlink(entry), copy)
             elif entry.is_dir():
                 os.mkdir(copy)
-                mirror(entry.path, copy)
+                make_view(entry.path, copy)
             elif entry.is_file() and entry.stat().st_size <= _COPY_UP_TO_BYTES:
                 shutil.copy(entry, copy)
             else:
@@ -75,8 +75,8 @@ def main() -> None:
         most = most if hard == resource.RLIM_INFINITY else min(most, hard)
         resource.setrlimit(limit, (most, most))
     os.environ.update(plan["env"])
-    for source, target in plan["mirrors"]:
-        mirror(source, target)
+    for source, target in plan["views"]:
+        make_view(source, target)
     os.chdir(plan["cwd"])
     if plan["pins"]:
         unpin_earlier()

@@ -2,9 +2,9 @@
 
 from alembic import context
 
-from portal.store.tables import Table
+from portal.store.tables import Stored
 
 context.configure(
-    connection=context.config.attributes["connection"], target_metadata=Table.metadata, render_as_batch=True
+    connection=context.config.attributes["connection"], target_metadata=Stored.metadata, render_as_batch=True
 )
 context.run_migrations()

@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from portal.accounts.keys import KeyView, Role, create_key, own_keys, revoke_key
-from portal.web.api.calls import Caller, Here, Id
+from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(tags=["account"])
 
@@ -31,16 +31,16 @@ def get_me(actor: Caller) -> Me:
 
 
 @router.get("/keys")
-def list_keys(portal: Here, actor: Caller) -> list[KeyView]:
+def list_keys(portal: ThisPortal, actor: Caller) -> list[KeyView]:
     return own_keys(portal, actor)
 
 
 @router.post("/keys")
-def make_key(portal: Here, actor: Caller, new: NewKey) -> Secret:
+def make_key(portal: ThisPortal, actor: Caller, new: NewKey) -> Secret:
     """Needs a browser's session. The key is shown this once."""
     return Secret(key=create_key(portal, actor, label=new.label, role=new.role))
 
 
 @router.post("/keys/{key}/revoke")
-def revoke(portal: Here, actor: Caller, key: Id) -> None:
+def revoke(portal: ThisPortal, actor: Caller, key: Id) -> None:
     revoke_key(portal, actor, key)

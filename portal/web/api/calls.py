@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.results.boards import Boards
-from portal.results.standings import Standings
+from portal.leaderboard.cache import LeaderboardCache
+from portal.leaderboard.public import PublicResults
 from portal.web.sign_in import who
 
 _MOST_KEPT = 100
@@ -24,17 +24,17 @@ async def _portal(request: Request) -> Portal:
     return portal
 
 
-async def _boards(request: Request) -> Boards:
-    boards: Boards = request.app.state.boards
-    return boards
+async def _boards(request: Request) -> LeaderboardCache:
+    leaderboards: LeaderboardCache = request.app.state.leaderboards
+    return leaderboards
 
 
 def _caller(request: Request) -> Actor:
     return who(request.app.state.portal, request)
 
 
-Here = Annotated[Portal, Depends(_portal)]
-Ranked = Annotated[Boards, Depends(_boards)]
+ThisPortal = Annotated[Portal, Depends(_portal)]
+Leaderboards = Annotated[LeaderboardCache, Depends(_boards)]
 Caller = Annotated[Actor, Depends(_caller)]
 # SQLite cannot even compare with a larger number.
 Id = Annotated[int, Path(ge=0, lt=2**63)]
@@ -58,7 +58,7 @@ def cacheable(request: Request, content: bytes, media_type: str, etag: str = "")
 
 
 async def made_once(
-    request: Request, standings: Standings, key: object, make: Callable[[], bytes], media_type: str
+    request: Request, standings: PublicResults, key: object, make: Callable[[], bytes], media_type: str
 ) -> Response:
     """For what depends on nothing but the standings and the key."""
     # All who ask meanwhile wait for the first, or each new score would have every reader render the page.

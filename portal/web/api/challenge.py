@@ -4,21 +4,21 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from portal.distribution import source_archive
-from portal.results.description import Description, describe, sample_of
-from portal.web.api.calls import Caller, Here, Id, cacheable
+from portal.submissions.description import Description, describe, sample_of
+from portal.web.api.calls import Caller, Id, ThisPortal, cacheable
 from portal.web.rendering import render
 
 router = APIRouter(tags=["challenge"])
 
 
 @router.get("/challenge")
-def get_challenge(portal: Here) -> Description:
+def get_challenge(portal: ThisPortal) -> Description:
     """The tasks, with their metrics and limits."""
     return describe(portal)
 
 
 @router.get("/tasks/{task}/sample.zip")
-def get_sample(portal: Here, actor: Caller, task: Id) -> Response:
+def get_sample(portal: ThisPortal, actor: Caller, task: Id) -> Response:
     """The rows that the rehearsal runs on, with their answers and media."""
     return FileResponse(sample_of(portal, actor, task), headers={"Cache-Control": "no-store"})
 
@@ -30,6 +30,6 @@ def get_source(request: Request) -> Response:
 
 
 @router.get("/docs", include_in_schema=False)
-def get_docs(portal: Here, request: Request) -> Response:
+def get_docs(portal: ThisPortal, request: Request) -> Response:
     # FastAPI's own page would run a third party's script with the user's session.
     return HTMLResponse(render("api.html", config=portal.challenge.config, schema=request.app.openapi()))

@@ -12,7 +12,7 @@ from evaluator.limits import MB
 from evaluator.running.job import Claim, Lease, Outcome
 from portal.distribution import VERSION
 from portal.queue.leases import DatabaseQueue
-from portal.web.api.calls import Caller, Here, Id
+from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(prefix="/runner", tags=["runners"])
 
@@ -44,7 +44,7 @@ def _claim(run: Id, token: str) -> Claim:
     return Claim(run=run, token=token)
 
 
-async def _report(portal: Here, queue: Queue, request: Request) -> tuple[Outcome, bytes | None]:
+async def _report(portal: ThisPortal, queue: Queue, request: Request) -> tuple[Outcome, bytes | None]:
     """One line of JSON, and after it the output if there is one. It is read only once the key is known."""
     limits = [task.limits for task in portal.challenge.config.tasks]
     most = max(one.output_mb * MB + 16 * one.log_kb * 1024 + 2 * MB for one in limits)
@@ -62,7 +62,7 @@ Report = Annotated[tuple[Outcome, bytes | None], Depends(_report)]
 
 
 @router.get("/hello")
-def hello(portal: Here, queue: Queue) -> Greeting:
+def hello(portal: ThisPortal, queue: Queue) -> Greeting:
     return Greeting(
         version=VERSION,
         challenge=portal.challenge.config.name,
@@ -102,7 +102,7 @@ def get_manifest(queue: Queue, checksum: str) -> Manifest:
 
 
 @router.get("/media/{name}")
-def get_media(portal: Here, queue: Queue, name: str) -> Response:
+def get_media(portal: ThisPortal, queue: Queue, name: str) -> Response:
     """Only what a script is given. The real images of an image task are not among that."""
     if name not in queue.media or not (path := portal.challenge.media / name).exists():
         raise NotAllowed("The portal does not have this file. Start the runner with --media.")

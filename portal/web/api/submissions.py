@@ -7,13 +7,13 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from portal.results.history import SubmissionView, one_submission, own_submissions, run_log
 from portal.submissions.admission import Allowance, allowance
 from portal.submissions.changes import Change, cancel, change_entry
-from portal.submissions.drafts import DraftView, confirm_draft, discard_draft, own_drafts
+from portal.submissions.history import SubmissionView, one_submission, own_submissions, run_log
 from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.medvqa015 import DraftView, confirm_draft, discard_draft, own_drafts
 from portal.submissions.uploads import check_upload, submit_file
-from portal.web.api.calls import Caller, Here, Id
+from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(tags=["submissions"])
 
@@ -26,7 +26,7 @@ class RepoSubmission(BaseModel):
 
 
 @router.post("/submissions")
-def post_submission(portal: Here, actor: Caller, entry: RepoSubmission) -> Receipt:
+def post_submission(portal: ThisPortal, actor: Caller, entry: RepoSubmission) -> Receipt:
     """Check a repo, pin its commit and queue it."""
     return submit_repo(
         portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision, baseline=entry.baseline
@@ -35,7 +35,7 @@ def post_submission(portal: Here, actor: Caller, entry: RepoSubmission) -> Recei
 
 @router.post("/tasks/{task}/run-files")
 async def post_run_file(
-    portal: Here, actor: Caller, task: Id, name: str, request: Request, baseline: str = ""
+    portal: ThisPortal, actor: Caller, task: Id, name: str, request: Request, baseline: str = ""
 ) -> Receipt:
     """Submit a run file, sent as the request's body. The extension of `name` says how to read it."""
     size = int(request.headers.get("content-length", 0))
@@ -48,57 +48,57 @@ async def post_run_file(
 
 @router.get("/submissions")
 def list_submissions(
-    portal: Here, actor: Caller, before: Annotated[int, Query(ge=0, lt=2**63)] = 0
+    portal: ThisPortal, actor: Caller, before: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> list[SubmissionView]:
     """Your team's submissions, newest first, 100 at a time."""
     return own_submissions(portal, actor, before=before)
 
 
 @router.get("/submissions/{submission}")
-def get_submission(portal: Here, actor: Caller, submission: Id) -> SubmissionView:
+def get_submission(portal: ThisPortal, actor: Caller, submission: Id) -> SubmissionView:
     return one_submission(portal, actor, submission)
 
 
 @router.post("/submissions/{submission}")
-def post_change(portal: Here, actor: Caller, submission: Id, change: Change) -> None:
+def post_change(portal: ThisPortal, actor: Caller, submission: Id, change: Change) -> None:
     """Describe an entry, withdraw it, or choose it as a final one."""
     change_entry(portal, actor, submission, change)
 
 
 @router.post("/submissions/{submission}/cancel")
-def post_cancel(portal: Here, actor: Caller, submission: Id) -> None:
+def post_cancel(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     cancel(portal, actor, submission)
 
 
 @router.get("/tasks/{task}/allowance")
-def get_allowance(portal: Here, actor: Caller, task: Id) -> Allowance:
+def get_allowance(portal: ThisPortal, actor: Caller, task: Id) -> Allowance:
     """What your team has used of its quota."""
     return allowance(portal, actor, task)
 
 
 @router.get("/runs/{run}/log", response_class=PlainTextResponse)
-def get_log(portal: Here, actor: Caller, run: Id) -> str:
+def get_log(portal: ThisPortal, actor: Caller, run: Id) -> str:
     """The log of the fetch, the install and the rehearsal."""
     return run_log(portal, actor, run)
 
 
 @router.get("/runs/{run}/hidden-log", response_class=PlainTextResponse)
-def get_hidden_log(portal: Here, actor: Caller, run: Id) -> str:
+def get_hidden_log(portal: ThisPortal, actor: Caller, run: Id) -> str:
     """The log of the hidden run. For organizers."""
     return run_log(portal, actor, run, hidden=True)
 
 
 @router.get("/drafts")
-def list_drafts(portal: Here, actor: Caller) -> list[DraftView]:
+def list_drafts(portal: ThisPortal, actor: Caller) -> list[DraftView]:
     """What the old client has uploaded in your name."""
     return own_drafts(portal, actor)
 
 
 @router.post("/drafts/{draft}/confirm")
-def confirm(portal: Here, actor: Caller, draft: Id) -> Receipt:
+def confirm(portal: ThisPortal, actor: Caller, draft: Id) -> Receipt:
     return confirm_draft(portal, actor, draft)
 
 
 @router.post("/drafts/{draft}/discard")
-def discard(portal: Here, actor: Caller, draft: Id) -> None:
+def discard(portal: ThisPortal, actor: Caller, draft: Id) -> None:
     discard_draft(portal, actor, draft)

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from portal.accounts.registration import Contact, Registrant, own_registration, register
 from portal.accounts.teams import OwnTeam, answer_invitation, invite, leave_team, own_team, rename_team
-from portal.web.api.calls import Caller, Here, Id
+from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(tags=["team"])
 
@@ -28,37 +28,37 @@ class InvitationReply(BaseModel):
 
 
 @router.get("/registration")
-def get_registration(portal: Here, actor: Caller) -> Registrant | None:
+def get_registration(portal: ThisPortal, actor: Caller) -> Registrant | None:
     return own_registration(portal, actor)
 
 
 @router.post("/registration")
-def post_registration(portal: Here, actor: Caller, form: Signed) -> None:
+def post_registration(portal: ThisPortal, actor: Caller, form: Signed) -> None:
     """Register, mend your details, or sign the agreement."""
     register(portal, actor, form, signs=form.signs)
 
 
 @router.get("/team")
-def get_team(portal: Here, actor: Caller) -> OwnTeam:
+def get_team(portal: ThisPortal, actor: Caller) -> OwnTeam:
     return own_team(portal, actor)
 
 
 @router.post("/team")
-def rename(portal: Here, actor: Caller, new: Name) -> None:
+def rename(portal: ThisPortal, actor: Caller, new: Name) -> None:
     rename_team(portal, actor, new.name)
 
 
 @router.post("/team/invitations")
-def post_invitation(portal: Here, actor: Caller, invitee: Invitee) -> None:
+def post_invitation(portal: ThisPortal, actor: Caller, invitee: Invitee) -> None:
     invite(portal, actor, invitee.user, withdraw=invitee.withdraw)
 
 
 @router.post("/teams/{team}/invitation")
-def post_answer(portal: Here, actor: Caller, team: Id, reply: InvitationReply) -> None:
+def post_answer(portal: ThisPortal, actor: Caller, team: Id, reply: InvitationReply) -> None:
     """Accept or decline that team's invitation."""
     answer_invitation(portal, actor, team, accept=reply.accept)
 
 
 @router.post("/team/leave")
-def leave(portal: Here, actor: Caller) -> None:
+def leave(portal: ThisPortal, actor: Caller) -> None:
     leave_team(portal, actor)

@@ -7,14 +7,14 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
 from portal.accounts.registration import registrants
-from portal.organizing.health import health
-from portal.organizing.rules import notices
-from portal.organizing.teams import all_teams
-from portal.results.copy_check import copy_reports
-from portal.results.history import MOST_FOUND, all_submissions
-from portal.results.rescoring import rescoring
+from portal.queue.health import health
+from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
+from portal.scoring.rescoring import rescoring
+from portal.submissions.history import MOST_FOUND, all_submissions
 from portal.submissions.phases import current_or_next
+from portal.submissions.rules import notices
+from portal.submissions.team_decisions import all_teams
 from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import render
 
@@ -22,7 +22,7 @@ _MOST_ROWS = 200
 
 
 def admin_tab(handlers: Handlers) -> gr.Tab:
-    portal, boards = handlers.portal, handlers.boards
+    portal, leaderboards = handlers.portal, handlers.leaderboards
     generation = [task for task in portal.challenge.ready_tasks if task.is_generation]
 
     def show_admin(actor: Actor, search: str | None) -> str:
@@ -65,7 +65,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         state = {"rescoring": rescoring(portal, actor, task), "open_runs": health(portal, actor).open_runs}
         counting = [phase for phase in portal.challenge.config.phases if phase.counts]
         try:
-            preview = boards.preview(actor, task)
+            preview = leaderboards.preview(actor, task)
         except InputError:
             preview = None
         return render(
@@ -73,7 +73,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             task=portal.task(task),
             preview=preview,
             open_phase=current_or_next(counting, portal.now()),
-            releases=boards.standings(task).releases,
+            releases=leaderboards.standings(task).releases,
             **state,
         )
 

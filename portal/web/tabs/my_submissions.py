@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import gradio as gr
 
 from portal.accounts.actors import Actor
-from portal.results.history import SubmissionView, own_finals, own_submissions, run_log
 from portal.store.tables import State
+from portal.submissions.history import SubmissionView, own_finals, own_submissions, run_log
 from portal.submissions.phases import counting_phases
 from portal.web.handlers import Handlers
 from portal.web.rendering import notice, render
@@ -35,7 +35,7 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         run.id: "\n".join(run_log(portal, actor, run.id)[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
-    standings = (handlers.boards.standings(task.number) for task in portal.challenge.ready_tasks)
+    standings = (handlers.leaderboards.standings(task.number) for task in portal.challenge.ready_tasks)
     closed = {one.board.task: one.headline for one in standings if one.releases}
     released = {row.submission: row for board in closed.values() for row in board.rows}
     return render(

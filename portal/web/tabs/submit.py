@@ -7,11 +7,11 @@ from evaluator.items import Split
 from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
 from portal.accounts.keys import own_keys
-from portal.organizing.health import has_runner
-from portal.results.history import own_submissions
+from portal.queue.health import has_runner
 from portal.submissions.admission import allowance
-from portal.submissions.drafts import own_drafts
+from portal.submissions.history import own_submissions
 from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.medvqa015 import own_drafts
 from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import notice, render
 from portal.web.tabs.my_submissions import submission_cards

@@ -5,8 +5,8 @@ from PIL import Image, PngImagePlugin
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import prepare_inputs
-from evaluator.challenge.media import store_image
 from evaluator.items import Split
+from evaluator.media.images import store_image
 from tests.support.challenges import HIDDEN_ANSWER, small_challenge
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from evaluator.errors import Failed
-from evaluator.kinds.order import renumbered
-from evaluator.running.requirements import without_markdown
+from evaluator.kinds.medvqa015 import renumbered
+from evaluator.running.environments.requirements import without_markdown
 from tests.support.repos import script
 
 ROWS = [

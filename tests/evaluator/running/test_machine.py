@@ -1,7 +1,7 @@
 import os
 
+from evaluator.running.environments.indexes import find_indexes
 from evaluator.running.gpus import find_gpus
-from evaluator.running.indexes import find_indexes
 
 GPU = """<gpu><product_name>Card</product_name><uuid>GPU-{0}</uuid><minor_number>{1}</minor_number>
 <fb_memory_usage><total>80000 MiB</total><used>{2} MiB</used></fb_memory_usage></gpu>"""

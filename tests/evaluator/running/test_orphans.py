@@ -14,9 +14,9 @@ SANDBOX = """
 import sys, threading
 from pathlib import Path
 from evaluator.limits import Limits
-from evaluator.running.command import Command
+from evaluator.running.sandboxes.command import Command
 from evaluator.running.log import Log
-from evaluator.running.sandbox import Bubblewrap
+from evaluator.running.sandboxes.bubblewrap import Bubblewrap
 
 sandbox = Bubblewrap(Path(sys.argv[1]))
 tmp, *mounts = (sandbox.make_writable(Path(sys.argv[1], str(number))) for number in range(400))

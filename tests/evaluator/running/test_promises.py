@@ -13,9 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.running import sandbox
-from evaluator.running.sandbox import Bubblewrap, NoSandbox
-from evaluator.running.selftest import find_problem
+from evaluator.running.sandboxes import bubblewrap as sandbox
+from evaluator.running.sandboxes.bubblewrap import Bubblewrap, NoSandbox
+from evaluator.running.sandboxes.selftest import find_problem
 from tests.support.challenges import HIDDEN_QUESTION, small_challenge
 from tests.support.hub import TOKEN
 from tests.support.repos import runs_at_install, script

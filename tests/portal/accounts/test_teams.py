@@ -3,8 +3,8 @@ import pytest
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.registration import Contact, decide, own_registration, register
 from portal.accounts.teams import answer_invitation, invite, leave_team, own_team, rename_team
-from portal.organizing.teams import all_teams, move_member
-from portal.results.description import sample_of
+from portal.submissions.description import sample_of
+from portal.submissions.team_decisions import all_teams, move_member
 
 CONTACT = Contact(institution="A university", country="Norway", email="someone@example.org")
 

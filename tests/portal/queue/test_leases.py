@@ -5,11 +5,11 @@ import pytest
 from filelock import FileLock
 
 from evaluator.running.budget import Budget, mark_used
+from evaluator.running.environments.indexes import find_indexes
 from evaluator.running.gpus import Gpu
-from evaluator.running.indexes import find_indexes
 from evaluator.running.worker import Worker
-from portal.organizing.runs import rerun
-from portal.results.history import own_submissions, run_log
+from portal.submissions.history import own_submissions, run_log
+from portal.submissions.reruns import rerun
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION
 from tests.support.portals import leaderboard
 from tests.support.repos import script, wheel, write_folder
@@ -165,7 +165,7 @@ def test_a_rerun_uses_the_first_runs_packages_and_models(
     known = find_indexes()
     links = ",".join(filter(None, (known.env.get("UV_FIND_LINKS"), str(index))))
     indexes = replace(known, env=known.env | {"UV_FIND_LINKS": links}, folders=[*known.folders, index])
-    monkeypatch.setattr("evaluator.running.environments.find_indexes", lambda: indexes)
+    monkeypatch.setattr("evaluator.running.environments.installer.find_indexes", lambda: indexes)
     body = """
         import medvqa_test_package as package
         from huggingface_hub import HfApi, hf_hub_download

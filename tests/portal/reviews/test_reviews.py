@@ -7,7 +7,7 @@ from PIL import Image
 from evaluator.errors import InputError, NotAllowed
 from evaluator.ranking.ratings import krippendorff_alpha
 from portal.accounts.actors import VISITOR
-from portal.results.copy_check import copy_reports
+from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import ratings, task_findings
 from portal.reviews.rating import Verdict, image_to_rate, next_sheet, rate
 from portal.reviews.rounds import change_review, start_review

@@ -6,12 +6,12 @@ from sqlalchemy import select, text
 from evaluator.errors import InputError
 from portal.opening import open_portal
 from portal.store.database import Database
-from portal.store.tables import Table, Team
+from portal.store.tables import Stored, Team
 
 
 def test_migrations_give_the_tables_that_the_code_declares(portal):
     with portal.database.reading() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
+        assert compare_metadata(MigrationContext.configure(session.connection()), Stored.metadata) == []
 
 
 def test_a_transaction_that_raises_keeps_nothing(portal):

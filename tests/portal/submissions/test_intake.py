@@ -4,7 +4,7 @@ import pytest
 
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.running.job import Outcome, Progress, Stage
-from portal.results.history import own_submissions
+from portal.submissions.history import own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting
 from tests.support.challenges import small_challenge

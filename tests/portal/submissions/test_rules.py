@@ -6,15 +6,15 @@ import pytest
 
 from evaluator.errors import InputError, NotAllowed, Reason
 from evaluator.running.job import Outcome, Progress, Record, Stage
-from portal.organizing.rules import pause
-from portal.organizing.runs import refund, rerun
-from portal.organizing.teams import disqualify, extend_deadline, grant_runs
-from portal.results.history import all_submissions, own_submissions
 from portal.submissions.admission import allowance
 from portal.submissions.changes import cancel
-from portal.submissions.drafts import add_draft, confirm_draft
+from portal.submissions.history import all_submissions, own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting, flag_changed_models
+from portal.submissions.medvqa015 import add_draft, confirm_draft
+from portal.submissions.reruns import refund, rerun
+from portal.submissions.rules import pause
+from portal.submissions.team_decisions import disqualify, extend_deadline, grant_runs
 from portal.submissions.uploads import submit_file
 from tests.support.challenges import small_challenge
 from tests.support.repos import STARTER, script

@@ -2,7 +2,7 @@ import pytest
 
 from evaluator.errors import InputError
 from evaluator.items import Split
-from portal.results.history import own_submissions
+from portal.submissions.history import own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.uploads import submit_file
 from tests.support.portals import leaderboard

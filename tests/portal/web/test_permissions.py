@@ -13,9 +13,9 @@ from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
 from portal.accounts.teams import invite
-from portal.results.rescoring import start_rescoring
 from portal.reviews.rounds import start_review
-from portal.submissions.drafts import add_draft
+from portal.scoring.rescoring import start_rescoring
+from portal.submissions.medvqa015 import add_draft
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
 from tests.support.hub import TOKEN
 from tests.support.images import add_image_task, enter_images, noise

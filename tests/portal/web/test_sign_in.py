@@ -60,5 +60,5 @@ def test_the_board_has_an_etag_that_changes_with_it(portal, driver):
     driver.scored(driver.user("ada"))
     # A request computes nothing: the background does.
     assert client.get(path, headers=known).status_code == 304
-    site.boards.refresh()
+    site.leaderboards.refresh()
     assert client.get(path, headers=known).json()["rows"][0]["team"] == "ada"

@@ -9,7 +9,7 @@ from typing import Any
 # By module: an attribute's name, and what makes its replacement from it.
 _PATCHES: dict[str, tuple[str, Callable[[Any], Any]]] = {
     **__import__("medvqa_pins").PATCHES,
-    **__import__("medvqa_templates").PATCHES,
+    **__import__("medvqa015").PATCHES,
 }
 
 

@@ -5,8 +5,15 @@ from pydantic import BaseModel, Field
 
 from evaluator.challenge.rules import Moment
 from portal.accounts.registration import Decision, Registrant, decide, registrants
-from portal.organizing.teams import TeamView, all_teams, disqualify, extend_deadline, grant_runs, move_member
-from portal.web.api.calls import Caller, Here, Id
+from portal.submissions.team_decisions import (
+    TeamView,
+    all_teams,
+    disqualify,
+    extend_deadline,
+    grant_runs,
+    move_member,
+)
+from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter()
 
@@ -35,36 +42,36 @@ class Member(BaseModel):
 
 
 @router.get("/registrations")
-def list_registrations(portal: Here, actor: Caller) -> list[Registrant]:
+def list_registrations(portal: ThisPortal, actor: Caller) -> list[Registrant]:
     return registrants(portal, actor)
 
 
 @router.post("/registrations/{user}")
-def post_decision(portal: Here, actor: Caller, user: Id, given: RegistrationDecision) -> None:
+def post_decision(portal: ThisPortal, actor: Caller, user: Id, given: RegistrationDecision) -> None:
     decide(portal, actor, user, given.decision)
 
 
 @router.get("/teams")
-def list_teams(portal: Here, actor: Caller) -> list[TeamView]:
+def list_teams(portal: ThisPortal, actor: Caller) -> list[TeamView]:
     return all_teams(portal, actor)
 
 
 @router.post("/teams/{team}/runs")
-def post_grant(portal: Here, actor: Caller, team: Id, grant: Grant) -> None:
+def post_grant(portal: ThisPortal, actor: Caller, team: Id, grant: Grant) -> None:
     """Extra runs, which are used once the quota is."""
     grant_runs(portal, actor, team, task=grant.task, runs=grant.runs)
 
 
 @router.post("/teams/{team}/deadline")
-def post_extension(portal: Here, actor: Caller, team: Id, extension: Extension) -> None:
+def post_extension(portal: ThisPortal, actor: Caller, team: Id, extension: Extension) -> None:
     extend_deadline(portal, actor, team, phase=extension.phase, until=extension.until)
 
 
 @router.post("/teams/{team}/disqualification")
-def post_disqualification(portal: Here, actor: Caller, team: Id, given: Disqualification) -> None:
+def post_disqualification(portal: ThisPortal, actor: Caller, team: Id, given: Disqualification) -> None:
     disqualify(portal, actor, team, reason=given.reason)
 
 
 @router.post("/teams/{team}/members")
-def post_member(portal: Here, actor: Caller, team: Id, member: Member) -> None:
+def post_member(portal: ThisPortal, actor: Caller, team: Id, member: Member) -> None:
     move_member(portal, actor, team, user=member.user, joins=member.joins)

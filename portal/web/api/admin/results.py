@@ -4,12 +4,12 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from portal.organizing.reported import import_reported, remove_reported
-from portal.results.export import export
-from portal.results.releases import Preview
-from portal.results.report import write_report
-from portal.results.rescoring import Rescoring, apply_rescoring, discard_rescoring, rescoring, start_rescoring
-from portal.web.api.calls import Caller, Done, Here, Id, Ranked, private_file
+from portal.exports.report import write_report
+from portal.exports.tables import export
+from portal.leaderboard.releases import Preview
+from portal.leaderboard.reported import import_reported, remove_reported
+from portal.scoring.rescoring import Rescoring, apply_rescoring, discard_rescoring, rescoring, start_rescoring
+from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file
 
 router = APIRouter()
 
@@ -28,53 +28,55 @@ class NewRelease(Seen):
 
 
 @router.post("/tasks/{task}/rescoring")
-def post_rescoring(portal: Here, actor: Caller, task: Id, correction: Correction) -> None:
+def post_rescoring(portal: ThisPortal, actor: Caller, task: Id, correction: Correction) -> None:
     """Score every entry again in the background. Nothing changes until that is applied."""
     key = correction.key.strip()
     start_rescoring(portal, actor, task, {key: correction.references} if key or correction.references else {})
 
 
 @router.get("/tasks/{task}/rescoring")
-def get_rescoring(portal: Here, actor: Caller, task: Id) -> Rescoring | None:
+def get_rescoring(portal: ThisPortal, actor: Caller, task: Id) -> Rescoring | None:
     return rescoring(portal, actor, task)
 
 
 @router.post("/tasks/{task}/rescoring/apply")
-def post_apply(portal: Here, actor: Caller, task: Id, preview: Seen) -> None:
+def post_apply(portal: ThisPortal, actor: Caller, task: Id, preview: Seen) -> None:
     apply_rescoring(portal, actor, task, seen=preview.seen)
 
 
 @router.post("/tasks/{task}/rescoring/discard")
-def post_discard(portal: Here, actor: Caller, task: Id) -> None:
+def post_discard(portal: ThisPortal, actor: Caller, task: Id) -> None:
     discard_rescoring(portal, actor, task)
 
 
 @router.get("/tasks/{task}/preview")
-def get_preview(boards: Ranked, actor: Caller, task: Id) -> Preview:
+def get_preview(leaderboards: Leaderboards, actor: Caller, task: Id) -> Preview:
     """The final ranking, as a release would freeze it."""
-    return boards.preview(actor, task)
+    return leaderboards.preview(actor, task)
 
 
 @router.post("/tasks/{task}/releases")
-def post_release(boards: Ranked, actor: Caller, task: Id, new: NewRelease) -> Done:
-    return Done(message=f"Release {boards.release(actor, task, seen=new.seen, reason=new.reason)} is public.")
+def post_release(leaderboards: Leaderboards, actor: Caller, task: Id, new: NewRelease) -> Done:
+    return Done(
+        message=f"Release {leaderboards.release(actor, task, seen=new.seen, reason=new.reason)} is public."
+    )
 
 
 @router.get("/export.zip")
-def get_export(portal: Here, actor: Caller, sealed: bool = False) -> Response:
+def get_export(portal: ThisPortal, actor: Caller, sealed: bool = False) -> Response:
     """With `sealed`, it holds private scores that have not been released."""
     return private_file(export(portal, actor, sealed=sealed), "application/zip", "export.zip")
 
 
 @router.get("/report.zip")
-def get_report(portal: Here, boards: Ranked, actor: Caller) -> Response:
+def get_report(portal: ThisPortal, leaderboards: Leaderboards, actor: Caller) -> Response:
     """The overview paper's figures and tables."""
-    return private_file(write_report(portal, boards, actor), "application/zip", "report.zip")
+    return private_file(write_report(portal, leaderboards, actor), "application/zip", "report.zip")
 
 
 @router.post("/tasks/{task}/reported")
 async def post_reported(
-    portal: Here,
+    portal: ThisPortal,
     actor: Caller,
     task: Id,
     name: str,
@@ -91,5 +93,5 @@ async def post_reported(
 
 
 @router.post("/tasks/{task}/reported/remove")
-def post_removal(portal: Here, actor: Caller, task: Id) -> None:
+def post_removal(portal: ThisPortal, actor: Caller, task: Id) -> None:
     remove_reported(portal, actor, task)

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from portal.accounts.audit import AuditLine, audit_log
-from portal.organizing.health import Health, health
-from portal.organizing.rules import announce, edit_rules, pause
-from portal.organizing.runs import refund, rerun, rerun_finals
-from portal.results.cases import predictions_file
-from portal.results.history import SubmissionView, all_submissions
-from portal.web.api.calls import Caller, Done, Here, Id, private_file
+from portal.exports.predictions import predictions_file
+from portal.queue.health import Health, health
+from portal.submissions.history import SubmissionView, all_submissions
+from portal.submissions.reruns import refund, rerun, rerun_finals
+from portal.submissions.rules import announce, edit_rules, pause
+from portal.web.api.calls import Caller, Done, Id, ThisPortal, private_file
 
 router = APIRouter()
 
@@ -29,48 +29,48 @@ class Pause(BaseModel):
 
 
 @router.post("/rules/{part}")
-def post_rules(portal: Here, actor: Caller, part: str, given: Value) -> None:
+def post_rules(portal: ThisPortal, actor: Caller, part: str, given: Value) -> None:
     """Edit `about`, `shared_models`, `registration`, `phases`, or task N's `quota-N`."""
     edit_rules(portal, actor, part, given.value)
 
 
 @router.post("/announcement")
-def post_announcement(portal: Here, actor: Caller, announcement: Announcement) -> None:
+def post_announcement(portal: ThisPortal, actor: Caller, announcement: Announcement) -> None:
     announce(portal, actor, announcement.text)
 
 
 @router.post("/pause")
-def post_pause(portal: Here, actor: Caller, given: Pause) -> None:
+def post_pause(portal: ThisPortal, actor: Caller, given: Pause) -> None:
     pause(portal, actor, is_paused=given.is_paused)
 
 
 @router.get("/health")
-def get_health(portal: Here, actor: Caller) -> Health:
+def get_health(portal: ThisPortal, actor: Caller) -> Health:
     return health(portal, actor)
 
 
 @router.get("/submissions")
-def search_submissions(portal: Here, actor: Caller, search: str = "") -> list[SubmissionView]:
+def search_submissions(portal: ThisPortal, actor: Caller, search: str = "") -> list[SubmissionView]:
     return all_submissions(portal, actor, search)
 
 
 @router.post("/submissions/{submission}/rerun")
-def post_rerun(portal: Here, actor: Caller, submission: Id) -> None:
+def post_rerun(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     rerun(portal, actor, submission)
 
 
 @router.post("/submissions/{submission}/refund")
-def post_refund(portal: Here, actor: Caller, submission: Id) -> None:
+def post_refund(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     refund(portal, actor, submission)
 
 
 @router.post("/tasks/{task}/rerun-finals")
-def post_rerun_finals(portal: Here, actor: Caller, task: Id) -> Done:
+def post_rerun_finals(portal: ThisPortal, actor: Caller, task: Id) -> Done:
     return Done(message=rerun_finals(portal, actor, task))
 
 
 @router.get("/runs/{run}/predictions")
-def get_predictions(portal: Here, actor: Caller, run: Id) -> Response:
+def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
     """A CSV file with each item's score, or a zip file of generated images."""
     content = predictions_file(portal, actor, run)
     media_type, suffix = ("application/zip", "zip") if content.startswith(b"PK") else ("text/csv", "csv")
@@ -78,5 +78,5 @@ def get_predictions(portal: Here, actor: Caller, run: Id) -> Response:
 
 
 @router.get("/audit-log")
-def get_audit_log(portal: Here, actor: Caller) -> list[AuditLine]:
+def get_audit_log(portal: ThisPortal, actor: Caller) -> list[AuditLine]:
     return audit_log(portal, actor)

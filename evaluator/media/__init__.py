@@ -1,0 +1,1 @@
+"""Images and volumes, as they are stored and shown."""

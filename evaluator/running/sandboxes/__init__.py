@@ -1,0 +1,1 @@
+"""What confines one command of participant code."""

@@ -1,0 +1,1 @@
+"""Backups of a challenge and its portal's data, in a storage."""

@@ -1,0 +1,80 @@
+"""A challenge's own folder in a storage, beside the portal's data."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from evaluator.challenge.config import FILE_NAME
+from evaluator.challenge.folder import Challenge
+from evaluator.items import Split
+from portal.backup.packs import Contents, read_contents, unpack, write_pack
+from portal.backup.storage import MANIFEST, Conflict, Storage, StorageError
+
+CHALLENGE, FOR_RUNNERS = "challenge", "data/for-runners"
+_TRIES = 10
+
+
+def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[str, Path]:
+    """What a portal needs. Without `hidden_media`, that is the sample's media and the real images."""
+    folder, tasks = challenge.folder, challenge.config.tasks
+    media = {
+        name
+        for task in tasks
+        for split in Split
+        if task.is_generation or split == Split.SAMPLE or (hidden_media and split != Split.TRAIN)
+        for item in challenge.items(task.number, split)
+        for name in item.files
+    }
+    challenge.require_media(media)
+    paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
+    for encoder in (folder / task.encoder for task in tasks if task.encoder):
+        if encoder.is_dir() and encoder.resolve().is_relative_to(folder):
+            paths += filter(Path.is_file, encoder.resolve().rglob("*"))
+    return {
+        path.relative_to(folder).as_posix(): path for path in (*paths, *map(challenge.media.joinpath, media))
+    }
+
+
+def gather_for_runners(challenge: Challenge) -> None:
+    """The hidden inputs alone. The media folder also has the real images of an image task."""
+    shutil.rmtree(folder := challenge.folder / FOR_RUNNERS, ignore_errors=True)
+    folder.mkdir()
+    for name in {
+        item.media
+        for task in challenge.ready_tasks
+        if "repo" in task.accepts
+        for item in challenge.hidden_items(task.number)
+    } - {""}:
+        (folder / name).hardlink_to(challenge.media / name)
+
+
+def put_challenge(storage: Storage, files: dict[str, Path]) -> None:
+    """Media are packed by the first letter of their names, so an edit of the rules uploads none of them."""
+    groups: dict[str, dict[str, Path]] = {}
+    for name, path in files.items():
+        groups.setdefault(path.name[0] if name.startswith("data/media/") else "", {})[name] = path
+    with tempfile.TemporaryDirectory(dir=files[FILE_NAME].parent, prefix=".packs-") as name:
+        packed = dict(write_pack(CHALLENGE, groups[group], Path(name)) for group in sorted(groups))
+        contents = Contents(packs=list(packed))
+        for attempt in range(_TRIES):
+            head = storage.head()
+            add = {pack.name: path for pack, path in packed.items() if pack.name not in head.names}
+            add[f"{CHALLENGE}/{MANIFEST}"] = contents.write(Path(name))
+            try:
+                storage.commit(head.version, add, contents.unneeded(CHALLENGE, head.names))
+                return
+            except Conflict:
+                # The portal is writing too.
+                if attempt == _TRIES - 1:
+                    raise
+
+
+def get_challenge(storage: Storage, folder: Path) -> None:
+    head = storage.head()
+    if not (contents := read_contents(storage, head, CHALLENGE)):
+        raise StorageError(f"{storage.location} holds no challenge. `medvqa deploy` puts one there.")
+    shutil.rmtree(incoming := folder.with_name(f".{folder.name}.incoming"), ignore_errors=True)
+    (incoming / "data").mkdir(mode=0o700, parents=True)
+    for pack in contents.packs:
+        unpack(storage, head, pack, incoming)
+    incoming.replace(folder)

@@ -1,0 +1,212 @@
+"""A data folder and its copy in a storage. Whoever starts last owns the storage, and the one before stops."""
+
+import logging
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing, suppress
+from pathlib import Path
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from evaluator.paths import write_whole
+from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
+from portal.backup.storage import MANIFEST, Head, Storage, StorageError
+from portal.store.folder import DATABASE, FILES
+
+STATE = "state"
+DATABASES_KEPT = 3
+# A smaller pack is written again with the next copy's files, so that packs stay few.
+_FULL_PACK_BYTES = 2 << 20
+_COPIES_BETWEEN_SQUASHES = 200
+_TRIES = 10
+_logger = logging.getLogger(__name__)
+
+
+class Superseded(StorageError):
+    """Another portal has taken the storage over."""
+
+
+class _Mark(BaseModel):
+    """Kept in the data folder: the copies that were made from it, or that it was made from."""
+
+    ids: list[str] = []
+    generation: int = 0
+    # Files that have changed since then may be in no copy.
+    files_until: float = 0
+
+
+class StateBackup:
+    def __init__(
+        self, storage: Storage, data: Path, *, challenge: str = "", is_one_off: bool = False
+    ) -> None:
+        """Where `challenge` is named, another challenge's data is refused."""
+        self.storage, self._data, self._challenge, self._is_one_off = storage, data, challenge, is_one_off
+        self._mark_file = data / "copies.json"
+        has_mark = not is_one_off and self._mark_file.exists()
+        self._mark = _Mark.model_validate_json(self._mark_file.read_bytes()) if has_mark else _Mark()
+        self._head, self._contents = Head("", frozenset()), Contents()
+        self._tail: set[str] = set()
+
+    def take_over(self) -> None:
+        """Brings the data folder up to date, and claims the storage."""
+        unpacked: set[Pack] = set()
+        incoming = self._data / "incoming"
+        shutil.rmtree(incoming, ignore_errors=True)
+        for attempt in range(_TRIES):
+            head = self.storage.head()
+            try:
+                self._catch_up(head, incoming, unpacked)
+                return
+            except StorageError:
+                # The portal that is being replaced may still be writing.
+                if attempt == _TRIES - 1 or self.storage.head().version == head.version:
+                    raise
+
+    def restore(self, *, earlier: int = 0, is_own: bool = False) -> None:
+        """Into an empty data folder. Unless the storage `is_own`, the portal will need an empty one."""
+        head = self.storage.head()
+        if not (contents := read_contents(self.storage, head, STATE)) or earlier >= len(contents.databases):
+            raise StorageError(f"{self.storage.location} holds no such copy of a portal's data.")
+        shutil.rmtree(incoming := self._data / "incoming", ignore_errors=True)
+        self._fetch(head, contents, incoming, set(), earlier)
+        self._mark_file.unlink(missing_ok=True)
+        self._move_in(incoming)
+        if is_own and not earlier:
+            self._keep(_Mark(ids=[contents.id], files_until=time.time()))
+
+    def save_once(self) -> None:
+        self._head = self.storage.head()
+        self.save(lambda: self.changed_files(0))
+
+    def save(self, changed: Callable[[], Collection[str]]) -> None:
+        """The database first and the files after it, so that a copy has every file that its rows name."""
+        started = time.time()
+        with tempfile.TemporaryDirectory(dir=self._data, prefix="copy-") as name:
+            scratch, old = Path(name), self._contents
+            _snapshot(self._data / DATABASE, scratch / DATABASE)
+            own, path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
+            add, packs, tail = {own.name: path}, old.packs, self._tail
+            if keys := set(changed()):
+                files = {key: self._data / FILES / key for key in keys | tail}
+                pack, path = write_pack(STATE, files, scratch)
+                add[pack.name], packs = path, [*(packs[:-1] if tail else packs), pack]
+                is_full = sum(file.stat().st_size for file in files.values()) >= _FULL_PACK_BYTES
+                tail = set() if is_full else set(files)
+            databases = [*(one for one in old.databases if one != own), own][-DATABASES_KEPT:]
+            is_squashed = old.generation - old.squashed_at >= _COPIES_BETWEEN_SQUASHES
+            new = Contents(
+                id=uuid4().hex,
+                packs=packs,
+                databases=databases,
+                challenge=self._challenge or old.challenge,
+                generation=old.generation + 1,
+                squashed_at=old.generation if is_squashed else old.squashed_at,
+            )
+            # Noted first: the commit may land and its reply be lost.
+            self._keep(self._mark.model_copy(update={"ids": [*self._mark.ids, new.id]}))
+            add[f"{STATE}/{MANIFEST}"], gone = new.write(scratch), new.unneeded(STATE, self._head.names)
+            try:
+                version = self.storage.commit(self._head.version, add, gone)
+            except StorageError:
+                self._look_again()
+                raise
+        self._head = Head(version, (self._head.names | add.keys()) - gone)
+        self._contents, self._tail = new, tail
+        self._keep(_Mark(ids=[new.id], generation=new.generation, files_until=started))
+        if is_squashed:
+            with suppress(StorageError):
+                self.storage.forget_history()
+                self._look_again()
+
+    def changed_files(self, since: float) -> list[str]:
+        files = self._data / FILES
+        found = (path for path in files.rglob("[!.]*") if path.is_file() and path.parent.name != "staged")
+        # The clock that stamps files lags a little.
+        return [path.relative_to(files).as_posix() for path in found if path.stat().st_ctime > since - 0.05]
+
+    def _catch_up(self, head: Head, incoming: Path, unpacked: set[Pack]) -> None:
+        contents, local = read_contents(self.storage, head, STATE), self._data / DATABASE
+        self._head, self._contents = head, contents or Contents()
+        if contents is None or (contents.id in self._mark.ids and _is_sound(local)):
+            if not local.exists() and self._mark.ids:
+                raise StorageError(
+                    f"{self.storage.location} is empty, and {local} is gone. Restore a backup."
+                )
+            since = self._mark.files_until if contents else 0
+            self.save(lambda: self.changed_files(since))
+            return
+        if self._challenge and contents.challenge not in ("", self._challenge):
+            raise StorageError(
+                f"{self.storage.location} holds the data of {contents.challenge!r}. Give this challenge a "
+                "storage of its own or, if it was renamed, start it once under the old name."
+            )
+        if local.exists() and (not self._mark.ids or contents.generation < self._mark.generation):
+            raise StorageError(
+                f"{self._data} holds data that {self.storage.location} may lack. To go on with it, name a "
+                "new, empty storage. To go on with the storage's, move the data folder away."
+            )
+        self._fetch(head, contents, incoming, unpacked)
+        # The claim comes after the download, so a restore that fails leaves a running portal alone.
+        claim = contents.model_copy(update={"id": uuid4().hex, "generation": contents.generation + 1})
+        version = self.storage.commit(head.version, {f"{STATE}/{MANIFEST}": claim.write(incoming)}, ())
+        self._head, self._contents = Head(version, head.names), claim
+        self._keep(_Mark(ids=["unfinished"]))
+        self._move_in(incoming)
+        self._keep(_Mark(ids=[claim.id], generation=claim.generation, files_until=time.time()))
+
+    def _fetch(
+        self, head: Head, contents: Contents, incoming: Path, unpacked: set[Pack], earlier: int = 0
+    ) -> None:
+        (incoming / FILES).mkdir(parents=True, exist_ok=True)
+        for pack in (pack for pack in contents.packs if pack not in unpacked):
+            unpack(self.storage, head, pack, incoming / FILES)
+            unpacked.add(pack)
+        unpack(self.storage, head, contents.databases[-1 - earlier], incoming)
+        if not _is_sound(incoming / DATABASE):
+            raise StorageError(f"The database in {self.storage.location} is damaged.")
+
+    def _move_in(self, incoming: Path) -> None:
+        if old := [*self._data.glob(f"{DATABASE}*"), *self._data.glob(FILES)]:
+            aside = Path(tempfile.mkdtemp(dir=self._data, prefix="replaced-"))
+            _logger.warning("The storage has newer data. What was here is now in %s.", aside)
+            for path in old:
+                path.rename(aside / path.name)
+        for name in (FILES, DATABASE):
+            (incoming / name).rename(self._data / name)
+        shutil.rmtree(incoming)
+
+    def _look_again(self) -> None:
+        """A deploy or our own lost reply also moves the head. Only another portal's copy ends ours."""
+        head = self.storage.head()
+        contents = read_contents(self.storage, head, STATE)
+        if contents and contents.id != self._contents.id:
+            if contents.id not in self._mark.ids:
+                raise Superseded(f"Another portal has taken over {self.storage.location}, so this one stops.")
+            self._contents, self._tail = contents, set()
+        if self._contents.id and not contents:
+            raise StorageError(
+                f"{self.storage.location} has been emptied. Restart the portal to fill it again."
+            )
+        self._head = head
+
+    def _keep(self, mark: _Mark) -> None:
+        self._mark = mark
+        if not self._is_one_off:
+            write_whole(self._mark_file, mark.model_dump_json().encode(), durable=True)
+
+
+def _snapshot(database: Path, target: Path) -> None:
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(target)) as copy:
+        source.backup(copy)
+
+
+def _is_sound(database: Path) -> bool:
+    if not database.exists():
+        return False
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(database)) as connection:
+        return bool(connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)])
+    return False

@@ -1,0 +1,1 @@
+"""The participant's and the runner's end of the API."""

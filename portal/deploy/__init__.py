@@ -1,0 +1,1 @@
+"""Putting a portal on a Space."""

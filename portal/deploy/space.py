@@ -1,0 +1,128 @@
+"""Putting a challenge on a Space. The Space gets the code alone, and a private data set the rest."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
+
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.limits import MB
+from evaluator.sharing import Step, hub_errors
+from portal.backup.challenge import FOR_RUNNERS, challenge_files, gather_for_runners, put_challenge
+from portal.backup.storage import HUB_PREFIX, HubStorage
+from portal.distribution import VISION_REQUIREMENTS, source_files
+
+# The free tier's disk has 50 GB, and every restart downloads the challenge again.
+_MOST_BYTES = 20_000 * MB
+
+
+@dataclass(frozen=True)
+class Deployment:
+    steps: list[Step]
+    media_on_runners: bool
+
+
+def plan_deployment(
+    challenge: Challenge,
+    space: str,
+    *,
+    storage: str,
+    organizers: Sequence[str],
+    media_on_runners: bool | None,
+    tokens: Mapping[str, str],
+    own_token: str,
+) -> Deployment:
+    """It only reads. `tokens` are the Space's secrets that were given; the others stay as they are."""
+    challenge.require_a_ready_task()
+    api, steps = HfApi(token=own_token), []
+    with hub_errors():
+        user = api.whoami()
+        try:
+            variables: Mapping[str, str] = {k: v.value for k, v in api.get_space_variables(space).items()}
+            has_space = True
+        except errors.RepositoryNotFoundError:
+            variables, has_space = {}, False
+        known = variables.get("MEDVQA_STORAGE", "").removeprefix(HUB_PREFIX)
+        if (
+            has_space
+            and not known
+            and (names := _names(api, space)) >= {"app.py"}
+            and "portal/server.py" not in names
+        ):
+            raise InputError(f"{space} holds another app. Choose a new name, or delete its app.py first.")
+        if known and storage and known != storage:
+            raise InputError(f"{space} keeps its data in {known}, and would start empty on {storage}.")
+        storage = storage or known or f"{space}-data"
+        if api.repo_exists(storage, repo_type="dataset"):
+            HubStorage(storage, api).head()
+        elif known:
+            raise InputError(f"{space} keeps its data in {known}, which is gone or not yours to read.")
+        else:
+            create = partial(api.create_repo, storage, repo_type="dataset", private=True)
+            steps.append(Step(f"create the private data set {storage}", create))
+    # The choice is remembered, so that a forgotten flag cannot upload a hospital's scans.
+    where = {None: variables.get("MEDVQA_MEDIA", "space"), True: "runners", False: "space"}[media_on_runners]
+    files = challenge_files(challenge, hidden_media=(hidden_media := where == "space"))
+    if (size := sum(path.stat().st_size for path in files.values())) > _MOST_BYTES:
+        raise InputError(
+            f"The challenge has {size / MB:,.0f} MB, too much for a Space. Pass --media_on_runners."
+        )
+    if not hidden_media:
+        text = f"link the media for the runners' --media into {challenge.folder / FOR_RUNNERS}"
+        steps.append(Step(text, partial(gather_for_runners, challenge)))
+    what = "with its answers" if hidden_media else "with its answers but no hidden media"
+    upload = partial(put_challenge, HubStorage(storage, api), files)
+    steps.append(Step(f"upload the challenge ({size / MB:,.1f} MB), {what}, to {storage}", upload))
+    if not has_space:
+        create = partial(api.create_repo, space, repo_type="space", space_sdk="gradio", private=False)
+        steps.append(Step(f"create the public Space {space}", create))
+    first = (
+        {} if known else {"MEDVQA_STORAGE_TOKEN": own_token, "MEDVQA_SESSION_SECRET": secrets.token_hex(32)}
+    )
+    for name, value in (first | dict(tokens)).items():
+        whose = " to your own token" if value == own_token else ""
+        steps.append(Step(f"set the secret {name}{whose}", partial(api.add_space_secret, space, name, value)))
+    chosen = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
+    for name, value in {
+        "MEDVQA_ORGANIZERS": chosen,
+        "MEDVQA_MEDIA": where,
+        "MEDVQA_STORAGE": HUB_PREFIX + storage,
+    }.items():
+        if variables.get(name) != value:
+            steps.append(Step(f"set {name} to {value}", partial(api.add_space_variable, space, name, value)))
+    steps.append(Step(f"upload the portal's code to {space}", partial(_upload_code, api, space, challenge)))
+    if has_space:
+        # The code may be the same as before, and the challenge is read at start-up.
+        steps.append(Step("restart the Space", partial(api.restart_space, space)))
+    return Deployment(steps, not hidden_media)
+
+
+def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:
+    files = {name: path.read_bytes() for name, path in source_files().items()}
+    front = files["README.md"].decode().split("---\n")[1]
+    front = re.sub(r"(?m)^title: .*", lambda _: f"title: {json.dumps(challenge.config.name[:100])}", front)
+    files["README.md"] = (
+        f"---\n{front}---\n\nMade by `medvqa deploy`, which overwrites these files.\n".encode()
+    )
+    if any(metric.reads in ("encoder", "inception") for t in challenge.ready_tasks for metric in t.scorers):
+        files["requirements.txt"] += "".join(f"{line}\n" for line in VISION_REQUIREMENTS).encode()
+    old = _names(api, space)
+    gone = [
+        name
+        for name in sorted(old - files.keys())
+        if name.startswith(("evaluator/", "portal/", "templates/"))
+    ]
+    changes: list[CommitOperationAdd | CommitOperationDelete] = [
+        *map(CommitOperationDelete, gone),
+        *(CommitOperationAdd(name, files[name]) for name in files),
+    ]
+    api.create_commit(space, changes, repo_type="space", commit_message="Deploy")
+
+
+def _names(api: HfApi, space: str) -> set[str]:
+    return {file.rfilename for file in api.space_info(space).siblings or ()}

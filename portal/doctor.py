@@ -1,0 +1,127 @@
+"""What `medvqa doctor` checks. Each check returns what it found, or raises with the fix."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx2
+
+from evaluator.benchmarks import format_of
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import Failed, InputError, first_few
+from evaluator.hub import API_SECONDS, Hub
+from evaluator.items import Split
+from evaluator.running.gpus import find_gpus
+from evaluator.running.places.machine import Machine
+from evaluator.running.sandboxes.selftest import find_cuda_problem
+from portal.backup.packs import read_contents
+from portal.backup.state import STATE
+from portal.client.api import Client
+from portal.opening import storage_of
+from portal.runner.serving import greet
+from portal.settings import Settings
+
+Check = Callable[[], str]
+
+
+def machine_checks(machine: Machine) -> dict[str, Check]:
+    def sandbox() -> str:
+        if machine.problem:
+            raise InputError(machine.problem)
+        return "no canary was reached"
+
+    def cuda() -> str:
+        if not (gpus := find_gpus()):
+            return "no GPU, so jobs run on the CPU"
+        for gpu in gpus:
+            if problem := machine.problem or find_cuda_problem(machine.sandbox, machine.folder, gpu):
+                raise InputError(f"{gpu.name} ({gpu.node}): {problem}")
+        return f"it starts in the sandbox on {', '.join(gpu.name for gpu in gpus)}"
+
+    return {"sandbox": sandbox, "CUDA": cuda}
+
+
+def runner_checks(client: Client, hub: Hub) -> dict[str, Check]:
+    return {
+        "portal": lambda: f"this key may run {greet(client, hub)['challenge']}",
+        "token": lambda: _token(hub),
+    }
+
+
+def portal_checks(folder: Path, settings: Settings) -> dict[str, Check]:
+    hub = Hub(token=settings.token, endpoint=settings.hf_endpoint)
+    return {
+        "data": lambda: _data(Challenge(folder), settings),
+        "sign-in": lambda: _sign_in(settings),
+        "token": lambda: _token(hub),
+        "shared models": lambda: _shared_models(hub, Challenge(folder)),
+        "storage": lambda: _storage(settings),
+    }
+
+
+def _data(challenge: Challenge, settings: Settings) -> str:
+    challenge.require_a_ready_task()
+    for task in challenge.ready_tasks:
+        format_of(task)
+        for metric in task.scorers:
+            metric.prepare()
+        splits = Split if settings.worker or task.is_generation else [Split.SAMPLE]
+        challenge.require_media(
+            (name for split in splits for item in challenge.items(task.number, split) for name in item.files),
+            otherwise=", or set MEDVQA_WORKER=false if the runners have the media",
+        )
+    found = (
+        challenge.lacks(task.number)
+        or f"Task {task.number} has {len(challenge.hidden_items(task.number)):,} hidden rows."
+        for task in challenge.config.tasks
+    )
+    return " ".join(found)
+
+
+def _sign_in(settings: Settings) -> str:
+    callback = f"{settings.url or 'https://YOUR-HOST'}/auth/callback"
+    if not (settings.oauth_client_id and settings.oauth_client_secret):
+        raise InputError(
+            f"Make an OAuth app in your Hub settings, with the redirect URL {callback}, and set "
+            "OAUTH_CLIENT_ID and OAUTH_CLIENT_SECRET."
+        )
+    if not settings.organizers:
+        raise InputError("Nobody would get the Admin tab. Set MEDVQA_ORGANIZERS to your Hub user name.")
+    try:
+        url = f"{settings.openid_provider_url.rstrip('/')}/.well-known/openid-configuration"
+        httpx2.get(url, timeout=API_SECONDS).raise_for_status()
+    except httpx2.HTTPError:
+        raise InputError(f"{url} does not answer. Check OPENID_PROVIDER_URL and the firewall.") from None
+    return f"the provider answers, and its app must redirect to {callback}"
+
+
+def _token(hub: Hub) -> str:
+    if not (account := hub.identify()):
+        raise InputError(
+            "Gated repos cannot be read. Set HF_TOKEN to a token of the challenge's Hub account."
+        )
+    return f"participants grant access to {account}"
+
+
+def _shared_models(hub: Hub, challenge: Challenge) -> str:
+    for model in challenge.config.shared_models:
+        try:
+            hub.describe(model)
+        except Failed:
+            raise InputError(
+                f"It cannot read the shared model {model}. Accept its terms as {hub.account}."
+            ) from None
+    return ", ".join(challenge.config.shared_models) or "none are listed"
+
+
+def _storage(settings: Settings) -> str:
+    if not (storage := storage_of(settings)):
+        if settings.space_host:
+            raise InputError("A Space forgets its disk. Set MEDVQA_STORAGE, or use `medvqa deploy`.")
+        return "the data folder alone; set MEDVQA_STORAGE, or run `medvqa backup`, for a second copy"
+    contents = read_contents(storage, head := storage.head(), STATE)
+    storage.require_writable()
+    if contents and (
+        lost := {pack.name for pack in (*contents.packs, *contents.databases[-1:])} - head.names
+    ):
+        raise InputError(f"{storage.location} has lost {first_few(sorted(lost))}. Restore a backup.")
+    return f"{storage.location} can be written, and holds {'a copy' if contents else 'no copy yet'}"

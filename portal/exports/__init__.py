@@ -1,0 +1,1 @@
+"""Files that leave the portal: tables, predictions and the report."""

@@ -1,0 +1,1 @@
+"""Which entries count, their ranks and intervals, and releases."""

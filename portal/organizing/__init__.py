@@ -1,1 +1,0 @@
-"""What only organizers do. Each action is written to the audit log."""

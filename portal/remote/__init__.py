@@ -1,1 +1,0 @@
-"""The other end of the API: what talks to a portal."""

@@ -1,1 +1,0 @@
-"""Scores: making them, and who may see which."""

@@ -1,0 +1,84 @@
+"""The portal's queue, over HTTPS."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from evaluator.errors import Failure, InputError, Reason
+from evaluator.running.job import Claim, Lease, Outcome, Progress
+from portal.client.api import Client, Refused, TooLarge, Unreachable
+from portal.runner.inputs import InputCache
+
+# A Space that is rebuilt is away for minutes, and a result may have cost hours.
+_REPORT_FOR_SECONDS = 3600
+_logger = logging.getLogger(__name__)
+
+
+class RemoteQueue:
+    def __init__(self, client: Client, cache: InputCache) -> None:
+        self._client, self._cache = client, cache
+        self._is_reachable = True
+        # Set once the portal has refused the key.
+        self.refusal: InputError | None = None
+
+    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
+        with suppress(Unreachable):
+            if lease := self._post("/runner/lease", json={"name": runner}):
+                return Lease.model_validate(lease)
+        return None
+
+    def renew(self, lease: Claim) -> bool:
+        """A job goes on while the portal is away: it keeps the lease if the portal was only restarting."""
+        try:
+            return bool(self._post(f"/runner/runs/{lease.run}/renew", params={"token": lease.token}))
+        except Unreachable:
+            return self.refusal is None
+
+    def progress(self, lease: Claim, progress: Progress) -> None:
+        report = Outcome(progress=progress).model_dump_json()
+        with suppress(TooLarge, Unreachable):
+            self._post(f"/runner/runs/{lease.run}/progress", params={"token": lease.token}, content=report)
+
+    def inputs(self, checksum: str) -> Path:
+        return self._cache.folder(checksum)
+
+    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
+        try:
+            self._deliver(
+                lease, outcome.model_dump_json().encode() + (b"" if output is None else b"\n" + output)
+            )
+        except TooLarge:
+            failure = Failure(reason=Reason.PLATFORM_ERROR, detail="A proxy refuses the result as too large.")
+            short = Outcome(progress=Progress(stage=outcome.progress.stage), failure=failure)
+            self._deliver(lease, short.model_dump_json().encode())
+
+    def _deliver(self, lease: Claim, report: bytes) -> None:
+        path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
+        while True:
+            with suppress(Unreachable):
+                self._post(path, params={"token": lease.token}, content=report)
+                return
+            if self.refusal or time.monotonic() > end:
+                raise self.refusal or Unreachable(f"{self._client.url} has not taken the result in an hour.")
+            time.sleep(pause := min(2 * pause, 15))
+
+    def _post(self, path: str, **options: object) -> object:
+        """The portal's reply. Whatever keeps it from answering, but for the size, is `Unreachable`."""
+        try:
+            reply = self._client.parse(self._client.request("POST", path, tries=1, **options))
+        except TooLarge:
+            raise
+        except (Unreachable, InputError) as error:
+            if isinstance(error, Refused):
+                self.refusal = error
+            elif self._is_reachable:
+                # A Space that is being built answers with pages of its own.
+                _logger.warning("%s Trying again.", error)
+            self._is_reachable = False
+            raise Unreachable(str(error)) from None
+        if not self._is_reachable:
+            _logger.info("The portal is back.")
+        self._is_reachable = True
+        return reply

@@ -1,0 +1,184 @@
+"""Submissions as their team, or an organizer, may see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Select, or_, select
+from sqlalchemy.orm import Session, joinedload, selectinload
+
+from evaluator.errors import Failure, Reason
+from evaluator.running.job import Record, Stage
+from portal.accounts.actors import Actor
+from portal.accounts.audit import note_reading
+from portal.context import Portal
+from portal.leaderboard.entries import DECIMALS, final_entries
+from portal.store.files import log_key
+from portal.store.tables import ENDED, Run, Score, State, Submission, Team
+from portal.submissions.changes import accessible
+from portal.submissions.flags import flags_of, is_flagged
+from portal.submissions.quotas import costs
+from portal.submissions.turns import waiting_in_turn
+from portal.submissions.visibility import rounded_run_time, visible_scores
+
+MOST_LISTED = 100
+MOST_FOUND = 50
+
+
+@dataclass(frozen=True)
+class RunView:
+    id: int
+    state: State
+    stage: Stage
+    queue_position: int | None
+    reason: str | None
+    fault: str | None
+    message: str
+    warnings: tuple[str, ...]
+    record: Record
+    uses_quota: bool
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in ENDED
+
+
+@dataclass(frozen=True)
+class SubmissionView:
+    id: int
+    team: str
+    task: int
+    phase: str
+    source: str
+    repo_id: str | None
+    file_name: str | None
+    commit: str | None
+    accepted_at: datetime
+    method: str
+    label: str
+    is_final: bool
+    is_withdrawn: bool
+    # Split, then metric.
+    scores: dict[str, dict[str, float]]
+    # The latest comes last.
+    runs: tuple[RunView, ...]
+    # For organizers alone.
+    flags: tuple[str, ...]
+
+
+def own_submissions(portal: Portal, actor: Actor, *, before: int | None = None) -> list[SubmissionView]:
+    actor.require_user()
+    own = select(Submission).where(Submission.team_id == actor.team_id)
+    return _views(portal, actor, own.where(Submission.id < before) if before else own)
+
+
+def own_finals(portal: Portal, actor: Actor) -> set[int]:
+    """The entries that would count if results were released now."""
+    actor.require_user()
+    with portal.database.reading() as session:
+        return {
+            n for t in portal.challenge.ready_tasks for n in final_entries(portal, session, t, actor.team_id)
+        }
+
+
+def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[SubmissionView]:
+    """Each word of `search` is a number, a run's state or reason, `flagged`, or part of a name or commit."""
+    actor.require_organizer()
+    query = select(Submission).join(Team)
+    for word in search.lower().split()[:10]:
+        runs = select(Run.submission_id).where(or_(Run.state == word, Run.reason == word))
+        if word == "flagged":
+            query = query.where(is_flagged())
+        elif word.isdecimal() and len(word) < 7:
+            query = query.where(Submission.id == int(word))
+        else:
+            texts = (Team.name, Submission.repo_id, Submission.file_name, Submission.commit, Submission.phase)
+            query = query.where(
+                or_(Submission.id.in_(runs), *(t.icontains(word, autoescape=True) for t in texts))
+            )
+    return _views(portal, actor, query, MOST_FOUND)
+
+
+def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionView:
+    with portal.database.reading() as session:
+        accessible(session, actor, submission)
+    return _views(portal, actor, select(Submission).where(Submission.id == submission))[0]
+
+
+def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> str:
+    with portal.database.reading() as session:
+        accessible(session, actor, found.submission_id if (found := session.get(Run, run)) else 0)
+    if hidden:
+        note_reading(portal, actor, "hidden log read", f"run {run}")
+    return portal.files.text(log_key(run, hidden=hidden))
+
+
+def _views(
+    portal: Portal, actor: Actor, query: Select[Submission], most: int = MOST_LISTED
+) -> list[SubmissionView]:
+    query = query.options(joinedload(Submission.team), selectinload(Submission.runs))
+    with portal.database.reading() as session:
+        entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
+        scores = _scores(session, actor, entries)
+        flags = flags_of(session, entries) if actor.is_organizer else {}
+        is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
+        waiting = waiting_in_turn(session) if is_waiting else []
+    positions = {entry.run: position for position, entry in enumerate(waiting, start=1)}
+    return [
+        SubmissionView(
+            id=entry.id,
+            team=entry.team.name,
+            task=entry.task,
+            phase=entry.phase,
+            source=entry.source,
+            repo_id=entry.repo_id,
+            file_name=entry.file_name,
+            commit=entry.commit,
+            accepted_at=entry.accepted_at,
+            method=entry.method,
+            label=entry.label,
+            is_final=entry.is_final,
+            is_withdrawn=entry.is_withdrawn,
+            scores=scores.get(entry.id, {}),
+            runs=tuple(_run_view(actor, run, positions.get(run.id)) for run in entry.runs),
+            flags=tuple(flags.get(entry.id, ())),
+        )
+        for entry in entries
+    ]
+
+
+def _scores(
+    session: Session, actor: Actor, entries: Sequence[Submission]
+) -> dict[int, dict[str, dict[str, float]]]:
+    query = select(Score.submission_id, Score.split, Score.metric, Score.value).where(
+        visible_scores(actor), Score.submission_id.in_([entry.id for entry in entries])
+    )
+    scores: dict[int, dict[str, dict[str, float]]] = {}
+    for submission, split, metric, value in session.execute(query):
+        scores.setdefault(submission, {}).setdefault(split, {})[metric] = round(value, DECIMALS)
+    return scores
+
+
+def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
+    record, detail = Record.model_validate(run.record), run.detail
+    if actor.is_organizer:
+        detail = detail or run.hidden_detail
+    else:
+        seconds = {
+            stage: rounded_run_time(time) if stage == Stage.RUN else time
+            for stage, time in record.seconds.items()
+            if stage != Stage.SCORE
+        }
+        record = record.model_copy(update={"seconds": seconds})
+    return RunView(
+        id=run.id,
+        state=State(run.state),
+        stage=Stage(run.stage),
+        queue_position=position,
+        reason=run.reason,
+        fault=run.fault,
+        message=Failure(reason=Reason(run.reason), detail=detail).message if run.reason else "",
+        warnings=tuple(run.warnings),
+        record=record,
+        uses_quota=costs(run),
+    )

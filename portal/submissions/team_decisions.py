@@ -1,0 +1,96 @@
+"""Decisions about one team."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from evaluator.errors import Failure, InputError, NotAllowed, Reason
+from portal.accounts.actors import Actor, new_team
+from portal.accounts.audit import organizing
+from portal.accounts.teams import move
+from portal.context import Portal
+from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
+from portal.submissions.states import fail
+
+
+@dataclass(frozen=True)
+class TeamView:
+    id: int
+    name: str
+    members: list[str]
+    is_baseline: bool
+    submissions: int
+    extra_runs: dict[str, int]
+    deadlines: dict[str, str]
+    disqualified_for: str
+
+
+def all_teams(portal: Portal, actor: Actor) -> list[TeamView]:
+    actor.require_organizer()
+    counts = select(Submission.team_id, func.count()).group_by(Submission.team_id)
+    members: dict[int | None, list[str]] = {}
+    with portal.database.reading() as session:
+        entries = {row[0]: row[1] for row in session.execute(counts)}
+        for owner, name in session.execute(select(User.team_id, User.name).order_by(User.id)):
+            members.setdefault(owner, []).append(name)
+        teams = session.execute(select(Team.__table__).order_by(Team.name)).all()
+    return [
+        TeamView(
+            *(team.id, team.name, members.get(team.id, []), team.is_baseline, entries.get(team.id, 0)),
+            *(team.extra_runs, team.deadlines, team.disqualified_for),
+        )
+        for team in teams
+    ]
+
+
+def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int) -> None:
+    with organizing(portal, actor, "runs granted") as action:
+        found, key = _team(action.session, team), str(portal.task(task).number)
+        found.extra_runs = found.extra_runs | {key: found.extra_runs.get(key, 0) + runs}
+        action.detail = f"{found.name}: {runs} for task {task}"
+
+
+def extend_deadline(portal: Portal, actor: Actor, team: int, *, phase: str, until: datetime) -> None:
+    with organizing(portal, actor, "deadline extended") as action:
+        closes = {one.name: one.closes for one in portal.challenge.config.phases}.get(phase)
+        if closes is None or until < closes:
+            raise InputError(
+                f"{phase} closes at {closes}: name a later time." if closes else "That phase has no deadline."
+            )
+        found = _team(action.session, team)
+        found.deadlines = found.deadlines | {phase: until.isoformat()}
+        action.detail = f"{found.name}: {phase} until {until}"
+
+
+def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -> None:
+    """Its entries leave every ranking, and it can submit no more. None reinstates it."""
+    with organizing(portal, actor, "team reinstated" if reason is None else "team disqualified") as action:
+        if reason is not None and not reason.strip():
+            raise InputError("Give the reason. The team will see it.")
+        found = _team(action.session, team)
+        found.disqualified_for = (reason or "").strip()
+        action.detail = f"{found.name}: {reason}" if reason else found.name
+        unfinished = select(Run).join(Submission).where(Submission.team_id == team, Run.state.not_in(ENDED))
+        for run in action.session.scalars(unfinished) if reason else ():
+            run.paid_by = PaidBy.ORGANIZERS
+            fail(portal, run, Failure(reason=Reason.CANCELLED))
+
+
+def move_member(portal: Portal, actor: Actor, team: int, *, user: str, joins: bool) -> None:
+    """Into the team, or out of it into one of their own. Submissions stay with their team."""
+    with organizing(portal, actor, "member added" if joins else "member removed") as action:
+        session, found = action.session, _team(action.session, team)
+        named = session.scalars(select(User).where(func.lower(User.name) == user.strip().lower())).all()
+        if len(named) != 1 or found.is_baseline or (named[0].team_id == team) == joins:
+            where = "another team" if joins else found.name
+            raise InputError(f"{user[:100]!r} is not a user who has signed in and is in {where}.")
+        action.detail = f"{found.name}: {named[0].name}"
+        move(session, named[0], found if joins else new_team(session, named[0].name))
+
+
+def _team(session: Session, team: int) -> Team:
+    if not (found := session.get(Team, team)):
+        raise NotAllowed("There is no such team.")
+    return found
