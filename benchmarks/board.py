@@ -17,8 +17,8 @@ from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
 from portal.store.files import statistics_key
-from portal.store.tables import Run, Score, Submission
-from tests.support.challenges import large_challenge, right_on
+from portal.store.tables import Edition, Run, Score, Submission
+from tests.support.challenges import WITH_PUBLIC, large_challenge, right_on
 from tests.support.hub import StandInHub
 from tests.support.portals import Driver
 from tests.support.servers import Served, until
@@ -73,10 +73,10 @@ def fill(challenge, hub):
                 session.execute(insert(Submission), [{**first[Submission][old - 1], **own}])
                 session.execute(insert(Run), [{**first[Run][old - 1], "id": new, "submission_id": new}])
                 scores = [score for score in first[Score] if score["run_id"] == old]
-                session.execute(insert(Score), [{**s, "submission_id": new, "run_id": new} for s in scores])
-                for checksum in {score["references_checksum"] for score in scores}:
-                    (target := portal.files.path(statistics_key(new, checksum))).parent.mkdir(exist_ok=True)
-                    target.hardlink_to(portal.files.path(statistics_key(old, checksum)))
+                session.execute(insert(Score), [{**s, "run_id": new} for s in scores])
+                for tag in (session.get(Edition, score["edition_id"]).tag for score in scores):
+                    (target := portal.files.path(statistics_key(new, tag))).parent.mkdir(exist_ok=True)
+                    target.hardlink_to(portal.files.path(statistics_key(old, tag)))
 
 
 def rate(connect):
@@ -126,7 +126,7 @@ def time_handlers(server):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, StandInHub() as hub:
         folder, path = Path(scratch), "/api/v1/tasks/1/leaderboard"
-        fill(challenge := large_challenge(folder / "challenge", images=200), hub)
+        fill(challenge := large_challenge(folder / "challenge", images=200, task=WITH_PUBLIC), hub)
         environment = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
         with Served(["serve", challenge.folder], folder / "log", env=environment) as server:
             client, started = server.client(), time.monotonic()

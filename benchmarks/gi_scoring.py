@@ -50,7 +50,7 @@ def main():
         items = format_of(task).references(folder / "references.jsonl")
         run = read_run(task, folder / "predictions_1.json", items)
         ours = seconds(score, task, items, run)
-        baseline = seconds(plain, [(item.references[0], run[item.key]) for item in items])
+        baseline = seconds(plain, [(item.references[0], run[item.key].text) for item in items])
         times = f"{ours * 1000:.0f} ms against {baseline * 1000:.0f} ms"
         print(f"{case}: {times}, {baseline / ours:.1f} times (target {target})")
 

@@ -14,7 +14,7 @@ from evaluator.benchmarks import find_config
 from evaluator.benchmarks.gi_images import read_features
 from evaluator.demo.build import build_challenge
 from evaluator.scoring.copy_check import find_neighbours
-from evaluator.scoring.outputs import score_output
+from evaluator.scoring.outputs import Output, score_output
 from evaluator.scoring.scores import measure
 from tests.support.images import output_of
 from tests.support.needs import SCORING
@@ -42,12 +42,15 @@ def main():
         real = [
             Image.open(io.BytesIO(data)).resize((512, 512)) for data in radiology_images(SCORING).values()
         ]
-        keys = [item.key for item in challenge.hidden_items(2)]
+        keys = [row for test_set in challenge.test_sets(2) for row in test_set.asked]
         output = output_of(
             [real[5 * n : 5 * n + 10] for n in range(len(keys))], challenge.config.task(2).limits
         )
-        for name, work in (("scores", score_output), ("copy check", find_neighbours)):
-            print(f"{name}: {10 * len(keys) / seconds(work, challenge, 2, keys, output):.1f} images a second")
+        for name, taken in (
+            ("scores", seconds(score_output, challenge, challenge.test_sets(2), Output(keys, output))),
+            ("copy check", seconds(find_neighbours, challenge, 2, output)),
+        ):
+            print(f"{name}: {10 * len(keys) / taken:.1f} images a second")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
-"""One question with its references: the unit that is imported, asked and scored."""
+"""One question with its references, and one answer to it."""
 
 from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, NamedTuple, TypeAlias
-
-# One text, or several where the task is to generate questions.
-Answer: TypeAlias = str | tuple[str, ...]
+from typing import Any, NamedTuple
 
 
 class Split(StrEnum):
@@ -18,6 +15,16 @@ class Split(StrEnum):
 HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
 
 
+class Answer(NamedTuple):
+    text: str
+    # Where a kind takes several texts, such as generated questions. `text` joins them.
+    parts: tuple[str, ...] = ()
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.parts or (self.text,)
+
+
 # A frozen dataclass takes four times as long to make, and a benchmark can have 400,000.
 class Item(NamedTuple):
     key: str
@@ -25,27 +32,33 @@ class Item(NamedTuple):
     split: Split
     inputs: Mapping[str, Any]
     references: tuple[str, ...]
-    groups: Mapping[str, str] = {}
-    # File name in the challenge's media folder; empty where only texts are scored.
-    media: str = ""
+    # By dimension. A row may be in several groups of one.
+    groups: Mapping[str, tuple[str, ...]] = {}
+    # File names in the challenge's media folder; none where only texts are scored.
+    media: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
-    # What items are not independent within, such as their patient. Empty means their image.
-    cluster: str = ""
+    # Where the source names the case, such as a patient.
+    named_case: str = ""
     # For a prompt, the stored file of each real image that `references` names.
     reference_media: tuple[str, ...] = ()
+    # One for each reference, or none if all count alike.
+    weights: tuple[float, ...] = ()
 
     @property
     def picture(self) -> str:
-        """The same for two items exactly when they show the same image."""
-        return self.media or self.image_key
+        """The same for two items exactly when they show the same images."""
+        return "+".join(self.media) or self.image_key
+
+    @property
+    def case(self) -> str:
+        """What splits are cut by and statistics resample."""
+        return self.named_case or self.picture
 
     @property
     def files(self) -> dict[str, str]:
         """Each stored file of the item, with its name in the source."""
-        own = {self.media: self.image_key} if self.media else {}
-        return own | dict(zip(self.reference_media, self.references, strict=False))
+        real = zip(self.reference_media, self.references, strict=False)
+        return dict.fromkeys(self.media, self.image_key) | dict(real)
 
-    @property
-    def unit(self) -> str:
-        """What splits are cut by and statistics resample."""
-        return self.cluster or self.picture
+    def first_group(self, dimension: str) -> str:
+        return groups[0] if (groups := self.groups.get(dimension)) else ""

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.inputs import TaskInputs, prepare_inputs, prepare_sample
+from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Inputs, Job, Outcome, Progress, Record, Stage
 from evaluator.running.places.machine import Machine
-from evaluator.scoring.outputs import score_output, score_sample
+from evaluator.scoring.outputs import Output, score_output, score_sample
 from evaluator.scoring.scores import Scores
 
 _REPORT_SECONDS = 0.25
@@ -30,7 +30,7 @@ class Evaluation:
 
 
 def describe_job(
-    config: Config, task: Task, inputs: TaskInputs, *, team: str, repo_id: str, commit: str
+    config: Config, task: Task, sample: InputSet, hidden: InputSet, *, team: str, repo_id: str, commit: str
 ) -> Job:
     return Job(
         team=team,
@@ -45,8 +45,8 @@ def describe_job(
         allowed_hosts=tuple(config.allowed_hosts),
         redirected_datasets=tuple(config.redirected_datasets),
         redirected_prompts_file=config.redirected_prompts_file,
-        sample=Inputs(checksum=inputs.sample.checksum, rows=len(inputs.sample.keys)),
-        hidden=Inputs(checksum=inputs.hidden.checksum, rows=len(inputs.hidden.keys)),
+        sample=Inputs(checksum=sample.checksum, rows=len(sample.asked)),
+        hidden=Inputs(checksum=hidden.checksum, rows=len(hidden.asked)),
     )
 
 
@@ -56,15 +56,21 @@ def evaluate(
     machine: Machine,
     repo_id: str,
     *,
+    phase: str = "",
     revision: str | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Evaluation:
-    inputs = prepare_inputs(challenge, task, machine.inputs)
-    result, output = _run(challenge, task, machine, inputs, repo_id, revision, report, {})
+    """One run takes both hidden splits, since nothing of it reaches a participant."""
+    phase = challenge.config.require_phase(phase or challenge.config.final_phase)
+    challenge.require_splits(task.number, phase)
+    test_sets = challenge.test_sets(task.number, phase)
+    hidden = plan_hidden(challenge, test_sets, machine.inputs)
+    sample = plan_sample(challenge, task, machine.inputs)
+    result, output = _run(challenge, task, machine, sample, hidden, repo_id, revision, report, {})
     if output is None:
         return result
     started = time.monotonic()
-    scores = score_output(challenge, task.number, inputs.hidden.keys, output)
+    scores = score_output(challenge, test_sets, Output(hidden.asked, output))
     seconds = result.record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
     return replace(result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores)
 
@@ -80,14 +86,12 @@ def rehearse(
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Evaluation:
     """The portal's install and rehearsal, scored on the sample. It needs no hidden split."""
-    sample = prepare_sample(challenge, task, machine.inputs)
+    sample = plan_sample(challenge, task, machine.inputs)
     changes = {"rehearse_only": True, "hidden": Inputs(checksum="", rows=hidden_rows)}
-    result, output = _run(
-        challenge, task, machine, TaskInputs(sample, sample), repo_id, revision, report, changes
-    )
-    if output is None or task.is_generation:
+    result, output = _run(challenge, task, machine, sample, sample, repo_id, revision, report, changes)
+    if output is None or task.task_kind.writes_images:
         return result
-    scores, left_out = score_sample(challenge, task, sample.keys, output)
+    scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
     return replace(result, warnings=(*result.warnings, *left_out), scores={Split.SAMPLE: scores})
 
 
@@ -95,7 +99,8 @@ def _run(
     challenge: Challenge,
     task: Task,
     machine: Machine,
-    inputs: TaskInputs,
+    sample: InputSet,
+    hidden: InputSet,
     repo_id: str,
     revision: str | None,
     report: Callable[[Progress], None],
@@ -107,7 +112,11 @@ def _run(
         return Evaluation(error.failure), None
     # Two folders of the same name may be two teams'.
     team = f"local:{machine.hub.folders.get(repo_id, repo.repo_id)}"
-    job = describe_job(challenge.config, task, inputs, team=team, repo_id=repo.repo_id, commit=repo.commit)
+    job = describe_job(
+        challenge.config, task, sample, hidden, team=team, repo_id=repo.repo_id, commit=repo.commit
+    )
+    sample.lay_out()
+    hidden.lay_out()
     gpu = min(find_gpus(), key=lambda gpu: gpu.busy, default=None)
     execution = Execution(machine, job.model_copy(update=changes), inputs=machine.inputs.joinpath, gpu=gpu)
     outcome, output = _follow(execution, report)

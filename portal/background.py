@@ -1,6 +1,7 @@
 """What a portal does unasked. APScheduler only wakes things: every deadline is a row in the database."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC
@@ -15,10 +16,12 @@ from evaluator.running.places.machine import Machine
 from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
+from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
+from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
 from portal.queue.leases import DatabaseQueue
-from portal.scoring.rescoring import restart_rescorings
+from portal.scoring.rescoring import apply_when_done
 from portal.scoring.step import ScoringStep
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.late_checks import check_waiting, flag_changed_models
@@ -27,6 +30,8 @@ EMBEDDED_RUNNER = "embedded"
 _TICK_SECONDS = 2
 _IDENTIFY_SECONDS = 120
 _MODELS_SECONDS = 30
+_KEEP_SECONDS = 60
+_LONGEST_IDLE_SECONDS = 10
 _logger = logging.getLogger(__name__)
 
 
@@ -45,7 +50,6 @@ def background_work(
         _logger.warning("Submissions are left to runners. %s", portal.why_no_worker)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.resume(dead_runner=EMBEDDED_RUNNER)
-    restart_rescorings(portal)
     enter_blind_baselines(portal)
     worker = Worker(EMBEDDED_RUNNER, queue, machine, budget=Budget(settings.cache_gb * GB, GB))
     # Without a sandbox it can still run the demo's own repos.
@@ -54,9 +58,9 @@ def background_work(
     process = ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringStep(portal)], [process]
-    if any(task.is_generation for task in portal.challenge.ready_tasks):
+    if any(task.is_slow_to_score for task in portal.challenge.ready_tasks):
         processes.append(ScoringProcess(portal.challenge, in_background=True))
-        steps.append(ScoringStep(portal, images=processes[-1]))
+        steps.append(ScoringStep(portal, slow=processes[-1]))
     scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
     # A tick that finds the last one still at work is normal here.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
@@ -67,6 +71,10 @@ def background_work(
     refresh = leaderboards.refresh_in_turn
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
+    every(_TICK_SECONDS, _after_changes(portal, queue_final_runs))
+    every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
+    if portal.hub.folders:
+        every(_TICK_SECONDS, partial(apply_when_done, portal, Actor(name="the demo", is_organizer=True)))
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))
     portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
     every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
@@ -84,6 +92,19 @@ def background_work(
             step.stop.set()
             child.close()
         scheduler.shutdown()
+
+
+def _after_changes(portal: Portal, work: Callable[[Portal], None]) -> Callable[[], None]:
+    """Work that reads every entry is skipped while nothing is written, but not for long: deadlines pass."""
+    seen, done_at = -1, 0.0
+
+    def tick() -> None:
+        nonlocal seen, done_at
+        if portal.database.changes != seen or time.monotonic() > done_at + _LONGEST_IDLE_SECONDS:
+            seen, done_at = portal.database.changes, time.monotonic()
+            work(portal)
+
+    return tick
 
 
 def _identify(hub: Hub) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
@@ -53,6 +54,10 @@ class Portal:
 
     def __post_init__(self) -> None:
         self.file_config = self.challenge.config
+
+    def change_challenge(self, challenge: Challenge) -> None:
+        """From inside the transaction that stores the change, and only if that is committed."""
+        self.database.after_commit(partial(setattr, self, "challenge", challenge))
 
     def task(self, number: int, *, accepting: str | None = None) -> Task:
         """A task that has its data and, if asked, takes this kind of submission."""

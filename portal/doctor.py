@@ -64,17 +64,27 @@ def _data(challenge: Challenge, settings: Settings) -> str:
         format_of(task)
         for metric in task.scorers:
             metric.prepare()
-        splits = Split if settings.worker or task.is_generation else [Split.SAMPLE]
         challenge.require_media(
-            (name for split in splits for item in challenge.items(task.number, split) for name in item.files),
+            (
+                name
+                for place in challenge.stored(task.number)
+                for item in challenge.imported(place)
+                for name in (
+                    item.files if settings.worker or place.split == Split.SAMPLE else item.reference_media
+                )
+            ),
             otherwise=", or set MEDVQA_WORKER=false if the runners have the media",
         )
     found = (
         challenge.lacks(task.number)
-        or f"Task {task.number} has {len(challenge.hidden_items(task.number)):,} hidden rows."
+        or f"Task {task.number} has {_hidden_rows(challenge, task.number):,} hidden rows."
         for task in challenge.config.tasks
     )
     return " ".join(found)
+
+
+def _hidden_rows(challenge: Challenge, task: int) -> int:
+    return sum(len(test_set.items) for test_set in challenge.test_sets(task))
 
 
 def _sign_in(settings: Settings) -> str:

@@ -3,28 +3,31 @@
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 from sqlalchemy import text
 
 from evaluator.benchmarks import format_of
+from evaluator.challenge.encoder_pins import pin_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
 from evaluator.hub import Hub
-from evaluator.items import Split
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
 from portal.context import Portal
+from portal.format_1 import is_format_1, upgrade_format_1
+from portal.scoring.corrections import with_applied_corrections
+from portal.scoring.editions import follow_files
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
-from portal.store.folder import DATABASE, FILES
-from portal.submissions.rules import apply_edits
+from portal.store.folder import DATABASE, FILES, require_its_database
+from portal.submissions.rules import edited_config, require_used_phases
 
 _logger = logging.getLogger(__name__)
 
@@ -40,21 +43,22 @@ def open_portal(
         if problem := challenge.lacks(task.number):
             _logger.warning("A task is not offered. %s", problem)
     for task in challenge.ready_tasks:
-        for split in Split:
-            # Read now, so that an import beside the running portal changes nothing in it.
-            challenge.checksum(task.number, split)
         for metric in task.scorers:
             metric.prepare()
             if metric.reads != "text":
                 load_encoder(metric.reads)
+        if task.encoder:
+            # Its commit is part of each fingerprint. Scoring tries again, and says what is wrong.
+            with suppress(InputError):
+                pin_encoder(challenge.folder, task.encoder)
+    # Read now, so that an import beside the running portal changes nothing in it.
+    for place in challenge.stored():
+        challenge.imported(place)
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(data / "portal.lock", timeout=0))
-        except Timeout:
-            raise InputError(
-                f"Another portal is using {data}. Stop it, or choose another --data-dir."
-            ) from None
+        stack.enter_context(
+            _locked(data, f"Another portal is using {data}. Stop it, or choose another --data-dir.")
+        )
         shutil.rmtree(data / FILES / "staged", ignore_errors=True)
         for left in data.glob("copy-*"):
             shutil.rmtree(left)
@@ -63,7 +67,9 @@ def open_portal(
         backup = StateBackup(storage, data, challenge=name) if (storage := storage_of(settings)) else None
         if backup:
             backup.take_over()
-        portal = stack.enter_context(open_beside_portal(challenge, data, settings=settings, bundled=bundled))
+        require_its_database(data)
+        portal = stack.enter_context(_connected(challenge, data, settings, bundled))
+        _bring_up_to_date(portal)
         _skip_used_run_ids(portal)
         if backup:
             portal.backups = BackupSchedule(backup, portal.database, portal.files)
@@ -71,15 +77,18 @@ def open_portal(
         yield portal
 
 
-def _skip_used_run_ids(portal: Portal) -> None:
-    """A copy may have files of runs that its database lacks, and a new run must not inherit them."""
-    used = [int(path.name) for path in portal.files.folder.glob("runs/*") if path.name.isdecimal()]
-    with portal.database.transaction() as session:
-        last = session.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = 'runs'")) or 0
-        session.execute(text("DELETE FROM sqlite_sequence WHERE name = 'runs'"))
-        session.execute(
-            text("INSERT INTO sqlite_sequence VALUES ('runs', :last)"), {"last": max([last, *used])}
-        )
+@contextmanager
+def open_beside_portal(challenge: Challenge, data: Path) -> Iterator[Portal]:
+    """For a command that reads. A portal may be running, so it changes the tables only under the lock."""
+    with _connected(challenge, data, Settings.from_environment(), {}) as portal:
+        if portal.database.is_migrated() and not is_format_1(portal):
+            _take_edits(portal)
+        else:
+            with _locked(
+                data, f"A portal of another version is using {data}. Stop it, or use its own command."
+            ):
+                _bring_up_to_date(portal)
+        yield portal
 
 
 def storage_of(settings: Settings) -> Storage | None:
@@ -89,16 +98,50 @@ def storage_of(settings: Settings) -> Storage | None:
 
 
 @contextmanager
-def open_beside_portal(
-    challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
+def _locked(data: Path, otherwise: str) -> Iterator[None]:
+    try:
+        held = FileLock(data / "portal.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(otherwise) from None
+    with held:
+        yield
+
+
+@contextmanager
+def _connected(
+    challenge: Challenge, data: Path, settings: Settings, bundled: Mapping[str, Path]
 ) -> Iterator[Portal]:
-    """It takes no lock, so a command can read beside a running portal."""
-    settings = settings or Settings.from_environment()
     database = Database(data / DATABASE)
     try:
         hub = Hub(token=settings.token, endpoint=settings.hf_endpoint, folders=bundled)
-        portal = Portal(challenge, settings, database, Files(data / FILES), hub, Scorer(challenge))
-        apply_edits(portal)
-        yield portal
+        yield Portal(challenge, settings, database, Files(data / FILES), hub, Scorer(challenge))
     finally:
         database.engine.dispose()
+
+
+def _bring_up_to_date(portal: Portal) -> None:
+    portal.database.migrate()
+    if is_format_1(portal):
+        upgrade_format_1(portal)
+    _take_edits(portal)
+    with portal.database.reading() as session:
+        require_used_phases(portal.challenge, session)
+    follow_files(portal)
+
+
+def _take_edits(portal: Portal) -> None:
+    with portal.database.reading() as session:
+        portal.challenge = with_applied_corrections(portal.challenge, session).with_config(
+            edited_config(portal, session)
+        )
+
+
+def _skip_used_run_ids(portal: Portal) -> None:
+    """A backup may have files of runs that its database lacks, and a new run must not inherit them."""
+    used = [int(path.name) for path in portal.files.folder.glob("runs/*") if path.name.isdecimal()]
+    with portal.database.transaction() as session:
+        last = session.scalar(text("SELECT seq FROM sqlite_sequence WHERE name = 'runs'")) or 0
+        session.execute(text("DELETE FROM sqlite_sequence WHERE name = 'runs'"))
+        session.execute(
+            text("INSERT INTO sqlite_sequence VALUES ('runs', :last)"), {"last": max([last, *used])}
+        )

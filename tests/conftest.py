@@ -15,6 +15,7 @@ from tests.support.challenges import small_challenge
 from tests.support.hub import TOKEN, StandInHub
 from tests.support.needs import SCORING, need
 from tests.support.portals import Clock, Driver
+from tests.support.restarts import RestartingDriver
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -103,6 +104,21 @@ def portal(challenge, hub, clock, tmp_path):
 @pytest.fixture
 def driver(portal, hub, tmp_path):
     return Driver(portal, DatabaseQueue(portal, tmp_path / "inputs"), hub)
+
+
+@pytest.fixture
+def start_driver(hub, clock):
+    """Gives a driver that can restart its portal."""
+    drivers = []
+
+    def start(challenge):
+        drivers.append(driver := RestartingDriver(challenge.folder, hub, clock))
+        driver.restart()
+        return driver
+
+    yield start
+    for driver in drivers:
+        driver.stop()
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ from sqlalchemy import func, select
 
 from evaluator.challenge.folder import Challenge
 from portal.accounts.actors import find_actor
+from portal.leaderboard.moves import rescoring
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
-from portal.scoring.rescoring import rescoring, start_rescoring
+from portal.scoring.rescoring import start_rescoring
 from portal.settings import Settings
 from portal.store.tables import Stored
 from tests.support.freezing import replies

@@ -28,7 +28,7 @@ from evaluator.ranking.of_cases import rank_cases
 from evaluator.repos import parse_repo
 from evaluator.running.environments.requirements import without_markdown
 from evaluator.scoring.scores import score
-from tests.support.challenges import CONFIG, small_challenge
+from tests.support.challenges import CONFIG, as_answer, small_challenge
 from tests.support.web import Site
 
 pytestmark = pytest.mark.slow
@@ -77,7 +77,7 @@ def as_benchmark(preset, number=1):
         task = find_config(preset).task(number)
         task = task.model_copy(update={"metrics": [name for name in task.metrics if name != "meteor"]})
         items = format_of(task).references(path)
-        score(task, items, {item.key: item.references[0] for item in items})
+        score(task, items, {item.key: as_answer(item.references[0]) for item in items})
         score(task, items, read_run(task, path, items))
 
     return read

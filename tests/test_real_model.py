@@ -35,10 +35,10 @@ def test_blip_is_scored_offline_on_real_images_with_the_teams_pin(
     for name, data in radiology_images(scoring_data).items():
         kind, question, answer = model_written_question(name)
         media = store_image(Image.open(io.BytesIO(data)), challenge.media)
-        groups = {"question_type": kind}
-        items.append(Item(name, name, Split.PUBLIC, {"question": question}, (answer,), groups, media))
-    challenge.write_split(1, Split.PUBLIC, items)
+        groups = {"question_type": (kind,)}
+        items.append(Item(name, name, Split.PUBLIC, {"question": question}, (answer,), groups, (media,)))
     (challenge.folder / "data/task1/private.parquet").unlink()
+    challenge.write_split(1, Split.PUBLIC, items)
     repo = shutil.copytree(TEMPLATES / "transformers", tmp_path / "repo")
     with (repo / "submission_task1.py").open("a") as script:
         script.write(OFFLINE_CHECK)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
 from evaluator.tables.json_files import Number
@@ -61,14 +60,3 @@ def options_of(row: Row) -> dict[str, str]:
         given = {name[-1]: value for name, value in row.cells.items() if _OPTION_COLUMN.fullmatch(name)}
     options = {letter.strip().upper(): row.as_text(text, "option") for letter, text in given.items()}
     return {letter: options[letter] for letter in sorted(options) if options[letter]}
-
-
-def right_letter(row: Row, answer: str, options: Mapping[str, str]) -> str:
-    if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
-        return letter
-    letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
-    if len(letters) != 1:
-        raise row.error(
-            f"the answer {answer[:40]!r} is not one of the options ({', '.join(options) or 'none given'})"
-        )
-    return letters[0]

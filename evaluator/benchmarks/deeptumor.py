@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evaluator.benchmarks.plain import Format
+from evaluator.benchmarks.plain import Format, Reply
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
-from evaluator.items import Answer, Item
+from evaluator.items import Item
 from evaluator.tables import read_table
 from evaluator.tables.json_files import Number
 from evaluator.tables.rows import Columns, Row
@@ -30,7 +30,7 @@ class DeepTumorFormat(Format):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        choices = _CHOICE_COLUMNS if task.kind == "choices" else {}
+        choices = _CHOICE_COLUMNS if self.kind.has_options else {}
         self.question_columns = {
             **Format.question_columns,
             "question_subtype": "question_subtype subtype",
@@ -49,7 +49,7 @@ class DeepTumorFormat(Format):
         parts = iter(_OPTION.split(row.text("question").replace("\n", " "))[1:])
         return dict(zip(parts, parts)) or super().options(row)  # noqa: B905
 
-    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """A run's `answer` is its copy of the reference, and is never read."""
         has_replies = False
         for position, row in enumerate(read_table(path, _RUN)):

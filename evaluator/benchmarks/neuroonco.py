@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from evaluator.benchmarks.cells import options_of
-from evaluator.benchmarks.plain import Format
-from evaluator.items import Answer, Item
+from evaluator.benchmarks.plain import Format, Reply
+from evaluator.items import Item
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row, from_records
 
@@ -25,14 +25,14 @@ class NeuroOncoFormat(Format):
         return from_records(path.name, "entry", self._flattened(path), columns)
 
     def complete(self, row: Row) -> None:
-        if self.task.kind == "choices":
+        if self.kind.has_options:
             row.cells["format"] = "mcq" if "E" in options_of(row) else "binary"
             row.cells["trap"] = "yes" if row.text("meta_trap").lower() in ("true", "1", "yes") else "no"
             if "q_index" in row.cells:
                 row.cells["key"] = f"{row.text('key', required=True)}/{row.text('q_index')}"
 
-    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
-        if self.task.kind != "choices":
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
+        if not self.kind.has_options:
             yield from super().predictions(path, items)
             return
         for row in read_table(path, _CLOSED_RUN):

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evaluator.benchmarks.cells import image_name, listed, options_of, other_columns, right_letter
+from evaluator.benchmarks.cells import image_name, listed, options_of, other_columns
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
-from evaluator.items import Answer, Item, Split
+from evaluator.items import Item, Split
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row
 
@@ -35,6 +35,10 @@ _PREDICTIONS = {
 }
 
 
+# An answer as a run file has it, before its kind has checked it.
+Reply = str | tuple[str, ...]
+
+
 class Format:
     question_columns: Mapping[str, str] = _QUESTIONS
     prediction_columns: Mapping[str, str] = _PREDICTIONS
@@ -46,12 +50,12 @@ class Format:
     scores_need_columns = True
 
     def __init__(self, task: Task) -> None:
-        self.task = task
+        self.task, self.kind = task, task.task_kind
         self._groups = tuple(dict.fromkeys((*task.groups, *self.own_groups)))
 
     def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
         """Scoring needs the answers alone. `whole` asks for all that a script is given, too."""
-        if self.task.kind == "questions":
+        if self.kind.lists_answers:
             return Columns(self.question_columns, ["image|image_id", "question|answer"], chosen)
         return Columns(
             self.question_columns, ["answer", *(["image|image_id", "question"] if whole else [])], chosen
@@ -72,7 +76,7 @@ class Format:
         """One item a row. Rows without an id are known by their position, from 0."""
         seen: dict[str, int] = {}
         # Rows share their few combinations of groups, which saves a dictionary a row.
-        known_groups: dict[tuple[str, ...], dict[str, str]] = {}
+        known_groups: dict[tuple[str, ...], dict[str, tuple[str, ...]]] = {}
         for position, row in enumerate(self._one_for_each_item(rows)):
             self.complete(row)
             key = row.text("key", required=True) if "key" in row.cells else str(position)
@@ -82,16 +86,20 @@ class Format:
             names = tuple(map(row.text, self._groups))
             if names not in known_groups:
                 known_groups[names] = {
-                    group: name for group, name in zip(self._groups, names, strict=True) if name
+                    group: (name,) for group, name in zip(self._groups, names, strict=True) if name
                 }
             inputs = other_columns(row) if keep_columns else {}
-            references = self._references(row)
-            if self.task.kind == "choices":
+            references, weights = self._references(row)
+            if self.kind.has_options:
                 inputs["options"] = self.options(row)
-                references = (right_letter(row, references[0], inputs["options"]),)
+            try:
+                references = self.kind.references(references, inputs)
+            except ValueError as error:
+                raise row.error(str(error)) from None
             keywords = listed(row, "keywords") if row.cells.get("keywords") else ()
             image = image_name(row) or key
-            yield row, Item(key, image, split, inputs, references, known_groups[names], "", keywords)
+            groups = known_groups[names]
+            yield row, Item(key, image, split, inputs, references, groups, (), keywords, "", (), weights)
 
     def references(self, path: Path) -> list[Item]:
         items = [
@@ -104,10 +112,10 @@ class Format:
             raise InputError(f"{path.name} holds no questions.")
         return items
 
-    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """Each row with its key: its id, else that of its image and question, else its position."""
         finder = None
-        needed = ["answer|question" if self.task.kind == "questions" else "answer"]
+        needed = ["answer|question" if self.kind.lists_answers else "answer"]
         rows = read_table(path, Columns(self.prediction_columns, needed))
         for position, row in enumerate(self._one_for_each_item(rows)):
             if "key" in row.cells:
@@ -117,20 +125,22 @@ class Format:
                 key = finder.find(row)
             else:
                 key = str(position)
-            yield row, key, listed(row, "answer") if self.task.kind == "questions" else row.text("answer")
+            yield row, key, listed(row, "answer") if self.kind.lists_answers else row.text("answer")
 
-    def _references(self, row: Row) -> tuple[str, ...]:
+    def _references(self, row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
+        """With their weights, if any has one."""
         value = row.cells.get("answer")
         if not isinstance(value, list):
-            return (row.text("answer", required=True),)
-        given = (row.as_text(one.get("answer") if isinstance(one, dict) else one, "answer") for one in value)
-        if references := tuple(filter(None, given)):
-            return references
-        raise row.error("the answer is missing")
+            return (row.text("answer", required=True),), ()
+        parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
+        if not (given := [(text, one.decimal("weight")) for one in parts if (text := one.text("answer"))]):
+            raise row.error("the answer is missing")
+        weights = tuple(1 if weight is None else weight for _, weight in given)
+        return tuple(text for text, _ in given), weights if set(weights) != {1} else ()
 
     def _one_for_each_item(self, rows: Iterable[Row]) -> Iterable[Row]:
         """To generate questions, an image's rows are one item, whose answer lists their questions."""
-        if self.task.kind != "questions":
+        if not self.kind.lists_answers:
             return rows
         merged: dict[str, Row] = {}
         for row in rows:

@@ -7,7 +7,6 @@ from evaluator.benchmarks import format_of
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
-from evaluator.kinds import KINDS
 
 _MOST_PROBLEMS = 1000
 
@@ -17,7 +16,7 @@ def read_run(
 ) -> dict[str, Answer]:
     """The run need not answer `unscored`, nor the private split if it leaves that out whole."""
     everything = [*items, *unscored]
-    kind, known = KINDS[task.kind], {item.key for item in everything}
+    kind, known = task.task_kind, {item.key for item in everything}
     predictions: dict[str, Answer] = {}
     problems: dict[str, list[str]] = {"repeats": [], "has unknown": []}
     for row, key, answer in format_of(task).predictions(path, everything):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
-from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
+from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format, Reply
 from evaluator.errors import InputError
-from evaluator.items import Answer, Item
+from evaluator.items import Item
 from evaluator.tables import read_table
 from evaluator.tables.delimited import DELIMITERS, TEXT_SUFFIXES, split_lines
 from evaluator.tables.rows import Columns, Row, open_text, plain_name
@@ -23,7 +23,7 @@ class VqaMedFormat(Format):
     usual_question = "what abnormality is seen in the image?"
 
     def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
-        text = "question|answer" if self.task.kind == "questions" else "answer"
+        text = "question|answer" if self.kind.lists_answers else "answer"
         return Columns(self.question_columns, ["image_id|image|key", text], chosen)
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
@@ -34,17 +34,17 @@ class VqaMedFormat(Format):
         name = row.text("key") or row.text("image_id") or Path(row.text("image", required=True)).stem
         row.cells.update(key=name, image_id=name)
 
-    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Answer]]:
+    def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         if _has_header(path):
             yield from super().predictions(path, items)
             return
         for row in native_lines(path):
             fields = row.cells["answer"]
-            if self.task.kind != "questions" and len(fields) > 1:
+            if not self.kind.lists_answers and len(fields) > 1:
                 raise row.error(f"a line must be image_id|answer, and this one has {len(fields) + 1} fields")
             if not any(fields):
                 raise row.error("the answer is blank")
-            yield row, row.text("key"), tuple(fields) if self.task.kind == "questions" else fields[0]
+            yield row, row.text("key"), tuple(fields) if self.kind.lists_answers else fields[0]
 
 
 def _has_header(path: Path) -> bool:

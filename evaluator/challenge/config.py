@@ -1,6 +1,7 @@
 """`challenge.toml`, validated with errors that name the key."""
 
 import tomllib
+from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -21,6 +22,7 @@ from evaluator.challenge.rules import Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.kinds import KINDS
+from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Metric, SetMetric, sign_of
@@ -28,7 +30,7 @@ from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
 
 FILE_NAME = "challenge.toml"
-_RESERVED_COLUMNS = {"index", "img_id", "image_id", "file_name", "image", "answer"}
+_RESERVED_COLUMNS = {"index", "img_id", "image_id", "file_name", "file_names", "image", "answer"}
 
 
 class Task(BaseModel):
@@ -44,6 +46,8 @@ class Task(BaseModel):
     accepts: list[Literal["repo", "file"]] = Field(["repo"], min_length=1)
     published_splits: list[Literal["public", "private"]] = []
     final_split: Literal["public", "private"] = "private"
+    # "with_public" lets every submission meet the private rows, and so carry a little of them out.
+    private_run: Literal["after_close", "with_public"] = "after_close"
     unofficial: bool = False
     starter: str = "plain"
     groups: list[str] = ["question_type"]
@@ -59,8 +63,16 @@ class Task(BaseModel):
     ssim_without_vision: bool = False
 
     @property
-    def is_generation(self) -> bool:
-        return self.kind == "images"
+    def task_kind(self) -> TaskKind:
+        return KINDS[self.kind]
+
+    @property
+    def is_slow_to_score(self) -> bool:
+        return any(metric.reads != "text" for metric in self.scorers)
+
+    @property
+    def ranking_metric(self) -> Metric | SetMetric:
+        return next(metric for metric in self.scorers if metric.name == self.rank_by)
 
     @property
     def scorers(self) -> list[Metric | SetMetric]:
@@ -68,21 +80,26 @@ class Task(BaseModel):
 
     @property
     def shown_columns(self) -> tuple[str, ...]:
-        return (*KINDS[self.kind].columns, *self.extra_columns)
+        return (*self.task_kind.columns, *self.extra_columns)
 
     @property
     def sign(self) -> int:
         return sign_of(self.direction)
 
+    def rows_a_run(self, split_sizes: Collection[int]) -> int:
+        return sum(split_sizes) if self.private_run == "with_public" else max(split_sizes, default=0)
+
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
         for name, metric in zip(self.metrics, self.scorers, strict=True):
-            if (metric.reads != "text") != self.is_generation:
+            if metric.reads not in self.task_kind.forms:
                 raise ValueError(f"the metric {name!r} cannot score a task of kind {self.kind!r}")
             if metric.reads == "encoder" and not self.encoder:
                 raise ValueError(f'the metric {name!r} needs encoder, such as "facebook/dinov2-small"')
-        if self.is_generation and "file" in self.accepts:
-            raise ValueError('accepts cannot hold "file" for images: the portal must see them being made')
+        if "file" in self.accepts and not self.task_kind.takes_run_files:
+            raise ValueError(
+                f'accepts cannot hold "file" for {self.kind}: the portal must see them being made'
+            )
         return self
 
     @field_validator("kind")
@@ -173,6 +190,16 @@ class Config(BaseModel):
     def _do_without_vision(cls, tasks: list[Task]) -> list[Task]:
         ssim = {"metrics": ["ssim"], "rank_by": "ssim", "direction": "higher", "encoder": ""}
         return [t.model_copy(update=ssim) if t.ssim_without_vision and not has_vision() else t for t in tasks]
+
+    @property
+    def final_phase(self) -> str:
+        """The last one that counts."""
+        return ([phase for phase in self.phases if phase.counts] or self.phases)[-1].name
+
+    def require_phase(self, name: str) -> str:
+        if name not in (names := [phase.name for phase in self.phases]):
+            raise InputError(f"{self.name} has no phase {name[:80]!r}. Its phases are: {', '.join(names)}.")
+        return name
 
     def task(self, number: int) -> Task:
         for task in self.tasks:

@@ -1,45 +1,23 @@
 """The features of a challenge's real images, computed once and kept beside them."""
 
-import hashlib
 import io
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from huggingface_hub import hf_hub_download
-from huggingface_hub.errors import EntryNotFoundError, HFValidationError
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.encoder_pins import feature_file, pin_encoder, pinned_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.encoders import Encoder, load_encoder
-from evaluator.errors import InputError
 from evaluator.media.pixels import open_rgb
 from evaluator.paths import write_whole
 
 BATCH = 16
 
 
-def pinned_encoder(challenge: Challenge, task: Task) -> str:
-    """The task's encoder with its commit, once that is known."""
-    pin = _file(challenge, task.encoder, ".txt")
-    return pin.read_text() if pin.exists() else task.encoder
-
-
 def encoder_of(challenge: Challenge, task: Task, reads: str) -> Encoder:
-    if reads != "encoder":
-        return load_encoder(reads)
-    if (folder := challenge.folder / task.encoder).is_dir():
-        return load_encoder(reads, str(folder))
-    # The first use fixes the commit, so that all teams are scored with the same weights.
-    if not (pin := _file(challenge, task.encoder, ".txt")).exists():
-        model, _, revision = task.encoder.partition("@")
-        try:
-            commit = Path(hf_hub_download(model, "config.json", revision=revision or None)).parent.name
-        except (OSError, EntryNotFoundError, HFValidationError) as error:
-            raise InputError(f"The encoder {model} cannot be downloaded ({type(error).__name__}).") from None
-        write_whole(pin, f"{model}@{commit}".encode(), durable=True)
-    return load_encoder(reads, pin.read_text())
+    return load_encoder(reads, pin_encoder(challenge.folder, task.encoder) if reads == "encoder" else "")
 
 
 def real_features(
@@ -51,7 +29,8 @@ def real_features(
 ) -> dict[str, Any]:
     """By stored file. Thumbnails are quick to make again, and are not kept."""
     encoder = encoder_of(challenge, task, reads)
-    path = _file(challenge, pinned_encoder(challenge, task) if reads == "encoder" else reads, ".npz")
+    weights = pinned_encoder(challenge.folder, task.encoder) if reads == "encoder" else reads
+    path = feature_file(challenge.folder, weights, ".npz")
     known = {}
     if path.exists():
         with np.load(path) as stored:
@@ -70,9 +49,3 @@ def real_features(
 
 def batches(names: Sequence[str]) -> list[Sequence[str]]:
     return [names[start : start + BATCH] for start in range(0, len(names), BATCH)]
-
-
-def _file(challenge: Challenge, encoder: str, suffix: str) -> Path:
-    return (
-        challenge.folder / "data" / "features" / (hashlib.sha256(encoder.encode()).hexdigest()[:16] + suffix)
-    )

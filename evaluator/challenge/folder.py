@@ -1,26 +1,19 @@
-"""A challenge on disk: `challenge.toml`, one Parquet file for each split, and the media."""
+"""A challenge on disk: `challenge.toml`, one file for each split, and the media."""
 
 import copy
-import hashlib
-import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Self
 
 from evaluator.challenge.config import FILE_NAME, Config, Task
+from evaluator.challenge.corrections import Correction, corrected
+from evaluator.challenge.encoder_pins import pinned_encoder
+from evaluator.challenge.split_files import find_splits, read_items, write_items
+from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
-from evaluator.kinds import KINDS
-from evaluator.paths import write_whole
 
-FORMAT_VERSION = 1
-# These differ in shape from one benchmark to the next, so they are stored as JSON text.
-_JSON_COLUMNS = ("inputs", "groups")
-_COLUMNS = [name for name in Item._fields if name != "split"]
-# By an item's key: the references that it was imported with, and those that it is to have.
-Corrections = Mapping[str, Sequence[Sequence[str]]]
+_MOST_VERSIONS_KEPT = 3
 
 
 class Challenge:
@@ -30,42 +23,69 @@ class Challenge:
         self.folder = folder.resolve()
         self.config = config or Config.read(folder / FILE_NAME)
         self.media = self.folder / "data" / "media"
-        self._items: dict[tuple[int, Split], tuple[Item, ...]] = {}
-        self._checksums: dict[tuple[int, Split], str] = {}
-        self._imported: dict[tuple[int, Split], tuple[Item, ...]] = {}
-        self.corrections: dict[int, Corrections] = {}
+        self.corrections: dict[int, tuple[Correction, ...]] = {}
+        self._stored: dict[int, list[SplitId]] = {}
+        self._imported: dict[SplitId, tuple[Item, ...]] = {}
+        self._test_sets: dict[SplitId, dict[tuple[Correction, ...], TestSet]] = {}
 
-    def imported(self, task: int, split: Split) -> tuple[Item, ...]:
-        if (task, split) not in self._imported:
-            self._imported[task, split] = self._read(self._path(task, split), split)
-        return self._imported[task, split]
-
-    def items(self, task: int, split: Split) -> tuple[Item, ...]:
-        if (task, split) not in self._items:
-            corrections = self.corrections.get(task, {}) if split in HIDDEN_SPLITS else {}
-            self._items[task, split] = tuple(_corrected(i, corrections) for i in self.imported(task, split))
-        return self._items[task, split]
-
-    def corrected(self, task: int, corrections: Corrections) -> "Challenge":
-        """A copy whose task has these corrections, and no others."""
-        if corrections == self.corrections.get(task, {}):
-            return self
+    def with_config(self, config: Config) -> Self:
         other = copy.copy(self)
-        other.corrections = self.corrections | {task: corrections}
-        other._items = {key: items for key, items in self._items.copy().items() if key[0] != task}
-        other._checksums = {key: digest for key, digest in self._checksums.copy().items() if key[0] != task}
+        other.config = config
         return other
 
-    def hidden_items(self, task: int) -> list[Item]:
-        return [item for split in HIDDEN_SPLITS for item in self.items(task, split)]
+    def with_corrections(self, task: int, corrections: Sequence[Correction]) -> Self:
+        """Its task has these, and no others."""
+        other = copy.copy(self)
+        other.corrections = self.corrections | {task: tuple(corrections)}
+        return other
 
-    def checksum(self, task: int, split: Split) -> str:
-        if (task, split) not in self._checksums:
-            self._checksums[task, split] = checksum(self.items(task, split), self.config.task(task).encoder)
-        return self._checksums[task, split]
+    def stored(self, task: int | None = None) -> list[SplitId]:
+        """The splits that have been imported, for one task or all."""
+        if task is None:
+            return [place for one in self.config.tasks for place in self.stored(one.number)]
+        if task not in self._stored:
+            self._stored[task] = list(find_splits(self.folder, task))
+        return self._stored[task]
 
-    def require_splits(self, task: int) -> None:
-        if problem := self.lacks(task):
+    def split_in(self, task: int, split: Split, phase: str) -> SplitId:
+        """The phase's own, or else the shared one, which need not exist."""
+        return own if (own := SplitId(task, split, phase)) in self.stored(task) else SplitId(task, split)
+
+    def imported(self, place: SplitId) -> tuple[Item, ...]:
+        """Without corrections."""
+        if place not in self._imported and place in self.stored(place.task):
+            self._imported[place] = read_items(self.folder, place)
+        return self._imported.get(place, ())
+
+    def test_set(self, place: SplitId) -> TestSet:
+        corrections, known = self.corrections.get(place.task, ()), self._test_sets.setdefault(place, {})
+        if not (found := known.get(corrections)):
+            task, items = self.config.task(place.task), corrected(self.imported(place), corrections)
+            found = known[corrections] = TestSet(
+                place, task, items, pinned_encoder(self.folder, task.encoder)
+            )
+            for old in list(known)[:-_MOST_VERSIONS_KEPT]:
+                known.pop(old, None)
+        return found
+
+    def test_sets(self, task: int, phase: str | None = None) -> list[TestSet]:
+        """Those that a phase uses, the public one first, or all."""
+        places = (
+            self.stored(task) if phase is None else [self.split_in(task, s, phase) for s in HIDDEN_SPLITS]
+        )
+        return [
+            self.test_set(place) for place in places if place.split in HIDDEN_SPLITS and self.imported(place)
+        ]
+
+    def items(self, task: int, split: Split, phase: str = "") -> tuple[Item, ...]:
+        place = self.split_in(task, split, phase)
+        return self.test_set(place).items if split in HIDDEN_SPLITS else self.imported(place)
+
+    def hidden_items(self, task: int, phase: str = "") -> list[Item]:
+        return [item for test_set in self.test_sets(task, phase) for item in test_set.items]
+
+    def require_splits(self, task: int, phase: str | None = None) -> None:
+        if problem := self.lacks(task, phase):
             raise InputError(problem)
 
     def require_media(self, names: Iterable[str], *, otherwise: str = "") -> None:
@@ -76,13 +96,16 @@ class Challenge:
         if not self.ready_tasks:
             self.require_splits(self.config.tasks[0].number)
 
-    def lacks(self, task: int) -> str | None:
-        """What must be imported before the task can take submissions."""
+    def lacks(self, task: int, phase: str | None = None) -> str | None:
+        """What must be imported before the task can take submissions in this phase, or in any."""
+        if phase is None:
+            problems = [self.lacks(task, one.name) for one in self.config.phases]
+            return problems[0] if all(problems) else None
         chosen = self.config.task(task)
         runs_repos = "repo" in chosen.accepts
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
-            items = self.items(task, split)
-            if not items or (runs_repos and KINDS[chosen.kind].shows_media and not items[0].media):
+            items = self.imported(self.split_in(task, split, phase))
+            if not items or (runs_repos and chosen.task_kind.shows_media and not items[0].media):
                 return (
                     f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
                     f"medvqa import {self.folder} --task {task} --split {split} --source FILE"
@@ -93,55 +116,8 @@ class Challenge:
     def ready_tasks(self) -> list[Task]:
         return [task for task in self.config.tasks if not self.lacks(task.number)]
 
-    def write_split(self, task: int, split: Split, items: Sequence[Item]) -> None:
-        rows = [{name: getattr(item, name) for name in _COLUMNS} for item in items]
-        for row in rows:
-            row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
-        table = pa.Table.from_pylist(rows).replace_schema_metadata({"medvqa_format": str(FORMAT_VERSION)})
-        buffer = pa.BufferOutputStream()
-        pq.write_table(table, buffer)
-        write_whole(self._path(task, split), buffer.getvalue().to_pybytes(), durable=True)
-        for known in (self._imported, self._items, self._checksums):
-            known.pop((task, split), None)
-
-    def _path(self, task: int, split: Split) -> Path:
-        return self.folder / "data" / f"task{task}" / f"{split}.parquet"
-
-    @staticmethod
-    def _read(path: Path, split: Split) -> tuple[Item, ...]:
-        if not path.exists():
-            return ()
-        try:
-            table = pq.ParquetFile(path).read()
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"{path} is damaged: {error}") from None
-        if (table.schema.metadata or {}).get(b"medvqa_format") != str(FORMAT_VERSION).encode():
-            raise InputError(f"{path} was not written by this version of medvqa, or an earlier one.")
-        rows = table.to_pylist()
-        for row in rows:
-            row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
-            row.update({name: tuple(row[name]) for name in ("references", "keywords", "reference_media")})
-        return tuple(Item(split=split, **row) for row in rows)
-
-
-def _corrected(item: Item, corrections: Corrections) -> Item:
-    """A later import that changes the item has the last word."""
-    was, corrected = corrections.get(item.key, (None, ()))
-    return item._replace(references=tuple(corrected)) if was and tuple(was) == item.references else item
-
-
-def checksum(items: Sequence[Item], encoder: str = "") -> str:
-    """Changes whenever a score on these items could, and not with their order."""
-    digest = hashlib.sha256(encoder.encode())
-    for item in sorted(items, key=lambda item: item.key):
-        facts = [
-            item.key,
-            item.media,
-            item.inputs,
-            item.references,
-            item.groups,
-            item.keywords,
-            item.reference_media,
-        ]
-        digest.update(json.dumps(facts, sort_keys=True).encode())
-    return digest.hexdigest()
+    def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
+        write_items(self.folder, place := SplitId(task, split, phase), items)
+        self._stored.pop(task, None)
+        self._imported.pop(place, None)
+        self._test_sets.pop(place, None)

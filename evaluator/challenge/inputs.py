@@ -1,4 +1,4 @@
-"""The folders that scripts read, and the map from their `index` back to keys."""
+"""The folders that scripts read, and the map from their `index` back to the rows."""
 
 import hashlib
 import json
@@ -8,68 +8,52 @@ from pathlib import Path
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import Asked, TestSet, asked_by
 from evaluator.errors import InputError
-from evaluator.items import Item, Split
-from evaluator.kinds import KINDS
-from evaluator.kinds.manifest import Manifest
+from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.kinds.manifest import Manifest, place_copy
 
 
 @dataclass(frozen=True)
 class InputSet:
     checksum: str
     folder: Path
-    # The key of each row, by index. It never leaves the portal.
-    keys: tuple[str, ...]
+    # By index. It never leaves the portal.
+    asked: Asked
     manifest: Manifest
     media: Path
 
     def lay_out(self) -> Path:
-        return self.manifest.lay_out(self.folder, self.media)
+        return self.manifest.lay_out(self.folder, lambda name, target: place_copy(self.media / name, target))
 
 
-@dataclass(frozen=True)
-class TaskInputs:
-    sample: InputSet
-    hidden: InputSet
-
-
-def plan_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
-    """It writes nothing, and needs no media."""
-    challenge.require_splits(task.number)
-    sample, hidden = challenge.items(task.number, Split.SAMPLE), challenge.hidden_items(task.number)
-    return TaskInputs(_plan(challenge, task, sample, cache), _plan(challenge, task, hidden, cache))
-
-
-def prepare_inputs(challenge: Challenge, task: Task, cache: Path) -> TaskInputs:
-    inputs = plan_inputs(challenge, task, cache)
-    inputs.sample.lay_out()
-    inputs.hidden.lay_out()
-    return inputs
-
-
-def prepare_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
-    (sample := _plan(challenge, task, challenge.items(task.number, Split.SAMPLE), cache)).lay_out()
-    return sample
-
-
-def _plan(challenge: Challenge, task: Task, items: Sequence[Item], cache: Path) -> InputSet:
-    if not items:
+def plan_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
+    """Planning writes nothing, and needs no media."""
+    if not (items := challenge.items(task.number, Split.SAMPLE)):
         raise InputError(f"Task {task.number} has no sample split to rehearse on.")
-    kind = KINDS[task.kind]
+    return _plan(challenge, task, items, asked_by(task, items), cache)
 
-    def place(item: Item) -> tuple[str, str]:
+
+def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path) -> InputSet:
+    """One run's rows, mixed."""
+    items = [item for test_set in test_sets for item in test_set.items]
+    return _plan(challenge, test_sets[0].task, items, [row for one in test_sets for row in one.asked], cache)
+
+
+def asked_checksum(asked: Asked) -> str:
+    return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
+
+
+def _plan(challenge: Challenge, task: Task, items: Sequence[Item], asked: Asked, cache: Path) -> InputSet:
+    def place(position: int) -> list[bytes]:
         # Only what a script sees anyway decides the order, so the order tells it nothing.
-        image = _digest([challenge.config.seed, item.media])
-        return image, _digest([image, kind.visible(item, task.extra_columns, task.limits)])
+        shown = items[position].media, asked[position][1]
+        return [hashlib.sha256(f"{challenge.config.seed} {part}".encode()).digest() for part in shown]
 
-    placed = sorted(((place(item), item) for item in items), key=lambda pair: pair[0])
-    checksum = _digest([(position, item.key) for position, item in placed])[:32]
-    ordered = [item for _, item in placed]
-    manifest = kind.manifest(ordered, task.extra_columns, task.limits)
-    return InputSet(
-        checksum, cache / checksum, tuple(item.key for item in ordered), manifest, challenge.media
+    order = sorted(range(len(items)), key=place)
+    asked = [asked[position] for position in order]
+    manifest = task.task_kind.manifest(
+        [items[position] for position in order], task.extra_columns, task.limits
     )
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+    manifest.is_hidden, checksum = items[0].split in HIDDEN_SPLITS, asked_checksum(asked)
+    return InputSet(checksum, cache / checksum, asked, manifest, challenge.media)

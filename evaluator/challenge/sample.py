@@ -15,8 +15,8 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     items = [
         item._replace(
             key=str(position),
-            image_key=item.media,
-            cluster="",
+            image_key="+".join(item.media),
+            named_case="",
             inputs={name: item.inputs.get(name) for name in allowed},
         )
         for position, item in enumerate(challenge.items(task.number, Split.SAMPLE))
@@ -25,7 +25,7 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         Challenge(Path(folder), challenge.config).write_split(task.number, Split.SAMPLE, items)
         files = {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*.parquet")}
-        files |= {f"data/media/{item.media}": challenge.media / item.media for item in items if item.media}
+        files |= {f"data/media/{name}": challenge.media / name for item in items for name in item.media}
         with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
             for name, path in files.items():
                 archive.write(path, name)

@@ -56,7 +56,9 @@ def build_challenge(folder: Path) -> Challenge:
             random = np.random.default_rng([challenge.config.seed, number])
             challenge.write_split(1, split, _draw_split(challenge, split, images, random))
     for split in Split:
-        if any(task.is_generation for task in challenge.config.tasks) and not challenge.items(2, split):
+        if any(task.task_kind.writes_images for task in challenge.config.tasks) and not challenge.items(
+            2, split
+        ):
             challenge.write_split(2, split, draw_prompts(split, challenge.config.seed, challenge.media))
     return challenge
 
@@ -73,8 +75,8 @@ def _draw_split(challenge: Challenge, split: Split, images: int, random: np.rand
                 split=split,
                 inputs={"question": question.text},
                 references=(question.answer,),
-                groups={"question_type": question.type},
-                media=media,
+                groups={"question_type": (question.type,)},
+                media=(media,),
             )
             for position, question in enumerate(questions)
         ]

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from filelock import FileLock
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.features import real_features
-from evaluator.challenge.folder import Challenge, checksum
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
-from evaluator.importing.prompts import fit_to_split, read_prompt_source
+from evaluator.importing.prompts import read_prompt_source
 from evaluator.importing.sources import Source, read_source
 from evaluator.importing.splits import check_apart, cut
 from evaluator.items import HIDDEN_SPLITS, Item, Split
+
+_READERS = {"questions": read_source, "prompts": read_prompt_source}
 
 
 @dataclass(frozen=True)
@@ -30,72 +34,77 @@ def import_source(
     source: Source,
     shares: Mapping[Split, float],
     *,
+    phase: str = "",
     overwrite: bool = False,
     on_image: Callable[[], None] = lambda: None,
 ) -> Imported:
+    """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
+    if phase and challenge.config.require_phase(phase) and not shares.keys() & HIDDEN_SPLITS:
+        raise InputError("--phase is for the public and the private split. The others serve all phases.")
     (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
     with FileLock(challenge.folder / "data" / "import.lock"):
         notes: list[str] = []
-        items = (read_prompt_source if task.is_generation else read_source)(
-            challenge, task, source, notes, on_image
-        )
-        others = [other.number for other in challenge.config.tasks if other is not task]
+        items = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
         taken = {
-            media: split
-            for n in others
-            for split in Split
-            for i in challenge.items(n, split)
-            for media in i.files
+            media: place.split
+            for place in challenge.stored()
+            if place.task != task.number
+            for item in challenge.imported(place)
+            for media in item.files
         }
-        new = cut(items, shares, seed=challenge.config.seed, taken=taken)
-        if task.is_generation:
-            new = {split: fit_to_split(new[split], split) for split in new}
-            _refuse_known_references(new, taken)
-        kept = {split: challenge.items(task.number, split) for split in Split if split not in new}
+        new = {
+            SplitId(task.number, split, phase if split in HIDDEN_SPLITS else ""): task.task_kind.fit(
+                own, split
+            )
+            for split, own in cut(items, shares, seed=challenge.config.seed, taken=taken).items()
+        }
+        _check_other_tasks(new, taken, notes)
+        kept = {
+            place: challenge.imported(place) for place in challenge.stored(task.number) if place not in new
+        }
         check_apart({**kept, **new})
         _keep_hidden_ids_apart(new, kept, notes)
-        if leaked := {
-            media
-            for split in new
-            for item in new[split]
-            for media in item.files
-            if (taken.get(media, split) in HIDDEN_SPLITS) != (split in HIDDEN_SPLITS)
-        }:
-            notes.append(
-                f"Warning: {len(leaked):,} of these images are hidden in one task and published in another."
-            )
-        unchanged = [
-            split
-            for split in new
-            if challenge.checksum(task.number, split) == checksum(new[split], task.encoder)
-        ]
-        for split in new.keys() - unchanged:
-            if old := challenge.items(task.number, split):
-                notes.append(_replacing(split, old, new[split], overwrite=overwrite))
-        for split in new:
-            challenge.write_split(task.number, split, new[split])
+        unchanged = []
+        for place in filter(challenge.imported, new):
+            if note := _replacing(place, challenge.imported(place), new[place], overwrite=overwrite):
+                notes.append(note)
+            else:
+                unchanged.append(place.split)
+        for place in new:
+            challenge.write_split(task.number, place.split, new[place], place.phase)
         _compute_features(challenge, task, notes, on_image)
     allowed = task.shown_columns
     present = {name for item in items for name in item.inputs}
     shown = [name for name in allowed if name in present]
-    return Imported(new, unchanged, shown, sorted(present - set(allowed) - {"image_id", "number"}), notes)
+    withheld = sorted(present - set(allowed) - {"image_id", "number"})
+    return Imported({place.split: new[place] for place in new}, unchanged, shown, withheld, notes)
 
 
-def _refuse_known_references(new: Mapping[Split, Sequence[Item]], taken: Mapping[str, Split]) -> None:
-    """A script could hand in the images that another task publishes."""
-    for split in (split for split in HIDDEN_SPLITS if split in new):
-        files = {media: name for item in new[split] for media, name in item.files.items()}
-        if known := [name for media, name in files.items() if taken.get(media, split) not in HIDDEN_SPLITS]:
+def _check_other_tasks(
+    new: Mapping[SplitId, Sequence[Item]], taken: Mapping[str, Split], notes: list[str]
+) -> None:
+    leaked: set[str] = set()
+    for place, items in new.items():
+        is_hidden = place.split in HIDDEN_SPLITS
+        files = {media: name for item in items for media, name in item.files.items()}
+        leaked |= (own := {m for m in files if (taken.get(m, place.split) in HIDDEN_SPLITS) != is_hidden})
+        # A script could hand in the images that another task publishes.
+        if is_hidden and (known := own.intersection(m for item in items for m in item.reference_media)):
             raise InputError(
-                f"Another task publishes {first_few(known)}, so the {split} split cannot use them as real "
-                "images. Leave them out of one of the two."
+                f"Another task publishes {first_few([files[m] for m in files if m in known])}, so the "
+                f"{place} cannot use them as real images. Leave them out of one of the two."
             )
+    if leaked:
+        notes.append(
+            f"Warning: {len(leaked):,} of these images are hidden in one task and published in another."
+        )
 
 
 def _compute_features(
     challenge: Challenge, task: Task, notes: list[str], on_image: Callable[[], None]
 ) -> None:
-    media = [name for split in Split for item in challenge.items(task.number, split) for name in item.files]
+    items = (item for place in challenge.stored(task.number) for item in challenge.imported(place))
+    media = [name for item in items for name in item.reference_media]
     for reads in (
         sorted({metric.reads for metric in task.scorers} & {"encoder", "inception"}) if media else ()
     ):
@@ -106,27 +115,38 @@ def _compute_features(
 
 
 def _keep_hidden_ids_apart(
-    new: dict[Split, list[Item]], kept: Mapping[Split, Sequence[Item]], notes: list[str]
+    new: dict[SplitId, list[Item]], kept: Mapping[SplitId, Sequence[Item]], notes: list[str]
 ) -> None:
-    """One run answers both hidden splits, so two sources that each count from 0 must not clash."""
-    for split, other in (HIDDEN_SPLITS, HIDDEN_SPLITS[::-1]):
-        if {item.key for item in new.get(split, ())} & {item.key for item in kept.get(other, ())}:
-            new[split] = [item._replace(key=f"{split}/{item.key}") for item in new[split]]
-            notes.append(f"The {other} split has the same ids, so in run files these start with {split}/.")
+    """A run file answers both hidden splits, so two sources that each count from 0 must not clash."""
+    for place, other in product(list(new), kept):
+        is_partner = {place.split, other.split} == set(HIDDEN_SPLITS)
+        if (
+            is_partner
+            and len({place.phase, other.phase} - {""}) < 2
+            and _keys(new[place]) & _keys(kept[other])
+        ):
+            new[place] = [item._replace(key=f"{place.split}/{item.key}") for item in new[place]]
+            notes.append(f"The {other} has the same ids, so in run files these start with {place.split}/.")
 
 
-def _replacing(split: Split, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> str:
-    before, after = ({item.key: item for item in items} for items in (old, new))
-    changed = sum(checksum([before[key]]) != checksum([after[key]]) for key in before.keys() & after.keys())
+def _keys(items: Sequence[Item]) -> set[str]:
+    return {item.key for item in items}
+
+
+def _replacing(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> str:
+    """What to tell the organizer, or nothing if the rows are the same."""
+    # Where the image is stored, its name in the source makes no difference.
+    before, after = ({i.key: i._replace(image_key=i.picture) for i in items} for items in (old, new))
+    if before == after:
+        return ""
+    changed = sum(before[key] != after[key] for key in before.keys() & after.keys())
     difference = (
         f"{len(after.keys() - before.keys()):,} rows added, {len(before.keys() - after.keys()):,} removed, "
         f"{changed:,} changed"
     )
-    consequence = (
-        "Existing scores stay as they are, marked as outdated, until an organizer scores them again."
-    )
+    consequence = "Its board stays, marked as outdated, until you apply the new scores in Admin → Results."
     if not overwrite:
         raise InputError(
-            f"The {split} split exists and differs: {difference}. Pass --replace to replace it. {consequence}"
+            f"The {place} exists and differs: {difference}. Pass --replace to replace it. {consequence}"
         )
-    return f"Replaced the {split} split: {difference}. Restart the portal to use it. {consequence}"
+    return f"Replaced the {place}: {difference}. Restart the portal to use it. {consequence}"

@@ -1,7 +1,7 @@
 """Reads a source of prompts and their real images into items."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +23,7 @@ _COLUMNS = {"prompt": "prompt caption text description", "image": IMAGE, "image_
 @dataclass
 class _Prompt:
     text: str
-    groups: dict[str, str] = field(default_factory=dict)
+    groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Each real image's name, and its stored file.
     images: list[tuple[str, Future[str]]] = field(default_factory=list)
 
@@ -50,35 +50,15 @@ def read_prompt_source(
     return [item._replace(image_key=_name_of(pair)) for pair in pairs for item in pair]
 
 
-def fit_to_split(items: list[Item], split: Split) -> list[Item]:
-    if split == Split.TRAIN:
-        return items
-    for item in items:
-        if not item.inputs["prompt"]:
-            raise InputError(
-                "Only the train split can do without prompts. Name theirs: --column prompt=NAME."
-            )
-        if split != Split.SAMPLE and len(item.reference_media) < 2:
-            raise InputError(
-                f"The prompt {item.inputs['prompt'][:60]!r} needs two or more real images: give a row for "
-                "each, or the challenge's --real_mapping."
-            )
-    if split != Split.SAMPLE and len(items) < 2:
-        raise InputError(f"The {split} split needs two or more prompts.")
-    # The sample is given out, and is not scored.
-    return [i._replace(references=(), reference_media=()) for i in items] if split == Split.SAMPLE else items
-
-
 def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntake) -> Iterator[_Prompt]:
     texts = read_prompts(path)
     numbers = list(range(1, len(texts) + 1))
     mapping = read_mapping(source.real_mapping, numbers) if source.real_mapping else {}
     # The real images are those of the first task, so they need not be on disk a second time.
     imported = {
-        item.image_key: item.media
-        for task in challenge.config.tasks
-        for split in Split
-        for item in challenge.items(task.number, split)
+        item.image_key: item.media[0]
+        for place in challenge.stored()
+        for item in challenge.imported(place)
         if item.media and source.data_root is None
     }
     for number, text in zip(numbers, texts, strict=True):
@@ -98,7 +78,7 @@ def _from_rows(rows: Iterator[Row], task: Task, intake: MediaIntake) -> list[_Pr
     prompts: dict[str, _Prompt] = {}
     for row in rows:
         text = row.text("prompt", required="prompt" in row.cells)
-        groups = {group: row.text(group) for group in task.groups if row.text(group)}
+        groups = {group: (row.text(group),) for group in task.groups if row.text(group)}
         prompt = prompts.setdefault(text, _Prompt(text, groups))
         if row.cells.get("image") or row.text("image_id"):
             image = image_of(row)

@@ -15,7 +15,6 @@ from evaluator.importing.finder import Finder
 from evaluator.importing.hub_source import dataset_rows
 from evaluator.importing.intake import MediaIntake
 from evaluator.items import Item, Split
-from evaluator.kinds import KINDS
 from evaluator.tables import READERS, read_table
 from evaluator.tables.rows import Columns, Row, plain_name
 
@@ -56,7 +55,7 @@ def read_source(
     needs_images = "repo" in task.accepts or source.data_root is not None
     rows = source_rows(source, format_, format_.columns(source.columns, whole=needs_images))
     read = format_.items(rows, Split.PUBLIC, keep_columns=True)
-    if needs_images and "question" in KINDS[task.kind].columns:
+    if needs_images and "question" in task.task_kind.columns:
         read = with_questions(read, source, format_, notes)
     pending: list[tuple[Item, Future[str] | None]] = []
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
@@ -66,7 +65,7 @@ def read_source(
                     raise row.error(
                         f"--by {source.cluster_by} is not one of its columns: {', '.join(row.cells)}"
                     )
-                item = item._replace(cluster=row.text(plain_name(source.cluster_by), required=True))
+                item = item._replace(named_case=row.text(plain_name(source.cluster_by), required=True))
             pending.append((item, intake.add(image_of(row)) if needs_images else None))
         items = list(_with_media(pending, source, notes))
     if not items:
@@ -119,7 +118,7 @@ def _with_media(
     problems = {}
     for item, stored in pending:
         try:
-            yield item._replace(media=stored.result()) if stored else item
+            yield item._replace(media=(stored.result(),)) if stored else item
         except InputError as error:
             problems[item.image_key] = str(error)
     report_unreadable(problems, source, notes)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
+from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
@@ -25,11 +26,11 @@ def cut(
 ) -> dict[Split, list[Item]]:
     """Whole clusters go to one split. An image that `taken` has placed, for another task, stays there."""
     clusters = sorted(
-        {item.unit for item in items}, key=lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest()
+        {item.case for item in items}, key=lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest()
     )
     if len(clusters) < len(shares):
         raise InputError(f"{len(clusters)} images or clusters cannot fill {len(shares)} splits.")
-    placed = {item.unit: taken[item.media] for item in items if taken.get(item.media) in shares}
+    placed = {item.case: taken[name] for item in items for name in item.media if taken.get(name) in shares}
     free = [cluster for cluster in clusters if cluster not in placed]
     *smaller, largest = sorted(shares, key=shares.__getitem__)
     for split in smaller:
@@ -37,17 +38,19 @@ def cut(
         placed.update({free.pop(): split for _ in range(min(lacking, len(free)))})
     splits: dict[Split, list[Item]] = {split: [] for split in shares}
     for item in items:
-        split = placed.get(item.unit, largest)
+        split = placed.get(item.case, largest)
         splits[split].append(item._replace(split=split))
     if empty := [split for split in splits if not splits[split]]:
         raise InputError(f"No image is left for the {empty[0]} split. Give it a larger share.")
     return splits
 
 
-def check_apart(splits: Mapping[Split, Sequence[Item]]) -> None:
-    """Images are compared by their pixels, so a copy under another name is found too."""
+def check_apart(splits: Mapping[SplitId, Sequence[Item]]) -> None:
+    """Images are compared by their pixels. Two phases may share public ones."""
     for one, other in combinations(splits, 2):
-        if one not in HIDDEN_SPLITS and other not in HIDDEN_SPLITS:
+        if one.split == other.split == Split.PUBLIC or not {one.split, other.split}.intersection(
+            HIDDEN_SPLITS
+        ):
             continue
         images = _pictures(splits[one])
         shared = {
@@ -58,13 +61,17 @@ def check_apart(splits: Mapping[Split, Sequence[Item]]) -> None:
                 name if name == twin else f"{name} (the same as {twin})" for name, twin in shared.items()
             ]
             raise InputError(
-                f"The {one} and {other} splits share images: {first_few(names)}. Remove them from one."
+                f"The {_both(one, other)} share images: {first_few(names)}. Remove them from one."
             )
-        clusters = {item.cluster for item in splits[one]} & {item.cluster for item in splits[other]} - {""}
+        clusters = {item.named_case for item in splits[one]} & {item.named_case for item in splits[other]} - {
+            ""
+        }
         if clusters:
-            raise InputError(
-                f"The {one} and {other} splits share the clusters {first_few(sorted(clusters))}."
-            )
+            raise InputError(f"The {_both(one, other)} share the clusters {first_few(sorted(clusters))}.")
+
+
+def _both(one: SplitId, other: SplitId) -> str:
+    return f"{one} and the {other}" if one.phase or other.phase else f"{one.split} and {other.split} splits"
 
 
 def _pictures(items: Sequence[Item]) -> dict[str, str]:

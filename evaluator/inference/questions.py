@@ -10,7 +10,6 @@ from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
 from evaluator.importing.sources import Source, image_of, report_unreadable, source_rows, with_questions
 from evaluator.items import Item, Split
-from evaluator.kinds import KINDS
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Question:
 
 def read_questions(task: Task, source: Source, notes: list[str], *, most_images: int = 0) -> list[Question]:
     """Missing images stop it here, before a model has been loaded."""
-    if "question" not in KINDS[task.kind].columns:
+    if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
     format_, finder = format_of(task), Finder(source.root)
     rows = source_rows(source, format_, format_.columns(source.columns, whole=True))

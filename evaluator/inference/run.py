@@ -12,6 +12,7 @@ from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
 from evaluator.importing.intake import UNREADABLE
 from evaluator.inference.questions import Question
+from evaluator.items import Answer
 from evaluator.metrics.labels import Accuracy
 from evaluator.metrics.replies import answer_in
 from evaluator.paths import write_whole
@@ -52,7 +53,7 @@ def run_model(
             advance(len(batch))
     items = [question.item for question in questions]
     scores = score(
-        task, items, {item.key: record["pred"] for item, record in zip(items, records, strict=False)}
+        task, items, {item.key: Answer(record["pred"]) for item, record in zip(items, records, strict=False)}
     )
     summary = {
         "model": name,
@@ -116,10 +117,10 @@ def _record(task: Task, question: Question, reply: str) -> dict[str, object]:
     item, options = question.item, question.item.inputs.get("options") or {}
     pred = answer_in(reply, options)
     return question.identity | {
-        "type": item.groups.get("question_type"),
+        "type": item.first_group("question_type") or None,
         "is_mcq": "E" in options if task.format == "mm-neuroonco" else bool(options),
         "gt": item.references[0],
         "pred": pred,
-        "correct": bool(Accuracy().item_score(item, pred)),
+        "correct": bool(Accuracy().item_score(item, Answer(pred))),
         "raw": reply,
     }

@@ -1,8 +1,13 @@
 """Visual question answering: one text for each question."""
 
+from functools import lru_cache
+
 from evaluator.items import Answer
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
+
+# Replies repeat, and a large run then holds each once.
+_shared_answer = lru_cache(maxsize=4096)(Answer)
 
 
 def checked_text(value: object, limits: Limits) -> str:
@@ -18,4 +23,4 @@ class Answers(TaskKind):
     columns: tuple[str, ...] = ("question",)
 
     def answer(self, value: object, limits: Limits) -> Answer:
-        return checked_text(value, limits)
+        return _shared_answer(checked_text(value, limits))

@@ -2,12 +2,12 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from evaluator.errors import Failed, Reason, first_few
-from evaluator.items import Answer, Item
+from evaluator.items import Answer, Item, Split
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.medvqa015 import renumbered
 from evaluator.kinds.untrusted import read_untrusted
@@ -18,11 +18,35 @@ class TaskKind(ABC):
     name: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
+    # What a source's rows are, and what the pages call a split's.
+    source, row_noun = "questions", "rows"
+    # The forms in which metrics can read an answer.
+    forms: tuple[str, ...] = ("text",)
     shows_media = True
+    takes_run_files = True
+    writes_images = False
+    has_options = False
+    # Whether an image's rows are one item, whose answer is a list.
+    lists_answers = False
 
     @abstractmethod
     def answer(self, value: object, limits: Limits) -> Answer:
         """One prediction from its JSON value. Raises `ValueError` with what is wrong."""
+
+    def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
+        """As they are stored, from a source or a correction. Raises `ValueError` with what is wrong."""
+        return tuple(given)
+
+    def fit(self, items: list[Item], split: Split) -> list[Item]:
+        """Imported items as this split keeps them."""
+        return items
+
+    def case_noun(self, item: Item) -> str:
+        return "clusters" if item.named_case else "images"
+
+    def output_note(self, limits: Limits) -> str:
+        """What a script must know where it does not write predictions as JSON."""
+        return ""
 
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return {name: item.inputs.get(name) for name in (*self.columns, *extra_columns)}
@@ -30,11 +54,14 @@ class TaskKind(ABC):
     def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
         """The rows and their media, named by position alone."""
         ids: dict[str, str] = {}
-        lines, files = [], {}
+        files: dict[str, str] = {}
+        lines, has_several = [], any(len(item.media) > 1 for item in items)
         for index, item in enumerate(items):
-            img_id = ids.setdefault(item.media, f"img{len(ids):06d}")
-            files[file_name := f"images/{img_id}.{item.media.partition('.')[2]}"] = item.media
-            row = {"index": index, "img_id": img_id, "file_name": file_name}
+            own = [ids.setdefault(media, f"img{len(ids):06d}") for media in item.media]
+            names = [f"images/{ids[media]}.{media.partition('.')[2]}" for media in item.media]
+            files.update(zip(names, item.media, strict=True))
+            row: dict[str, Any] = {"index": index, "img_id": own[0], "file_name": names[0]}
+            row |= {"file_names": names} if has_several else {}
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
         return Manifest(metadata="".join(lines), files=files)
 
@@ -77,7 +104,9 @@ class TaskKind(ABC):
 
 
 def as_output(answers: Sequence[Answer]) -> bytes:
-    predictions = [{"index": index, "answer": answer} for index, answer in enumerate(answers)]
+    predictions = [
+        {"index": index, "answer": answer.parts or answer.text} for index, answer in enumerate(answers)
+    ]
     return json.dumps({"predictions": predictions}).encode()
 
 

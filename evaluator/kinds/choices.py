@@ -1,8 +1,29 @@
 """Multiple choice: the answer is an option's letter, or a reply that the metric reads one from."""
 
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from evaluator.kinds.answers import Answers
 
 
 class Choices(Answers):
     name = "choices"
     columns = ("question", "options")
+    has_options = True
+
+    def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
+        """The letter of each right option."""
+        options = inputs.get("options") or {}
+        return tuple([_letter(answer, options) for answer in given])
+
+
+def _letter(answer: str, options: Mapping[str, str]) -> str:
+    if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
+        return letter
+    letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
+    if len(letters) != 1:
+        raise ValueError(
+            f"the answer {answer[:40]!r} is not one of the options ({', '.join(options) or 'none given'})"
+        )
+    return letters[0]

@@ -6,12 +6,12 @@ import re
 import subprocess
 import sys
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evaluator.errors import Failed, Reason, first_few
-from evaluator.items import Answer, Item
+from evaluator.errors import Failed, InputError, Reason, first_few
+from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import TaskKind
 from evaluator.kinds.manifest import Manifest
 from evaluator.limits import Limits
@@ -26,10 +26,46 @@ def image_names(index: int, limits: Limits) -> tuple[str, ...]:
 class Images(TaskKind):
     name = "images"
     columns = ("prompt",)
+    source, row_noun = "prompts", "prompts"
+    forms = ("encoder", "inception", "pixels")
     shows_media = False
+    takes_run_files = False
+    writes_images = True
 
     def answer(self, value: object, limits: Limits) -> Answer:
         raise ValueError("must be images, which only a script can submit")
+
+    def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
+        raise ValueError("a prompt's real images are changed by an import")
+
+    def fit(self, items: list[Item], split: Split) -> list[Item]:
+        if split == Split.TRAIN:
+            return items
+        for item in items:
+            if not item.inputs["prompt"]:
+                raise InputError(
+                    "Only the train split can do without prompts. Name theirs: --column prompt=NAME."
+                )
+            if split != Split.SAMPLE and len(item.reference_media) < 2:
+                raise InputError(
+                    f"The prompt {item.inputs['prompt'][:60]!r} needs two or more real images: give a row "
+                    "for each, or the challenge's --real_mapping."
+                )
+        if split == Split.SAMPLE:
+            # It is given out, and is not scored.
+            return [item._replace(references=(), reference_media=()) for item in items]
+        if len(items) < 2:
+            raise InputError(f"The {split} split needs two or more prompts.")
+        return items
+
+    def case_noun(self, item: Item) -> str:
+        return "pairs of prompts"
+
+    def output_note(self, limits: Limits) -> str:
+        return (
+            f"A row has a prompt, and the script writes {limits.images_per_prompt} images for each, as "
+            f"generated_images/prompt0001_img0001.png, of up to {limits.image_pixels:,} pixels."
+        )
 
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return super().visible(item, extra_columns, limits) | {"images": limits.images_per_prompt}
@@ -64,7 +100,7 @@ class Images(TaskKind):
             _check_names(zipfile.ZipFile(io.BytesIO(content)).namelist(), rows, limits)
         except zipfile.BadZipFile:
             raise Failed(Reason.PLATFORM_ERROR, "The collected images are damaged.") from None
-        return [image_names(index, limits) for index in range(rows)]
+        return [Answer("", image_names(index, limits)) for index in range(rows)]
 
 
 def _check_names(found: Sequence[str], rows: int, limits: Limits) -> None:

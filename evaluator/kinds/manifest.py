@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -21,9 +22,10 @@ class Manifest(BaseModel):
     metadata: str
     # Each file's name in the folder, and its stored name, which is a checksum of what it shows.
     files: dict[Annotated[str, Field(pattern=r"^images/\w[\w.]*$")], MediaName] = {}
+    is_hidden: bool = False
 
-    def lay_out(self, folder: Path, media: Path, *, as_links: bool = False) -> Path:
-        """Once. With `as_links` nothing is copied, and whoever reads the folder must see `media` too."""
+    def lay_out(self, folder: Path, place: Callable[[str, Path], object]) -> Path:
+        """Once. `place` puts a stored file, or a link to it, at a path."""
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
@@ -31,12 +33,17 @@ class Manifest(BaseModel):
                 (partial / "images" if self.files else partial).mkdir(parents=True)
                 (partial / "metadata.jsonl").write_text(self.metadata, "utf-8")
                 for name, stored in self.files.items():
-                    (os.symlink if as_links else _place)(media / stored, partial / name)
+                    place(stored, partial / name)
                 partial.rename(folder)
         return folder
 
 
-def _place(source: Path, target: Path) -> None:
+def linked_folders(inputs: Path) -> set[Path]:
+    """Whoever reads the inputs must see these too."""
+    return {path.readlink().parent for path in inputs.glob("images/*") if path.is_symlink()}
+
+
+def place_copy(source: Path, target: Path) -> None:
     if source.stat().st_size >= _LINK_FROM_BYTES and source.stat().st_dev == target.parent.stat().st_dev:
         target.hardlink_to(source)
     else:

@@ -9,6 +9,7 @@ from evaluator.limits import Limits
 class Questions(TaskKind):
     name = "questions"
     columns = ()
+    lists_answers = True
 
     def answer(self, value: object, limits: Limits) -> Answer:
         given = value if isinstance(value, list | tuple) else [value]
@@ -18,4 +19,4 @@ class Questions(TaskKind):
             raise ValueError("holds no question")
         if len(questions) > limits.candidates:
             raise ValueError(f"holds {len(questions):,} questions, and the limit is {limits.candidates:,}")
-        return questions
+        return Answer(" ".join(questions), questions)

@@ -22,6 +22,9 @@ class Measure:
     name: str
     title: str
     direction: Direction = "higher"
+    range: tuple[float, float] = (0, 1)
+    # Raise it with any change that can alter a score, so that stored scores are not taken for current ones.
+    version = 1
     # What it is given for each item: the answer's text, or the prompt's images as an encoder sees them.
     reads: Literal["text", "encoder", "inception", "pixels"] = "text"
 
@@ -65,7 +68,7 @@ class MeanMetric(Metric):
 
 
 def share(part: Floats, whole: Floats) -> Floats:
-    """`part / whole`, and 0 where there is nothing to count."""
+    """`part / whole`, and 0 for a whole of 0. Rows that sum to nothing are given no value at all."""
     return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole != 0))
 
 
@@ -77,14 +80,6 @@ def mean_of(sums: Floats) -> Floats:
 def sign_of(direction: str) -> int:
     """Multiplied by it, the best score is the smallest."""
     return -1 if direction == "higher" else 1
-
-
-def texts(answer: Answer) -> tuple[str, ...]:
-    return (answer,) if isinstance(answer, str) else answer
-
-
-def one_text(answer: Answer) -> str:
-    return answer if isinstance(answer, str) else " ".join(answer)
 
 
 def rounded(values: Floats, decimals: int) -> Floats:

@@ -8,7 +8,7 @@ from operator import or_
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Metric, Rows, one_text, share
+from evaluator.metrics.base import Floats, Metric, Rows, share
 from evaluator.metrics.overlap import Tokens, ngrams, shared
 
 _ORDERS = (1, 2, 3, 4)
@@ -42,7 +42,7 @@ class Bleu(Metric):
     name, title = "bleu", "BLEU"
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        pairs = [(item.references, one_text(answer)) for item, answer in zip(items, answers, strict=True)]
+        pairs = [(item.references, answer.text) for item, answer in zip(items, answers, strict=True)]
         counts = {pair: _counts(*pair) for pair in set(pairs)}
         return np.array([counts[pair] for pair in pairs], dtype=np.float64)
 

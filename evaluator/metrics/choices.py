@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import MeanMetric, one_text
+from evaluator.metrics.base import MeanMetric
 from evaluator.metrics.replies import chosen_letter, stated_letter
 
 
 def misreading(answers: Sequence[Answer], official: Callable[[str], str]) -> str | None:
     """A warning where a benchmark's reader takes another letter than the reply states."""
-    replies = Counter(map(one_text, answers))
+    replies = Counter(answer.text for answer in answers)
     wrong = [reply for reply in replies if official(reply) != stated_letter(reply)]
     if not wrong:
         return None
@@ -25,4 +25,4 @@ class ChoiceAccuracy(MeanMetric):
     name, title = "choice_accuracy", "Choice accuracy"
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return chosen_letter(one_text(answer), item.inputs.get("options") or {}) == item.references[0]
+        return chosen_letter(answer.text, item.inputs.get("options") or {}) in item.references

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Metric, Rows, one_text, rounded, share
+from evaluator.metrics.base import Floats, Metric, Rows, rounded, share
 from evaluator.metrics.choices import misreading
 from evaluator.metrics.deeptumor_types import answer_type
 from evaluator.metrics.replies import without_thinking
@@ -55,14 +55,18 @@ class _BySubtype(Metric):
     @abstractmethod
     def judge(self, subtype: str, reference: str, reply: str) -> _Judgement: ...
 
+    def _best(self, subtype: str, references: tuple[str, ...], reply: str) -> _Judgement:
+        best = self.judge(subtype, references[0], reply)
+        for other in references[1:]:
+            best = max(best, self.judge(subtype, other, reply), key=lambda judged: judged[0] or 0)
+        return best
+
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         from scipy.sparse import csr_array
 
-        cases: dict[tuple[str, str, str], int] = {}
+        cases: dict[tuple[str, tuple[str, ...], str], int] = {}
         case_of_item = [
-            cases.setdefault(
-                (item.groups.get("question_subtype", ""), item.references[0], one_text(answer)), len(cases)
-            )
+            cases.setdefault((item.first_group("question_subtype"), item.references, answer.text), len(cases))
             for item, answer in zip(items, answers, strict=True)
         ]
         subtypes = sorted({subtype for subtype, _, _ in cases})
@@ -71,7 +75,7 @@ class _BySubtype(Metric):
         columns: list[int] = []
         starts = [0]
         for case in cases:
-            score, counts = self.judge(*case)
+            score, counts = self._best(*case)
             values += (*counts.values(), 1, score is not None, score or 0)
             columns += (*map(_COLUMN.__getitem__, counts), *range(first[case[0]], first[case[0]] + 3))
             starts.append(len(values))
@@ -124,7 +128,7 @@ class DeepTumorFreeForm(_BySubtype):
         return max(0, 1 - error)
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        for reply in map(without_thinking, map(one_text, dict.fromkeys(answers))):
+        for reply in (without_thinking(answer.text) for answer in dict.fromkeys(answers)):
             if _MISREAD_NUMBER.match(reply):
                 return f"The official reader misreads the number in {reply[:60]!r}. Write it like -1500.5."
             if _MISREAD_YES.match(reply):

@@ -60,14 +60,14 @@ class _OverObjectives(Metric):
 
 
 class Fidelity(_OverObjectives):
-    word = "fidelity"
+    word, range = "fidelity", (0, 1000)
 
     def of_objective(self, prompts: Sequence[ImageSets]) -> float:
         return 1000 / (1 + sum(frechet_distance(one.generated, one.real) for one in prompts) / len(prompts))
 
 
 class Agreement(_OverObjectives):
-    word = "agreement"
+    word, range = "agreement", (-1, 1)
 
     def of_objective(self, prompts: Sequence[ImageSets]) -> float | None:
         if len(prompts) < 2:
@@ -76,7 +76,7 @@ class Agreement(_OverObjectives):
 
 
 class Diversity(_OverObjectives):
-    word = "diversity"
+    word, range = "diversity", (0, 2)
 
     def of_objective(self, prompts: Sequence[ImageSets]) -> float:
         from scipy.spatial.distance import pdist
@@ -85,7 +85,7 @@ class Diversity(_OverObjectives):
 
 
 class Fbd(SetMetric):
-    reads, direction = "encoder", "lower"
+    reads, direction, range = "encoder", "lower", (0, np.inf)
 
     def __init__(self, *, official: bool) -> None:
         self._official = official
@@ -102,6 +102,7 @@ class Fbd(SetMetric):
 
 class Fid(SetMetric):
     name, title, reads, direction = "fid", "FID", "inception", "lower"
+    range = (0, np.inf)
 
     def score(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> float:
         """Each real image counts once, however many prompts it serves."""
@@ -117,6 +118,7 @@ class Ssim(Metric):
     """Each generated image against the most similar real image of its prompt."""
 
     name, title, reads = "ssim", "SSIM", "pixels"
+    range = (-1, 1)
 
     def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
         from skimage.metrics import structural_similarity

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Metric, Rows, one_text
+from evaluator.metrics.base import Metric, Rows
 
 
 def _words(text: str) -> str:
@@ -21,6 +21,6 @@ class KeywordRecall(Metric):
         rows = np.zeros((len(items), 2))
         for row, item, answer in zip(rows, items, answers, strict=True):
             if keywords := {_words(keyword) for keyword in item.keywords}:
-                reply = _words(one_text(answer))
+                reply = _words(answer.text)
                 row[:] = sum(keyword in reply for keyword in keywords) / len(keywords), 1
         return rows

@@ -7,18 +7,21 @@ from functools import lru_cache
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share, texts
+from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share
 
 
 @lru_cache(maxsize=4096)
-def labels(answer: Answer) -> frozenset[str]:
+def labels(text: str) -> frozenset[str]:
     """Order, letter case, spacing and a final period make no difference."""
-    parts = (part for text in texts(answer) for part in text.casefold().split(";"))
-    return frozenset(" ".join(part.split()).rstrip(". ") for part in parts) - {""}
+    return frozenset(" ".join(part.split()).rstrip(". ") for part in text.casefold().split(";")) - {""}
+
+
+def _given(answer: Answer) -> frozenset[str]:
+    return labels(";".join(answer.parts) or answer.text)
 
 
 def _is_right(item: Item, answer: Answer) -> bool:
-    return any(labels(answer) == labels(reference) for reference in item.references)
+    return _given(answer) in map(labels, item.references)
 
 
 class Accuracy(MeanMetric):
@@ -41,7 +44,7 @@ class _Macro(Metric):
         for item, answer in zip(items, answers, strict=True):
             truth = labels(item.references[0])
             # Further references are other wordings of the first, which alone defines the labels.
-            given = truth if _is_right(item, answer) else labels(answer)
+            given = truth if _is_right(item, answer) else _given(answer)
             columns += [column[label] for label in given & truth]
             columns += [column[label] + 1 for label in given if label in column]
             columns += [column[label] + 2 for label in truth]

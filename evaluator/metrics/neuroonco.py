@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import MeanMetric, Rows, one_text
+from evaluator.metrics.base import MeanMetric, Rows
 from evaluator.metrics.choices import misreading
 
 
@@ -21,7 +21,7 @@ class NeuroOncoAccuracy(MeanMetric):
     name, title = "accuracy", "Accuracy"
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return official_letter(one_text(answer)) == item.references[0]
+        return official_letter(answer.text) in item.references
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
         return misreading(answers, official_letter)
@@ -33,5 +33,5 @@ class TrapAccuracy(NeuroOncoAccuracy):
     name, title = "trap_accuracy", "Trap accuracy"
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        is_trap = np.array([[item.groups.get("trap") == "yes"] for item in items])
+        is_trap = np.array([[item.first_group("trap") == "yes"] for item in items])
         return super().statistics(items, answers) * is_trap

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import MeanMetric, Rows, texts
+from evaluator.metrics.base import MeanMetric, Rows
 
 Tokens = tuple[str, ...]
 
@@ -28,7 +28,7 @@ class BestPair(MeanMetric):
     def pair_score(self, candidate: str, reference: str) -> float: ...
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return max(self.pair_score(one, reference) for one in texts(answer) for reference in item.references)
+        return max(self.pair_score(one, reference) for one in answer.texts for reference in item.references)
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         # Medical answers repeat: 1,526 rows of Kvasir-VQA hold 272 different pairs.

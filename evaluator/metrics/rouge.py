@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from evaluator.items import Answer
-from evaluator.metrics.base import one_text
 from evaluator.metrics.overlap import BestPair, Tokens, ngrams, shared
 
 
@@ -28,7 +27,7 @@ def common_subsequence(one: Tokens, other: Tokens) -> int:
 
 class _Rouge(BestPair):
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        if any(re.search(r"[<>≤≥]\s*\d", one_text(answer)) for answer in answers):
+        if any(re.search(r"[<>≤≥]\s*\d", answer.text) for answer in answers):
             return "ROUGE ignores < and >, so it cannot tell <5mm from >5mm. Accuracy and F1 can."
         return None
 

@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, rounded, texts
+from evaluator.metrics.base import Floats, rounded
 from evaluator.metrics.overlap import BestPair, Tokens, ngrams, shared
 from evaluator.metrics.vqa_med_words import CONTRACTIONS, NUMBER_WORDS, STOP_WORDS
 
@@ -71,7 +71,7 @@ class VqaMedBleu(_Official):
         return float(precision**0.25 * min(1, math.exp(1 - len(theirs) / len(ours))))
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        if (count := fmean(len(texts(answer)) for answer in answers)) > _USUAL_QUESTIONS_AN_IMAGE:
+        if (count := fmean(len(answer.texts) for answer in answers)) > _USUAL_QUESTIONS_AN_IMAGE:
             return (
                 f"There are {count:.0f} questions an image. The official BLEU counts only the best, so a "
                 "long list of generic ones scores well; mean_bleu counts them all."
@@ -85,4 +85,4 @@ class VqaMedMeanBleu(VqaMedBleu):
     name, title = "mean_bleu", "Mean BLEU"
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return fmean(VqaMedBleu.item_score(self, item, candidate) for candidate in texts(answer))
+        return fmean(VqaMedBleu.item_score(self, item, Answer(candidate)) for candidate in answer.texts)

@@ -14,7 +14,7 @@ from evaluator.limits import MB
 from evaluator.metrics import cautions
 from evaluator.repos import check_submittable
 from evaluator.running import snapshots
-from evaluator.running.budget import mark_used
+from evaluator.running.budget import KEPT, mark_used
 from evaluator.running.environments.installer import Installer
 from evaluator.running.gpus import Gpu
 from evaluator.running.hints import hint_for, own_path_warning
@@ -145,11 +145,20 @@ class Execution:
     def _fetch(self, team: Workspace) -> list[Pin]:
         """The team's repo, then the shared models. The organizers' token is used for nothing else."""
         job, hub = self._job, self._machine.hub
-        most_bytes = job.limits.repo_mb * MB
-        repo = hub.describe(job.repo_id, job.commit)
-        check_submittable(repo, script=script_name(job.task), most_bytes=most_bytes)
-        self._log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
-        folder = snapshots.download(hub, repo, team.folder / "repo", most_bytes=most_bytes, stop=self.stop)
+        most_bytes, cache, kept = (
+            job.limits.repo_mb * MB,
+            team.folder / "repo",
+            team.folder / KEPT / str(job.task),
+        )
+        if (kept / job.commit).exists():
+            self._log.say(f"{job.repo_id} at {job.commit}, as it was kept from its first run")
+            folder = snapshots.bring_back(kept / job.commit, cache)
+        else:
+            repo = hub.describe(job.repo_id, job.commit)
+            check_submittable(repo, script=script_name(job.task), most_bytes=most_bytes)
+            self._log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
+            folder = snapshots.download(hub, repo, cache, most_bytes=most_bytes, stop=self.stop)
+        snapshots.keep(folder, kept, job.commit, wanted=job.keep)
         return [Pin(job.repo_id, job.commit, folder), *map(self._fetch_shared, job.shared_models)]
 
     def _fetch_shared(self, repo_id: str) -> Pin:

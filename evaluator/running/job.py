@@ -57,6 +57,8 @@ class Job(_Message):
     rehearse_only: bool = False
     # In a rerun: the package versions and model commits to use again.
     earlier: Record = Record()
+    # The team's commits of this task that a final run may need. Their owner could delete them from the Hub.
+    keep: tuple[str, ...] = ()
     sample: Inputs
     hidden: Inputs
 

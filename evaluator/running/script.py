@@ -9,6 +9,7 @@ from pathlib import Path
 
 from evaluator.errors import Failed, Reason
 from evaluator.kinds import KINDS, script_name
+from evaluator.kinds.manifest import linked_folders
 from evaluator.limits import MB
 from evaluator.running import usage
 from evaluator.running.environments.indexes import find_certificates
@@ -105,7 +106,7 @@ class Script:
 
     def _arguments(self) -> list[str]:
         name = script_name(self.job.task)
-        if self.job.redirected_datasets and self.job.kind == "images":
+        if self.job.redirected_datasets and KINDS[self.job.kind].writes_images:
             for number, line in enumerate(self.source.split("\n"), start=1):
                 if line.startswith("#") and "DO NOT EDIT" in line:
                     return [str(GUEST / "site/medvqa015.py"), name, str(number)]
@@ -116,12 +117,12 @@ class Script:
     ) -> Command:
         job, environment, certificates = self.job, self.environment, find_certificates()
         hidden, hub = views is not None, self.machine.hub
-        cluster, media = self._cluster(hidden=hidden), self.machine.media
+        cluster = self._cluster(hidden=hidden)
         views = {self.pins[0].folder: scratch.work, **(views or {})}
         redirects = {
             "datasets": job.redirected_datasets,
             "prompts_file": job.redirected_prompts_file,
-            "generates": job.kind == "images",
+            "generates": KINDS[job.kind].writes_images,
             "has_gpu": cluster.has_gpus if cluster else self.gpu is not None,
         }
         return Command(
@@ -148,7 +149,7 @@ class Script:
             readable=[
                 *(environment.base, environment.layer, inputs, *certificates.files),
                 *(*views, *(pin.folder for pin in self.pins[1:])),
-                *([media] if media and hidden and KINDS[job.kind].shows_media else []),
+                *linked_folders(inputs),
             ],
             writable=[scratch.work, home, models],
             views=views,

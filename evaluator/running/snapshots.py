@@ -1,10 +1,13 @@
 """Downloads of a repo at one commit."""
 
 import hashlib
+import os
 import shutil
 import threading
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from uuid import uuid4
 
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub
@@ -52,6 +55,23 @@ def download(hub: Hub, repo: Repo, cache: Path, *, most_bytes: int, stop: thread
         (snapshot / file.path).parent.mkdir(parents=True, exist_ok=True)
         (snapshot / file.path).hardlink_to(blobs / name)
     return snapshot
+
+
+def keep(snapshot: Path, kept: Path, commit: str, *, wanted: Collection[str]) -> None:
+    """Links the snapshot into `kept` if its commit is wanted, and drops the commits that are not."""
+    for folder in kept.glob("*"):
+        if folder.name not in wanted:
+            # Under another name first, so that half a commit is never taken for all of it.
+            shutil.rmtree(folder.replace(kept / uuid4().hex))
+    if commit in wanted and not (kept / commit).exists():
+        shutil.copytree(snapshot, partial := kept / uuid4().hex, copy_function=os.link)
+        partial.rename(kept / commit)
+
+
+def bring_back(kept: Path, cache: Path) -> Path:
+    """To where `download` would have put it."""
+    shutil.rmtree(snapshot := cache / "snapshot", ignore_errors=True)
+    return shutil.copytree(kept, snapshot, copy_function=os.link)
 
 
 def _blob_name(repo: Repo, file: RepoFile) -> str:

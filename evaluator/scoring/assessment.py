@@ -10,10 +10,12 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from evaluator.challenge.folder import Challenge, Corrections
-from evaluator.items import Item, Split
+from evaluator.challenge.corrections import Correction
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import SplitId
+from evaluator.items import Item
 from evaluator.metrics.base import Rows
-from evaluator.scoring.outputs import measure_output
+from evaluator.scoring.outputs import Output, measure_output
 from evaluator.scoring.scores import Scores
 
 _PARTS = ("data", "indices", "indptr")
@@ -22,25 +24,23 @@ _PARTS = ("data", "indices", "indptr")
 @dataclass(frozen=True)
 class Assessment:
     result: Scores
-    references_checksum: str
     predictions_checksum: str
     # For `unpack_statistics`.
     statistics: bytes
 
 
 def assess(
-    challenge: Challenge, number: int, keys: Sequence[str], output: Path, corrections: Corrections
-) -> dict[Split, Assessment]:
-    challenge = challenge.corrected(number, corrections)
-    return {
-        split: Assessment(
-            measured.result,
-            challenge.checksum(number, split),
-            hashlib.sha256(json.dumps(predictions, sort_keys=True).encode()).hexdigest(),
-            _pack(measured.statistics, challenge.items(number, split)),
-        )
-        for split, (measured, predictions) in measure_output(challenge, number, keys, output).items()
-    }
+    challenge: Challenge, places: Sequence[SplitId], output: Output, corrections: Sequence[Correction]
+) -> dict[SplitId, Assessment]:
+    """On each of one task's test sets whose rows the output answers."""
+    challenge, found = challenge.with_corrections(places[0].task, corrections), {}
+    for test_set, measured, predictions in measure_output(
+        challenge, list(map(challenge.test_set, places)), output
+    ):
+        by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
+        checksum = hashlib.sha256(json.dumps(by_key, sort_keys=True).encode()).hexdigest()
+        found[test_set.id] = Assessment(measured.result, checksum, _pack(measured.statistics, test_set.items))
+    return found
 
 
 def unpack_statistics(path: Path) -> dict[str, Rows]:
@@ -53,7 +53,7 @@ def unpack_statistics(path: Path) -> dict[str, Rows]:
 
 
 def _pack(statistics: Mapping[str, Rows], items: Sequence[Item]) -> bytes:
-    # The references' checksum ignores the order of import, so this must too.
+    # The fingerprint ignores the order of import, so this must too.
     order = sorted(range(len(items)), key=lambda position: items[position].key)
     sparse = {metric: csr_array(rows)[order] for metric, rows in statistics.items()}
     arrays = {

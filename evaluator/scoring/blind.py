@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import as_output
+from evaluator.scoring.outputs import Output
 
 
-def blind_output(challenge: Challenge, number: int) -> tuple[list[str], bytes] | None:
-    """The hidden rows' keys and an output for them, or None where there is nothing to learn from."""
+def blind_output(challenge: Challenge, number: int, phase: str = "") -> Output | None:
+    """For the phase's hidden rows, or None where there is nothing to learn from."""
     known = [
         i for split in (Split.SAMPLE, Split.TRAIN) for i in challenge.items(number, split) if i.references
     ]
@@ -22,7 +23,7 @@ def blind_output(challenge: Challenge, number: int) -> tuple[list[str], bytes] |
     otherwise = overall.most_common(1)[0][0]
     offered = Counter(text for item in known for text in _options(item).values())
 
-    def answer(item: Item) -> Answer:
+    def answer(item: Item) -> str:
         if options := _options(item):
             own = by_question.get(_question(item), Counter())
             # Letters are shuffled, so an option is known by its text: how often it was right when offered.
@@ -32,8 +33,10 @@ def blind_output(challenge: Challenge, number: int) -> tuple[list[str], bytes] |
             )
         return commonest.get(_question(item), otherwise)
 
-    hidden = challenge.hidden_items(number)
-    return [item.key for item in hidden], as_output(list(map(answer, hidden)))
+    answers = [Answer(answer(item)) for item in challenge.hidden_items(number, phase)]
+    return Output(
+        [row for one in challenge.test_sets(number, phase) for row in one.asked], as_output(answers)
+    )
 
 
 def _question(item: Item) -> str:

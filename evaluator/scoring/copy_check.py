@@ -4,9 +4,7 @@ An encoder's features call two scans of one organ alike, so this compares the fi
 through resizing and recompression and an honest image does not share.
 """
 
-from collections.abc import Sequence
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -44,24 +42,20 @@ class Neighbour(BaseModel):
 NEIGHBOURS = TypeAdapter(list[Neighbour])
 
 
-def find_neighbours(
-    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
-) -> list[Neighbour]:
-    """The most similar come first. A mirrored copy counts too."""
-    generated = Generated(challenge.config.task(number), keys, output)
+def find_neighbours(challenge: Challenge, number: int, output: bytes | Path) -> list[Neighbour]:
+    """The most similar come first. A flipped copy counts too."""
+    generated = Generated(output)
     real = [
-        (media, name, split)
-        for split in Split
-        for media, name in {
-            m: n for item in challenge.items(number, split) for m, n in item.files.items()
-        }.items()
+        (media, name, place.split)
+        for place in challenge.stored(number)
+        for media, name in {m: n for i in challenge.imported(place) for m, n in i.files.items()}.items()
     ]
     known = np.stack([_stored_detail(challenge.media / media) for media, _, _ in real])
     # What all real images share, such as an endoscope's frame, is no sign of copying.
     usual = known.mean(axis=0) * (len(real) >= _LEAST_FOR_A_MEAN)
     known = _directions(known - usual)
     found = []
-    for names in batches(list(chain(*generated.names.values()))):
+    for names in batches(generated.names):
         ours = np.stack([_detail(generated.open(name)) for name in names])
         similarities = np.maximum(*(_directions(view - usual) @ known.T for view in (ours, ours[:, :, ::-1])))
         for name, row in zip(names, similarities, strict=True):

@@ -1,50 +1,60 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import Asked, TestSet
 from evaluator.errors import InputError
-from evaluator.items import HIDDEN_SPLITS, Split
-from evaluator.kinds import KINDS
+from evaluator.items import Answer, Split
+from evaluator.kinds.images import image_names
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.scores import Measured, Scores, measure, score
 
 
-def score_output(
-    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
-) -> dict[Split, Scores]:
-    return {split: one.result for split, (one, _) in measure_output(challenge, number, keys, output).items()}
+class Output(NamedTuple):
+    asked: Asked
+    content: bytes | Path
+
+    def answers(self, task: Task) -> list[Answer]:
+        """In the order of `asked`. Generated images are only named, since they may have gigabytes."""
+        if task.task_kind.writes_images:
+            return [Answer("", image_names(index, task.limits)) for index in range(len(self.asked))]
+        content = self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+        return task.task_kind.parse(content, rows=len(self.asked), limits=task.limits)
+
+
+def score_output(challenge: Challenge, test_sets: Sequence[TestSet], output: Output) -> dict[Split, Scores]:
+    return {
+        one.id.split: measured.result for one, measured, _ in measure_output(challenge, test_sets, output)
+    }
 
 
 def measure_output(
-    challenge: Challenge, number: int, keys: Sequence[str], output: bytes | Path
-) -> dict[Split, tuple[Measured, Mapping[str, object]]]:
-    """With each split's predictions. A split that has gained rows since the run gets no score."""
-    task = challenge.config.task(number)
-    answered, every = set(keys), {split: challenge.items(number, split) for split in HIDDEN_SPLITS}
-    splits = {split: items for split, items in every.items() if items and answered >= {i.key for i in items}}
-    found: dict[Split, tuple[Measured, Mapping[str, object]]] = {}
-    if task.is_generation:
-        generated = Generated(task, keys, output)
-        for split, items in splits.items():
-            checks = {item.key: generated.checks(item.key) for item in items}
-            found[split] = score_images(challenge, task, items, generated), checks
-        return found
-    content = output if isinstance(output, bytes) else output.read_bytes()
-    answers = dict(
-        zip(keys, KINDS[task.kind].parse(content, rows=len(keys), limits=task.limits), strict=True)
-    )
-    for split, items in splits.items():
-        own = {item.key: answers[item.key] for item in items}
-        found[split] = measure(task, items, {"text": list(own.values())}), own
-    return found
+    challenge: Challenge, test_sets: Sequence[TestSet], output: Output
+) -> Iterator[tuple[TestSet, Measured, Sequence[object]]]:
+    """With what was predicted for each item. A test set that asks what the run was not asked is left out."""
+    every: list[Answer] = []
+    for test_set in test_sets:
+        if (positions := test_set.positions(output.asked)) is None:
+            continue
+        every = every or output.answers(test_set.task)
+        answers = [every[position] for position in positions]
+        if test_set.task.task_kind.writes_images:
+            generated, names = Generated(output.content), [answer.parts for answer in answers]
+            yield (
+                test_set,
+                score_images(challenge, test_set, generated, names),
+                list(map(generated.checks, names)),
+            )
+        else:
+            measured = measure(test_set.task, test_set.items, {"text": answers})
+            yield test_set, measured, [answer.parts or answer.text for answer in answers]
 
 
-def score_sample(
-    challenge: Challenge, task: Task, keys: Sequence[str], output: bytes
-) -> tuple[Scores, list[str]]:
+def score_sample(challenge: Challenge, task: Task, output: Output) -> tuple[Scores, list[str]]:
     """With the metrics that this machine can compute, and why it cannot compute the others."""
     usable, left_out = [], []
     for name, metric in zip(task.metrics, task.scorers, strict=True):
@@ -53,7 +63,7 @@ def score_sample(
             usable.append(name)
         except InputError as error:
             left_out.append(f"{metric.title} is left out here, but the portal computes it. {error}")
-    answers = KINDS[task.kind].parse(output, rows=len(keys), limits=task.limits)
+    answers, keys = output.answers(task), [key for key, _ in output.asked]
     items = challenge.items(task.number, Split.SAMPLE)
     return score(
         task.model_copy(update={"metrics": usable}), items, dict(zip(keys, answers, strict=True))
@@ -62,6 +72,6 @@ def score_sample(
 
 def warm_up(challenge: Challenge) -> None:
     """Load what the metrics need, before a participant is waiting for it."""
-    for task in (task for task in challenge.ready_tasks if not task.is_generation):
-        items = challenge.items(task.number, Split.PUBLIC)[:1]
-        score(task, items, {item.key: item.references[0] for item in items})
+    for task in (task for task in challenge.ready_tasks if not task.is_slow_to_score):
+        items = challenge.test_sets(task.number)[0].items[:1]
+        score(task, items, {item.key: Answer(item.references[0]) for item in items})

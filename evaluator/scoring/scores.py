@@ -56,19 +56,21 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
             overall[metric.name] = metric.score(items, answers[metric.reads])
             continue
         rows = statistics[metric.name] = metric.statistics(items, answers[metric.reads])
-        overall[metric.name] = float(metric.value(weighted_sums(np.ones((1, len(items))), rows))[0])
+        # With nothing to count there is no score, which is not a score of 0.
+        if (whole := weighted_sums(np.ones((1, len(items))), rows)).any():
+            overall[metric.name] = float(metric.value(whole)[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)
             for values, value, summed in zip(groups.values(), metric.value(sums), sums, strict=True):
-                # A group with nothing to count has no score, which is not a score of 0.
                 if summed.any():
                     values.update({metric.name: float(value)}, **metric.details(summed))
     return Measured(Scores(scores=overall, by_group=by_group), statistics)
 
 
 def _membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
-    members = [position for position, item in enumerate(items) if dimension in item.groups]
-    names = sorted({items[position].groups[dimension] for position in members})
+    members = [position for position, item in enumerate(items) for _ in item.groups.get(dimension, ())]
+    groups = [group for item in items for group in item.groups.get(dimension, ())]
+    names = sorted(set(groups))
     row = {name: position for position, name in enumerate(names)}
-    rows = [row[items[position].groups[dimension]] for position in members]
+    rows = [row[group] for group in groups]
     return names, csr_array((np.ones(len(members)), (rows, members)), shape=(len(names), len(items)))

@@ -14,21 +14,22 @@ from evaluator.items import Split
 from evaluator.kinds.base import as_output, most_values
 from evaluator.limits import MB
 from evaluator.metrics import cautions
+from evaluator.scoring.outputs import Output
 
 _SEPARATORS = b"[{,;|\t\n\r"
 
 
-def read_upload(challenge: Challenge, number: int, path: Path) -> tuple[list[str], bytes, list[str]]:
-    """A run file as keys and an output, with warnings."""
+def read_upload(challenge: Challenge, number: int, phase: str, path: Path) -> tuple[Output, list[str]]:
+    """A run file as an output, with warnings."""
     task = challenge.config.task(number)
     # A source that was cut into splits also has rows that are not scored.
     unscored = [item for split in (Split.SAMPLE, Split.TRAIN) for item in challenge.items(number, split)]
-    hidden = challenge.hidden_items(number)
+    hidden = challenge.hidden_items(number, phase)
     _check_density(path, len(hidden) + len(unscored))
     predictions = read_run(task, path, hidden, unscored=unscored)
-    keys = [item.key for item in hidden if item.key in predictions]
-    answers = [predictions[key] for key in keys]
-    return keys, as_output(answers), cautions(task.metrics, answers)
+    asked = [row for one in challenge.test_sets(number, phase) for row in one.asked if row[0] in predictions]
+    answers = [predictions[key] for key, _ in asked]
+    return Output(asked, as_output(answers)), cautions(task.metrics, answers)
 
 
 def _check_density(path: Path, rows: int) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.split_files import split_path
 from evaluator.items import Split
 from portal.backup.packs import Contents, read_contents, unpack, write_pack
 from portal.backup.storage import MANIFEST, Conflict, Storage, StorageError
@@ -19,11 +20,13 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
     folder, tasks = challenge.folder, challenge.config.tasks
     media = {
         name
-        for task in tasks
-        for split in Split
-        if task.is_generation or split == Split.SAMPLE or (hidden_media and split != Split.TRAIN)
-        for item in challenge.items(task.number, split)
-        for name in item.files
+        for place in challenge.stored()
+        for item in challenge.imported(place)
+        for name in (
+            item.files
+            if place.split == Split.SAMPLE or (hidden_media and place.split != Split.TRAIN)
+            else item.reference_media
+        )
     }
     challenge.require_media(media)
     paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
@@ -36,16 +39,15 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
 
 
 def gather_for_runners(challenge: Challenge) -> None:
-    """The hidden inputs alone. The media folder also has the real images of an image task."""
-    shutil.rmtree(folder := challenge.folder / FOR_RUNNERS, ignore_errors=True)
-    folder.mkdir()
-    for name in {
-        item.media
-        for task in challenge.ready_tasks
-        if "repo" in task.accepts
-        for item in challenge.hidden_items(task.number)
-    } - {""}:
-        (folder / name).hardlink_to(challenge.media / name)
+    """The hidden inputs alone, with a folder for each split, since a run sees its folders whole."""
+    shutil.rmtree(root := challenge.folder / FOR_RUNNERS, ignore_errors=True)
+    root.mkdir()
+    for task in (task for task in challenge.ready_tasks if "repo" in task.accepts):
+        for test_set in challenge.test_sets(task.number):
+            folder = root / f"task{task.number}-{split_path(root, test_set.id).stem}"
+            for name in {name for item in test_set.items for name in item.media}:
+                folder.mkdir(exist_ok=True)
+                (folder / name).hardlink_to(challenge.media / name)
 
 
 def put_challenge(storage: Storage, files: dict[str, Path]) -> None:

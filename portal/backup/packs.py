@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Pack(BaseModel, frozen=True):

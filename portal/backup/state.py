@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from evaluator.paths import write_whole
 from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
+from portal.store.extent import Extent
 from portal.store.folder import DATABASE, FILES
 
 STATE = "state"
@@ -50,6 +51,8 @@ class StateBackup:
         self._mark = _Mark.model_validate_json(self._mark_file.read_bytes()) if has_mark else _Mark()
         self._head, self._contents = Head("", frozenset()), Contents()
         self._tail: set[str] = set()
+        # Of the storage's database.
+        self._extent = Extent()
 
     def take_over(self) -> None:
         """Brings the data folder up to date, and claims the storage."""
@@ -88,6 +91,11 @@ class StateBackup:
         with tempfile.TemporaryDirectory(dir=self._data, prefix="copy-") as name:
             scratch, old = Path(name), self._contents
             _snapshot(self._data / DATABASE, scratch / DATABASE)
+            if not (extent := Extent.of(scratch / DATABASE) or Extent()).covers(self._extent):
+                raise StorageError(
+                    f"{self._data / DATABASE} has lost data that {self.storage.location} holds. Restart the "
+                    "portal, which restores it."
+                )
             own, path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
             add, packs, tail = {own.name: path}, old.packs, self._tail
             if keys := set(changed()):
@@ -115,7 +123,7 @@ class StateBackup:
                 self._look_again()
                 raise
         self._head = Head(version, (self._head.names | add.keys()) - gone)
-        self._contents, self._tail = new, tail
+        self._contents, self._tail, self._extent = new, tail, extent
         self._keep(_Mark(ids=[new.id], generation=new.generation, files_until=started))
         if is_squashed:
             with suppress(StorageError):
@@ -131,10 +139,12 @@ class StateBackup:
     def _catch_up(self, head: Head, incoming: Path, unpacked: set[Pack]) -> None:
         contents, local = read_contents(self.storage, head, STATE), self._data / DATABASE
         self._head, self._contents = head, contents or Contents()
-        if contents is None or (contents.id in self._mark.ids and _is_sound(local)):
-            if not local.exists() and self._mark.ids:
+        extent = Extent.of(local)
+        is_empty = extent.is_empty if extent else not local.exists()
+        if contents is None or (contents.id in self._mark.ids and self._is_ahead(head, contents, extent)):
+            if contents is None and is_empty and self._mark.ids:
                 raise StorageError(
-                    f"{self.storage.location} is empty, and {local} is gone. Restore a backup."
+                    f"{self.storage.location} is empty, and {local} is gone or empty. Restore a backup."
                 )
             since = self._mark.files_until if contents else 0
             self.save(lambda: self.changed_files(since))
@@ -144,7 +154,7 @@ class StateBackup:
                 f"{self.storage.location} holds the data of {contents.challenge!r}. Give this challenge a "
                 "storage of its own or, if it was renamed, start it once under the old name."
             )
-        if local.exists() and (not self._mark.ids or contents.generation < self._mark.generation):
+        if not is_empty and (not self._mark.ids or contents.generation < self._mark.generation):
             raise StorageError(
                 f"{self._data} holds data that {self.storage.location} may lack. To go on with it, name a "
                 "new, empty storage. To go on with the storage's, move the data folder away."
@@ -158,6 +168,13 @@ class StateBackup:
         self._move_in(incoming)
         self._keep(_Mark(ids=[claim.id], generation=claim.generation, files_until=time.time()))
 
+    def _is_ahead(self, head: Head, contents: Contents, extent: Extent | None) -> bool:
+        """Whether the data folder's database has all that the storage's has. Its mark alone cannot tell."""
+        with tempfile.TemporaryDirectory(dir=self._data, prefix="copy-") as scratch:
+            unpack(self.storage, head, contents.databases[-1], Path(scratch))
+            self._extent = Extent.of(Path(scratch, DATABASE)) or Extent()
+        return extent is not None and extent.covers(self._extent) and _is_sound(self._data / DATABASE)
+
     def _fetch(
         self, head: Head, contents: Contents, incoming: Path, unpacked: set[Pack], earlier: int = 0
     ) -> None:
@@ -168,6 +185,7 @@ class StateBackup:
         unpack(self.storage, head, contents.databases[-1 - earlier], incoming)
         if not _is_sound(incoming / DATABASE):
             raise StorageError(f"The database in {self.storage.location} is damaged.")
+        self._extent = Extent.of(incoming / DATABASE) or Extent()
 
     def _move_in(self, incoming: Path) -> None:
         if old := [*self._data.glob(f"{DATABASE}*"), *self._data.glob(FILES)]:

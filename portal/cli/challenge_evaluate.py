@@ -1,4 +1,7 @@
 from collections.abc import Callable
+from typing import Annotated
+
+from typer import Option
 
 from portal.cli.options import AsJson, Competition, RepoId, Revision, TaskNumber, Timeout
 
@@ -8,6 +11,7 @@ def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
         competition: Competition,
         task: TaskNumber,
         repo_id: RepoId,
+        phase: Annotated[str, Option(help="Whose hidden splits; else the last that counts.")] = "",
         revision: Revision = "",
         timeout: Timeout = None,
         as_json: AsJson = False,
@@ -15,7 +19,7 @@ def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
         from portal.cli.evaluation import evaluate_repo
         from portal.cli.evaluation_report import print_evaluation
 
-        result = evaluate_repo(competition, task, repo_id, revision=revision, timeout=timeout)
+        result = evaluate_repo(competition, task, repo_id, phase=phase, revision=revision, timeout=timeout)
         print_evaluation(result, as_json=as_json, by_group=by_group)
 
     command.__name__, command.__doc__ = name, summary

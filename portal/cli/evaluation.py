@@ -42,7 +42,7 @@ def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
 
 
 def evaluate_repo(
-    competition: str, number: int, repo: str, *, revision: str, timeout: int | None
+    competition: str, number: int, repo: str, *, phase: str, revision: str, timeout: int | None
 ) -> Evaluation:
     challenge, bundled = find_challenge(competition)
     try:
@@ -52,7 +52,13 @@ def evaluate_repo(
     hub = Hub(token=get_token(), folders=bundled | folders)
     machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder], trusted=bundled)
     return evaluate(
-        challenge, _task(challenge, number, timeout), machine, repo_id, revision=chosen, report=_printer()
+        challenge,
+        _task(challenge, number, timeout),
+        machine,
+        repo_id,
+        phase=phase,
+        revision=chosen,
+        report=_printer(),
     )
 
 
@@ -76,10 +82,11 @@ def validate_repo(
             offer = client.offer()
             print(f"Validating for task {number} of {offer.config.name}, at {client.url}.", file=sys.stderr)
             challenge = client.sample(offer.config, number, Path(scratch))
-            rows = offer.hidden_rows[str(number)]
+            rows = offer.rows_a_run[str(number)]
         else:
             challenge, bundled = find_challenge(competition)
-            folders, rows = bundled | folders, len(challenge.hidden_items(number))
+            sizes = [len(one.items) for one in challenge.test_sets(number, challenge.config.final_phase)]
+            folders, rows = bundled | folders, challenge.config.task(number).rows_a_run(sizes)
         machine = Machine.examine(home() / "runner", Hub(token=get_token(), folders=folders))
         if machine.problem:
             # Only the caller's own code may run where there is no sandbox.

@@ -14,10 +14,11 @@ def export(
     data_dir: DataDir = None,
 ) -> None:
     """Write teams, submissions, scores and the audit log as CSV and JSON."""
+
     from functools import partial
 
     from portal.cli.organizer_files import fetch, unpack
-    from portal.exports import tables as exporting
+    from portal.exports import tables
 
-    make = partial(exporting.export, sealed=sealed)
+    make = partial(tables.export, sealed=sealed)
     unpack(fetch(folder, data_dir, portal, f"export.zip?sealed={sealed}", make), out)

@@ -14,6 +14,7 @@ def import_(
         Literal["sample", "train", "public", "private"] | None, Option(help="The split to fill.")
     ] = None,
     cut: Annotated[str, Option(help="Fill several splits instead: sample=2,public=49,private=49.")] = "",
+    phase: Annotated[str, Option(help="Make the hidden splits this phase's alone.")] = "",
     by: Annotated[str, Option(help="A column, such as the patient, to cut by and to cluster on.")] = "",
     data_root: Annotated[
         Path | None, Option("--data_root", help="The images' folder; else the source's.")
@@ -54,17 +55,23 @@ def import_(
     try:
         with counting("images") as advance:
             done = import_source(
-                challenge, challenge.config.task(task), described, shares, overwrite=replace, on_image=advance
+                challenge,
+                challenge.config.task(task),
+                described,
+                shares,
+                phase=phase,
+                overwrite=replace,
+                on_image=advance,
             )
     except LacksColumns as error:
         raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
-    hides_images = challenge.config.task(task).is_generation
+    hides_images = not challenge.config.task(task).task_kind.shows_media
     for name, items in done.splits.items():
         images = len(
             {picture for item in items for picture in (item.files if hides_images else [item.picture])}
         )
         state = " (unchanged)" if name in done.unchanged else ""
-        units = len({item.unit for item in items})
+        units = len({item.case for item in items})
         print(
             f"{name}: {len(items):,} rows on {images:,} images{f', {units:,} by {by}' if by else ''}{state}"
         )

@@ -18,14 +18,14 @@ def new(
     """Write a starter repo for a task."""
     from evaluator.benchmarks import find_config
     from evaluator.errors import InputError
-    from evaluator.kinds import KINDS, script_name
+    from evaluator.kinds import script_name
     from evaluator.paths import TEMPLATES
     from evaluator.repos import parse_repo
     from portal.client.api import Client
 
     client = None if competition else Client.find(portal)
     chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)
-    if model and "question" not in KINDS[chosen.kind].columns:
+    if model and "question" not in chosen.task_kind.columns:
         raise InputError(f"--model enters a model that answers questions, which task {task} does not ask.")
     starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
     if (starter := "any_model" if model else starter or chosen.starter) not in starters:

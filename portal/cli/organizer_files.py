@@ -12,12 +12,17 @@ from evaluator.paths import home
 from portal.accounts.actors import Actor
 from portal.client.api import Client
 from portal.context import Portal
+from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import open_beside_portal
 from portal.store.folder import data_folder, existing_data_folder
 
 
 def fetch(
-    folder: Path | None, data: Path | None, url: str, route: str, make: Callable[[Portal, Actor], bytes]
+    folder: Path | None,
+    data: Path | None,
+    url: str,
+    route: str,
+    make: Callable[[Portal, LeaderboardCache, Actor], bytes],
 ) -> bytes:
     if folder is None:
         return Client.require(url).request("GET", f"/admin/{route}").content
@@ -27,7 +32,7 @@ def fetch(
         demo = data or home() / "demo"
         folder, data = demo / "challenge", data_folder(demo)
     with open_beside_portal(Challenge(folder), existing_data_folder(folder, data)) as portal:
-        return make(portal, Actor(name="the command line", is_organizer=True))
+        return make(portal, LeaderboardCache(portal), Actor(name="the command line", is_organizer=True))
 
 
 def unpack(content: bytes, out: Path) -> None:

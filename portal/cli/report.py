@@ -9,13 +9,5 @@ def report(
     """Write the overview paper's figures and tables, as HTML, Markdown and LaTeX."""
     from portal.cli.organizer_files import fetch, unpack
     from portal.exports.report import write_report
-    from portal.leaderboard.cache import LeaderboardCache
 
-    content = fetch(
-        folder,
-        data_dir,
-        portal,
-        "report.zip",
-        lambda own, actor: write_report(own, LeaderboardCache(own), actor),
-    )
-    unpack(content, out)
+    unpack(fetch(folder, data_dir, portal, "report.zip", write_report), out)

@@ -27,7 +27,7 @@ def score(
     # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
     gc.disable()
     chosen = find_config(competition).task(task)
-    if chosen.is_generation != bool(real_mapping):
+    if chosen.task_kind.writes_images != bool(real_mapping):
         raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
     if real_mapping:
         items, sets = read_features(references, predictions, real_mapping)

@@ -36,7 +36,7 @@ class TooLarge(InputError):
 @dataclass(frozen=True)
 class Offer:
     config: Config
-    hidden_rows: dict[str, int]
+    rows_a_run: dict[str, int]
     hub_account: str | None
 
 
@@ -110,8 +110,8 @@ class Client:
     def offer(self) -> Offer:
         reply = self.get("/challenge")
         try:
-            return Offer(Config.model_validate(reply["config"]), reply["hidden_rows"], reply["hub_account"])
-        except ValidationError:
+            return Offer(Config.model_validate(reply["config"]), reply["rows_a_run"], reply["hub_account"])
+        except (KeyError, ValidationError):
             fix = f"pip install {self.url}/api/v1/medvqa-portal.zip"
             raise InputError(f"The portal runs another version. Get its command with: {fix}") from None
 

@@ -18,6 +18,7 @@ def board_csv(board: Leaderboard) -> bytes:
             "submission",
             "commit",
             "run_seconds",
+            "outdated",
         ],
         (
             [
@@ -25,7 +26,7 @@ def board_csv(board: Leaderboard) -> bytes:
                 *row.intervals.get(board.rank_by, (None, None)),
                 *(row.rank_interval or (None, None)),
                 *(row.p_first, row.separable_from_first, row.is_baseline, row.source, row.label),
-                *(row.submission, row.commit, row.run_seconds),
+                *(row.submission, row.commit, row.run_seconds, row.is_outdated),
             ]
             for row in rows
         ),

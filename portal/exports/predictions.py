@@ -1,58 +1,46 @@
-"""Results for each item. For organizers alone."""
+"""A run's predictions, with each item's score. For organizers alone."""
 
-from collections.abc import Iterator
+from math import isnan
 
-import numpy as np
-
-from evaluator.challenge.config import Task
 from evaluator.errors import NotAllowed
-from evaluator.items import HIDDEN_SPLITS, Item, Split
-from evaluator.kinds import KINDS
-from evaluator.metrics.base import Metric, texts
-from evaluator.scoring.assessment import unpack_statistics
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.store.files import output_key, statistics_key
+from portal.scoring.statistics import item_values
+from portal.store.editions import LIVE, find_edition
+from portal.store.files import output_key
 from portal.store.tables import Run
 from portal.submissions.outputs import stored_output
 
-_BLOCK = 1000
 
-
-def item_values(portal: Portal, task: Task, split: Split, run: int) -> Iterator[tuple[Item, float]]:
-    """The ranking metric on each item that it counts. Only a metric that is a mean is the mean of these."""
-    metric = next(metric for metric in task.scorers if metric.name == task.rank_by)
-    path = portal.files.path(statistics_key(run, portal.challenge.checksum(task.number, split)))
-    rows = unpack_statistics(path).get(metric.name) if path.exists() else None
-    if rows is None or not isinstance(metric, Metric):
-        return
-    items = sorted(portal.challenge.items(task.number, split), key=lambda item: item.key)
-    for start in range(0, len(items), _BLOCK):
-        block = rows[start : start + _BLOCK].toarray()
-        values = metric.value(block).tolist()
-        yield from ((items[start + at], values[at]) for at in np.flatnonzero(block.any(axis=1)))
-
-
-def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes:
-    """A table, or for generated images their zip file."""
+def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str]:
+    """The content, and "csv" or "zip"."""
     actor.require_organizer()
     with portal.database.reading() as session:
         if not (found := session.get(Run, run)) or not portal.files.has(output_key(run)):
             raise NotAllowed("This run has no predictions.")
-        output = stored_output(portal, found)
+        task, output = portal.task(found.submission.task), stored_output(portal, found)
+        test_sets = portal.challenge.test_sets(task.number, found.submission.phase)
+        editions = [find_edition(session, one.id, LIVE) for one in test_sets]
     note_reading(portal, actor, "predictions read", f"run {run}")
-    if (task := portal.task(output.task)).is_generation:
-        return output.path.read_bytes()
-    answers = KINDS[task.kind].parse(output.path.read_bytes(), rows=len(output.keys), limits=task.limits)
-    given = dict(zip(output.keys, answers, strict=True))
-    values = {
-        item.key: value for split in HIDDEN_SPLITS for item, value in item_values(portal, task, split, run)
-    }
-    rows = (
-        (item.key, item.split, item.image_key, item.inputs.get("question"), text, values.get(item.key))
-        for item in portal.challenge.hidden_items(task.number)
-        for text in texts(given.get(item.key, ()))
-    )
-    return as_csv(["key", "split", "image", "question", "answer", task.rank_by], rows)
+    if task.task_kind.writes_images:
+        return portal.files.get(output_key(run)), "zip"
+    answers = output.answers(task)
+    rows: list[tuple[object, ...]] = []
+    for test_set, edition in zip(test_sets, editions, strict=True):
+        if edition and (positions := test_set.positions(output.asked)):
+            values = zip(test_set.by_key, item_values(portal.files, edition, run).tolist(), strict=False)
+            known = {item.key: value for item, value in values if not isnan(value)}
+            rows += [
+                (item.key, item.split, item.image_key, item.inputs.get("question"), text, known.get(item.key))
+                for item, at in zip(test_set.items, positions, strict=True)
+                for text in answers[at].texts
+            ]
+    # Its keys may have passed to other rows, so those are not shown beside its answers.
+    rows = rows or [
+        (key, "replaced", "", "", text, None)
+        for (key, _), answer in zip(output.asked, answers, strict=True)
+        for text in answer.texts
+    ]
+    return as_csv(["key", "split", "image", "question", "answer", task.rank_by], rows), "csv"

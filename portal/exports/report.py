@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 
 from evaluator.challenge.config import Task
-from evaluator.items import Split
 from evaluator.ranking.paper import (
     STATISTICS,
     Placing,
@@ -24,10 +23,10 @@ from portal.accounts.audit import note_reading
 from portal.accounts.registration import registrants
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
-from portal.leaderboard.columns import all_rows, breakdowns, titles
 from portal.leaderboard.figures import certainty_figures, heat_maps
-from portal.leaderboard.model import LeaderboardRow
+from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 from portal.leaderboard.public import PublicResults
+from portal.leaderboard.snapshots import BestScores, Terms, best_scores, terms_of
 from portal.store.tables import Origin, Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
@@ -36,10 +35,10 @@ _MOST_COLUMNS = 8
 
 def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -> bytes:
     note_reading(portal, actor, "report", "")
-    tasks = [(task, leaderboards.standings(task.number)) for task in portal.challenge.ready_tasks]
+    tasks = [(task, leaderboards.results(task.number)) for task in portal.challenge.ready_tasks]
     sections = [
         _participation(portal, actor, tasks),
-        *(_results(portal, task, standings) for task, standings in tasks),
+        *(_results(task, results) for task, results in tasks),
     ]
     if leaderboards.over_tasks:
         sections.append(
@@ -60,7 +59,15 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
     entering = select(func.count(Submission.team_id.distinct())).join(Team).where(~Team.is_baseline)
     with portal.database.reading() as session:
         entered = session.execute(entering).scalar_one()
-    valid = [Counter(row.team for row in standings.entries if not row.is_baseline) for _, standings in tasks]
+    valid = [
+        Counter(
+            row.team
+            for live in results.distinct_boards.values()
+            for _, row in live.by_submission.values()
+            if not row.is_baseline
+        )
+        for _, results in tasks
+    ]
     teams = sorted({team for own in valid for team in own}, key=str.casefold)
     counts = {
         "Registered": len(people),
@@ -87,11 +94,17 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
     )
 
 
-def _results(portal: Portal, task: Task, standings: PublicResults) -> Section:
-    board, title = standings.headline, f"Task {task.number}: {task.title}"
-    if not (rows := [row for row in all_rows(board) if not row.is_outdated]):
-        return Section(title, ["No entry has been scored."])
-    metrics, where = titles(task, board), f"Task {task.number}, {board.split} split"
+def _results(task: Task, results: PublicResults) -> Section:
+    """A released task is reported from its release alone."""
+    board, release = results.headline, results.final
+    terms = release.details.terms if release else terms_of(task)
+    title = f"Task {task.number}: {terms.title}"
+    if not (rows := board.all_rows):
+        return Section(title, [board.notice or "No entry has been scored."])
+    metrics, where = (
+        board.titles,
+        ", ".join(filter(None, (f"Task {task.number}", board.phase, f"{board.split} split"))),
+    )
     placings = [
         Placing(
             *(_name(row), row.rank, row.scores[board.rank_by], row.intervals.get(board.rank_by)),
@@ -100,10 +113,14 @@ def _results(portal: Portal, task: Task, standings: PublicResults) -> Section:
         for row in rows
     ]
     tables = [ranking_table(f"{where}: the ranking.", metrics[board.rank_by], placings)]
-    if standings.releases:
+    if release:
         scores = [[_name(row), *(score_text(row.scores.get(name)) for name in metrics)] for row in rows]
         tables.append(Table(f"{where}: the final entries.", ["Team", *metrics.values()], scores))
-    tables.append(_best_scores(task, standings))
+    tables.append(
+        _best_scores(
+            task.number, release.details.public if release else best_scores(results.live().contenders)
+        )
+    )
     for dimension, groups in breakdowns(rows).items():
         grid = [["", *groups]]
         grid += [
@@ -114,62 +131,55 @@ def _results(portal: Portal, task: Task, standings: PublicResults) -> Section:
         tables.append(
             Table(f"{where}: {metrics[board.rank_by]} by {dimension.replace('_', ' ')}.", header, body)
         )
-    figures = [*certainty_figures(task, board), *heat_maps(task, board)]
+    figures = [*certainty_figures(board), *heat_maps(board)]
     return Section(
-        title, [_methods(portal, task, standings)], [*tables, *scheme_tables(board.schemes)], figures
+        title,
+        [_methods(board, terms, release.number if release else 0)],
+        [*tables, *scheme_tables(board.schemes)],
+        figures,
     )
 
 
-def _best_scores(task: Task, standings: PublicResults) -> Table:
-    own: dict[object, list[LeaderboardRow]] = {}
-    for position, row in enumerate(row for row in standings.entries if not row.is_outdated):
-        own.setdefault(row.team if row.submission else position, []).append(row)
+def _best_scores(task: int, best: BestScores) -> Table:
     rows = [
-        [
-            _name(entries[0]),
-            *(
-                score_text(
-                    (max if m.direction == "higher" else min)(
-                        (r.scores[m.name] for r in entries if m.name in r.scores), default=None
-                    )
-                )
-                for m in task.scorers
-            ),
-        ]
-        for entries in own.values()
+        [team + _mark(origin), *(score_text(scores.get(name)) for name in best.titles)]
+        for team, origin, scores in best.rows
     ]
-    caption = (
-        f"Task {task.number}, public split: each team's best score in each metric, from any of its runs."
-    )
-    return Table(caption, ["Team", *(metric.title for metric in task.scorers)], rows)
+    caption = f"Task {task}, public split: each team's best score in each metric, from any of its runs."
+    return Table(caption, ["Team", *best.titles.values()], rows)
 
 
-def _methods(portal: Portal, task: Task, standings: PublicResults) -> str:
-    board, quota = standings.headline, task.quota
-    size = len(portal.challenge.items(task.number, Split(board.split)))
+def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
     ways = {
         "repo": "as code, which was run offline in a sandbox at a pinned commit, without the answers",
         "file": "as files of predictions",
     }
-    chosen = "one final entry" if task.final_entries == 1 else f"up to {task.final_entries} final entries"
+    chosen = "one final entry" if terms.final_entries == 1 else f"up to {terms.final_entries} final entries"
+    size = (
+        f"{board.size:,} {terms.row_noun} ({board.units:,} {board.unit})"
+        if board.size
+        else f"{board.units:,} {board.unit}"
+    )
     sentences = [
-        f"Entries were submitted {', or '.join(ways[way] for way in task.accepts)}.",
-        f"A team had {quota.total} runs in a phase, and {quota.daily} in 24 hours.",
-        f"They were scored on the {size:,} {'prompts' if task.is_generation else 'rows'} ({board.units:,} "
-        f"{board.unit}) of the {board.split} split by {', '.join(titles(task, board).values())}, "
-        f"and ranked by {titles(task, board)[board.rank_by]} ({board.direction} is better).",
-        f"Each team chose {chosen}, by default its best public one; this is release "
-        f"{len(standings.releases)}."
-        if standings.releases
+        f"Entries were submitted {', or '.join(ways[way] for way in terms.accepts)}.",
+        f"A team had {terms.total_runs} runs in a phase, and {terms.daily_runs} in 24 hours.",
+        f"They were scored on the {size} of the {board.split} split by {', '.join(board.titles.values())}, "
+        f"and ranked by {board.titles[board.rank_by]} ({board.direction} is better).",
+        f"Each team chose {chosen}, by default its best public one; this is release {release}."
+        if release
         else "These results are not final: each team is shown with its best public entry.",
+        board.notice,
         f"Image features were taken from {board.encoder}." if board.encoder else "",
         "This split's answers are published elsewhere." if board.answers_published else "",
-        "The benchmark defines no official score for this task." if task.unofficial else "",
+        "The benchmark defines no official score for this task." if terms.is_unofficial else "",
         board.caveat or STATISTICS.format(unit=board.unit, bounded="metrics of text"),
     ]
     return " ".join(filter(None, sentences))
 
 
 def _name(row: LeaderboardRow) -> str:
-    mark = " (reported)" if row.source == Origin.REPORTED else " (baseline)" if row.is_baseline else ""
-    return row.team + mark
+    return row.team + _mark(row.source if row.is_baseline else "")
+
+
+def _mark(baseline_origin: str) -> str:
+    return {"": "", Origin.REPORTED: " (reported)"}.get(baseline_origin, " (baseline)")

@@ -3,35 +3,44 @@
 import io
 import json
 import zipfile
-from collections.abc import Sequence
-from dataclasses import astuple, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, fields, replace
 from datetime import datetime
+from math import isnan
 
-from sqlalchemy import ColumnElement, Select, or_, select, true
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
-from evaluator.items import Split
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, audit_log, note_reading
 from portal.accounts.registration import Registrant, registrants
 from portal.context import Portal
-from portal.exports.predictions import item_values
-from portal.leaderboard.columns import all_rows
-from portal.leaderboard.entries import final_entries
-from portal.leaderboard.model import Leaderboard, board_of, scored_entries
-from portal.leaderboard.releases import stored_releases
-from portal.store.tables import Run, Score, Submission, Team
+from portal.leaderboard.cache import LeaderboardCache
+from portal.leaderboard.model import Leaderboard
+from portal.leaderboard.ratings import published_ratings
+from portal.leaderboard.snapshots import Snapshot
+from portal.scoring.statistics import item_values, keys_and_cases
+from portal.store.tables import Run, Submission, Team
+from portal.submissions.rounds import rounds_of
 from portal.submissions.team_decisions import TeamView, all_teams
+from portal.submissions.visibility import visible_scores
 
-_Table = tuple[list[str], Sequence[Sequence[object]]]
+_Cells = Sequence[object]
+_SCORES = (
+    "team task submission_id split metric run_id value by_group references_checksum phase is_outdated release"
+)
+_RESULTS = "task release phase rank team submission metric value low high"
 
 
-def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
-    """An export gets passed around, so it has unreleased private scores only when they are asked for."""
+def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, sealed: bool = False) -> bytes:
+    """An export gets passed around, so its private scores are a release's unless the others are asked for."""
     note_reading(portal, actor, "export", "with sealed scores" if sealed else "")
-    tables: dict[str, _Table] = {
+    leaderboards.refresh()
+    tasks = portal.challenge.ready_tasks
+    releases = [one for task in tasks for one in leaderboards.results(task.number).standing_releases]
+    tables: dict[str, tuple[list[str], Sequence[_Cells]]] = {
         name: ([field.name for field in fields(kind)], [astuple(view) for view in views])
         for name, kind, views in (
             ("teams", TeamView, all_teams(portal, actor)),
@@ -40,19 +49,16 @@ def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
         )
     }
     with portal.database.reading() as session:
-        leaderboards = [
-            _board(portal, session, actor, task, sealed=sealed) for task in portal.challenge.ready_tasks
-        ]
-        released = [r.run for board in leaderboards if board.split == Split.PRIVATE for r in all_rows(board)]
-        for name, query in _queries(true() if sealed else Score.run_id.in_(released)).items():
+        for name, query in _queries().items():
             result = session.execute(query)
             tables[name] = list(result.keys()), result.all()
-    cases = (
-        (f"Task {board.task}, {board.split}", item.key, row.team, value, item.unit)
-        for board in leaderboards
-        for row in board.rows
-        for item, value in item_values(portal, portal.task(board.task), board.split, row.run or 0)
+        scores = list(_live_scores(portal, session, replace(actor, is_organizer=sealed)))
+    released = (
+        row for one in releases if not sealed and one.board.split != "public" for row in _released_scores(one)
     )
+    tables["scores"] = _SCORES.split(), [*scores, *released]
+    tables["final_results"] = _RESULTS.split(), [row for one in releases for row in _final_results(one)]
+    cases = (row for task in tasks for row in _cases(portal, leaderboards, actor, task, sealed=sealed))
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (header, rows) in tables.items():
             records = [dict(zip(header, row, strict=True)) for row in rows]
@@ -62,32 +68,84 @@ def export(portal: Portal, actor: Actor, *, sealed: bool = False) -> bytes:
     return buffer.getvalue()
 
 
-def _queries(is_unsealed: ColumnElement[bool]) -> dict[str, Select[*tuple[object, ...]]]:
-    team = Team.name.label("team")
+def _queries() -> dict[str, Select[*tuple[object, ...]]]:
     return {
-        "submissions": select(team, *Submission.__table__.c)
+        "submissions": select(Team.name.label("team"), *Submission.__table__.c)
         .join_from(Submission, Team)
         .order_by(Submission.id),
         "runs": select(
             *(Run.id, Run.submission_id, Run.created_at, Run.finished_at, Run.state, Run.stage, Run.reason),
-            *(Run.fault, Run.paid_by, Run.runner, Run.flags, Run.record),
+            *(Run.fault, Run.paid_by, Run.runner, Run.flags, Run.record, Run.purpose),
         ).order_by(Run.id),
-        "scores": select(team, Submission.task, *Score.__table__.c)
-        .join_from(Score, Submission)
-        .join(Team)
-        .where(or_(Score.split == Split.PUBLIC, is_unsealed))
-        .order_by(Score.submission_id),
     }
 
 
-def _board(portal: Portal, session: Session, actor: Actor, task: Task, *, sealed: bool) -> Leaderboard:
-    """The final ranking as it would be, or else the latest release, or else the public board."""
-    split, only = Split.PUBLIC, None
-    if sealed and portal.challenge.items(task.number, Split(task.final_split)):
-        split, only = Split(task.final_split), final_entries(portal, session, task)
-    elif releases := stored_releases(session, task.number):
-        return releases[-1].board
-    return board_of(portal, task, split, scored_entries(portal, session, actor, task, split, only=only))
+def _live_scores(portal: Portal, session: Session, viewer: Actor) -> Iterator[_Cells]:
+    teams = {row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team))}
+    ratings = {
+        n: own
+        for t in portal.challenge.ready_tasks
+        for n, own in published_ratings(session, t.number).items()
+    }
+    for submission, splits in sorted(visible_scores(portal, session, viewer).items()):
+        for split, (score, edition, is_outdated) in splits.items():
+            for metric, value in (score.by_metric | ratings.get(submission, {})).items():
+                facts = score.by_group.get(metric, {}), edition.fingerprint, edition.phase, is_outdated, None
+                yield teams[submission], edition.task, submission, split, metric, score.run_id, value, *facts
+
+
+def _released_scores(release: Snapshot) -> Iterator[_Cells]:
+    board, details = release.board, release.details
+    for row in board.all_rows:
+        exact = details.scores.get(row.submission or 0)
+        by_group = exact.by_group if exact else {board.rank_by: row.by_group}
+        for metric, value in (row.scores | (exact.by_metric if exact else {})).items():
+            facts = by_group.get(metric, {}), details.fingerprint, board.phase, False, release.number
+            yield row.team, board.task, row.submission, board.split, metric, row.run, value, *facts
+
+
+def _final_results(release: Snapshot) -> Iterator[_Cells]:
+    for row in release.board.all_rows:
+        for metric, value in row.scores.items():
+            whose = (
+                release.board.task,
+                release.number,
+                release.board.phase,
+                row.rank,
+                row.team,
+                row.submission,
+            )
+            yield *whose, metric, value, *row.intervals.get(metric, (None, None))
+
+
+def _cases(
+    portal: Portal, leaderboards: LeaderboardCache, actor: Actor, task: Task, *, sealed: bool
+) -> Iterator[_Cells]:
+    """Of the final ranking as it would be, or else of the final release, or else of the public board."""
+    results, rounds = leaderboards.results(task.number), rounds_of(portal.challenge, task)
+    if sealed and rounds and portal.challenge.imported(rounds[-1].place):
+        board, certainty = (
+            leaderboards.preview(actor, task.number).board,
+            leaderboards.certainty(rounds[-1].place),
+        )
+    elif release := results.final:
+        yield from (
+            (_title(release.board), key, row.team, value, case)
+            for row, key, case, value in release.item_values()
+        )
+        return
+    else:
+        board, certainty = results.live().board, results.live().certainty
+    items = keys_and_cases(portal.files, certainty.edition)
+    for row in board.rows:
+        values = zip(items, item_values(portal.files, certainty.edition, row.run or 0).tolist(), strict=False)
+        yield from (
+            (_title(board), key, row.team, value, case) for (key, case), value in values if not isnan(value)
+        )
+
+
+def _title(board: Leaderboard) -> str:
+    return ", ".join(filter(None, (f"Task {board.task}", board.phase, board.split)))
 
 
 def _cell(value: object) -> object:

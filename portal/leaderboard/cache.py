@@ -2,36 +2,45 @@
 
 import threading
 import time
+from dataclasses import replace
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from evaluator.ranking.schemes import Schemes, compare_schemes
-from evaluator.ranking.uncertainty import Difference
-from portal.accounts.actors import VISITOR, Actor
+from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.leaderboard.certainty import Certainty
-from portal.leaderboard.entries import final_entries
-from portal.leaderboard.model import LeaderboardRow, board_of, ranked, scored_entries
-from portal.leaderboard.public import PublicResults
-from portal.leaderboard.releases import Preview, digest_of, publish, stored_releases
-from portal.store.tables import Team
+from portal.leaderboard.public import LiveBoard, PublicResults
+from portal.leaderboard.releases import Preview, digest_of, final_ranking, publish, reasons_to_wait
+from portal.leaderboard.snapshots import (
+    Details,
+    Snapshot,
+    best_scores,
+    read_snapshot,
+    terms_of,
+    with_statistics,
+)
+from portal.store.editions import find_edition
+from portal.store.tables import Release, Submission, Team
+from portal.submissions.rounds import chosen_round, rounds_of
 
 # Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
 _SECONDS_FOR_THE_REST = 2
 # At a deadline scores come several a second, and submissions must keep most of the processor.
 _REST_FOR_EACH_SECOND, _LONGEST_REST_SECONDS = 30, 3
-_PORTAL_ITSELF = Actor(is_organizer=True)
 
 
 class LeaderboardCache:
     def __init__(self, portal: Portal) -> None:
         self._portal = portal
-        self._standings: dict[int, PublicResults] = {}
-        self._previews: dict[int, Preview] = {}
-        self._certainties: dict[tuple[int, Split], Certainty] = {}
+        self._results: dict[int, PublicResults] = {}
+        self._previews: dict[SplitId, Preview] = {}
+        self._certainties: dict[SplitId, Certainty] = {}
         self._lock, self._is_stale = threading.Lock(), True
         self._pacing, self._rested_at = threading.Lock(), 0.0
         self.over_tasks: Schemes | None = None
@@ -44,9 +53,10 @@ class LeaderboardCache:
                 return
             self._is_stale = False
             try:
-                for task in self._portal.challenge.ready_tasks:
-                    self._rebuild(task)
-                self.over_tasks = self._rank_over_tasks()
+                with self._portal.database.reading() as session:
+                    for task in self._portal.challenge.ready_tasks:
+                        self._rebuild(session, task)
+                    self.over_tasks = self._rank_over_tasks(session)
             except BaseException:
                 self._is_stale = True
                 raise
@@ -67,81 +77,111 @@ class LeaderboardCache:
         finally:
             self._pacing.release()
 
-    def standings(self, task: int) -> PublicResults:
-        return self._standings.get(task) or self._standings[self._portal.task(task).number]
+    def results(self, task: int) -> PublicResults:
+        return self._results.get(task) or self._results[self._portal.task(task).number]
 
-    def entry(self, submission: int) -> tuple[PublicResults, LeaderboardRow]:
-        for standings in self._standings.values():
-            if row := standings.by_submission.get(submission):
-                return standings, row
+    def holder_of(self, submission: int, release: int = 0) -> LiveBoard | Snapshot:
+        """Where an entry's figures are: in that release, on its board, or in the last release that has it."""
+        with self._portal.database.reading() as session:
+            results = self._results.get(session.scalar(select(Submission.task).filter_by(id=submission)) or 0)
+        if results and release:
+            return results.release(release)
+        for board in results.boards.values() if results else ():
+            if submission in board.by_submission:
+                return board
+        for snapshot in reversed(results.releases) if results else ():
+            if any(row.submission == submission for row in snapshot.board.all_rows):
+                return snapshot
         raise NotAllowed("There is no such entry on the board.")
 
-    def compare(self, one: int, other: int) -> Difference | None:
-        (standings, first), (others, second) = self.entry(one), self.entry(other)
-        if standings.board.task != others.board.task:
-            raise InputError("The two entries are of different tasks.")
-        return standings.compare(first, second)
-
-    def preview(self, actor: Actor, number: int) -> Preview:
+    def preview(self, actor: Actor, number: int, phase: str = "") -> Preview:
         """The final ranking as a release would freeze it."""
         actor.require_organizer()
-        task = self._portal.task(number)
-        if number not in self._previews:
-            raise InputError(f"Task {number} has no {task.final_split} split yet.")
-        return self._previews[number]
+        own_round = chosen_round(self._portal, number, phase)
+        if not (preview := self._previews.get(own_round.place)):
+            raise InputError(f"Task {number} has no {own_round.place} yet.")
+        with self._portal.database.reading() as session:
+            return replace(preview, waiting=reasons_to_wait(self._portal, session, own_round, preview))
 
-    def release(self, actor: Actor, number: int, *, seen: str, reason: str) -> int:
+    def certainty(self, place: SplitId) -> Certainty:
+        return self._certainties[place]
+
+    def release(self, actor: Actor, number: int, *, seen: str, reason: str, phase: str = "") -> int:
         actor.require_organizer()
+        portal, own_round = self._portal, chosen_round(self._portal, number, phase)
+        self._mark_stale()
         self.refresh()
-        if (preview := self.preview(actor, number)).digest != seen:
-            raise InputError("The results have changed since your preview. Look at them again.")
-        released = publish(self._portal, actor, preview, reason)
+        with self._lock, portal.database.reading() as session:
+            if (preview := self.preview(actor, number, phase)).digest != seen:
+                raise InputError("The results have changed since your preview. Look at them again.")
+            if preview.waiting:
+                raise InputError(" ".join(preview.waiting))
+            results, last = self.results(number), own_round.phases[-1].name
+            public = results.live(last if last in results.boards else "").contenders
+            details = Details(terms=terms_of(own_round.task), public=best_scores(public))
+            details = with_statistics(
+                details, session, portal.files, preview.board, self.certainty(own_round.place)
+            )
+        released = publish(portal, actor, own_round, preview, details, reason)
         self.refresh()
         return released
 
     def _mark_stale(self) -> None:
         self._is_stale = True
 
-    def _rebuild(self, task: Task) -> None:
-        portal, final = self._portal, Split(task.final_split)
-        with portal.database.reading() as session:
-            entries = scored_entries(portal, session, VISITOR, task, Split.PUBLIC)
-            releases = stored_releases(session, task.number)
-            chosen = set(final_entries(portal, session, task))
-            sealed = scored_entries(portal, session, _PORTAL_ITSELF, task, final, only=chosen)
-        certainty = self._certainty(task, Split.PUBLIC)
-        board = certainty.judge(board_of(portal, task, Split.PUBLIC, entries))
-        until = time.monotonic() + _SECONDS_FOR_THE_REST
-        rows = []
-        for row in ranked(task, entries):
-            has_time = time.monotonic() < until or certainty.knows(row)
-            rows.append(certainty.with_intervals(row) if has_time else row)
-            self._is_stale = self._is_stale or not has_time
-        self._standings[task.number] = PublicResults(board, rows, releases, certainty)
-        if portal.challenge.items(task.number, final):
-            sealed = [row for row in sealed if not row.is_outdated]
-            result = self._certainty(task, final).judge(board_of(portal, task, final, sealed))
-            lacking = chosen - {row.submission for row in sealed}
-            unscored = sorted({row.team for row in entries if row.submission in lacking})
-            digest = digest_of(result)
-            is_released = bool(releases) and digest_of(releases[-1].board) == digest
-            self._previews[task.number] = Preview(result, digest, unscored, len(releases) + 1, is_released)
-
-    def _certainty(self, task: Task, split: Split) -> Certainty:
-        challenge, known = self._portal.challenge, self._certainties.get((task.number, split))
-        if not known or known.checksum != challenge.checksum(task.number, split):
-            known = self._certainties[task.number, split] = Certainty(
-                challenge, self._portal.files, task, split
-            )
-        return known
-
-    def _rank_over_tasks(self) -> Schemes | None:
-        with self._portal.database.reading() as session:
-            names: dict[int | None, str] = {
-                row.id: row.name for row in session.execute(select(Team.id, Team.name))
-            }
+    def _rebuild(self, session: Session, task: Task) -> None:
+        portal, challenge = self._portal, self._portal.challenge
         places = {
-            f"Task {number}": {names[r.team_id]: float(r.rank) for r in standings.headline.rows if r.rank}
-            for number, standings in self._standings.items()
+            p.name: challenge.split_in(task.number, Split.PUBLIC, p.name) for p in challenge.config.phases
+        }
+        boards = {
+            place: self._with_intervals(LiveBoard.read(challenge, session, task, certainty))
+            for place in set(places.values())
+            if (certainty := self._certainty(session, place))
+        }
+        releases = list(self._results[task.number].releases) if task.number in self._results else []
+        newer = select(Release).where(Release.task == task.number, Release.number > len(releases))
+        releases += [
+            read_snapshot(portal.files, one) for one in session.scalars(newer.order_by(Release.number))
+        ]
+        latest = None
+        for own_round in rounds_of(challenge, task):
+            latest = next(
+                (one for one in reversed(releases) if one.board.phase == own_round.place.phase), None
+            )
+            if certainty := self._certainty(session, own_round.place):
+                preview = final_ranking(portal, session, own_round, certainty)
+                self._previews[own_round.place] = replace(
+                    preview,
+                    number=len(releases) + 1,
+                    corrects=latest.number if latest else 0,
+                    is_released=latest is not None and digest_of(latest.board) == preview.digest,
+                )
+        by_phase = {name: boards[place] for name, place in places.items() if place in boards}
+        self._results[task.number] = PublicResults(by_phase, releases, latest)
+
+    def _with_intervals(self, live: LiveBoard) -> LiveBoard:
+        until, rows = time.monotonic() + _SECONDS_FOR_THE_REST, []
+        for row in live.entries:
+            has_time = time.monotonic() < until or live.certainty.knows(row)
+            rows.append(live.certainty.with_intervals(row) if has_time else row)
+            self._is_stale = self._is_stale or not has_time
+        return replace(live, entries=rows)
+
+    def _certainty(self, session: Session, place: SplitId) -> Certainty | None:
+        if not self._portal.challenge.imported(place) or not (edition := find_edition(session, place)):
+            return None
+        if place not in self._certainties or self._certainties[place].edition.id != edition.id:
+            self._certainties[place] = Certainty(self._portal.files, edition)
+        return self._certainties[place]
+
+    def _rank_over_tasks(self, session: Session) -> Schemes | None:
+        names: dict[int | None, str] = {
+            row.id: row.name for row in session.execute(select(Team.id, Team.name))
+        }
+        places = {
+            f"Task {number}": {names[r.team_id]: float(r.rank) for r in results.headline.rows if r.rank}
+            for number, results in self._results.items()
+            if results.boards
         }
         return compare_schemes(list({team: None for own in places.values() for team in own}), places)

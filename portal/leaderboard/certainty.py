@@ -3,18 +3,17 @@
 import math
 from dataclasses import dataclass, replace
 
-from evaluator.challenge.config import Task
-from evaluator.challenge.folder import Challenge
-from evaluator.items import Split
-from evaluator.metrics.base import Metric, sign_of
+from evaluator.metrics import METRICS
+from evaluator.metrics.base import SetMetric, sign_of
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
-from evaluator.ranking.uncertainty import LEVEL, Interval, contest, score_interval
-from evaluator.scoring.assessment import unpack_statistics
-from portal.leaderboard.entries import DECIMALS
+from evaluator.ranking.uncertainty import LEVEL, Difference, Interval, contest, difference, score_interval
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
+from portal.scoring.statistics import keys_and_cases, run_statistics
 from portal.store.files import Files, statistics_key
+from portal.store.tables import Edition
+from portal.submissions.visibility import DECIMALS
 
 
 @dataclass(frozen=True)
@@ -22,62 +21,49 @@ class _Resampled:
     intervals: dict[str, Interval]
     # Of the ranking metric.
     draws: Draws | None
-    written: int
 
 
 class Certainty:
-    """For one version of a split. Each run is resampled once."""
+    """For one edition. Each run is resampled once."""
 
-    def __init__(self, challenge: Challenge, files: Files, task: Task, split: Split) -> None:
-        self.checksum = challenge.checksum(task.number, split)
-        self._files, self._task = files, task
-        items = sorted(challenge.items(task.number, split), key=lambda item: item.key)
-        self._resampler = Resampler([item.unit for item in items])
-        self._unit = (
-            "pairs of prompts" if task.is_generation else "clusters" if items[0].cluster else "images"
-        )
+    def __init__(self, files: Files, edition: Edition) -> None:
+        self.edition, self._files = edition, files
+        cases = [case for _, case in keys_and_cases(files, edition)]
+        self._resampler = Resampler(cases) if cases else None
         self._runs: dict[int, _Resampled] = {}
 
     def knows(self, row: LeaderboardRow) -> bool:
-        if row.run is None or row.is_outdated:
-            return True
-        # Scoring again may add a metric, or bring back a lost file.
-        return row.run in self._runs and self._runs[row.run].written == self._written(row.run)
+        return row.run is None or row.run in self._runs or not self._has_statistics(row.run)
 
     def draws(self, row: LeaderboardRow) -> Draws | None:
         """It computes nothing."""
-        return self._runs[row.run].draws if row.run in self._runs and not row.is_outdated else None
+        return self._runs[row.run].draws if row.run in self._runs else None
 
     def with_intervals(self, row: LeaderboardRow) -> LeaderboardRow:
-        if row.run is None or row.is_outdated:
-            return row
-        if not self.knows(row):
+        if row.run is not None and not self.knows(row):
             self._runs[row.run] = self._resample(row.run)
-        return replace(row, intervals=self._runs[row.run].intervals)
+        return replace(row, intervals=self._runs[row.run].intervals) if row.run in self._runs else row
 
     def judge(self, board: Leaderboard) -> Leaderboard:
         rows = [self.with_intervals(row) for row in board.rows]
-        placed = [row for row in rows if row.rank]
-        # Ranked rows come first, so a position among them is a position in `rows`.
-        draws = [own for row in placed if (own := self.draws(row))]
+        draws = [own for row in rows if (own := self.draws(row))]
         losses = {
-            metric.title: {
-                row.team: row.scores[metric.name] * sign_of(metric.direction)
-                for row in placed
-                if metric.name in row.scores
+            column.title: {
+                row.team: row.scores[name] * sign_of(column.direction) for row in rows if name in row.scores
             }
-            for metric in sorted(self._task.scorers, key=lambda metric: metric.name != board.rank_by)
+            for name, column in board.columns.items()
+            if name in self.edition.metrics and any(name in row.scores for row in rows)
         }
         board = replace(
             board,
             baselines=tuple(map(self.with_intervals, board.baselines)),
-            unit=self._unit,
-            units=self._resampler.clusters,
-            schemes=compare_schemes([row.team for row in placed], losses),
+            unit=self.edition.case_noun,
+            units=self._resampler.clusters if self._resampler else 0,
+            schemes=compare_schemes([row.team for row in rows], losses),
         )
-        if len(draws) < len(placed) or not (found := contest(draws, sign=self._task.sign)):
-            return replace(board, rows=tuple(rows), caveat=self._caveat(draws) if placed else "")
-        for position, row in enumerate(placed):
+        if len(draws) < len(rows) or not (found := contest(draws, sign=sign_of(board.direction))):
+            return replace(board, rows=tuple(rows), caveat=self._caveat(draws) if rows else "")
+        for position, row in enumerate(rows):
             rows[position] = replace(
                 row,
                 rank_interval=found.rank_intervals[position],
@@ -94,32 +80,37 @@ class Certainty:
     def _caveat(self, draws: list[Draws]) -> str:
         if draws and (count := min(own.clusters for own in draws)) < LEAST_CLUSTERS:
             return (
-                f"Too little data for intervals: the score rests on {count} {self._unit}, and they need "
-                f"{LEAST_CLUSTERS}. Small differences mean nothing here."
+                f"Too little data for intervals: the score rests on {count} {self.edition.case_noun}, and "
+                f"they need {LEAST_CLUSTERS}. Small differences mean nothing here."
             )
-        if any(m.name == self._task.rank_by and isinstance(m, Metric) for m in self._task.scorers):
-            return "The statistics of some entries are missing. Organizers can score them again."
-        return "This metric compares whole sets, and resampling biases it, so it has no interval."
+        if isinstance(METRICS.get(self.edition.metrics[self.edition.rank_by]["id"]), SetMetric):
+            return "This metric compares whole sets, and resampling biases it, so it has no interval."
+        return "The statistics of some entries are missing. Organizers can score them again."
 
-    def _written(self, run: int) -> int:
-        try:
-            return self._files.path(statistics_key(run, self.checksum)).stat().st_mtime_ns
-        except FileNotFoundError:
-            return 0
+    def _has_statistics(self, run: int) -> bool:
+        return self._resampler is not None and self._files.has(statistics_key(run, self.edition.tag))
 
     def _resample(self, run: int) -> _Resampled:
-        written = self._written(run)
-        statistics = (
-            unpack_statistics(self._files.path(statistics_key(run, self.checksum))) if written else {}
-        )
+        assert self._resampler
         intervals, ranking = {}, None
-        for metric in self._task.scorers:
-            if isinstance(metric, Metric) and metric.name in statistics:
-                draws = self._resampler.draw(statistics[metric.name], metric.value)
-                if interval := score_interval(draws, is_share=metric.reads == "text"):
-                    intervals[metric.name] = outwards(interval)
-                ranking = draws if metric.name == self._task.rank_by else ranking
-        return _Resampled(intervals, ranking, written)
+        for metric, rows in run_statistics(self._files, self.edition, run):
+            draws = self._resampler.draw(rows, metric.value)
+            if interval := score_interval(draws, is_share=metric.range == (0, 1)):
+                intervals[metric.name] = outwards(interval)
+            ranking = draws if metric.name == self.edition.rank_by else ranking
+        return _Resampled(intervals, ranking)
+
+
+def paired_difference(gap: float, one: Draws | None, other: Draws | None) -> Difference | None:
+    """With no more digits than the scores have, since a script can write in them."""
+    if not (one and other):
+        return None
+    found = difference(one, other)
+    interval, p_value = (
+        found.interval and outwards(found.interval),
+        found.p_value and round(found.p_value, DECIMALS),
+    )
+    return Difference(round(gap, DECIMALS), interval, p_value)
 
 
 def outwards(interval: Interval) -> Interval:

@@ -1,84 +1,80 @@
-"""Which of a team's submissions count."""
+"""The one rule for a team's best entry, and for its rank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.config import Task
-from evaluator.items import Split
-from portal.context import Portal
-from portal.store.tables import Run, Score, Submission, Team
-from portal.submissions.admission import NO_PHASE
-from portal.submissions.phases import counting_phases
+from evaluator.challenge.folder import Challenge
+from evaluator.metrics.base import sign_of
+from portal.store.editions import submissions_scored_on
+from portal.store.tables import Edition, EditionState, Run, Score, State, Submission, Team
+from portal.submissions.phases import is_scored_on
+from portal.submissions.visibility import DECIMALS
 
-# A script can choose its score, so every digit shown could carry hidden data out.
-DECIMALS = 4
 IS_STANDING = ~Submission.is_withdrawn & (Team.disqualified_for == "")
 
 
 class Entry(NamedTuple):
-    """A submission with its public score."""
+    """A submission with its score on one edition."""
 
     submission: int
     team: int
     run: int
-    phase: str
     is_final: bool
+    is_baseline: bool
+    source: str
+    label: str
     value: float
-    is_current: bool
 
 
-def best_runs(portal: Portal, session: Session, task: Task) -> list[Run]:
-    """The run behind each team's best public score."""
-    best: dict[int, int] = {}
-    for entry in _best_first(task, public_entries(portal, session, task)):
-        if entry.is_current:
-            best.setdefault(entry.team, entry.run)
-    return [session.get_one(Run, run) for run in best.values()]
-
-
-def final_entries(portal: Portal, session: Session, task: Task, team: int | None = None) -> list[int]:
-    return choose_finals(portal, task, public_entries(portal, session, task, team))
-
-
-def choose_finals(portal: Portal, task: Task, entries: Sequence[Entry]) -> list[int]:
-    """Each team's own choice, or else its best public entry."""
-    phases = {*counting_phases(portal), NO_PHASE}
-    by_team: dict[int, list[Entry]] = {}
-    for entry in _best_first(task, entries):
-        if entry.phase in phases:
-            by_team.setdefault(entry.team, []).append(entry)
-    return [
-        entry.submission
-        for own in by_team.values()
-        for entry in [one for one in own if one.is_final][: task.final_entries] or own[:1]
-    ]
-
-
-def public_entries(portal: Portal, session: Session, task: Task, team: int | None = None) -> list[Entry]:
-    """In the order of arrival."""
-    is_current = Score.references_checksum == portal.challenge.checksum(task.number, Split.PUBLIC)
+def entries_on(session: Session, edition: Edition, *conditions: ColumnElement[bool]) -> list[Entry]:
+    """Those that stand, each with its latest run, best first. Of equal scores the earlier comes first."""
+    value = Score.by_metric[edition.rank_by].as_float()
+    facts = Submission.is_final, Team.is_baseline, Submission.source, Submission.label
     query = (
-        select(
-            Submission.id,
-            Team.id,
-            Score.run_id,
-            Submission.phase,
-            Submission.is_final,
-            Score.value,
-            is_current,
-        )
-        .select_from(Score)
+        select(Submission.id, Team.id, Run.id, *facts, value)
+        .join_from(Score, Run)
         .join(Submission)
         .join(Team)
-        .where(Submission.task == task.number, Score.split == Split.PUBLIC, Score.metric == task.rank_by)
-        .where(IS_STANDING, *([Team.id == team] if team else []))
-        .order_by(Submission.accepted_at, Submission.id)
+        .where(Score.edition_id == edition.id, value.is_not(None), IS_STANDING, *conditions)
+        .order_by(Submission.accepted_at, Submission.id, Run.id)
     )
-    return [Entry._make(row) for row in session.execute(query)]
+    latest = {row[0]: Entry._make([*row[:-1], round(row[-1], DECIMALS)]) for row in session.execute(query)}
+    sign = sign_of(edition.direction)
+    return sorted(latest.values(), key=lambda entry: sign * entry.value)
 
 
-def _best_first(task: Task, entries: Sequence[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (not entry.is_current, task.sign * round(entry.value, DECIMALS)))
+def entries_apart(
+    challenge: Challenge, session: Session, edition: Edition, *conditions: ColumnElement[bool]
+) -> list[tuple[Edition, list[Entry]]]:
+    """Those that belong on the edition's board and have scores only on others, each under its latest."""
+    own = is_scored_on(challenge, edition.place), Submission.runs.any(Run.state == State.SCORED), *conditions
+    unscored = select(Submission.id).where(*own, Submission.id.not_in(submissions_scored_on(edition)))
+    others = select(Edition).filter_by(task=edition.task, split=edition.split)
+    others = others.where(Edition.id != edition.id, Edition.state != EditionState.DRAFT)
+    editions, found = session.scalars(others.order_by(Edition.id.desc())).all(), []
+    lacking = set(session.scalars(unscored)) if editions else set()
+    for other in editions:
+        if lacking and (entries := entries_on(session, other, Submission.id.in_(lacking))):
+            found.append((other, entries))
+            lacking -= {entry.submission for entry in entries}
+    return found
+
+
+def best_of_each_team(entries: Iterable[Entry]) -> list[Entry]:
+    """`entries` come best first."""
+    best: dict[int, Entry] = {}
+    for entry in entries:
+        best.setdefault(entry.team, entry)
+    return list(best.values())
+
+
+def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
+    """By submission. `entries` come best first. Equal scores share a rank, and baselines take none."""
+    first_at: dict[float, int] = {}
+    return {
+        entry.submission: first_at.setdefault(entry.value, place)
+        for place, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
+    }

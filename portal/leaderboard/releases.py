@@ -3,29 +3,36 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC
 
-from pydantic import TypeAdapter
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
+from portal.leaderboard.building import Contenders
+from portal.leaderboard.certainty import Certainty
+from portal.leaderboard.entries import entries_on
+from portal.leaderboard.final_runs import teams_still_running
+from portal.leaderboard.finals import final_entries, latest_final_runs
 from portal.leaderboard.model import Leaderboard
-from portal.store.tables import Release
-
-BOARD = TypeAdapter(Leaderboard)
+from portal.leaderboard.snapshots import BOARD, Details
+from portal.scoring.rescoring import has_changed_files
+from portal.store.editions import submissions_scored_on
+from portal.store.tables import Origin, Release, State, Submission, Team
+from portal.submissions.rounds import Round
+from portal.submissions.states import failure_of
 
 
 @dataclass(frozen=True)
-class Released:
-    number: int
-    created_at: datetime
-    # Why it corrects the one before.
-    reason: str
-    board: Leaderboard
+class Setback:
+    """An entry whose final run failed."""
+
+    team: str
+    submission: int
+    why: str
 
 
 @dataclass(frozen=True)
@@ -35,9 +42,72 @@ class Preview:
     digest: str
     # Teams whose final entries have no score on the final split as it is now.
     unscored: list[str]
-    number: int
-    # Whether the latest release says the same.
-    is_released: bool
+    # By the team's fault. Its next best entry has taken the place of each.
+    passed_over: list[Setback]
+    # Not by the team's fault, so the release waits for another try.
+    held: list[Setback]
+    # Final entries that have yet to be run on the private rows.
+    to_run: list[int]
+    number: int = 0
+    # The round's latest release, which this one would correct, and whether that says the same.
+    corrects: int = 0
+    is_released: bool = False
+    # Why it cannot be released yet.
+    waiting: tuple[str, ...] = ()
+
+
+def final_ranking(portal: Portal, session: Session, own_round: Round, certainty: Certainty) -> Preview:
+    edition, finals = certainty.edition, final_entries(portal.challenge, session, own_round)
+    entries = entries_on(session, edition, Submission.id.in_([entry.submission for entry in finals.entries]))
+    board = certainty.judge(Contenders.read(session, own_round.task, edition, entries).leaderboard())
+    scored, runs = (
+        set(session.scalars(submissions_scored_on(edition))),
+        latest_final_runs(session, edition.task),
+    )
+    lacking = [entry for entry in finals.entries if entry.submission not in scored]
+    named = Submission.id.in_([*(entry.submission for entry in lacking), *finals.passed_over])
+    teams = {
+        row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team).where(named))
+    }
+    to_run = [e.submission for e in lacking if e.source == Origin.REPO and own_round.has_final_runs]
+    failures = {n: failure_of(runs[n]) for n in to_run if n in runs and runs[n].state == State.FAILED}
+    return Preview(
+        board,
+        digest_of(board),
+        sorted(
+            {teams[e.submission] for e in lacking}
+            | ({teams[n] for n in finals.passed_over} - {r.team for r in board.all_rows})
+        ),
+        [Setback(teams[submission], submission, why) for submission, why in finals.passed_over.items()],
+        [Setback(teams[submission], submission, one.message) for submission, one in failures.items() if one],
+        to_run,
+    )
+
+
+def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview: Preview) -> tuple[str, ...]:
+    reasons, now, closes = [], portal.now(), own_round.closes
+    if has_changed_files(portal, session, own_round.task.number):
+        reasons.append("The challenge's files have changed. Apply the new scores first.")
+    if closes and now >= closes:
+        if later := own_round.later_deadlines(session, now):
+            last = f"{max(later.values()).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            reasons.append(
+                f"Teams with a later deadline can submit until {last}: {first_few(sorted(later))}."
+            )
+        if busy := teams_still_running(session, own_round):
+            reasons.append(f"Teams whose submissions are still being run: {len(busy)}.")
+    elif preview.to_run and own_round.task.private_run == "after_close":
+        name = own_round.phases[-1].name
+        reasons.append(
+            f"Final entries are run on the private rows once {name} has closed."
+            + ("" if closes else ' Give it a deadline, or set private_run = "with_public" on the task.')
+        )
+        return tuple(reasons)
+    if preview.to_run:
+        reasons.append(
+            f"Final entries that have yet to be run on the private rows: {first_few(preview.to_run)}."
+        )
+    return tuple(reasons)
 
 
 def digest_of(board: Leaderboard) -> str:
@@ -49,27 +119,28 @@ def digest_of(board: Leaderboard) -> str:
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
-def publish(portal: Portal, actor: Actor, preview: Preview, reason: str) -> int:
+def publish(
+    portal: Portal, actor: Actor, own_round: Round, preview: Preview, details: Details, reason: str
+) -> int:
     task, number, reason = preview.board.task, preview.number, reason.strip()
     with organizing(
         portal, actor, "results released", f"task {task}, release {number}. {reason}".strip()
     ) as action:
-        latest = action.session.scalar(select(func.max(Release.number)).where(Release.task == task)) or 0
+        if action.session.get(Release, (task, number)):
+            raise InputError(f"Release {number} has just been made.")
+        if waiting := reasons_to_wait(portal, action.session, own_round, preview):
+            raise InputError(" ".join(waiting))
         if not preview.board.rows:
             raise InputError("No team has a score to release.")
-        if latest + 1 != number:
-            raise InputError(f"Release {latest} has just been made.")
-        if latest and not reason:
-            raise InputError(f"This corrects release {latest}. Give the reason, which is published with it.")
-        board = BOARD.dump_python(preview.board, mode="json")
+        if preview.corrects and not reason:
+            raise InputError(
+                f"This corrects release {preview.corrects}. Give the reason, which is published with it."
+            )
+        frozen = {
+            "board": BOARD.dump_python(preview.board, mode="json"),
+            "details": details.model_dump(mode="json"),
+        }
         action.session.add(
-            Release(task=task, number=number, created_at=portal.now(), reason=reason, board=board)
+            Release(task=task, number=number, created_at=portal.now(), reason=reason, **frozen)
         )
     return number
-
-
-def stored_releases(session: Session, task: int) -> list[Released]:
-    found = session.scalars(select(Release).where(Release.task == task).order_by(Release.number))
-    return [
-        Released(one.number, one.created_at, one.reason, BOARD.validate_python(one.board)) for one in found
-    ]

@@ -3,6 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from sqlalchemy import delete
+
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Split
@@ -11,9 +13,9 @@ from evaluator.tables.rows import Columns, Row, plain_name
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.leaderboard.entries import DECIMALS
-from portal.store.edits import set_edit
+from portal.store.tables import ReportedResult
 from portal.submissions.uploads import safe_name
+from portal.submissions.visibility import DECIMALS
 
 _MOST_ROWS = 500
 
@@ -26,9 +28,11 @@ def import_reported(
     task = portal.task(number)
     groups = {
         plain_name(group): (dimension, group)
-        for item in portal.challenge.items(number, Split.PUBLIC)
-        for dimension, group in item.groups.items()
-        if dimension in task.groups
+        for test_set in portal.challenge.test_sets(number)
+        for item in test_set.items
+        for dimension in task.groups
+        for group in item.groups.get(dimension, ())
+        if item.split == Split.PUBLIC
     }
     usual = {
         "model": "model name team algorithm system method",
@@ -49,42 +53,45 @@ def import_reported(
     if not 0 < len(rows) <= _MOST_ROWS:
         raise InputError(f"The table has {len(rows):,} rows, and may have 1 to {_MOST_ROWS}.")
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
-        set_edit(action.session, f"reported/{number}", rows)
+        action.session.execute(delete(ReportedResult).filter_by(task=number))
+        action.session.add_all(rows)
     return len(rows)
 
 
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "reported results removed", f"task {number}") as action:
-        set_edit(action.session, f"reported/{number}", None)
+        action.session.execute(delete(ReportedResult).filter_by(task=number))
 
 
-def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> dict[str, object]:
-    def score(column: str) -> float | None:
+def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> ReportedResult:
+    def score(column: str, limits: tuple[float, float]) -> float | None:
         if (value := row.decimal(column)) is None:
             return None
         value /= 1 if row.text(column).endswith("%") else scale
-        if not task.is_generation and not 0 <= value <= 1:
+        if not limits[0] <= value <= limits[1]:
             raise row.error(
-                f"the {column} {row.text(column)} is not from 0 to 1. Say so if the table is in percent"
+                f"the {column} {row.text(column)} is not from {limits[0]:g} to {limits[1]:g}. Say so if the "
+                "table is in percent"
             )
         return round(value, DECIMALS)
 
-    scores = {m.name: value for m in task.scorers if (value := score(m.name)) is not None}
+    scores = {m.name: value for m in task.scorers if (value := score(m.name, m.range)) is not None}
     if task.rank_by not in scores:
         raise row.error(f"the {task.rank_by} is missing")
     by_group: dict[str, dict[str, float]] = {}
     for column, (dimension, group) in groups.items():
-        if (value := score(column)) is not None:
+        if (value := score(column, task.ranking_metric.range)) is not None:
             by_group.setdefault(dimension, {})[group] = value
     notes = [
         f"{column}: {row.text(column)}"
         for column in ("mode", "params", "source")
         if row.text(column).strip("-")
     ]
-    return {
-        "team": " ".join(row.text("model", required=True).split())[:100],
-        "scores": scores,
-        "by_group": by_group,
-        "label": row.text("label")[:60],
-        "method": "; ".join(notes)[:500],
-    }
+    return ReportedResult(
+        task=task.number,
+        team=" ".join(row.text("model", required=True).split())[:100],
+        scores=scores,
+        by_group=by_group,
+        label=row.text("label")[:60],
+        method="; ".join(notes)[:500],
+    )

@@ -55,5 +55,9 @@ def has_runner(portal: Portal) -> bool:
     return any(_is_recent(portal, seen) for seen in portal.runners.copy().values())
 
 
+def is_online(portal: Portal, runner: str) -> bool:
+    return runner in portal.runners and _is_recent(portal, portal.runners[runner])
+
+
 def _is_recent(portal: Portal, seen: datetime) -> bool:
     return portal.now() - seen < timedelta(seconds=max(30, portal.settings.lease_seconds))

@@ -1,6 +1,5 @@
 """The queue, in the portal's own database."""
 
-import json
 import secrets
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -9,45 +8,48 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.inputs import InputSet, plan_inputs
-from evaluator.errors import Failure, Reason
+from evaluator.errors import Failure, NotAllowed, Reason
+from evaluator.kinds.manifest import Manifest
 from evaluator.pipeline import describe_job
 from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, Stage
 from portal.context import Portal
-from portal.store.edits import edited
-from portal.store.files import index_key, log_key, output_key
-from portal.store.tables import Run, State, Submission
-from portal.submissions.states import clear_failure, fail, fail_or_retry
+from portal.queue.health import is_online
+from portal.queue.inputs import RunInputs
+from portal.store.files import log_key, output_key
+from portal.store.tables import PortalState, Purpose, Run, State, Submission
+from portal.submissions.rounds import round_with
+from portal.submissions.states import Event, advance, fail, fail_or_retry
 from portal.submissions.turns import waiting_in_turn
 
 
 class DatabaseQueue:
     def __init__(self, portal: Portal, inputs_cache: Path) -> None:
         self._portal = portal
-        challenge = portal.challenge
-        self._inputs = {
-            task.number: plan_inputs(challenge, task, inputs_cache)
-            for task in challenge.ready_tasks
-            if "repo" in task.accepts
-        }
-        self.input_sets: dict[str, InputSet] = {}
-        for inputs in self._inputs.values():
-            self.input_sets.update({rows.checksum: rows for rows in (inputs.sample, inputs.hidden)})
-            # Kept for good: an output means nothing without the keys of the rows that it answered.
-            if not portal.files.has(key := index_key(inputs.hidden.checksum)):
-                portal.files.put(key, json.dumps(inputs.hidden.keys).encode())
-        self.hidden_checksums = [inputs.hidden.checksum for inputs in self._inputs.values()]
-        self.media = {name for rows in self.input_sets.values() for name in rows.manifest.files.values()}
+        self._inputs = RunInputs(portal, inputs_cache)
+        self.hidden_checksums = [one.checksum for one in self._inputs.everyday]
 
     def lacks_media(self) -> bool:
-        return not all((self._portal.challenge.media / name).exists() for name in self.media)
+        folder = self._portal.challenge.media
+        return not all((folder / name).exists() for names in self._inputs.media.values() for name in names)
+
+    def manifest(self, checksum: str) -> Manifest:
+        if checksum not in self._inputs.by_checksum or not self._is_given_out([checksum]):
+            raise NotAllowed("There are no such inputs.")
+        return self._inputs.by_checksum[checksum].manifest
+
+    def media_file(self, name: str) -> Path:
+        """Only what a script is given. The real images of an image task are not among that."""
+        among = [checksum for checksum, names in self._inputs.media.items() if name in names]
+        if not self._is_given_out(among) or not (path := self._portal.challenge.media / name).exists():
+            raise NotAllowed("The portal does not have this file. Start the runner with --media.")
+        return path
 
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
         portal, now = self._portal, self._portal.now()
         if only_repos is None:
             portal.runners[runner] = now
         with portal.database.transaction() as session:
-            if edited(session, "paused"):
+            if session.get_one(PortalState, 1).is_paused:
                 return None
             # A runner does one job of a team at a time, so a second would only block a GPU.
             running = (
@@ -59,10 +61,8 @@ class DatabaseQueue:
                 is_wanted = only_repos is None or waiting.repo_id in only_repos
                 if not is_due or not is_wanted or waiting.team in busy:
                     continue
-                run = session.get_one(Run, waiting.run)
-                if run.submission.task in self._inputs:
-                    return self._hand_out(run, runner)
-                fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail="The task has been removed."))
+                if lease := self._hand_out(session, session.get_one(Run, waiting.run), runner):
+                    return lease
         return None
 
     def renew(self, lease: Claim) -> bool:
@@ -78,7 +78,7 @@ class DatabaseQueue:
                 self._note(run, progress, durable=False)
 
     def inputs(self, checksum: str) -> Path:
-        return self.input_sets[checksum].lay_out()
+        return self._inputs.by_checksum[checksum].lay_out()
 
     def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
         portal = self._portal
@@ -88,11 +88,11 @@ class DatabaseQueue:
             self._note(run, outcome.progress, durable=True)
             if outcome.failure or output is None:
                 failure = outcome.failure or Failure(reason=Reason.PLATFORM_ERROR)
-                fail_or_retry(portal, run, failure, retry_as=State.QUEUED)
+                fail_or_retry(portal, run, failure)
                 return
             keep(output_key(run.id))
             run.has_unchecked_models = bool(outcome.progress.record.models)
-            run.state, run.stage, run.lease_ends_at = State.SCORING, Stage.SCORE, None
+            advance(run, Event.DELIVER)
         portal.output_stored.send()
 
     def resume(self, *, dead_runner: str) -> None:
@@ -107,27 +107,47 @@ class DatabaseQueue:
         is_lost = Run.lease_ends_at <= self._portal.now()
         with self._portal.database.transaction() as session:
             for run in session.scalars(select(Run).where(Run.state == State.RUNNING, is_lost)):
-                fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST), retry_as=State.QUEUED)
+                fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST))
 
-    def _hand_out(self, run: Run, runner: str) -> Lease:
-        portal, entry = self._portal, run.submission
-        config, inputs = portal.challenge.config, self._inputs[entry.task]
-        clear_failure(run)
-        run.state, run.stage, run.runner, run.attempt = State.RUNNING, Stage.FETCH, runner, run.attempt + 1
-        run.lease_ends_at, run.inputs_checksum = self._lease_end(), inputs.hidden.checksum
+    def _hand_out(self, session: Session, run: Run, runner: str) -> Lease | None:
+        portal, entry, is_final = self._portal, run.submission, run.purpose == Purpose.PRIVATE
+        config, sample = portal.challenge.config, self._inputs.samples.get(entry.task)
+        if not sample or not (
+            found := self._inputs.hidden(config.task(entry.task), entry.phase, is_final=is_final)
+        ):
+            fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail="The task has been removed."))
+            return None
+        task, scored = config.task(entry.task), [one for one in entry.runs if one.state == State.SCORED]
+        own_round = round_with(portal.challenge, task, entry.phase)
+        if is_final:
+            # A deadline can move after the run was queued.
+            if not (own_round and own_round.may_run_private(session, portal.now())):
+                return None
+            # That runner has kept the commit, which its owner may have deleted since.
+            if scored and scored[-1].runner != runner and is_online(portal, str(scored[-1].runner)):
+                return None
+        advance(run, Event.LEASE)
+        run.purpose, hidden = found
+        run.runner, run.attempt, run.inputs_checksum = runner, run.attempt + 1, hidden.checksum
+        run.lease_token, run.lease_ends_at = secrets.token_hex(16), self._lease_end()
         entry.team.last_served_at = portal.now()
-        job = describe_job(
-            config,
-            config.task(entry.task),
-            inputs,
-            team=entry.team.cache_key,
-            repo_id=str(entry.repo_id),
-            commit=str(entry.commit),
-        )
-        run.lease_token = secrets.token_hex(16)
-        if scored := [earlier for earlier in entry.runs if earlier.state == State.SCORED]:
-            job = job.model_copy(update={"earlier": Record.model_validate(scored[0].record)})
-        return Lease(run=run.id, token=run.lease_token, seconds=portal.settings.lease_seconds, job=job)
+        team, repo_id, commit = entry.team.cache_key, str(entry.repo_id), str(entry.commit)
+        job = describe_job(config, task, sample, hidden, team=team, repo_id=repo_id, commit=commit)
+        kept = select(Submission.commit).filter_by(team_id=entry.team_id, task=entry.task, is_kept=True)
+        more = {
+            "earlier": Record.model_validate(scored[0].record if scored else {}),
+            "keep": tuple(filter(None, session.scalars(kept))) if task.final_split == "private" else (),
+        }
+        seconds = portal.settings.lease_seconds
+        return Lease(run=run.id, token=run.lease_token, seconds=seconds, job=job.model_copy(update=more))
+
+    def _is_given_out(self, checksums: Sequence[str]) -> bool:
+        """The private rows leave the portal only while a final run is at work on them."""
+        if self._inputs.everyday_checksums.intersection(checksums):
+            return True
+        running = select(Run.id).where(Run.state == State.RUNNING, Run.inputs_checksum.in_(checksums))
+        with self._portal.database.reading() as session:
+            return session.scalar(running.limit(1)) is not None
 
     def _lease_end(self) -> datetime:
         return self._portal.now() + timedelta(seconds=self._portal.settings.lease_seconds)

@@ -9,9 +9,8 @@ from evaluator.scoring.copy_check import NEIGHBOURS, Neighbour
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.files import neighbours_key
+from portal.store.files import neighbours_key, output_key
 from portal.store.tables import Run, State, Submission, Team
-from portal.submissions.outputs import stored_output
 
 _MOST_SHOWN = 6
 _MOST_ENTRIES = 100
@@ -61,6 +60,4 @@ def picture(portal: Portal, actor: Actor, run: int, rank: int, *, real: bool) ->
         raise NotAllowed("There is no such image.")
     if real:
         return (portal.challenge.media / found[rank].media).read_bytes()
-    with portal.database.reading() as session:
-        output = stored_output(portal, session.get_one(Run, run))
-    return Generated(portal.task(output.task), output.keys, output.path).read(found[rank].image)
+    return Generated(portal.files.path(output_key(run))).read(found[rank].image)

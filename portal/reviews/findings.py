@@ -78,16 +78,6 @@ def ratings(portal: Portal, actor: Actor, review: int) -> list[RatingRow]:
         return _rows(session, found)
 
 
-def published_ratings(session: Session, task: int) -> dict[int, dict[str, float]]:
-    """The board's further columns, by submission."""
-    review = session.scalar(select(Review).where(Review.task == task, Review.on_board))
-    return {
-        entry.submission: {f"expert_{scale}": entry.estimates[scale].mean for scale in ("realism", "utility")}
-        for entry in (_entries(_rows(session, review)) if review else ())
-        if entry.submission
-    }
-
-
 def _must_stay_blind(session: Session, actor: Actor, review: Review) -> bool:
     is_rating = review.is_open and actor.is_among(review.reviewers)
     return is_rating and sheet_of(session, actor, review).position is not None

@@ -10,6 +10,8 @@ from PIL import Image, ImageOps
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.config import Task
+from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Item, Split
 from evaluator.media.pixels import bare_png, open_rgb
@@ -17,9 +19,13 @@ from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.leaderboard.entries import best_runs
-from portal.store.tables import Review, ReviewImage, Submission, User
+from portal.leaderboard.entries import Entry, best_of_each_team, entries_on
+from portal.leaderboard.finals import final_entries
+from portal.store.editions import find_edition
+from portal.store.tables import Review, ReviewImage, Run, Submission, User
 from portal.submissions.outputs import stored_output
+from portal.submissions.phases import is_scored_on
+from portal.submissions.rounds import rounds_of
 
 MOST_IMAGES_A_TEAM = 200
 _LARGEST_SIDE = 512
@@ -28,25 +34,17 @@ _LARGEST_SIDE = 512
 def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, images_a_team: int) -> int:
     """Every team, and the real images, get the same number of images of the same prompts."""
     actor.require_organizer()
-    if not (chosen := portal.task(task)).is_generation:
+    if not (chosen := portal.task(task)).task_kind.writes_images:
         raise InputError(f"Task {task} has no generated images to review.")
     shuffle = random.SystemRandom()
-    slots = list(
-        islice(
-            _slots(portal.challenge.items(task, Split.PUBLIC), chosen.limits.images_per_prompt), images_a_team
-        )
-    )
+    with portal.database.reading() as session:
+        names = _checked_names(session, reviewers)
+        test_set, entries = _entries_to_rate(portal, session, chosen)
+        outputs = {e.submission: stored_output(portal, session.get_one(Run, e.run)) for e in entries}
+    slots = list(islice(_slots(test_set.items, chosen.limits.images_per_prompt), max(0, images_a_team)))
     if not 2 <= images_a_team <= min(len(slots), MOST_IMAGES_A_TEAM):
         most = min(len(slots), MOST_IMAGES_A_TEAM) if images_a_team >= 2 else MOST_IMAGES_A_TEAM
         raise InputError(f"Choose from 2 to {most} images a team.")
-    with portal.database.reading() as session:
-        names = _checked_names(session, reviewers)
-        outputs = {
-            run.submission_id: stored_output(portal, run) for run in best_runs(portal, session, chosen)
-        }
-    if not outputs:
-        raise InputError(f"Task {task} has no scored entry yet.")
-
     real = [open_rgb(portal.challenge.media / media) for _, _, media in slots]
     side = min(_LARGEST_SIDE, *(min(image.size) for image in real))
     images = [
@@ -54,11 +52,13 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         for (item, _, media), image in zip(slots, real, strict=True)
     ]
     for submission, output in outputs.items():
-        generated = Generated(chosen, output.keys, output.path)
-        if any(item.key not in generated.names for item, _, _ in slots):
+        generated = Generated(output.content)
+        if (positions := test_set.positions(output.asked)) is None:
             raise InputError(f"Submission {submission} ran on other prompts. Run it again first.")
+        answers = output.answers(chosen)
+        images_of = {item.key: answers[at].parts for item, at in zip(test_set.items, positions, strict=True)}
         for item, number, _ in slots:
-            name, prompt = generated.names[item.key][number], item.inputs["prompt"]
+            name, prompt = images_of[item.key][number], item.inputs["prompt"]
             images.append(
                 _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
             )
@@ -85,6 +85,24 @@ def change_review(
             found.is_open = False
         if on_board is not None:
             found.on_board = on_board
+
+
+def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[TestSet, list[Entry]]:
+    """From the latest board that has any. A final entry goes first, since a release shows its ratings."""
+    challenge = portal.challenge
+    finals = {
+        e.submission
+        for one in rounds_of(challenge, task)
+        for e in final_entries(challenge, session, one).entries
+    }
+    for phase in reversed(challenge.config.phases):
+        place = challenge.split_in(task.number, Split.PUBLIC, phase.name)
+        edition = find_edition(session, place)
+        if edition and (entries := entries_on(session, edition, is_scored_on(challenge, place))):
+            return challenge.test_set(place), best_of_each_team(
+                sorted(entries, key=lambda e: e.submission not in finals)
+            )
+    raise InputError(f"Task {task.number} has no scored entry yet.")
 
 
 def _slots(items: Sequence[Item], images_a_prompt: int) -> Iterator[tuple[Item, int, str]]:

@@ -2,7 +2,8 @@
 
 import hashlib
 import logging
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -22,58 +23,44 @@ class InputCache:
     """With `media`, the hidden files are the runner's own, and are only checked."""
 
     def __init__(self, client: Client, root: Path, media: Path | None) -> None:
-        self._client, self._has_own_media = client, media is not None
+        self._client, self._own = client, media and media.resolve()
         # A folder holds links, so it is of no use with another portal or other media.
         self._root = private_folder(root / hashlib.sha256(f"{client.url} {media}".encode()).hexdigest()[:16])
         self._downloads = self._root / "media"
         self._downloads.mkdir(exist_ok=True)
-        self.media = media.resolve() if media else self._downloads
-        self._hidden: Collection[str] = ()
 
     def prepare(self, hidden: Collection[str]) -> None:
         """Before the first job, so that a missing file stops the runner and costs no run its tries."""
-        self._hidden = hidden
-        wanted = {name for checksum in hidden for name in self._manifest(checksum).files.values()}
-        # A hidden run sees the whole folder.
-        if self._has_own_media and (others := sorted({path.name for path in self.media.iterdir()} - wanted)):
-            raise InputError(
-                f"{self.media} holds more than the hidden inputs: {first_few(others)}. Use a copy of the "
-                "challenge's data/for-runners."
-            )
         for checksum in hidden:
             self._lay_out(checksum, check_again=True)
 
     def folder(self, checksum: str) -> Path:
         try:
-            if checksum not in self._hidden and not (self._root / checksum).exists():
-                self._hidden = self._client.get("/runner/hello")["hidden_inputs"]
             return self._lay_out(checksum)
         except MedVQAError as error:
             _logger.error("%s", error)
             raise Failed(Reason.NETWORK_UNAVAILABLE, "The runner could not get the inputs.") from None
 
     def _lay_out(self, checksum: str, *, check_again: bool = False) -> Path:
-        folder, is_hidden = self._root / checksum, checksum in self._hidden
+        folder = self._root / checksum
         with FileLock(self._root / "lock"):
             if folder.exists() and not check_again:
                 return folder
-            manifest = self._manifest(checksum)
+            manifest = Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
             # In the order of their names, so that the files' times tell nothing.
-            names = sorted(set(manifest.files.values()))
-            media = self.media if is_hidden else self._downloads
+            names, own = sorted(set(manifest.files.values())), self._own if manifest.is_hidden else None
+            paths = _own_files(own, names) if own else {name: self._downloads / name for name in names}
             with ThreadPoolExecutor(4) as pool:
-                ready = pool.map(
-                    self._is_ready if media != self._downloads else self._download, [media / n for n in names]
-                )
+                ready = pool.map(self._is_ready if own else self._download, map(paths.__getitem__, names))
                 if lacking := [name for name, is_ready in zip(names, ready, strict=True) if not is_ready]:
                     raise InputError(
-                        f"{len(lacking):,} files in {media} are missing, damaged or not readable by all: "
-                        f"{first_few(lacking)}. Copy the challenge's data/for-runners there again."
+                        f"{len(lacking):,} files in {own or self._downloads} are missing, damaged or not "
+                        f"readable by all: {first_few(lacking)}. Copy the challenge's data/for-runners there "
+                        "again."
                     )
-            return manifest.lay_out(folder, media, as_links=is_hidden)
-
-    def _manifest(self, checksum: str) -> Manifest:
-        return Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
+            # The downloads are of all splits, so no run may see their folder.
+            link = os.symlink if own else os.link
+            return manifest.lay_out(folder, lambda name, target: link(paths[name], target))
 
     def _download(self, path: Path) -> bool:
         if not self._is_ready(path):
@@ -91,3 +78,18 @@ class InputCache:
         if is_good := is_intact(path):
             write_whole(mark, stamp)
         return is_good
+
+
+def _own_files(media: Path, names: Sequence[str]) -> dict[str, Path]:
+    """A run sees the whole folder of each file that it is given, so that must hold nothing else."""
+    wanted, found, crowded = set(names), {}, ""
+    for folder in (media, *filter(Path.is_dir, media.iterdir())):
+        inside = {path.name for path in folder.iterdir()}
+        if inside <= wanted:
+            found.update({name: folder / name for name in inside})
+        elif inside & wanted:
+            others = first_few(sorted(inside - wanted))
+            crowded = f"{folder} holds more than the hidden inputs of one split: {others}."
+    if crowded and wanted - found.keys():
+        raise InputError(f"{crowded} Use a copy of the challenge's data/for-runners.")
+    return {name: found.get(name, media / name) for name in names}

@@ -9,6 +9,7 @@ from pathlib import Path
 from evaluator.errors import Failure, InputError, Reason
 from evaluator.running.job import Claim, Lease, Outcome, Progress
 from portal.client.api import Client, Refused, TooLarge, Unreachable
+from portal.distribution import VERSION
 from portal.runner.inputs import InputCache
 
 # A Space that is rebuilt is away for minutes, and a result may have cost hours.
@@ -25,7 +26,7 @@ class RemoteQueue:
 
     def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
         with suppress(Unreachable):
-            if lease := self._post("/runner/lease", json={"name": runner}):
+            if lease := self._post("/runner/lease", json={"name": runner, "version": VERSION}):
                 return Lease.model_validate(lease)
         return None
 

@@ -4,7 +4,6 @@ import logging
 import signal
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +59,7 @@ def run_runner(
     _logger.info("Checking the inputs of %s.", hello["challenge"])
     (cache := InputCache(client, machine.folder / "portals", media)).prepare(hello["hidden_inputs"])
     queue = RemoteQueue(client, cache)
-    worker = Worker(name, queue, replace(machine, media=cache.media), gpus=gpus, slots=slots, budget=budget)
+    worker = Worker(name, queue, machine, gpus=gpus, slots=slots, budget=budget)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))

@@ -1,185 +1,159 @@
-"""Scoring everything again. Nothing changes until an organizer has seen the new ranks and applies them."""
+"""The one path from a change of rows, references or metrics to a new board."""
 
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.config import Task
-from evaluator.challenge.folder import Corrections
 from evaluator.errors import InputError
-from evaluator.items import HIDDEN_SPLITS, Split
+from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.leaderboard.entries import DECIMALS, Entry, choose_finals, public_entries
-from portal.scoring.scores import store_results
-from portal.store.edits import edited, set_edit
-from portal.store.tables import Rescore, Run, Score, Submission, Team
-
-Place = tuple[int, float]
+from portal.scoring.corrections import propose, proposed_challenge, stored_corrections
+from portal.scoring.editions import draft, drop_draft, lacks_score_on, runs_for
+from portal.store.editions import LIVE, NEXT, find_edition, submissions_scored_on
+from portal.store.tables import (
+    ENDED,
+    CorrectedReference,
+    Edition,
+    EditionState,
+    Origin,
+    Run,
+    Score,
+    Submission,
+    Team,
+)
+from portal.submissions.phases import is_scored_on
+from portal.submissions.reruns import add_free_run
 
 
 @dataclass(frozen=True)
-class Move:
+class Unscorable:
+    """An entry whose predictions cannot be scored on the public split as it is now."""
+
+    submission: int
     team: str
-    # Rank and score.
-    before: Place | None
-    after: Place | None
-
-
-@dataclass(frozen=True)
-class Rescoring:
-    task: int
-    # The keys of the references that it corrects.
-    corrected: list[str]
-    done: int
-    total: int
-    # Submissions that keep their old scores, having never seen some of the rows.
-    left_out: list[int]
-    moves: dict[Split, list[Move]]
-    # Applying names it, so that no correction is applied unseen.
-    digest: str
+    why: str
+    can_run_again: bool
 
 
 def start_rescoring(
-    portal: Portal, actor: Actor, number: int, references: Mapping[str, Sequence[str]]
+    portal: Portal, actor: Actor, number: int, references: Mapping[str, Sequence[str]], phase: str = ""
 ) -> None:
-    """`references` holds the right ones by key, and is empty after an import has corrected them."""
+    """`references` holds the right ones by key, and adds to those proposed. Empty, all is scored afresh."""
     with organizing(portal, actor, "rescoring started", f"task {number}: {', '.join(references)}") as action:
-        session, task = action.session, portal.task(number)
-        # A proposal can be built up one correction at a time.
-        corrections = dict(
-            proposed_corrections(session, number) or portal.challenge.corrections.get(number, {})
-        )
-        items = {i.key: i for split in HIDDEN_SPLITS for i in portal.challenge.imported(number, split)}
         for key, given in references.items():
-            if key not in items or task.is_generation:
-                raise InputError(
-                    f"No hidden question has the key {key[:80]!r}. A predictions file lists the keys."
-                )
-            right = [text.strip() for text in given if text.strip()]
-            options = items[key].inputs.get("options")
-            if not right or (task.kind == "choices" and options and not set(right) <= set(options)):
-                raise InputError(
-                    f"{key} needs " + (f"one of {', '.join(options)}." if options else "a reference.")
-                )
-            corrections[key] = [items[key].references, right]
-        set_edit(session, f"rescoring/{number}", corrections)
-        session.execute(delete(Rescore).where(Rescore.task == number))
-        _add_lacking(session, number)
+            propose(portal, action.session, number, key, given, phase)
+        proposed = proposed_challenge(portal, action.session, portal.task(number).number)
+        for test_set in proposed.test_sets(number):
+            draft(portal, action.session, test_set, afresh=not references)
+        if not pending_editions(portal, action.session, number):
+            # A correction may also take back the only one that was proposed.
+            _drop_proposal(action.session, number)
     portal.output_stored.send()
 
 
-def proposed_corrections(session: Session, task: int) -> Corrections:
-    return dict(edited(session, f"rescoring/{task}", {}))
+def pending_editions(portal: Portal, session: Session, task: int) -> list[Edition]:
+    """Those that applying would put on the boards."""
+    found = (find_edition(session, place, NEXT) for place in portal.challenge.stored(task))
+    return [edition for edition in found if edition and edition.state != EditionState.SHOWN]
 
 
-def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
-    actor.require_organizer()
-    task = portal.task(number)
-    with portal.database.reading() as session:
-        if (proposed := edited(session, f"rescoring/{number}")) is None:
-            return None
-        applied = portal.challenge.corrections.get(number, {})
-        corrected = [key for key in proposed if proposed[key] != applied.get(key)]
-        values = (Rescore.results[split]["scores"][task.rank_by].as_float() for split in HIDDEN_SPLITS)
-        query = select(Run.submission_id, Rescore.is_done, *values).select_from(Rescore).join(Run)
-        rows = session.execute(query.where(Rescore.task == number)).all()
-        done = [row for row in rows if row.is_done]
-        new = {
-            split: {r[0]: r[at] for r in done if r[at] is not None}
-            for at, split in enumerate(HIDDEN_SPLITS, 2)
-        }
-        moves = _moves(portal, session, task, new) if len(done) == len(rows) else {}
-    left_out = [row[0] for row in done if row[0] not in new[Split.PUBLIC]]
-    return Rescoring(number, corrected, len(done), len(rows), left_out, moves, _digest(proposed))
+def has_changed_files(portal: Portal, session: Session, task: int) -> bool:
+    found = (find_edition(session, place, LIVE) for place in portal.challenge.stored(task))
+    return any(edition and edition.state == EditionState.COMING for edition in found)
 
 
-def include_new_scores(session: Session, task: int) -> None:
-    if edited(session, f"rescoring/{task}") is not None:
-        _add_lacking(session, task)
+def progress_of(portal: Portal, session: Session, editions: Sequence[Edition]) -> tuple[int, int]:
+    """The runs that have been scored on all of these, and those that must be."""
+    every: set[int] = set()
+    lacking: set[int] = set()
+    for edition in editions:
+        every.update(session.scalars(runs := runs_for(portal.challenge, edition)))
+        lacking.update(session.scalars(runs.where(lacks_score_on(edition))))
+    return len(every - lacking), len(every)
+
+
+def digest_of(editions: Sequence[Edition]) -> str:
+    return hashlib.sha256(json.dumps([edition.tag for edition in editions]).encode()).hexdigest()[:16]
 
 
 def apply_rescoring(portal: Portal, actor: Actor, number: int, *, seen: str) -> None:
     with organizing(portal, actor, "rescoring applied") as action:
         session = action.session
-        rows = session.scalars(select(Rescore).where(Rescore.task == number)).all()
-        if (proposed := edited(session, f"rescoring/{number}")) is None or _digest(proposed) != seen:
+        if (
+            not (editions := pending_editions(portal, session, portal.task(number).number))
+            or digest_of(editions) != seen
+        ):
             raise InputError("The corrections have changed since your preview. Look at them again.")
-        if not all(row.is_done for row in rows):
+        done, total = progress_of(portal, session, editions)
+        if done < total:
             raise InputError("Some entries are still being scored again. Look at the rank changes once more.")
-        scored = _scored_runs(session, number)
-        for row in rows:
-            if row.results and row.run_id in scored:
-                store_results(session, session.get_one(Run, row.run_id), row.results)
-        set_edit(session, f"corrections/{number}", proposed)
-        _drop(session, number)
-        action.detail = f"task {number}, {len(rows)} entries; corrected: {json.dumps(list(proposed))}"
-        session.flush()
-        portal.challenge = portal.challenge.corrected(number, proposed)
+        keys = [one.key for one in stored_corrections(session, number, is_applied=False)]
+        action.detail = f"task {number}, {total} entries; corrected: {json.dumps(keys)}"
+        portal.change_challenge(proposed_challenge(portal, session, number))
+        session.execute(update(CorrectedReference).filter_by(task=number).values(is_applied=True))
+        for edition in editions:
+            others = update(Edition).filter_by(**edition.place._asdict()).where(Edition.id != edition.id)
+            session.execute(others.values(state=EditionState.PAST))
+            edition.state = EditionState.SHOWN
+
+
+def apply_when_done(portal: Portal, actor: Actor) -> None:
+    """For the demo, whose metrics change with the vision extra, and which has nobody to approve that."""
+    for number in (task.number for task in portal.challenge.ready_tasks):
+        with portal.database.reading() as session:
+            editions = pending_editions(portal, session, number)
+            if {edition.state for edition in editions} != {EditionState.COMING}:
+                continue
+            done, total = progress_of(portal, session, editions)
+        if done == total:
+            apply_rescoring(portal, actor, number, seen=digest_of(editions))
 
 
 def discard_rescoring(portal: Portal, actor: Actor, number: int) -> None:
+    """What the challenge's files have changed stays until they are changed back."""
     with organizing(portal, actor, "rescoring discarded", f"task {number}") as action:
-        _drop(action.session, number)
+        _drop_proposal(action.session, number)
 
 
-def restart_rescorings(portal: Portal) -> None:
-    """At start-up, since an import may have changed what they were computed on."""
-    with portal.database.transaction() as session:
-        session.execute(update(Rescore).values(is_done=False))
-
-
-def _digest(corrections: Corrections) -> str:
-    return hashlib.sha256(json.dumps(corrections).encode()).hexdigest()[:16]
-
-
-def _drop(session: Session, task: int) -> None:
-    session.execute(delete(Rescore).where(Rescore.task == task))
-    set_edit(session, f"rescoring/{task}", None)
-
-
-def _scored_runs(session: Session, task: int) -> set[int | None]:
-    return set(
-        session.scalars(select(Score.run_id).join(Submission).where(Submission.task == task).distinct())
-    )
-
-
-def _add_lacking(session: Session, task: int) -> None:
-    known = set(session.scalars(select(Rescore.run_id)))
-    session.add_all(Rescore(run_id=run, task=task) for run in _scored_runs(session, task) - known)
-
-
-def _moves(
-    portal: Portal, session: Session, task: Task, new: Mapping[Split, Mapping[int, float]]
-) -> dict[Split, list[Move]]:
-    names = {team.id: team.name for team in session.scalars(select(Team).where(~Team.is_baseline))}
-    before = [e._replace(is_current=True) for e in public_entries(portal, session, task) if e.team in names]
-    after = [
-        e._replace(value=new[Split.PUBLIC][e.submission]) for e in before if e.submission in new[Split.PUBLIC]
-    ]
-
-    def places(split: Split, entries: list[Entry], values: Mapping[int, float]) -> dict[int, Place]:
-        counted = values.keys() & choose_finals(portal, task, entries) if split == Split.PRIVATE else values
-        losses = sorted(
-            (task.sign * round(values[e.submission], DECIMALS), e.team)
-            for e in entries
-            if e.submission in counted
+def unscorable_entries(portal: Portal, session: Session, task: int) -> list[Unscorable]:
+    found = []
+    for place in (place for place in portal.challenge.stored(task) if place.split == Split.PUBLIC):
+        if not (edition := find_edition(session, place, NEXT)):
+            continue
+        query = (
+            select(Submission.id, Team.name, func.max(Score.problem), Submission.source == Origin.REPO)
+            .join_from(Score, Run)
+            .join(Submission)
+            .join(Team)
+            .where(Score.edition_id == edition.id, Score.problem != "", is_scored_on(portal.challenge, place))
+            .where(~Submission.is_withdrawn, Team.disqualified_for == "")
+            .where(Submission.id.not_in(submissions_scored_on(edition)))
         )
-        best = {team: loss for loss, team in reversed(losses)}
-        order = sorted(best.values())
-        return {team: (order.index(loss) + 1, task.sign * loss + 0) for team, loss in best.items()}
+        found += [Unscorable(*row) for row in session.execute(query.group_by(Submission.id))]
+    return found
 
-    moves = {}
-    for split in HIDDEN_SPLITS:
-        stored = session.execute(
-            select(Score.submission_id, Score.value).filter_by(split=split, metric=task.rank_by)
-        )
-        old, now = places(split, before, {row[0]: row[1] for row in stored}), places(split, after, new[split])
-        if teams := sorted(old.keys() | now.keys(), key=lambda team: now.get(team, (len(now) + 1,))[0]):
-            moves[split] = [Move(names[team], old.get(team), now.get(team)) for team in teams]
-    return moves
+
+def rerun_unscorable(portal: Portal, actor: Actor, number: int) -> str:
+    """Returns what was done."""
+    with organizing(portal, actor, "outdated entries rerun") as action:
+        found = unscorable_entries(portal, action.session, portal.task(number).number)
+        entries = [action.session.get_one(Submission, one.submission) for one in found if one.can_run_again]
+        idle = [entry for entry in entries if all(run.state in ENDED for run in entry.runs)]
+        for entry in idle:
+            add_free_run(portal, entry)
+        action.detail = f"Task {number}: {len(idle)} entries are queued, at no cost to their teams."
+        if files := [str(one.submission) for one in found if not one.can_run_again]:
+            action.detail += f" Uploaded runs cannot be rerun: submissions {', '.join(files)}."
+    return action.detail
+
+
+def _drop_proposal(session: Session, task: int) -> None:
+    session.execute(delete(CorrectedReference).filter_by(task=task, is_applied=False))
+    for edition in session.scalars(select(Edition).filter_by(task=task, state=EditionState.DRAFT)).all():
+        drop_draft(session, edition)

@@ -7,33 +7,40 @@ from concurrent.futures import wait
 from itertools import takewhile
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from evaluator.challenge.folder import Corrections
+from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, Failure, Reason
-from evaluator.items import Split
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
 from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
-from portal.scoring.rescoring import include_new_scores, proposed_corrections
-from portal.scoring.scores import as_results, store_results
-from portal.store.files import neighbours_key, statistics_key
-from portal.store.tables import Rescore, Run, State, Submission
-from portal.submissions.outputs import StoredOutput, stored_output
-from portal.submissions.states import clear_failure, fail_or_retry, is_due
+from portal.scoring.corrections import proposed_challenge
+from portal.scoring.editions import SAW_OTHER_ROWS, lacks_score_on, runs_for, store_score
+from portal.store.editions import LIVE, NEXT, find_edition
+from portal.store.files import neighbours_key, output_key, statistics_key
+from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, State, Submission
+from portal.submissions.outputs import stored_output
+from portal.submissions.states import Event, advance, fail_or_retry, is_due
 
+_BATCH = 200
 _logger = logging.getLogger(__name__)
 
 
 class ScoringStep:
-    """Images have a step and a process of their own, so that they never hold up a text's score."""
+    """Slow metrics have a step and a process of their own, so that they never hold up the others."""
 
-    def __init__(self, portal: Portal, *, images: Scorer | None = None) -> None:
-        self._portal, self._images = portal, images
-        of_images = Submission.task.in_([t.number for t in portal.challenge.config.tasks if t.is_generation])
-        self._is_mine = of_images if images else ~of_images
+    def __init__(self, portal: Portal, *, slow: Scorer | None = None) -> None:
+        self._portal, self._slow = portal, slow
+        of_slow = [task.number for task in portal.challenge.config.tasks if task.is_slow_to_score]
+        self._is_mine = Submission.task.in_(of_slow) if slow else Submission.task.not_in(of_slow)
+        self._tasks = [
+            task.number for task in portal.challenge.ready_tasks if task.is_slow_to_score == bool(slow)
+        ]
+        # New runs are scored on these anyway, so they need not be searched again.
+        self._caught_up: set[int] = set()
         self._lock = threading.Lock()
         self.stop, self._again = threading.Event(), threading.Event()
 
@@ -48,92 +55,149 @@ class ScoringStep:
             finally:
                 self._lock.release()
 
+    def _due(self) -> list[int]:
+        waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due(self._portal))
+        with self._portal.database.reading() as session:
+            return list(session.scalars(waiting.where(self._is_mine).order_by(Run.id)))
+
     def _score_due(self) -> bool:
-        portal = self._portal
-        waiting = (
-            select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due(portal), self._is_mine)
-        )
-        with portal.database.reading() as session:
-            run_ids = session.scalars(waiting.order_by(Run.id)).all()
+        run_ids, backups = self._due(), self._portal.backups
         # A score is shown only once its predictions are in the storage, so a restart can make it again.
-        if not run_ids or (portal.backups and not self._is_copied(portal.backups)):
+        if not run_ids or (backups and not self._is_backed_up(backups)):
             return False
-        for run_id in takewhile(lambda _: not self.stop.is_set(), run_ids):
-            self._score(run_id)
-        return True
+        return sum(map(self._score, takewhile(lambda _: not self.stop.is_set(), run_ids))) > 0
 
-    def _is_copied(self, backups: BackupSchedule) -> bool:
-        copied = backups.request(urgent=False)
-        while not self.stop.is_set() and wait([copied], timeout=0.5).not_done:
+    def _is_backed_up(self, backups: BackupSchedule) -> bool:
+        saved = backups.request(urgent=False)
+        while not self.stop.is_set() and wait([saved], timeout=0.5).not_done:
             pass
-        return copied.done() and not copied.exception()
+        return saved.done() and not saved.exception()
 
-    def _score(self, run_id: int) -> None:
-        portal, started = self._portal, time.monotonic()
+    def _score(self, run_id: int) -> bool:
+        """False if the run has to wait, since a correction was applied meanwhile."""
+        portal, challenge, started = self._portal, self._portal.challenge, time.monotonic()
         try:
             with portal.database.reading() as session:
-                output = stored_output(portal, session.get_one(Run, run_id))
-            found = self._assess(output, portal.challenge.corrections.get(output.task, {}))
-            if self._images:
-                pairs = self._images.call(find_neighbours, output.task, output.keys, output.path)
+                editions = _live_editions(challenge, session, run := session.get_one(Run, run_id))
+            if not _are_of(challenge, editions):
+                return False
+            found = self._assess(challenge, run, editions)
+            if challenge.config.task(editions[0].task).task_kind.writes_images:
+                output = portal.files.path(output_key(run_id))
+                pairs = self._scorer.call(find_neighbours, editions[0].task, output)
                 portal.files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
         except Failed as error:
             failure = error.failure
         except Exception as error:
             if self.stop.is_set():
-                return
+                return False
             _logger.exception("Run %d could not be scored.", run_id)
             failure = Failure(reason=Reason.PLATFORM_ERROR, detail=repr(error))
         else:
-            self._store(output, found, round(time.monotonic() - started, 3))
-            return
+            self._store(run_id, editions, found, round(time.monotonic() - started, 3))
+            return True
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.SCORING:
-                fail_or_retry(portal, run, failure, retry_as=State.SCORING)
-
-    def _rescore_next(self) -> bool:
-        portal = self._portal
-        waiting = select(Rescore, Run).join(Run).join(Submission).where(~Rescore.is_done, self._is_mine)
-        with portal.database.reading() as session:
-            if not (found := session.execute(waiting.limit(1)).first()):
-                return False
-            rescore, output = found[0].id, stored_output(portal, found[1])
-            corrections = proposed_corrections(session, output.task)
-        try:
-            results = as_results(self._assess(output, corrections))
-        except Exception as error:
-            if self.stop.is_set():
-                return False
-            _logger.warning("Run %d cannot be scored again: %s", output.run, error)
-            results = {}
-        with portal.database.transaction() as session:
-            if row := session.get(Rescore, rescore):
-                row.results, row.is_done = results, True
+                fail_or_retry(portal, run, failure)
         return True
 
-    def _assess(self, output: StoredOutput, corrections: Corrections) -> dict[Split, Assessment]:
-        scorer = self._images or self._portal.scorer
-        found = scorer.call(assess, output.task, output.keys, output.path, corrections)
-        if Split.PUBLIC not in found:
-            raise Failed(Reason.PLATFORM_ERROR, "The public split was replaced after this run began.")
-        for one in found.values():
-            self._portal.files.put(statistics_key(output.run, one.references_checksum), one.statistics)
-        return found
-
-    def _store(self, output: StoredOutput, found: dict[Split, Assessment], seconds: float) -> None:
+    def _store(
+        self, run_id: int, editions: list[Edition], found: list[Assessment | str], seconds: float
+    ) -> None:
         portal = self._portal
         with portal.database.transaction() as session:
-            run = session.get_one(Run, output.run)
-            # If a reference was corrected meanwhile, the run waits to be scored once more.
-            if run.state != State.SCORING or any(
-                one.references_checksum != portal.challenge.checksum(output.task, split)
-                for split, one in found.items()
-            ):
+            run = session.get_one(Run, run_id)
+            live = [edition.id for edition in _live_editions(portal.challenge, session, run)]
+            if run.state != State.SCORING or live != [edition.id for edition in editions]:
                 return
-            store_results(session, run, as_results(found))
-            include_new_scores(session, output.task)
-            clear_failure(run)
-            run.state, run.finished_at = State.SCORED, portal.now()
-            run.predictions_checksum = found[Split.PUBLIC].predictions_checksum
-            run.record = run.record | {"seconds": run.record.get("seconds", {}) | {Stage.SCORE: seconds}}
-        portal.results_changed.send()
+            if not isinstance(found[0], str):
+                for edition, one in zip(editions, found, strict=True):
+                    store_score(session, edition, run.id, one)
+                advance(run, Event.SCORE)
+                run.finished_at = portal.now()
+                run.predictions_checksum = (
+                    None if run.purpose == Purpose.PRIVATE else found[0].predictions_checksum
+                )
+                run.record = run.record | {"seconds": run.record.get("seconds", {}) | {Stage.SCORE: seconds}}
+                portal.database.after_commit(portal.results_changed.send)
+            elif run.submission.source == Origin.REPO:
+                advance(run, Event.OUTDATE)
+                portal.database.after_commit(portal.run_queued.send)
+            else:
+                why = "The split was replaced after this run began."
+                fail_or_retry(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail=why))
+
+    def _rescore_next(self) -> bool:
+        """Some of the runs that an edition lacks. A new submission does not wait for them."""
+        portal = self._portal
+        with portal.database.reading() as session:
+            if not (lacking := self._next_lacking(session)):
+                return False
+            edition, runs = lacking
+            is_draft = edition.state == EditionState.DRAFT
+            challenge = proposed_challenge(portal, session, edition.task) if is_draft else portal.challenge
+        if not _are_of(challenge, [edition]):
+            return False
+        for run in runs:
+            try:
+                (found,) = self._assess(challenge, run, [edition])
+            except Exception as error:
+                if self.stop.is_set():
+                    return False
+                _logger.warning("Run %d cannot be scored again: %r", run.id, error)
+                found = (
+                    str(error)
+                    if isinstance(error, Failed)
+                    else "Scoring it failed. The portal's log has the cause."
+                )
+            with portal.database.transaction() as session:
+                if not (now := session.get(Edition, edition.id)) or now.state == EditionState.PAST:
+                    break
+                store_score(session, edition, run.id, found)
+            if now.state == EditionState.SHOWN:
+                portal.results_changed.send()
+            if self.stop.is_set() or self._due():
+                break
+        return True
+
+    def _next_lacking(self, session: Session) -> tuple[Edition, list[Run]] | None:
+        challenge = self._portal.challenge
+        places = [place for task in self._tasks for place in challenge.stored(task)]
+        unfinished = Edition.state != EditionState.PAST, Edition.id.not_in(self._caught_up)
+        for edition in session.scalars(select(Edition).where(*unfinished)).all():
+            is_live = edition == find_edition(session, edition.place, LIVE)
+            if edition.place in places and (is_live or edition == find_edition(session, edition.place, NEXT)):
+                lacking = runs_for(challenge, edition).where(lacks_score_on(edition)).limit(_BATCH)
+                if runs := list(session.scalars(select(Run).where(Run.id.in_(lacking)))):
+                    return edition, runs
+            if edition.state != EditionState.DRAFT:
+                self._caught_up.add(edition.id)
+        return None
+
+    def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | str]:
+        places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
+        found = self._scorer.call(assess, places, stored_output(self._portal, run), corrections)
+        for edition in (edition for edition in editions if edition.place in found):
+            self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)
+        return [found.get(place, SAW_OTHER_ROWS) for place in places]
+
+    @property
+    def _scorer(self) -> Scorer:
+        return self._slow or self._portal.scorer
+
+
+def _live_editions(challenge: Challenge, session: Session, run: Run) -> list[Edition]:
+    """The one that the run is for comes first."""
+    entry = run.submission
+    places = [
+        one.id
+        for one in challenge.test_sets(entry.task, entry.phase)
+        if run.purpose in (one.id.split, Purpose.BOTH)
+    ]
+    if not (editions := [found for place in places if (found := find_edition(session, place, LIVE))]):
+        raise Failed(Reason.PLATFORM_ERROR, "The split has been removed.")
+    return editions
+
+
+def _are_of(challenge: Challenge, editions: list[Edition]) -> bool:
+    return all(challenge.test_set(one.place).fingerprint == one.fingerprint for one in editions)

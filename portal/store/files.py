@@ -1,4 +1,4 @@
-"""Files by key: outputs, logs and index maps."""
+"""Files by key: outputs, logs and statistics."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -64,13 +64,19 @@ def upload_key(run: int) -> str:
     return f"runs/{run}/upload"
 
 
-def index_key(checksum: str) -> str:
-    return f"indexes/{checksum}.json"
+def asked_key(checksum: str) -> str:
+    """The key and the digest of each row of a run's inputs."""
+    return f"asked/{checksum}.json"
+
+
+def cases_key(fingerprint: str) -> str:
+    """The key and the case of each row of a test set, in the order of its statistics."""
+    return f"test-sets/{fingerprint[:32]}.json"
 
 
 def neighbours_key(run: int) -> str:
     return f"runs/{run}/neighbours.json"
 
 
-def statistics_key(run: int, references_checksum: str) -> str:
-    return f"runs/{run}/statistics-{references_checksum[:16]}.npz"
+def statistics_key(run: int, edition_tag: str) -> str:
+    return f"runs/{run}/statistics-{edition_tag}.npz"

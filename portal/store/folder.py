@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evaluator.errors import InputError
+from portal.store.extent import Extent
 
 DATABASE, FILES = "portal.sqlite", "files"
 
@@ -14,4 +15,15 @@ def data_folder(challenge: Path, chosen: Path | None = None) -> Path:
 def existing_data_folder(challenge: Path, chosen: Path | None = None) -> Path:
     if not ((data := data_folder(challenge, chosen)) / DATABASE).exists():
         raise InputError(f"{data} holds no portal's data. Name its folder with --data-dir.")
+    require_its_database(data)
     return data
+
+
+def require_its_database(data: Path) -> None:
+    """Or a challenge that has lost it would silently begin again."""
+    is_lost = not (data / DATABASE).exists() or Extent.of(data / DATABASE) == Extent()
+    if is_lost and any(data.glob(f"{FILES}/runs/*")):
+        raise InputError(
+            f"{data / DATABASE} is gone or empty, though {data} has the files of runs. Move the folder away, "
+            "then restore a backup or begin again."
+        )

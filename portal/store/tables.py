@@ -8,6 +8,9 @@ from uuid import uuid4
 from sqlalchemy import JSON, DateTime, Dialect, ForeignKey, MetaData, String, TypeDecorator, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from evaluator.challenge.test_sets import SplitId
+from evaluator.items import Split
+
 
 class Instant(TypeDecorator[datetime]):
     """Stored in UTC, since SQLite drops the zone."""
@@ -41,6 +44,25 @@ class State(StrEnum):
 
 
 ENDED = (State.SCORED, State.FAILED)
+
+
+class Purpose(StrEnum):
+    """Which hidden rows a run answers."""
+
+    PUBLIC = "public"
+    PRIVATE = "private"
+    # A run file, or a script where the task's `private_run` is "with_public".
+    BOTH = "both"
+
+
+class EditionState(StrEnum):
+    # What the board ranks.
+    SHOWN = "shown"
+    # The challenge's files have changed. New runs are scored on it, and the rest wait for an organizer.
+    COMING = "coming"
+    # An organizer's preview, which nobody else sees.
+    DRAFT = "draft"
+    PAST = "past"
 
 
 class PaidBy(StrEnum):
@@ -145,6 +167,8 @@ class Submission(Stored):
     is_withdrawn: Mapped[bool] = mapped_column(default=False)
     # Withdrawn by an organizer, so that the team cannot restore it.
     is_barred: Mapped[bool] = mapped_column(default=False)
+    # Whether runners keep its commit for a final run.
+    is_kept: Mapped[bool] = mapped_column(default=True)
 
     team: Mapped[Team] = relationship()
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
@@ -157,6 +181,7 @@ class Run(Stored):
     id: Mapped[int] = mapped_column(primary_key=True)
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
     created_at: Mapped[datetime]
+    purpose: Mapped[str] = mapped_column(default=Purpose.PUBLIC, index=True)
     state: Mapped[str] = mapped_column(index=True)
     stage: Mapped[str]
     paid_by: Mapped[str] = mapped_column(default=PaidBy.QUOTA)
@@ -187,52 +212,101 @@ class Run(Stored):
     submission: Mapped[Submission] = relationship(back_populates="runs")
 
 
+class Edition(Stored):
+    """A test set as it was when scores were measured against it. Only its state ever changes."""
+
+    __tablename__ = "editions"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    task: Mapped[int]
+    split: Mapped[str]
+    phase: Mapped[str]
+    state: Mapped[str]
+    fingerprint: Mapped[str]
+    # Names its files. A database that is restored gives the same id out again.
+    tag: Mapped[str] = mapped_column(default=lambda: uuid4().hex[:16])
+    rank_by: Mapped[str]
+    # By name: the id, version, title and direction.
+    metrics: Mapped[dict[str, Any]]
+    encoder: Mapped[str]
+    size: Mapped[int]
+    case_noun: Mapped[str]
+
+    @property
+    def place(self) -> SplitId:
+        return SplitId(self.task, Split(self.split), self.phase)
+
+    @property
+    def direction(self) -> str:
+        return str(self.metrics[self.rank_by]["direction"])
+
+
 class Score(Stored):
     __tablename__ = "scores"
-
-    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
-    split: Mapped[str] = mapped_column(primary_key=True)
-    metric: Mapped[str] = mapped_column(primary_key=True)
-    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
-    value: Mapped[float]
-    # Dimension, then group, then value.
+    edition_id: Mapped[int] = mapped_column(ForeignKey("editions.id"), primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), primary_key=True, index=True)
+    by_metric: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Metric, then dimension, then group.
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    references_checksum: Mapped[str]
+    # Why the run has no score on this edition.
+    problem: Mapped[str] = mapped_column(default="")
 
 
-class Rescore(Stored):
-    """A run's scores as they would be, until an organizer applies them."""
-
-    __tablename__ = "rescores"
-    __table_args__ = ({"sqlite_autoincrement": True},)
-
+class CorrectedReference(Stored):
+    __tablename__ = "corrections"
     id: Mapped[int] = mapped_column(primary_key=True)
-    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), unique=True)
     task: Mapped[int]
-    is_done: Mapped[bool] = mapped_column(default=False)
-    # By split: the references' checksum, and the scores. Empty if the run cannot be scored again.
-    results: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    is_applied: Mapped[bool] = mapped_column(default=False)
+    key: Mapped[str]
+    picture: Mapped[str]
+    asked: Mapped[str]
+    was: Mapped[list[str]]
+    references: Mapped[list[str]]
+
+
+class ReportedResult(Stored):
+    """From a paper."""
+
+    __tablename__ = "reported_results"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    task: Mapped[int]
+    team: Mapped[str]
+    label: Mapped[str]
+    method: Mapped[str]
+    scores: Mapped[dict[str, Any]]
+    by_group: Mapped[dict[str, Any]]
 
 
 class Release(Stored):
     """Triggers refuse any change."""
 
     __tablename__ = "releases"
-
     task: Mapped[int] = mapped_column(primary_key=True)
     number: Mapped[int] = mapped_column(primary_key=True)
     created_at: Mapped[datetime]
     reason: Mapped[str]
     board: Mapped[dict[str, Any]]
+    # What its comparisons, report and export need beside the board.
+    details: Mapped[dict[str, Any]]
 
 
-class Edit(Stored):
-    """What organizers have set in the Admin tab."""
+class RuleEdit(Stored):
+    """A part of `challenge.toml` that organizers have overridden, in the form that the file has."""
 
-    __tablename__ = "edits"
-
-    key: Mapped[str] = mapped_column(primary_key=True)
+    __tablename__ = "rule_edits"
+    part: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Any] = mapped_column(JSON)
+
+
+class PortalState(Stored):
+    """It has one row, whose id is 1."""
+
+    __tablename__ = "portal_state"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    announcement: Mapped[str]
+    is_paused: Mapped[bool]
+    # It lags behind the tables until the steps that need the challenge have been taken.
+    format: Mapped[int]
 
 
 class AuditEntry(Stored):

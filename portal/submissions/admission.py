@@ -14,11 +14,9 @@ from portal.accounts.registration import WhyRefused, require_registered
 from portal.accounts.teams import checked_name, team_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, Submission, Team
-from portal.submissions.phases import open_phase
+from portal.submissions.phases import baseline_phase, current_or_next, open_phase
 from portal.submissions.quotas import Usage, payer, usage
 
-# Baselines belong to no phase, and count in every ranking.
-NO_PHASE = ""
 BARRED = "The organizers have withdrawn this entry, so only they can restore it."
 
 
@@ -45,11 +43,21 @@ class Arrival:
     def entrant(self, session: Session) -> tuple[Team, str]:
         """The team and the phase."""
         if self.baseline:
-            return baseline_team(session, checked_name(self.baseline)), NO_PHASE
+            return baseline_team(session, checked_name(self.baseline)), self.phase(session)
         require_registered(self.portal, session, self.actor)
         if (team := team_of(session, self.actor)).disqualified_for:
             raise NotAllowed(f"Your team is disqualified: {team.disqualified_for}")
-        return team, open_phase(self.portal, team, self.at).name
+        return team, self.phase(session)
+
+    def phase(self, session: Session) -> str:
+        challenge = self.portal.challenge
+        if self.baseline:
+            phase = current_or_next(challenge.config.phases, self.at) or challenge.config.phases[-1]
+        else:
+            phase = open_phase(self.portal, team_of(session, self.actor), self.at)
+        if challenge.lacks(self.portal.task(self.task).number, phase.name):
+            raise InputError(f"Task {self.task} is not open in the phase {phase.name} yet.")
+        return baseline_phase(challenge, self.task, phase.name) if self.baseline else phase.name
 
     def submission(self, session: Session, **facts: object) -> Submission:
         """Not yet stored."""

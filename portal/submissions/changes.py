@@ -11,10 +11,13 @@ from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line
 from portal.context import Portal
-from portal.store.tables import ENDED, PaidBy, Release, State, Submission
+from portal.store.tables import ENDED, PaidBy, Purpose, Release, Run, State, Submission
 from portal.submissions.admission import BARRED
-from portal.submissions.phases import counting_phases
+from portal.submissions.rounds import Round, round_with
 from portal.submissions.states import fail
+from portal.submissions.visibility import visible_runs
+
+NO_SUCH_SUBMISSION = "Your team has no such submission."
 
 
 class Change(BaseModel):
@@ -32,14 +35,14 @@ def accessible(session: Session, actor: Actor, submission: int) -> Submission:
     actor.require_user()
     entry = session.get(Submission, submission)
     if entry is None or not (actor.is_organizer or entry.team_id == actor.team_id):
-        raise NotAllowed("Your team has no such submission.")
+        raise NotAllowed(NO_SUCH_SUBMISSION)
     return entry
 
 
 def cancel(portal: Portal, actor: Actor, submission: int) -> None:
     """The runner learns of it at its next heartbeat, and kills the job."""
     with _changing(portal, actor, submission, "run cancelled") as (_, entry):
-        run, is_own = entry.runs[-1], entry.team_id == actor.team_id
+        run, is_own = visible_runs(actor, entry)[-1], entry.team_id == actor.team_id
         if run.state in ENDED or (run.state == State.SCORING and not actor.is_organizer):
             raise InputError("This run has ended or is being scored, so it cannot be cancelled.")
         if is_own and run.paid_by == PaidBy.ORGANIZERS and not actor.is_organizer:
@@ -54,23 +57,19 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")
-        is_released = session.scalar(select(Release.number).where(Release.task == entry.task).limit(1))
-        counts = entry.phase in counting_phases(portal)
-        if wanted.keys() & {"is_final", "is_withdrawn"} and is_released and counts and not actor.is_organizer:
-            raise InputError(
-                "The results are released, so only the organizers can change which entries count."
-            )
+        if (own_round := round_with(portal.challenge, task, entry.phase)) and not actor.is_organizer:
+            _require_open_choice(portal, session, entry, own_round, change)
         if change.is_withdrawn is not None:
             if entry.is_barred and not actor.is_organizer:
                 raise NotAllowed(BARRED)
             entry.is_barred = change.is_withdrawn and actor.is_organizer
         if change.is_final and not entry.is_final:
-            if entry.is_withdrawn or not counts or all(run.state == State.FAILED for run in entry.runs):
+            if entry.is_withdrawn or not own_round or all(run.state == State.FAILED for run in entry.runs):
                 raise InputError(
                     "A final entry cannot be withdrawn, failed, or from a phase that does not count."
                 )
             own = select(Submission).filter_by(team_id=entry.team_id, task=entry.task, is_final=True)
-            chosen = session.scalars(own).all()
+            chosen = session.scalars(own.where(Submission.phase.in_(own_round.names))).all()
             if task.final_entries == 1:
                 for other in chosen:
                     other.is_final = False
@@ -81,6 +80,26 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         for name, value in wanted.items():
             setattr(entry, name, value)
         entry.is_final = entry.is_final and not entry.is_withdrawn
+
+
+def _require_open_choice(
+    portal: Portal, session: Session, entry: Submission, own_round: Round, change: Change
+) -> None:
+    released = select(Release.board["phase"].as_string()).where(Release.task == entry.task)
+    if change.is_final is None and change.is_withdrawn is None:
+        return
+    if own_round.place.phase in session.scalars(released).all():
+        raise InputError("The results are released, so only the organizers can change which entries count.")
+    # Each change could cost another final run. A team can still step back.
+    if (
+        change.is_final is not None or not change.is_withdrawn
+    ) and own_round.task.private_run == "after_close":
+        own = select(Run.id).join(Submission).filter_by(team_id=entry.team_id, task=entry.task)
+        begun = session.scalar(
+            own.where(Run.purpose == Purpose.PRIVATE, Submission.phase.in_(own_round.names))
+        )
+        if begun and own_round.may_run_private(session, portal.now()):
+            raise InputError("Submissions have closed, so only the organizers can change your final entries.")
 
 
 @contextmanager

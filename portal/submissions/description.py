@@ -5,30 +5,44 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from evaluator.challenge.config import Config
+from evaluator.challenge.config import Config, Task
 from evaluator.challenge.sample import pack_sample
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.accounts.registration import require_registered
 from portal.context import Portal
+from portal.submissions.phases import current_or_next
 
 
 class Description(BaseModel):
     config: Config
     # By the number of each task that is open.
     hidden_rows: dict[int, int]
+    # The most that one run of a script has to answer.
+    rows_a_run: dict[int, int]
     # Whom a gated repo must grant access to. None if the portal reads ungated repos alone.
     hub_account: str | None
 
 
 def describe(portal: Portal) -> Description:
     challenge = portal.challenge
+    sizes = {task.number: hidden_sizes(portal, task) for task in challenge.ready_tasks}
     return Description(
         # The seed would tell which images of a published data set are in which split.
         config=challenge.config.model_copy(update={"seed": 0}),
-        hidden_rows={task.number: len(challenge.hidden_items(task.number)) for task in challenge.ready_tasks},
+        hidden_rows={number: sum(own.values()) for number, own in sizes.items()},
+        rows_a_run={
+            task.number: task.rows_a_run(sizes[task.number].values()) for task in challenge.ready_tasks
+        },
         hub_account=portal.hub.account,
     )
+
+
+def hidden_sizes(portal: Portal, task: Task) -> dict[Split, int]:
+    """In the phase that is open, or else the next or the last."""
+    phases = portal.challenge.config.phases
+    phase = current_or_next(phases, portal.now()) or phases[-1]
+    return {one.id.split: len(one.items) for one in portal.challenge.test_sets(task.number, phase.name)}
 
 
 def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
@@ -37,7 +51,7 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
             require_registered(portal, session, actor)
     chosen = portal.task(task, accepting="repo")
     version = hashlib.sha256(
-        f"{portal.challenge.checksum(task, Split.SAMPLE)} {chosen.extra_columns}".encode()
+        repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns)).encode()
     )
     if not (path := portal.database.path.parent / "cache" / f"{task}-{version.hexdigest()}.zip").exists():
         pack_sample(portal.challenge, chosen, path)

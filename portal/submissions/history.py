@@ -1,25 +1,24 @@
 """Submissions as their team, or an organizer, may see them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Select, or_, select
-from sqlalchemy.orm import Session, joinedload, selectinload
+from sqlalchemy.orm import joinedload, selectinload
 
-from evaluator.errors import Failure, Reason
+from evaluator.errors import Failure, NotAllowed, Reason
+from evaluator.items import Split
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.leaderboard.entries import DECIMALS, final_entries
 from portal.store.files import log_key
-from portal.store.tables import ENDED, Run, Score, State, Submission, Team
-from portal.submissions.changes import accessible
+from portal.store.tables import ENDED, Purpose, Run, State, Submission, Team
+from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.flags import flags_of, is_flagged
 from portal.submissions.quotas import costs
 from portal.submissions.turns import waiting_in_turn
-from portal.submissions.visibility import rounded_run_time, visible_scores
+from portal.submissions.visibility import DECIMALS, rounded_run_time, visible_runs, visible_scores
 
 MOST_LISTED = 100
 MOST_FOUND = 50
@@ -28,6 +27,7 @@ MOST_FOUND = 50
 @dataclass(frozen=True)
 class RunView:
     id: int
+    purpose: Purpose
     state: State
     stage: Stage
     queue_position: int | None
@@ -60,6 +60,8 @@ class SubmissionView:
     is_withdrawn: bool
     # Split, then metric.
     scores: dict[str, dict[str, float]]
+    # Whether its public score was measured on rows, references or metrics that have changed since.
+    is_outdated: bool
     # The latest comes last.
     runs: tuple[RunView, ...]
     # For organizers alone.
@@ -70,15 +72,6 @@ def own_submissions(portal: Portal, actor: Actor, *, before: int | None = None) 
     actor.require_user()
     own = select(Submission).where(Submission.team_id == actor.team_id)
     return _views(portal, actor, own.where(Submission.id < before) if before else own)
-
-
-def own_finals(portal: Portal, actor: Actor) -> set[int]:
-    """The entries that would count if results were released now."""
-    actor.require_user()
-    with portal.database.reading() as session:
-        return {
-            n for t in portal.challenge.ready_tasks for n in final_entries(portal, session, t, actor.team_id)
-        }
 
 
 def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[SubmissionView]:
@@ -107,7 +100,9 @@ def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionV
 
 def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> str:
     with portal.database.reading() as session:
-        accessible(session, actor, found.submission_id if (found := session.get(Run, run)) else 0)
+        entry = accessible(session, actor, found.submission_id if (found := session.get(Run, run)) else 0)
+        if found not in visible_runs(actor, entry):
+            raise NotAllowed(NO_SUCH_SUBMISSION)
     if hidden:
         note_reading(portal, actor, "hidden log read", f"run {run}")
     return portal.files.text(log_key(run, hidden=hidden))
@@ -119,7 +114,7 @@ def _views(
     query = query.options(joinedload(Submission.team), selectinload(Submission.runs))
     with portal.database.reading() as session:
         entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
-        scores = _scores(session, actor, entries)
+        scores = visible_scores(portal, session, actor, [entry.id for entry in entries])
         flags = flags_of(session, entries) if actor.is_organizer else {}
         is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
         waiting = waiting_in_turn(session) if is_waiting else []
@@ -139,24 +134,18 @@ def _views(
             label=entry.label,
             is_final=entry.is_final,
             is_withdrawn=entry.is_withdrawn,
-            scores=scores.get(entry.id, {}),
-            runs=tuple(_run_view(actor, run, positions.get(run.id)) for run in entry.runs),
+            scores={
+                split: {metric: round(value, DECIMALS) for metric, value in one.score.by_metric.items()}
+                for split, one in scores.get(entry.id, {}).items()
+            },
+            is_outdated=any(
+                one.is_outdated for split, one in scores.get(entry.id, {}).items() if split == Split.PUBLIC
+            ),
+            runs=tuple(_run_view(actor, run, positions.get(run.id)) for run in visible_runs(actor, entry)),
             flags=tuple(flags.get(entry.id, ())),
         )
         for entry in entries
     ]
-
-
-def _scores(
-    session: Session, actor: Actor, entries: Sequence[Submission]
-) -> dict[int, dict[str, dict[str, float]]]:
-    query = select(Score.submission_id, Score.split, Score.metric, Score.value).where(
-        visible_scores(actor), Score.submission_id.in_([entry.id for entry in entries])
-    )
-    scores: dict[int, dict[str, dict[str, float]]] = {}
-    for submission, split, metric, value in session.execute(query):
-        scores.setdefault(submission, {}).setdefault(split, {})[metric] = round(value, DECIMALS)
-    return scores
 
 
 def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
@@ -172,6 +161,7 @@ def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
         record = record.model_copy(update={"seconds": seconds})
     return RunView(
         id=run.id,
+        purpose=Purpose(run.purpose),
         state=State(run.state),
         stage=Stage(run.stage),
         queue_position=position,

@@ -7,13 +7,12 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure
 from evaluator.repos import parse_repo
-from evaluator.running.job import Stage
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.tables import Origin, Run, State, Submission
 from portal.submissions.admission import Arrival
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.states import fail_or_retry
+from portal.submissions.states import Event, fail_or_retry, new_run
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def submit_repo(
         if is_new_run := needs_run(entry):
             # A failed commit may come again from a copy of its repo, the first being gone.
             entry.repo_id, entry.commit = checked.repo_id, checked.commit
-            arrival.add_run(session, entry, Run(state=State.QUEUED, stage=Stage.CHECK))
+            arrival.add_run(session, entry, new_run(Event.ACCEPT_COMMIT))
     portal.run_queued.send()
     return Receipt(entry.id, checked.repo_id, checked.commit, is_new_run)
 
@@ -77,7 +76,7 @@ def _accept_unchecked(arrival: Arrival, repo_id: str, revision: str | None, fail
             # The team may have pushed again meanwhile, and means the repo as it is now.
             waiting.accepted_at = max(waiting.accepted_at, arrival.at)
             return Receipt(waiting.id, repo_id, None, is_new_run=False)
-        run = Run(stage=Stage.CHECK, retries={})
-        fail_or_retry(arrival.portal, run, failure, retry_as=State.CHECKING)
+        run = new_run(Event.ACCEPT_UNCHECKED)
+        fail_or_retry(arrival.portal, run, failure)
         arrival.add_run(session, entry, run)
     return Receipt(entry.id, repo_id, None, is_new_run=True)

@@ -8,14 +8,12 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.repos import COMMIT, Repo
-from evaluator.running.job import Stage
 from portal.accounts.actors import actor_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
-from portal.submissions.admission import NO_PHASE
 from portal.submissions.checks import check_repo, check_unclaimed
 from portal.submissions.intake import needs_run, same_commit
-from portal.submissions.states import clear_failure, fail, fail_or_retry, is_due
+from portal.submissions.states import Event, advance, fail, fail_or_retry, is_due, new_run
 
 _PINNED_BY_DATE = (
     "The Hub was down at arrival, so the commit was chosen by its date, which its author can set."
@@ -80,7 +78,7 @@ def _check_late(portal: Portal, run_id: int) -> bool:
     """False when the Hub is still not answering."""
     with portal.database.reading() as session:
         entry = session.get_one(Run, run_id).submission
-        actor = actor_of(portal, session.get_one(User, entry.user_id))
+        actor, is_baseline = actor_of(portal, session.get_one(User, entry.user_id)), entry.team.is_baseline
     repo_id, revision = str(entry.repo_id), entry.revision
     try:
         if entry.task not in [task.number for task in portal.challenge.ready_tasks]:
@@ -89,7 +87,7 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, entry.accepted_at)):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
         checked = check_repo(
-            portal, actor, portal.task(entry.task), repo_id, revision, is_baseline=entry.phase == NO_PHASE
+            portal, actor, portal.task(entry.task), repo_id, revision, is_baseline=is_baseline
         )
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
@@ -98,7 +96,7 @@ def _check_late(portal: Portal, run_id: int) -> bool:
     except Failed as error:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
-                fail_or_retry(portal, run, error.failure, retry_as=State.CHECKING)
+                fail_or_retry(portal, run, error.failure)
         return error.failure.reason != Reason.HUB_UNAVAILABLE
     portal.run_queued.send()
     return True
@@ -111,9 +109,8 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo) -> None:
         if needs_run(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
-            earlier.runs.append(Run(state=State.QUEUED, stage=Stage.CHECK, **paid))
+            earlier.runs.append(new_run(Event.ACCEPT_COMMIT, **paid))
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=f"See submission {earlier.id}."))
         return
     entry.repo_id, entry.commit = repo.repo_id, repo.commit
-    clear_failure(run)
-    run.state = State.QUEUED
+    advance(run, Event.PIN)

@@ -1,12 +1,18 @@
-"""Which phase takes a team's submissions at an instant."""
+"""Which phase a submission belongs to."""
 
 from datetime import datetime
 
+from sqlalchemy import ColumnElement
+
+from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import Phase
+from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.tables import Team
+from portal.store.tables import Submission, Team
+
+NO_PHASE = ""
 
 
 def phases_of(portal: Portal, team: Team | None) -> list[Phase]:
@@ -37,5 +43,15 @@ def open_phase(portal: Portal, team: Team, instant: datetime) -> Phase:
     return phase
 
 
-def counting_phases(portal: Portal) -> list[str]:
-    return [phase.name for phase in portal.challenge.config.phases if phase.counts]
+def baseline_phase(challenge: Challenge, task: int, phase: str) -> str:
+    """Baselines belong to no phase, unless it has a split of its own."""
+    return phase if any(place.phase == phase for place in challenge.stored(task)) else NO_PHASE
+
+
+def is_scored_on(challenge: Challenge, place: SplitId) -> ColumnElement[bool]:
+    """For a query of submissions."""
+    own = [
+        other.phase for other in challenge.stored(place.task) if other.split == place.split and other.phase
+    ]
+    in_phase = Submission.phase == place.phase if place.phase else Submission.phase.not_in(own)
+    return (Submission.task == place.task) & in_phase

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Config, describe_problem
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.split_files import split_path
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.store.edits import edited, set_edit
-from portal.store.tables import Submission
-from portal.submissions.admission import NO_PHASE
+from portal.store.tables import PortalState, RuleEdit, Submission
+from portal.submissions.phases import NO_PHASE
 
 _PARTS = ("about", "shared_models", "registration", "phases")
 
@@ -27,13 +29,23 @@ class Notices:
     edited: list[str]
 
 
-def apply_edits(portal: Portal) -> None:
-    """At start-up."""
-    with portal.database.reading() as session:
-        for task in portal.file_config.tasks:
-            corrections = edited(session, f"corrections/{task.number}", {})
-            portal.challenge = portal.challenge.corrected(task.number, corrections)
-        portal.challenge.config = _with(portal.file_config, edited(session, "rules", {}))
+def edited_config(portal: Portal, session: Session) -> Config:
+    return _with(portal.file_config, {edit.part: edit.value for edit in session.scalars(select(RuleEdit))})
+
+
+def require_used_phases(challenge: Challenge, session: Session) -> None:
+    """For the file and for Admin. A phase under a new name would lose its entries and bring a new quota."""
+    names = {NO_PHASE, *(phase.name for phase in challenge.config.phases)}
+    if lost := set(session.scalars(select(Submission.phase).distinct())) - names:
+        raise InputError(
+            f"The phase {min(lost)} has submissions, so it must keep its name. Keep it among the phases; "
+            "others can follow it."
+        )
+    for place in (place for place in challenge.stored() if place.phase not in names):
+        raise InputError(
+            f"The phase {place.phase} has a split of its own, so it must keep its name. Keep it among the "
+            f"phases, or remove {split_path(challenge.folder, place)}."
+        )
 
 
 def edit_rules(portal: Portal, actor: Actor, part: str, value: Any) -> None:
@@ -42,39 +54,30 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any) -> None:
     with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
         if part not in parts:
             raise InputError(f"What can be edited is: {', '.join(parts)}.")
-        edits = {
-            k: v for k, v in (edited(action.session, "rules", {}) | {part: value}).items() if v is not None
-        }
-        config = _with(portal.file_config, edits)
-        used = set(action.session.scalars(select(Submission.phase).distinct()))
-        before, after = ({phase.name for phase in one.phases} for one in (portal.challenge.config, config))
-        if lost := (used & before) - after - {NO_PHASE}:
-            raise InputError(f"The phase {min(lost)} has submissions, so it must keep its name.")
-        set_edit(action.session, "rules", edits)
-        # This refuses half a character, before the edit takes effect.
-        action.detail.encode()
-        portal.challenge.config = config
+        action.session.execute(delete(RuleEdit).filter_by(part=part))
+        if value is not None:
+            action.session.add(RuleEdit(part=part, value=value))
+        challenge = portal.challenge.with_config(edited_config(portal, action.session))
+        require_used_phases(challenge, action.session)
+        portal.change_challenge(challenge)
 
 
 def announce(portal: Portal, actor: Actor, text: str) -> None:
     with organizing(portal, actor, "announcement", text) as action:
-        set_edit(action.session, "announcement", text.strip())
+        action.session.get_one(PortalState, 1).announcement = text.strip()
 
 
 def pause(portal: Portal, actor: Actor, *, is_paused: bool) -> None:
     """No further run starts. Submissions are still accepted, so that a pause costs nobody a deadline."""
     with organizing(portal, actor, "queue paused" if is_paused else "queue resumed") as action:
-        set_edit(action.session, "paused", is_paused)
+        action.session.get_one(PortalState, 1).is_paused = is_paused
     portal.run_queued.send()
 
 
 def notices(portal: Portal) -> Notices:
     with portal.database.reading() as session:
-        return Notices(
-            edited(session, "announcement", ""),
-            edited(session, "paused", False),
-            list(edited(session, "rules", {})),
-        )
+        state = session.get_one(PortalState, 1)
+        return Notices(state.announcement, state.is_paused, list(session.scalars(select(RuleEdit.part))))
 
 
 def _with(config: Config, edits: dict[str, Any]) -> Config:

@@ -1,14 +1,50 @@
-"""How a run ends unscored, or goes back to wait."""
+"""A run's states, and the only ways from one to another."""
 
 from datetime import timedelta
+from enum import Enum, auto
 
 from sqlalchemy import ColumnElement, or_
 
 from evaluator.errors import Failure, Reason
 from evaluator.running.job import Stage
 from portal.context import Portal
-from portal.store.tables import Run, State
+from portal.store.tables import Purpose, Run, State
 
+
+class Event(Enum):
+    ACCEPT_UNCHECKED = auto()
+    ACCEPT_COMMIT = auto()
+    ACCEPT_OUTPUT = auto()
+    PIN = auto()
+    LEASE = auto()
+    DELIVER = auto()
+    SCORE = auto()
+    # The rows were replaced while it ran.
+    OUTDATE = auto()
+    RETRY = auto()
+    FAIL = auto()
+    SCORE_AGAIN = auto()
+
+
+TRANSITIONS: dict[State | None, dict[Event, State]] = {
+    None: {
+        Event.ACCEPT_UNCHECKED: State.CHECKING,
+        Event.ACCEPT_COMMIT: State.QUEUED,
+        Event.ACCEPT_OUTPUT: State.SCORING,
+    },
+    State.CHECKING: {Event.PIN: State.QUEUED, Event.RETRY: State.CHECKING, Event.FAIL: State.FAILED},
+    State.QUEUED: {Event.LEASE: State.RUNNING, Event.FAIL: State.FAILED},
+    State.RUNNING: {Event.DELIVER: State.SCORING, Event.RETRY: State.QUEUED, Event.FAIL: State.FAILED},
+    State.SCORING: {
+        Event.SCORE: State.SCORED,
+        Event.OUTDATE: State.QUEUED,
+        Event.RETRY: State.SCORING,
+        Event.FAIL: State.FAILED,
+    },
+    State.SCORED: {Event.SCORE_AGAIN: State.SCORING},
+    State.FAILED: {Event.SCORE_AGAIN: State.SCORING},
+}
+_STAGES = {Event.LEASE: Stage.FETCH, Event.DELIVER: Stage.SCORE, Event.OUTDATE: Stage.CHECK}
 # The Hub gets about a day. The others could be the job's own doing, so they get a few tries.
 _MOST_RETRIES = {Reason.HUB_UNAVAILABLE: 100, Reason.NETWORK_UNAVAILABLE: 6, Reason.INTERRUPTED: 1000}
 _MOST_RETRIES_OTHERWISE = 3
@@ -16,7 +52,28 @@ _AT_ONCE = (Reason.INTERRUPTED, Reason.RUNNER_LOST)
 _LONGEST_WAIT_SECONDS = 900
 
 
-def fail_or_retry(portal: Portal, run: Run, failure: Failure, *, retry_as: State) -> None:
+def new_run(event: Event, **facts: object) -> Run:
+    stage = Stage.SCORE if event == Event.ACCEPT_OUTPUT else Stage.CHECK
+    return Run(state=TRANSITIONS[None][event], stage=stage, retries={}, **facts)
+
+
+def advance(run: Run, event: Event) -> None:
+    """What held the run up before is forgotten."""
+    run.state, run.stage = TRANSITIONS[State(run.state)][event], _STAGES.get(event, run.stage)
+    run.reason = run.fault = run.not_before = run.lease_ends_at = None
+    run.detail = run.hidden_detail = ""
+
+
+def fail(portal: Portal, run: Run, failure: Failure) -> None:
+    advance(run, Event.FAIL)
+    _note(run, failure)
+    run.finished_at = portal.now()
+    if run.purpose == Purpose.PRIVATE:
+        # Another entry may now be the final one.
+        portal.database.after_commit(portal.results_changed.send)
+
+
+def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
     """A platform fault is tried again, ever later, but not for ever: a run always ends."""
     tries = run.retries.get(failure.reason, 0)
     if failure.reason == Reason.RUNNER_LOST and tries >= _MOST_RETRIES_OTHERWISE:
@@ -27,28 +84,23 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure, *, retry_as: State
     if failure.fault == "participant" or tries >= _MOST_RETRIES.get(failure.reason, _MOST_RETRIES_OTHERWISE):
         fail(portal, run, failure)
         return
+    advance(run, Event.RETRY)
     _note(run, failure)
     wait = min(portal.settings.retry_seconds * 2**tries, _LONGEST_WAIT_SECONDS)
     run.not_before = None if failure.reason in _AT_ONCE else portal.now() + timedelta(seconds=wait)
     run.retries = run.retries | {failure.reason: tries + 1}
-    run.state = retry_as
 
 
 def is_due(portal: Portal) -> ColumnElement[bool]:
     return or_(Run.not_before.is_(None), Run.not_before <= portal.now())
 
 
-def fail(portal: Portal, run: Run, failure: Failure) -> None:
-    _note(run, failure)
-    run.state, run.finished_at = State.FAILED, portal.now()
-
-
-def clear_failure(run: Run) -> None:
-    run.reason = run.fault = run.not_before = None
-    run.detail = run.hidden_detail = ""
+def failure_of(run: Run) -> Failure | None:
+    """With the detail that only organizers may see."""
+    return Failure(reason=Reason(run.reason), detail=run.detail or run.hidden_detail) if run.reason else None
 
 
 def _note(run: Run, failure: Failure) -> None:
-    run.reason, run.fault, run.lease_ends_at = failure.reason, failure.fault, None
+    run.reason, run.fault = failure.reason, failure.fault
     is_hidden = run.stage in (Stage.RUN, Stage.SCORE)
     run.detail, run.hidden_detail = ("", failure.detail) if is_hidden else (failure.detail, "")

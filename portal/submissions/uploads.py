@@ -12,7 +12,7 @@ from portal.context import Portal
 from portal.store.files import upload_key
 from portal.store.tables import Origin
 from portal.submissions.admission import Arrival
-from portal.submissions.intake import Receipt, needs_run, same_commit
+from portal.submissions.intake import Receipt, same_commit
 from portal.submissions.outputs import ReadyOutput
 
 
@@ -21,8 +21,8 @@ def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline
     (arrival := Arrival(portal, actor, task, portal.now(), baseline)).check()
     if size > (most := portal.task(task, accepting=None if baseline else "file").limits.output_mb) * MB:
         raise InputError(f"The file has {size / MB:,.1f} MB, and the limit is {most} MB.")
-    if portal.task(task).is_generation:
-        raise InputError("Generated images cannot be uploaded. Add the baseline's repo.")
+    if not portal.task(task).task_kind.takes_run_files:
+        raise InputError(f"The answers to task {task} cannot be uploaded. Add the baseline's repo.")
     return arrival
 
 
@@ -32,18 +32,20 @@ def submit_file(
     """A file that cannot be read is refused with its line, and nothing is stored."""
     arrival = check_upload(portal, actor, task=task, size=len(content), baseline=baseline)
     name = safe_name(name)
+    with portal.database.reading() as session:
+        phase = arrival.phase(session)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(content)
-        keys, answers, warnings = portal.scorer.call(read_upload, task, Path(folder, name))
-    output = ReadyOutput(keys, answers)
+        read, warnings = portal.scorer.call(read_upload, task, phase, Path(folder, name))
+    output = ReadyOutput(portal, read)
     with portal.database.transaction() as session:
         entry = arrival.submission(session, source=Origin.FILE, file_name=name, commit=output.checksum)
         entry = same_commit(session, entry, output.checksum) or entry
-        if not needs_run(entry):
+        if not output.is_new_to(entry):
             return Receipt(entry.id, name, output.checksum, is_new_run=False)
         arrival.add_run(session, entry, run := output.run(arrival.at, warnings=warnings))
         portal.files.put(upload_key(run.id), content)
-        output.store(portal, run)
+        output.store(run)
     portal.output_stored.send()
     return Receipt(entry.id, name, output.checksum, is_new_run=True)
 

@@ -7,12 +7,13 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from pydantic import BaseModel, ConfigDict, Field
 
+from evaluator.challenge.config import Task
 from evaluator.errors import MedVQAError
 from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
-from portal.leaderboard.columns import all_rows, titles
 from portal.leaderboard.figures import certainty_figures
 from portal.leaderboard.public import PublicResults
+from portal.leaderboard.snapshots import Snapshot
 from portal.rates import TooOften
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
 from portal.web.refusals import problem_page
@@ -27,6 +28,7 @@ class View(BaseModel):
 
     # 0 is the public split. By default the latest release is shown, once there is one.
     release: int | None = Field(None, ge=0)
+    phase: str = Field("", max_length=60)
     show: Literal["best", "all"] = "best"
     search: str = Field("", max_length=100)
     label: str = Field("", max_length=100)
@@ -53,48 +55,56 @@ async def get_board(
     portal: ThisPortal, leaderboards: Leaderboards, task: Id, view: Annotated[View, Query()], request: Request
 ) -> Response:
     try:
-        standings = leaderboards.standings(task)
+        results = leaderboards.results(task)
         return await made_once(
-            request, standings, view, lambda: _board(portal, standings, view).encode(), "text/html"
+            request,
+            results,
+            view,
+            lambda: _board(portal, portal.task(task), results, view).encode(),
+            "text/html",
         )
     except MedVQAError as error:
         return _refusal(portal, error)
 
 
 @router.get("/entries/{entry}")
-def get_entry(portal: ThisPortal, leaderboards: Leaderboards, entry: Id, against: int = 0) -> Response:
+def get_entry(
+    portal: ThisPortal, leaderboards: Leaderboards, entry: Id, against: int = 0, release: int = 0
+) -> Response:
     try:
         _count(portal)
-        standings, row = leaderboards.entry(entry)
-        rows = [row, *([leaderboards.entry(against)[1]] if against else [])]
-        difference = leaderboards.compare(entry, against) if against else None
+        holder = leaderboards.holder_of(entry, release)
+        board, row = holder.entry(entry)
+        difference = holder.compare(entry, against) if against else None
+        rows = [row, *([holder.entry(against)[1]] if against else [])]
     except MedVQAError as error:
         return _refusal(portal, error)
-    task, metric = portal.task(standings.board.task), standings.board.rank_by
+    metric = board.rank_by
     points = [Point(f"{r.team}, {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
     return HTMLResponse(
         render(
             "board/entry.html",
             config=portal.challenge.config,
-            task=task,
-            board=standings.board,
+            board=board,
+            release=holder if isinstance(holder, Snapshot) else None,
             rows=rows,
             difference=difference,
-            figure=interval_plot(points, titles(task, standings.board)[metric])
+            figure=interval_plot(points, board.titles[metric])
             if difference and difference.interval
             else None,
         )
     )
 
 
-def _board(portal: Portal, standings: PublicResults, view: View) -> str:
+def _board(portal: Portal, task: Task, results: PublicResults, view: View) -> str:
     if view.query(page=view.page):
         _count(portal)
-    task = portal.task(standings.board.task)
-    number = len(standings.releases) if view.release is None else view.release
-    release = standings.release(number) if number else None
-    board = release.board if release else standings.board
-    every = standings.entries if view.show == "all" and not release else all_rows(board)
+    live = results.live(view.phase)
+    release = results.release(view.release) if view.release else None
+    if view.release is None and not view.phase:
+        release = results.final
+    board = release.board if release else live.labelled(view.label)
+    every = live.entries if view.show == "all" and not release else board.all_rows
     search = view.search.strip().casefold()
     rows = [r for r in every if search in f"{r.team} {r.method}".casefold() and view.label in ("", r.label)]
     if view.sort == "team":
@@ -102,7 +112,7 @@ def _board(portal: Portal, standings: PublicResults, view: View) -> str:
     elif view.sort == "date":
         rows.sort(key=lambda row: -(row.submission or 0))
     elif view.sort:
-        sign = 1 if any(m.name == view.sort and m.direction == "lower" for m in task.scorers) else -1
+        sign = 1 if view.sort in board.columns and board.columns[view.sort].direction == "lower" else -1
         rows.sort(key=lambda row: (view.sort not in row.scores, sign * row.scores.get(view.sort, 0)))
     return render(
         "board/board.html",
@@ -111,13 +121,15 @@ def _board(portal: Portal, standings: PublicResults, view: View) -> str:
         task=task,
         board=board,
         release=release,
-        releases=standings.releases,
+        releases=results.releases,
+        phases=results.distinct_boards,
+        live=live,
         view=view,
         bare=view.bare,
         rows=rows[(view.page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
         pages=-(-len(rows) // _ROWS_A_PAGE),
-        labels=sorted({row.label for row in standings.entries} - {""}),
-        figures=certainty_figures(task, board),
+        labels=sorted({row.label for row in (board.all_rows if release else live.entries)} - {""}),
+        figures=certainty_figures(board),
     )
 
 

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from evaluator.ranking.figures import shade
-from portal.leaderboard.columns import all_rows, breakdowns, titles
-from portal.leaderboard.entries import DECIMALS
+from portal.leaderboard.model import breakdowns
+from portal.submissions.visibility import DECIMALS
 
 
 def _duration(seconds: float) -> str:
@@ -59,7 +59,7 @@ _templates.filters.update(
 )
 
 
-_templates.globals.update(all_rows=all_rows, titles=titles, breakdowns=breakdowns, shade=shade, zip=zip)
+_templates.globals.update(breakdowns=breakdowns, shade=shade, zip=zip)
 
 
 def render(template: str, **values: object) -> str:

@@ -107,13 +107,12 @@ def test_a_space_that_is_killed_and_wiped_forgets_nothing(sandboxed, challenge, 
     with start() as space:
         ada, chair, rita = map(client, ("ada", "chair", "rita"))
         key, url = runner_key(chair), f"http://127.0.0.1:{port}"
-        assert not (disk / "home/space/challenge/data/media" / challenge.hidden_items(1)[0].media).exists()
+        assert not (disk / "home/space/challenge/data/media" / challenge.hidden_items(1)[0].media[0]).exists()
         runner = ["runner", "--portal", url]
         own_token = hub.environment | {"MEDVQA_KEY": key, "HF_TOKEN": user_token("chair")}
         assert "holds the answers" in medvqa(*runner, env=own_token).stderr
-        (damaged := media / challenge.hidden_items(1)[0].media).write_bytes(
-            (media / challenge.hidden_items(1)[1].media).read_bytes()
-        )
+        damaged, other, *_ = (media / "task1-public").iterdir()
+        damaged.write_bytes(other.read_bytes())
         assert damaged.name in medvqa(*runner, "--media", media, env=own_token | {"HF_TOKEN": TOKEN}).stderr
         shutil.copy(challenge.media / damaged.name, damaged)
         everything = medvqa(*runner, "--media", challenge.media, env=own_token | {"HF_TOKEN": TOKEN})

@@ -5,13 +5,15 @@ import random
 from PIL import Image
 
 from evaluator.challenge.folder import Challenge
-from evaluator.items import Item, Split
+from evaluator.challenge.inputs import plan_hidden
+from evaluator.items import Answer, Item, Split
 from evaluator.media.images import store_image
 
 HIDDEN_QUESTION = "CANARY-QUESTION"
 HIDDEN_ANSWER = "canary-answer"
 # Of seven private rows, two are "yes". No other figure of the challenge looks like it.
 PRIVATE_SCORE = "0.2857"
+WITH_PUBLIC = 'private_run = "with_public"\n'
 CONFIG = """
 name = "Small challenge"
 base_requirements = ["numpy", "pillow"]
@@ -44,8 +46,8 @@ def small_challenge(folder, *, top="", task=""):
                 split=split,
                 inputs={"question": "Is it?" if split == Split.SAMPLE else HIDDEN_QUESTION, "source": answer},
                 references=(answer,),
-                groups={"question_type": "even" if number % 2 == 0 else "odd"},
-                media=store_image(Image.new("RGB", (8, 8), (shade, number, 0)), challenge.media),
+                groups={"question_type": ("even" if number % 2 == 0 else "odd",)},
+                media=(store_image(Image.new("RGB", (8, 8), (shade, number, 0)), challenge.media),),
             )
             for number, answer in enumerate(answers)
         ]
@@ -54,7 +56,22 @@ def small_challenge(folder, *, top="", task=""):
 
 
 def item(*references, key="key", **more):
+    more["groups"] = {dimension: (group,) for dimension, group in more.get("groups", {}).items()}
     return Item(key, more.pop("image_key", key), Split.PUBLIC, more.pop("inputs", {}), references, **more)
+
+
+def as_answer(given):
+    return Answer(given) if isinstance(given, str) else Answer(" ".join(given), given)
+
+
+def as_answers(texts):
+    return {key: as_answer(text) for key, text in texts.items()}
+
+
+def hidden_inputs(challenge, cache, task=1):
+    """Of both hidden splits, laid out."""
+    (inputs := plan_hidden(challenge, challenge.test_sets(task, ""), cache)).lay_out()
+    return inputs
 
 
 def large_challenge(folder, *, images=60, questions=3, **config):
@@ -73,8 +90,8 @@ def large_challenge(folder, *, images=60, questions=3, **config):
                     split,
                     {"question": f"Is it {n}?"},
                     ("yes",),
-                    {"question_type": f"type {n}"},
-                    media,
+                    {"question_type": (f"type {n}",)},
+                    (media,),
                 )
                 for n in range(questions)
             ]

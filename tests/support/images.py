@@ -62,7 +62,9 @@ def output_of(images, limits):
 def enter_images(driver, actor, draw):
     """`draw` gives an image for each number from 0."""
     submission, lease = driver.submit(actor, task=2), driver.queue.lease("runner")
-    output = output_of([[draw(2 * row), draw(2 * row + 1)] for row in range(2)], lease.job.limits)
+    output = output_of(
+        [[draw(2 * row), draw(2 * row + 1)] for row in range(lease.job.hidden.rows)], lease.job.limits
+    )
     driver.queue.complete(lease, Outcome(progress=Progress(stage=Stage.RUN)), output)
-    ScoringStep(driver.portal, images=driver.portal.scorer).score_waiting()
+    ScoringStep(driver.portal, slow=driver.portal.scorer).score_waiting()
     return submission

@@ -4,17 +4,21 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from evaluator.errors import Failure
-from evaluator.items import Split
 from evaluator.running.execution import Execution
 from evaluator.running.job import Outcome, Progress, Stage
-from portal.accounts.actors import sign_in
-from portal.leaderboard.model import board_of, scored_entries
+from portal.accounts.actors import Actor, sign_in
+from portal.leaderboard.cache import LeaderboardCache
+from portal.leaderboard.final_runs import queue_final_runs
+from portal.leaderboard.moves import rescoring
+from portal.scoring.rescoring import apply_rescoring, start_rescoring
 from portal.scoring.step import ScoringStep
-from portal.store.files import index_key
+from portal.store.files import asked_key
 from portal.submissions.history import one_submission
 from portal.submissions.intake import submit_repo
 from portal.submissions.rules import edit_rules
 from tests.support.repos import script
+
+CHAIR = Actor(name="chair", is_organizer=True)
 
 
 class Clock:
@@ -33,6 +37,8 @@ class Driver:
         self.portal, self.queue, self.hub = portal, queue, hub
         self.scoring = ScoringStep(portal)
         self.pushed = 0
+        # What each commit answers.
+        self.answers = {}
 
     def user(self, name, *orgs):
         return sign_in(self.portal, sub=f"sub-{name}", name=name, writable_orgs=orgs)
@@ -44,7 +50,7 @@ class Driver:
 
     def answer(self, lease, answer="yes"):
         """Complete a lease as a script that gives one answer, or one for each key, would."""
-        keys = json.loads(self.portal.files.get(index_key(lease.job.hidden.checksum)))
+        keys = [key for key, _ in json.loads(self.portal.files.get(asked_key(lease.job.hidden.checksum)))]
         predictions = [
             {"index": n, "answer": answer(key) if callable(answer) else answer} for n, key in enumerate(keys)
         ]
@@ -54,8 +60,26 @@ class Driver:
 
     def scored(self, actor, answer="yes"):
         submission = self.submit(actor)
-        self.answer(self.queue.lease("runner"), answer)
+        self.answer(lease := self.queue.lease("runner"), answer)
+        self.answers[lease.job.commit] = answer
         return submission
+
+    def run_waiting(self):
+        """All that is queued or due for a final run. Each commit answers as it did at first."""
+        while lease := queue_final_runs(self.portal) or self.queue.lease("runner"):
+            self.answer(lease, self.answers.get(lease.job.commit, "yes"))
+
+    def close(self):
+        self.edit("phases", [{"name": "main", "closes": f"{self.portal.now():%F %T} UTC"}])
+
+    def apply(self, references=None, task=1):
+        """Returns what the organizer saw."""
+        if references is not None:
+            start_rescoring(self.portal, CHAIR, task, references)
+        self.scoring.score_waiting()
+        seen = rescoring(self.portal, CHAIR, task)
+        apply_rescoring(self.portal, CHAIR, task, seen=seen.digest)
+        return seen
 
     def fail(self, reason, stage=Stage.REHEARSE):
         """End the next run as a runner would."""
@@ -77,8 +101,15 @@ class Driver:
         return one_submission(self.portal, actor, submission).runs[-1]
 
 
-def leaderboard(portal, actor, number, split=Split.PUBLIC):
-    """As it is now, without statistics."""
-    task = portal.challenge.config.task(number)
-    with portal.database.reading() as session:
-        return board_of(portal, task, split, scored_entries(portal, session, actor, task, split))
+def leaderboard(portal, number=1, phase=""):
+    return LeaderboardCache(portal).results(number).live(phase).board
+
+
+def preview(portal, number=1, phase=""):
+    return LeaderboardCache(portal).preview(CHAIR, number, phase)
+
+
+def release(portal, reason="", number=1, phase=""):
+    cache = LeaderboardCache(portal)
+    seen = cache.preview(CHAIR, number, phase).digest
+    return cache.release(CHAIR, number, seen=seen, reason=reason, phase=phase)

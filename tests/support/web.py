@@ -1,5 +1,8 @@
 """Calling a portal's web application directly, as any client on the internet can."""
 
+import io
+import zipfile
+
 from fastapi.testclient import TestClient
 
 from portal.leaderboard.cache import LeaderboardCache
@@ -22,6 +25,31 @@ class Site:
     def client(self, user=None, *, url="http://127.0.0.1", address="127.0.0.1"):
         client = TestClient(self.app, base_url=url, follow_redirects=False, client=(address, 50000))
         return sign_in(client, user) if user else client
+
+    def get(self, path, user=None):
+        """From the API, once the boards are up to date."""
+        self.leaderboards.refresh()
+        return self.client(user).get(f"/api/v1/{path}").raise_for_status()
+
+    def post(self, path, **body):
+        """As the organizer."""
+        return self.client("chair").post(f"/api/v1/{path}", json=body)
+
+    def apply_rescoring(self, driver, **correction):
+        """Returns what the organizer saw."""
+        self.post("admin/tasks/1/rescoring", **correction).raise_for_status()
+        driver.scoring.score_waiting()
+        seen = self.get("admin/tasks/1/rescoring", "chair").json()
+        self.post("admin/tasks/1/rescoring/apply", seen=seen["digest"]).raise_for_status()
+        return seen
+
+    def release(self, task=1, reason=""):
+        seen = self.get(f"admin/tasks/{task}/preview", "chair").json()["digest"]
+        self.post(f"admin/tasks/{task}/releases", seen=seen, reason=reason).raise_for_status()
+
+    def unzipped(self, name):
+        archive = zipfile.ZipFile(io.BytesIO(self.get(f"admin/{name}", "chair").content))
+        return {member: archive.read(member).decode("utf-8-sig") for member in archive.namelist()}
 
     def runner(self):
         client = self.client()

@@ -32,8 +32,6 @@ class Machine:
     problem: str | None
     # Repos that ship with the product, and so may run without a sandbox.
     trusted: Collection[str] = ()
-    # The files that the hidden inputs link to. Only the offline run sees them.
-    media: Path | None = None
     cluster: Cluster | None = None
 
     @classmethod

@@ -58,19 +58,19 @@ def cacheable(request: Request, content: bytes, media_type: str, etag: str = "")
 
 
 async def made_once(
-    request: Request, standings: PublicResults, key: object, make: Callable[[], bytes], media_type: str
+    request: Request, results: PublicResults, key: object, make: Callable[[], bytes], media_type: str
 ) -> Response:
-    """For what depends on nothing but the standings and the key."""
+    """For what depends on nothing but the results and the key."""
     # All who ask meanwhile wait for the first, or each new score would have every reader render the page.
-    if not (making := standings.made.get(key)):
+    if not (making := results.made.get(key)):
         # Searches are keys too, and there is no end to them.
-        if len(standings.made) >= _MOST_KEPT:
-            standings.made.clear()
-        making = standings.made[key] = _MAKERS.submit(lambda: ((content := make()), _etag(content)))
+        if len(results.made) >= _MOST_KEPT:
+            results.made.clear()
+        making = results.made[key] = _MAKERS.submit(lambda: ((content := make()), _etag(content)))
     try:
         made = making.result() if making.done() else await asyncio.shield(asyncio.wrap_future(making))
     except Exception:
-        standings.made.pop(key, None)
+        results.made.pop(key, None)
         raise
     response = cacheable(request, made[0], media_type, made[1])
     # It is public, so a challenge's own web site may read it.

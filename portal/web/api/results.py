@@ -9,7 +9,7 @@ from evaluator.ranking.schemes import Schemes
 from evaluator.ranking.uncertainty import Difference
 from portal.exports.leaderboard_csv import board_csv
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
-from portal.leaderboard.releases import BOARD, Released
+from portal.leaderboard.snapshots import BOARD, Released
 from portal.web.api.calls import Id, Leaderboards, made_once
 
 router = APIRouter(tags=["results"])
@@ -18,40 +18,45 @@ _JSON = "application/json"
 
 
 @router.get("/tasks/{task}/leaderboard", response_model=Leaderboard)
-async def get_leaderboard(leaderboards: Leaderboards, task: Id, request: Request) -> Response:
-    """Each team's best entry on the public split."""
-    standings = leaderboards.standings(task)
-    return await made_once(request, standings, "json", partial(BOARD.dump_json, standings.board), _JSON)
+async def get_leaderboard(
+    leaderboards: Leaderboards, task: Id, request: Request, phase: str = ""
+) -> Response:
+    """Each team's best entry on a phase's public split; by default the latest that has any."""
+    results = leaderboards.results(task)
+    make = partial(BOARD.dump_json, results.live(phase).board)
+    return await made_once(request, results, ("json", phase), make, _JSON)
 
 
 @router.get("/tasks/{task}/leaderboard.csv")
-async def get_table(leaderboards: Leaderboards, task: Id, request: Request, release: int = 0) -> Response:
+async def get_table(
+    leaderboards: Leaderboards, task: Id, request: Request, release: int = 0, phase: str = ""
+) -> Response:
     """The same as a table, or with `release` that release."""
-    standings = leaderboards.standings(task)
-    board = standings.release(release).board if release else standings.board
-    return await made_once(request, standings, ("csv", release), partial(board_csv, board), "text/csv")
+    results = leaderboards.results(task)
+    board = results.release(release).board if release else results.live(phase).board
+    return await made_once(request, results, ("csv", release, phase), partial(board_csv, board), "text/csv")
 
 
 @router.get("/tasks/{task}/entries", response_model=list[LeaderboardRow])
-async def get_entries(leaderboards: Leaderboards, task: Id, request: Request) -> Response:
-    """All entries, ranked among each other."""
-    standings = leaderboards.standings(task)
-    return await made_once(request, standings, "entries", partial(_ROWS.dump_json, standings.entries), _JSON)
+async def get_entries(leaderboards: Leaderboards, task: Id, request: Request, phase: str = "") -> Response:
+    """All entries of a board, ranked among each other."""
+    results = leaderboards.results(task)
+    make = partial(_ROWS.dump_json, results.live(phase).entries)
+    return await made_once(request, results, ("entries", phase), make, _JSON)
 
 
 @router.get("/tasks/{task}/releases", response_model=list[Released])
 async def get_releases(leaderboards: Leaderboards, task: Id, request: Request) -> Response:
-    """The final results. The last release holds; those before it have been corrected."""
-    standings = leaderboards.standings(task)
-    return await made_once(
-        request, standings, "releases", partial(_RELEASES.dump_json, standings.releases), _JSON
-    )
+    """The final results. Of the releases of one phase the last holds; those before it have been corrected."""
+    results = leaderboards.results(task)
+    shown = [Released(one.number, one.created_at, one.reason, one.board) for one in results.releases]
+    return await made_once(request, results, "releases", partial(_RELEASES.dump_json, shown), _JSON)
 
 
 @router.get("/entries/{entry}/against/{other}")
-def get_comparison(leaderboards: Leaderboards, entry: Id, other: Id) -> Difference | None:
-    """The paired difference in the ranking metric, on the public split."""
-    return leaderboards.compare(entry, other)
+def get_comparison(leaderboards: Leaderboards, entry: Id, other: Id, release: int = 0) -> Difference | None:
+    """The paired difference in the ranking metric, on the public split or with `release` in that release."""
+    return leaderboards.holder_of(entry, release).compare(entry, other)
 
 
 @router.get("/ranking")

@@ -29,6 +29,7 @@ class Greeting(BaseModel):
 
 class Asking(BaseModel):
     name: str = Field(pattern=r"^[\w.-]{1,80}$")
+    version: str = ""
 
 
 def _queue(request: Request, actor: Caller) -> DatabaseQueue:
@@ -74,6 +75,9 @@ def hello(portal: ThisPortal, queue: Queue) -> Greeting:
 
 @router.post("/lease")
 def lease(queue: Queue, asking: Asking) -> Lease | None:
+    # One that was left running through an upgrade would not keep the private rows apart.
+    if asking.version != VERSION:
+        raise NotAllowed(f"The portal runs {VERSION}. Install that on the runner, and start it again.")
     return queue.lease(asking.name)
 
 
@@ -96,14 +100,9 @@ def complete(queue: Queue, claim: Claimed, report: Report) -> None:
 
 @router.get("/inputs/{checksum}")
 def get_manifest(queue: Queue, checksum: str) -> Manifest:
-    if checksum not in queue.input_sets:
-        raise NotAllowed("There are no such inputs.")
-    return queue.input_sets[checksum].manifest
+    return queue.manifest(checksum)
 
 
 @router.get("/media/{name}")
-def get_media(portal: ThisPortal, queue: Queue, name: str) -> Response:
-    """Only what a script is given. The real images of an image task are not among that."""
-    if name not in queue.media or not (path := portal.challenge.media / name).exists():
-        raise NotAllowed("The portal does not have this file. Start the runner with --media.")
-    return FileResponse(path, headers={"Cache-Control": "no-store"})
+def get_media(queue: Queue, name: str) -> Response:
+    return FileResponse(queue.media_file(name), headers={"Cache-Control": "no-store"})

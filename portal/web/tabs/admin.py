@@ -2,17 +2,17 @@
 
 import gradio as gr
 
-from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
 from portal.accounts.registration import registrants
+from portal.leaderboard.moves import rescoring
 from portal.queue.health import health
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
-from portal.scoring.rescoring import rescoring
+from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions
-from portal.submissions.phases import current_or_next
+from portal.submissions.rounds import rounds_of
 from portal.submissions.rules import notices
 from portal.submissions.team_decisions import all_teams
 from portal.web.handlers import Handlers, task_picker
@@ -23,7 +23,7 @@ _MOST_ROWS = 200
 
 def admin_tab(handlers: Handlers) -> gr.Tab:
     portal, leaderboards = handlers.portal, handlers.leaderboards
-    generation = [task for task in portal.challenge.ready_tasks if task.is_generation]
+    generation = [task for task in portal.challenge.ready_tasks if task.task_kind.writes_images]
 
     def show_admin(actor: Actor, search: str | None) -> str:
         found = all_submissions(portal, actor, search or "")
@@ -62,19 +62,26 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         return render("admin/rules.html", config=portal.challenge.config, notices=notices(portal))
 
     def show_results(actor: Actor, task: int) -> str:
-        state = {"rescoring": rescoring(portal, actor, task), "open_runs": health(portal, actor).open_runs}
-        counting = [phase for phase in portal.challenge.config.phases if phase.counts]
-        try:
-            preview = leaderboards.preview(actor, task)
-        except InputError:
-            preview = None
+        actor.require_organizer()
+        with portal.database.reading() as session:
+            unscorable = unscorable_entries(portal, session, portal.task(task).number)
+        rounds = [
+            (
+                one,
+                leaderboards.preview(actor, task, one.phases[-1].name)
+                if portal.challenge.imported(one.place)
+                else None,
+            )
+            for one in rounds_of(portal.challenge, portal.task(task))
+        ]
         return render(
             "admin/results.html",
             task=portal.task(task),
-            preview=preview,
-            open_phase=current_or_next(counting, portal.now()),
-            releases=leaderboards.standings(task).releases,
-            **state,
+            rounds=rounds,
+            now=portal.now(),
+            phases=list(dict.fromkeys(place.phase for place in portal.challenge.stored(task) if place.phase)),
+            rescoring=rescoring(portal, actor, task),
+            unscorable=unscorable,
         )
 
     def show_images(actor: Actor) -> str:

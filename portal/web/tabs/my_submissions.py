@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import gradio as gr
 
 from portal.accounts.actors import Actor
+from portal.leaderboard.finals import own_finals
 from portal.store.tables import State
-from portal.submissions.history import SubmissionView, own_finals, own_submissions, run_log
-from portal.submissions.phases import counting_phases
+from portal.submissions.history import SubmissionView, own_submissions, run_log
+from portal.submissions.rounds import rounds_of
 from portal.web.handlers import Handlers
 from portal.web.rendering import notice, render
 
@@ -35,9 +36,10 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         run.id: "\n".join(run_log(portal, actor, run.id)[-_TAIL_CHARACTERS:].splitlines()[-_TAIL_LINES:])
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
-    standings = (handlers.leaderboards.standings(task.number) for task in portal.challenge.ready_tasks)
-    closed = {one.board.task: one.headline for one in standings if one.releases}
-    released = {row.submission: row for board in closed.values() for row in board.rows}
+    results = (handlers.leaderboards.results(task.number) for task in portal.challenge.ready_tasks)
+    releases = [release for one in results for release in one.standing_releases]
+    ranked = {(release.board.task, release.board.phase) for release in releases}
+    rounds = (one for task in portal.challenge.ready_tasks for one in rounds_of(portal.challenge, task))
     return render(
         "submissions.html",
         portal=portal,
@@ -45,7 +47,11 @@ def submission_cards(handlers: Handlers, actor: Actor, submissions: Sequence[Sub
         submissions=submissions,
         tails=tails,
         finals=own_finals(portal, actor),
-        released=released,
-        closed=closed,
-        counting=counting_phases(portal),
+        released={row.submission: (release, row) for release in releases for row in release.board.rows},
+        settled={
+            (one.task.number, name)
+            for one in rounds
+            if (one.task.number, one.place.phase) in ranked
+            for name in one.names
+        },
     )

@@ -9,6 +9,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.keys import own_keys
 from portal.queue.health import has_runner
 from portal.submissions.admission import allowance
+from portal.submissions.description import hidden_sizes
 from portal.submissions.history import own_submissions
 from portal.submissions.intake import Receipt, submit_repo
 from portal.submissions.medvqa015 import own_drafts
@@ -27,7 +28,7 @@ def submit_tab(handlers: Handlers) -> None:
             portal=portal,
             task=portal.challenge.config.task(task),
             sample_rows=len(portal.challenge.items(task, Split.SAMPLE)),
-            hidden_rows=len(portal.challenge.hidden_items(task)),
+            sizes=hidden_sizes(portal, portal.challenge.config.task(task)),
             bundled=[
                 repo_id
                 for repo_id, folder in portal.hub.folders.items()

@@ -13,6 +13,7 @@ from evaluator.items import Split
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from evaluator.scoring.scores import score
+from tests.support.challenges import as_answer
 from tests.support.radiology import radiology_images
 from tests.support.repos import script, write_folder
 from tests.support.sources import from_preset, load, stand_in
@@ -92,7 +93,9 @@ def test_a_starter_gets_the_score_of_its_answers(
     assert result.failure is None, seen[-1].log
     for split in (Split.PUBLIC, Split.PRIVATE):
         items = challenge.items(number, split)
-        assert result.scores[split] == score(task, items, {item.key: answer(item) for item in items})
+        assert result.scores[split] == score(
+            task, items, {item.key: as_answer(answer(item)) for item in items}
+        )
     given = "".join(path.read_text() for path in machine.inputs.glob("*/metadata.jsonl"))
     assert not any(leak in given for leak in ("meta_trap", "BraTS", "synpic", "SYNTH_", "correct_option"))
 

@@ -11,6 +11,7 @@ from evaluator.metrics import bleu, meteor, vqa_med
 from evaluator.metrics.deeptumor_types import answer_type
 from evaluator.metrics.vqa_med_words import CONTRACTIONS, STOP_WORDS
 from evaluator.scoring.scores import score
+from tests.support.challenges import as_answer
 from tests.support.needs import golden_cases
 
 # Officially refused, but only for how the file was saved.
@@ -81,11 +82,11 @@ def test_gi_has_six_question_types_and_neuroonco_606_traps(scoring_data):
     gi = format_of(find_config("gi-2026").task(1)).references(
         scoring_data / "real/kvasir-vqa/kvasir_vqa_rows.csv"
     )
-    types = {item.groups["question_type"] for item in gi}
+    types = {item.first_group("question_type") for item in gi}
     assert types == {"yes/no", "single choice", "multiple choice", "colour", "location", "count"}
     task = find_config("mm-neuroonco").task(1)
     items = format_of(task).references(
         scoring_data / "real/mm-neuroonco/mm-neuroonco_benchmark_closed_v1.0.json"
     )
-    scores = score(task, items, {item.key: "E" for item in items}).scores
+    scores = score(task, items, {item.key: as_answer("E") for item in items}).scores
     assert (scores["trap_accuracy"], scores["accuracy"]) == (1, pytest.approx(606 / 3190))

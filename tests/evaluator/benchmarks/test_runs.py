@@ -11,7 +11,8 @@ def answers(tmp_path, competition, references, run, name="run.txt"):
     task = find_config(competition).task(1)
     (tmp_path / "references.txt").write_text(references)
     (tmp_path / name).write_text(run)
-    return read_run(task, tmp_path / name, format_of(task).references(tmp_path / "references.txt"))
+    found = read_run(task, tmp_path / name, format_of(task).references(tmp_path / "references.txt"))
+    return {key: answer.text for key, answer in found.items()}
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,9 @@ import json
 from PIL import Image, PngImagePlugin
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.inputs import prepare_inputs
 from evaluator.items import Split
 from evaluator.media.images import store_image
-from tests.support.challenges import HIDDEN_ANSWER, small_challenge
-
-
-def hidden_inputs(challenge, cache):
-    return prepare_inputs(challenge, challenge.config.task(1), cache).hidden
+from tests.support.challenges import HIDDEN_ANSWER, hidden_inputs, small_challenge
 
 
 def test_a_script_gets_allowed_columns_and_opaque_names_alone(challenge, tmp_path):
@@ -25,11 +20,11 @@ def test_a_script_gets_allowed_columns_and_opaque_names_alone(challenge, tmp_pat
 
 
 def test_public_and_private_rows_are_mixed_by_the_seed(challenge, tmp_path):
-    keys = hidden_inputs(challenge, tmp_path / "a").keys
-    splits = [key.partition("-")[0] for key in keys]
+    keys = hidden_inputs(challenge, tmp_path / "a").asked
+    splits = [key.partition("-")[0] for key, _ in keys]
     assert splits not in (sorted(splits), sorted(splits, reverse=True))
-    assert hidden_inputs(challenge, tmp_path / "b").keys == keys
-    assert hidden_inputs(small_challenge(tmp_path / "other", top="seed = 1"), tmp_path / "c").keys != keys
+    assert hidden_inputs(challenge, tmp_path / "b").asked == keys
+    assert hidden_inputs(small_challenge(tmp_path / "other", top="seed = 1"), tmp_path / "c").asked != keys
 
 
 def test_embedded_metadata_is_stripped_and_pixels_are_kept(tmp_path):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.inputs import prepare_inputs
 from evaluator.errors import InputError
 from evaluator.importing import intake
 from evaluator.items import Split
+from tests.support.challenges import hidden_inputs
 from tests.support.sources import from_preset, load, stand_in
 
 
@@ -28,7 +28,7 @@ def table(folder, numbers=range(12), *, name="scan{}", answer="yes"):
 
 
 def script_inputs(challenge, cache):
-    folder = prepare_inputs(challenge, challenge.config.task(1), cache).hidden.folder
+    folder = hidden_inputs(challenge, cache).folder
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
 
@@ -49,7 +49,7 @@ def test_paths_order_and_other_columns_leave_a_scripts_input_byte_for_byte_the_s
 
 def test_a_cut_by_patient_keeps_each_patient_in_one_split(custom, tmp_path):
     done = load(custom, table(tmp_path / "a"), "sample=1,public=2,private=1", cluster_by="Patient")
-    patients = [sorted({item.unit for item in items}) for items in done.splits.values()]
+    patients = [sorted({item.case for item in items}) for items in done.splits.values()]
     assert list(map(len, patients)) == [1, 2, 1]
     assert sorted(name for names in patients for name in names) == ["p0", "p1", "p2", "p3"]
 
@@ -105,11 +105,11 @@ def test_a_volume_keeps_its_voxels_geometry_and_scaling_and_loses_its_notes(tmp_
     (tmp_path / "q.jsonl").write_text('{"image": "BDMAP_01", "question": "Size?", "answer": 3, "age": 61}')
     challenge = from_preset(tmp_path / "challenge", "deeptumorvqa")
     (item,) = load(challenge, tmp_path / "q.jsonl", task=2).splits[Split.PUBLIC]
-    stored = nibabel.load(challenge.media / item.media)
+    stored = nibabel.load(challenge.media / item.media[0])
     assert np.array_equal(stored.get_fdata(), np.arange(24).reshape(2, 3, 4) * 2 - 1024)
     assert np.array_equal(stored.affine, volume.affine)
     assert (stored.get_data_dtype(), item.inputs["age"]) == (np.int16, 61)
-    assert b"canary" not in gzip.decompress((challenge.media / item.media).read_bytes())
+    assert b"canary" not in gzip.decompress((challenge.media / item.media[0]).read_bytes())
 
 
 def test_a_data_set_with_embedded_images_imports_as_its_parquet_file_does(tmp_path):

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.inputs import prepare_inputs
 from evaluator.errors import InputError
 from evaluator.items import Split
+from tests.support.challenges import hidden_inputs
 from tests.support.images import TASK
 from tests.support.repos import write_folder
 from tests.support.sources import load, stand_in
@@ -33,17 +33,19 @@ def test_the_challenges_own_files_give_prompts_and_no_script_gets_an_image(chall
 
     first, second, *_ = Challenge(challenge.folder).items(2, Split.PUBLIC)
     assert first.references == second.references == tuple(mapping[first.inputs["number"]])
-    assert first.unit == second.unit
-    inputs = prepare_inputs(challenge, challenge.config.task(2), tmp_path / "inputs")
+    assert first.case == second.case
+    inputs = hidden_inputs(challenge, tmp_path / "inputs", task=2)
     assert {path.name for path in (tmp_path / "inputs").glob("*/*")} == {"metadata.jsonl"}
-    row = json.loads((inputs.hidden.folder / "metadata.jsonl").read_text().splitlines()[0])
+    row = json.loads((inputs.folder / "metadata.jsonl").read_text().splitlines()[0])
     assert row | {"prompt": ""} == {"index": 0, "img_id": "prompt0001", "prompt": "", "images": 2}
 
 
 def test_real_images_are_found_among_the_first_tasks(challenge, tmp_path):
     mapping = {number: ["public-image-0", "public-image-1"] for number in (1, 3, 5)}
     load(challenge, **native(tmp_path / "files", mapping))
-    assert challenge.items(2, Split.PUBLIC)[5].reference_media[1] == challenge.items(1, Split.PUBLIC)[1].media
+    assert (
+        challenge.items(2, Split.PUBLIC)[5].reference_media[1] == challenge.items(1, Split.PUBLIC)[1].media[0]
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from evaluator.challenge.config import Task
 from evaluator.metrics import METRICS
 from evaluator.scoring.scores import score, weighted_sums
-from tests.support.challenges import item
+from tests.support.challenges import as_answer, as_answers, item
 
 NAMES = ["accuracy", "precision", "recall", "f1"]
 TASK = Task(number=1, title="t", kind="answers", metrics=NAMES, rank_by="f1", direction="higher")
@@ -34,7 +34,7 @@ def plain(pairs):
 @given(PAIRS, st.integers(1, 12))
 def test_weighted_sums_equal_the_plain_definition_on_the_resample(pairs, kept):
     items = [item("; ".join(sorted(truth))) for truth, _, _ in pairs]
-    answers = [";".join(sorted(given)) for _, given, _ in pairs]
+    answers = [as_answer(";".join(sorted(given))) for _, given, _ in pairs]
     weights = [times * (position < kept) for position, (_, _, times) in enumerate(pairs)]
     resample = [pair[:2] for pair, times in zip(pairs, weights, strict=True) for _ in range(times)]
     values = [
@@ -46,7 +46,9 @@ def test_weighted_sums_equal_the_plain_definition_on_the_resample(pairs, kept):
 
 def test_order_case_spacing_and_wording_of_a_second_reference_do_not_matter():
     items = [item("pink; dark red", key="a"), item("2", "two", key="b")]
-    assert score(TASK, items, {"a": " Dark  RED;pink.", "b": "Two"}).scores == dict.fromkeys(NAMES, 1.0)
+    assert score(TASK, items, as_answers({"a": " Dark  RED;pink.", "b": "Two"})).scores == dict.fromkeys(
+        NAMES, 1.0
+    )
 
 
 def test_a_group_is_averaged_over_its_own_labels():
@@ -54,7 +56,7 @@ def test_a_group_is_averaged_over_its_own_labels():
     items = [
         item(truth, key=str(n), groups={"question_type": group}) for n, (truth, _, group) in enumerate(rows)
     ]
-    result = score(TASK, items, {str(n): row[1] for n, row in enumerate(rows)})
+    result = score(TASK, items, {str(n): as_answer(row[1]) for n, row in enumerate(rows)})
     assert result.scores["precision"] == pytest.approx(1 / 9)
     assert result.by_group["question_type"]["closed"] == pytest.approx(
         {"n_total": 2, "accuracy": 0.5, "precision": 0.25, "recall": 0.5, "f1": 1 / 3}

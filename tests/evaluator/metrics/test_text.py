@@ -12,7 +12,7 @@ from evaluator.metrics import METRICS, cautions, meteor
 from evaluator.metrics.base import rounded
 from evaluator.metrics.wordnet import load_wordnet
 from evaluator.scoring.scores import weighted_sums
-from tests.support.challenges import item
+from tests.support.challenges import as_answer, item
 
 WORDS = [
     "polyp",
@@ -34,7 +34,8 @@ TEXT = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join)
 
 def value(metric, pairs, weights=None):
     rows = METRICS[metric].statistics(
-        [item(truth) if isinstance(truth, str) else truth for truth, _ in pairs], [a for _, a in pairs]
+        [item(truth) if isinstance(truth, str) else truth for truth, _ in pairs],
+        [as_answer(a) for _, a in pairs],
     )
     return METRICS[metric].value(weighted_sums(np.array([weights or [1] * len(pairs)]), rows))[0]
 
@@ -110,5 +111,5 @@ def test_small_cases(metric, truth, answer, expected):
     ],
 )
 def test_a_quirk_that_would_mislead_is_warned_of(metric, misleading, sound, words):
-    assert words in cautions([metric], [misleading])[0]
-    assert cautions([metric], [sound]) == []
+    assert words in cautions([metric], [as_answer(misleading)])[0]
+    assert cautions([metric], [as_answer(sound)]) == []

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from evaluator.items import Answer
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import mean_of
 from evaluator.ranking.resampling import Draws, Resampler
@@ -31,8 +32,8 @@ def test_a_resample_scores_what_the_metric_gives_on_those_images(name):
     random, metric = np.random.default_rng(0), METRICS[name]
     texts = [f"there is a polyp of size {n}" for n in range(30)]
     items = [item(random.choice(texts), image_key=f"{n // 3:02}") for n in range(60)]
-    given = [one.references[0] if random.random() < 0.6 else random.choice(texts) for one in items]
-    own = Resampler([one.unit for one in items], resamples=10)
+    given = [Answer(one.references[0] if random.random() < 0.6 else random.choice(texts)) for one in items]
+    own = Resampler([one.case for one in items], resamples=10)
     for counts, value in zip(
         own.counts, own.draw(metric.statistics(items, given), metric.value).values, strict=True
     ):

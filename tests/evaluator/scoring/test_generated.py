@@ -10,12 +10,11 @@ import pytest
 from PIL import Image, ImageFilter, ImageOps
 
 from evaluator import encoders
-from evaluator.challenge.features import pinned_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import Split
 from evaluator.scoring.copy_check import find_neighbours
-from evaluator.scoring.outputs import score_output
+from evaluator.scoring.outputs import Output, score_output
 from tests.support.images import DINOV2, TASK, add_image_task, noise, output_of, png
 from tests.support.needs import need
 from tests.support.radiology import radiology_images
@@ -42,8 +41,15 @@ def split_in_two(scoring_data, challenge, tmp_path, task):
 
 
 def run_of(challenge, images):
-    keys = [item.key for item in challenge.items(2, Split.PUBLIC)]
-    return challenge, 2, keys, output_of([images[:19], images[19:]], challenge.config.task(2).limits)
+    test_sets, content = (
+        challenge.test_sets(2),
+        output_of([images[:19], images[19:]], challenge.config.task(2).limits),
+    )
+    return challenge, test_sets, Output(test_sets[0].asked, content)
+
+
+def neighbours_of(challenge, images):
+    return find_neighbours(challenge, 2, run_of(challenge, images)[2].content)
 
 
 def recompressed(image, quality):
@@ -56,7 +62,7 @@ def test_held_out_real_images_beat_blurred_ones_which_beat_noise(scoring_data, c
     task = TASK.replace('metrics = ["ssim"]', FEATURES)
     challenge, _, held_out = split_in_two(scoring_data, challenge, tmp_path, task)
     assert len(list(challenge.folder.glob("data/features/*.npz"))) == 1
-    assert pinned_encoder(challenge, challenge.config.task(2)) == DINOV2
+    assert challenge.test_sets(2)[0].encoder == DINOV2
     blurred = [image.filter(ImageFilter.GaussianBlur(image.width / 60)) for image in held_out]
     real, soft, noisy = (
         score_output(*run_of(challenge, images))[Split.PUBLIC].scores
@@ -71,7 +77,7 @@ def test_held_out_real_images_beat_blurred_ones_which_beat_noise(scoring_data, c
 @pytest.mark.slow
 def test_planted_copies_are_flagged_and_honest_images_are_not(scoring_data, challenge, tmp_path):
     challenge, references, held_out = split_in_two(scoring_data, challenge, tmp_path, TASK)
-    honest = find_neighbours(*run_of(challenge, held_out))
+    honest = neighbours_of(challenge, held_out)
     print("honest", [one.similarity for one in honest[:6]], honest[0])
     disguises = {
         "half the size": lambda image: image.reduce(2),
@@ -80,7 +86,7 @@ def test_planted_copies_are_flagged_and_honest_images_are_not(scoring_data, chal
         "all at once": lambda image: ImageOps.mirror(recompressed(image.resize((256, 256)), 50)),
     }
     for name, disguise in disguises.items():
-        planted = find_neighbours(*run_of(challenge, [disguise(image) for image in references]))
+        planted = neighbours_of(challenge, [disguise(image) for image in references])
         print(name, planted[-1].similarity)
         assert all(one.is_copy for one in planted), name
         assert len({one.source_name for one in planted}) == 38

@@ -1,16 +1,19 @@
 """Portals that share a storage, each with a data folder of its own."""
 
 import shutil
-from contextlib import ExitStack
+import sqlite3
+from contextlib import ExitStack, closing
 from unittest.mock import Mock
 
 import pytest
 from sqlalchemy import select
 
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
 from portal.accounts.actors import sign_in
+from portal.accounts.teams import own_team, rename_team
 from portal.backup import schedule, state
-from portal.backup.storage import StorageError
+from portal.backup.storage import FolderStorage, StorageError
 from portal.opening import open_portal
 from portal.settings import Settings
 from portal.store.tables import User
@@ -128,7 +131,8 @@ def test_another_challenge_or_a_storage_that_is_behind_is_refused(start, tmp_pat
 
 
 def test_a_new_run_does_not_inherit_files_that_the_database_does_not_know(challenge, hub, tmp_path):
-    write_folder(tmp_path / "data", {"files/runs/7/open.log": "another team's"})
+    with open_portal(challenge, tmp_path / "data"):
+        write_folder(tmp_path / "data", {"files/runs/7/open.log": "another team's"})
     hub.push("ada/model", STARTER)
     with open_portal(challenge, tmp_path / "data", settings=Settings(**hub.environment)) as portal:
         client = Site(portal).client("ada")
@@ -192,3 +196,44 @@ def test_a_backup_beside_a_running_portal_restores_challenge_and_scores(portal, 
     with open_portal(Challenge(tmp_path / "new"), tmp_path / "new/state") as again:
         assert Site(again).client().get("/api/v1/tasks/1/leaderboard").json()["rows"][0]["rank"] == 1
         assert again.files.get("runs/1/output") == portal.files.get("runs/1/output")
+
+
+@in_folder
+@pytest.mark.parametrize("harm", ["empty", "older", "older in an edit alone"])
+def test_a_database_that_is_emptier_or_older_than_the_storages_is_restored(start, tmp_path, harm):
+    write(portal := start("own"), "one")
+    if harm == "older in an edit alone":
+        write(portal, "two")
+    with (
+        closing(sqlite3.connect(portal.database.path)) as live,
+        closing(sqlite3.connect(tmp_path / "old")) as old,
+    ):
+        live.backup(old)
+    write(portal, "two")
+    rename_team(portal, sign_in(portal, sub="one", name="one"), "Renamed")
+    start.stop()
+    (tmp_path / "own/portal.sqlite").write_bytes(b"" if harm == "empty" else (tmp_path / "old").read_bytes())
+    for name in ("own", "elsewhere"):
+        portal = start(name)
+        assert held(portal) == ["one", "two"]
+        assert own_team(portal, sign_in(portal, sub="one", name="one")).name == "Renamed"
+        start.stop()
+
+
+@in_folder
+def test_a_database_that_is_lost_under_a_running_portal_is_not_backed_up(start, tmp_path):
+    write(start("own"), "one")
+    start.stop()
+    (backup := state.StateBackup(FolderStorage(tmp_path / "storage"), tmp_path / "own")).take_over()
+    (tmp_path / "own/portal.sqlite").unlink()
+    with pytest.raises(StorageError, match="has lost data"):
+        backup.save(list)
+    assert held(start("elsewhere")) == ["one"]
+
+
+def test_without_a_storage_an_emptied_database_stops_the_start(challenge, start_driver):
+    (driver := start_driver(challenge)).scored(driver.user("ada"))
+    driver.stop()
+    (challenge.folder / "state/portal.sqlite").write_bytes(b"")
+    with pytest.raises(InputError, match="gone or empty"):
+        driver.restart()

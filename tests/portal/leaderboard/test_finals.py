@@ -11,19 +11,24 @@ from evaluator.items import Split
 from portal.accounts.teams import rename_team
 from portal.exports.tables import export
 from portal.leaderboard.cache import LeaderboardCache
+from portal.leaderboard.final_runs import rerun_finals
+from portal.leaderboard.moves import rescoring
 from portal.opening import open_beside_portal
-from portal.queue.leases import DatabaseQueue
-from portal.scoring.rescoring import apply_rescoring, rescoring, start_rescoring
+from portal.scoring.rescoring import apply_rescoring, start_rescoring
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.changes import Change, change_entry
 from portal.submissions.history import all_submissions
 from portal.submissions.intake import submit_repo
-from portal.submissions.reruns import rerun_finals
 from portal.submissions.team_decisions import disqualify
-from tests.support.challenges import HIDDEN_ANSWER, PRIVATE_SCORE
-from tests.support.portals import leaderboard
+from tests.support.challenges import HIDDEN_ANSWER, PRIVATE_SCORE, WITH_PUBLIC, small_challenge
+from tests.support.portals import leaderboard, preview, release
 from tests.support.repos import STARTER
 from tests.support.servers import medvqa
+
+
+@pytest.fixture
+def challenge(tmp_path):
+    return small_challenge(tmp_path / "challenge", task=WITH_PUBLIC)
 
 
 @pytest.fixture
@@ -32,14 +37,7 @@ def chair(driver):
 
 
 def final(portal, chair):
-    return [
-        (row.rank, row.team, row.submission) for row in LeaderboardCache(portal).preview(chair, 1).board.rows
-    ]
-
-
-def release(portal, chair, reason=""):
-    leaderboards = LeaderboardCache(portal)
-    return leaderboards.release(chair, 1, seen=leaderboards.preview(chair, 1).digest, reason=reason)
+    return [(row.rank, row.team, row.submission) for row in preview(portal).board.rows]
 
 
 def test_the_best_public_entry_is_final_unless_the_team_chooses_and_never_the_best_private(
@@ -69,7 +67,7 @@ def test_an_entry_after_the_challenge_is_on_the_board_but_not_final(portal, driv
     first = driver.scored(ada := driver.user("ada"), "no")
     clock.advance(hours=2)
     late = driver.scored(ada, "yes")
-    assert (leaderboard(portal, ada, 1).rows[0].submission, final(portal, chair)) == (
+    assert (leaderboard(portal, 1).rows[0].submission, final(portal, chair)) == (
         late,
         [(1, "ada", first)],
     )
@@ -81,14 +79,14 @@ def test_a_release_is_what_was_previewed_stays_frozen_and_is_corrected_with_a_re
     driver.scored(bob := driver.user("bob"), HIDDEN_ANSWER)
     with pytest.raises(InputError, match="changed since your preview"):
         leaderboards.release(chair, 1, seen=seen, reason="")
-    assert release(portal, chair) == 1
+    assert release(portal) == 1
     with pytest.raises(InputError, match="are released"):
         change_entry(portal, ada, number, Change(is_withdrawn=True))
     disqualify(portal, chair, bob.team_id, reason="It knew the answers")
     with pytest.raises(InputError, match="Give the reason"):
-        release(portal, chair)
-    assert release(portal, chair, "One team was disqualified") == 2
-    releases = LeaderboardCache(portal).standings(1).releases
+        release(portal)
+    assert release(portal, "One team was disqualified") == 2
+    releases = LeaderboardCache(portal).results(1).releases
     assert [[row.team for row in one.board.rows] for one in releases] == [["bob", "ada"], ["ada"]]
 
 
@@ -103,7 +101,7 @@ def test_a_correction_shows_its_rank_changes_first_and_outlives_a_restart(portal
         ("bob", (2, 0), (1, 0.5)),
         ("ada", (1, 0.75), (2, 0.25)),
     ]
-    assert leaderboard(portal, chair, 1).rows[0].team == "ada"
+    assert leaderboard(portal, 1).rows[0].team == "ada"
 
     driver.scored(driver.user("eve"), "no")
     assert len(rescoring(portal, chair, 1).moves[Split.PUBLIC]) == 3
@@ -111,28 +109,30 @@ def test_a_correction_shows_its_rank_changes_first_and_outlives_a_restart(portal
     seen = rescoring(portal, chair, 1).digest
     with pytest.raises(InputError, match="still being scored"):
         apply_rescoring(portal, chair, 1, seen=seen)
-    start_rescoring(portal, chair, 1, {"public-2": ["yes"]})
+    start_rescoring(portal, chair, 1, {"public-2": ["yes", "sure"]})
     driver.scoring.score_waiting()
     with pytest.raises(InputError, match="changed since"):
         apply_rescoring(portal, chair, 1, seen=seen)
     apply_rescoring(portal, chair, 1, seen=rescoring(portal, chair, 1).digest)
     driver.scored(driver.user("late"), "no")
     with open_beside_portal(Challenge(portal.challenge.folder), portal.database.path.parent) as again:
-        rows = leaderboard(again, chair, 1).rows
+        rows = leaderboard(again, 1).rows
     assert [(row.rank, row.scores["accuracy"]) for row in rows] == [(1, 0.5)] * 3 + [(4, 0.25)]
 
 
-def test_final_entries_are_rerun_on_a_private_split_that_is_imported_later(portal, driver, chair, tmp_path):
+def test_final_entries_are_run_on_a_private_split_that_is_imported_later(challenge, start_driver):
+    items = challenge.items(1, Split.PRIVATE)
+    (challenge.folder / "data/task1/private.parquet").unlink()
+    driver = start_driver(challenge)
     driver.scored(ada := driver.user("ada"), "no")
     best = driver.scored(ada, "yes")
-    items = [item._replace(key=f"new-{item.key}") for item in portal.challenge.items(1, Split.PRIVATE)]
-    portal.challenge.write_split(1, Split.PRIVATE, items)
-    driver.queue = DatabaseQueue(portal, tmp_path / "inputs")
-    assert LeaderboardCache(portal).preview(chair, 1).unscored == ["ada"]
-    assert "1 final entries are queued" in rerun_finals(portal, chair, 1)
-    driver.answer(driver.queue.lease("runner"))
+    challenge.write_split(1, Split.PRIVATE, items)
+    portal = driver.restart()
+    assert preview(portal).unscored == ["ada"]
+    assert "1 final entries are queued" in rerun_finals(portal, chair := driver.user("chair"), 1)
+    driver.run_waiting()
     assert final(portal, chair) == [(1, "ada", best)]
-    assert not driver.latest_run(ada, best).uses_quota
+    assert not driver.latest_run(chair, best).uses_quota
 
 
 def test_baselines_are_shown_and_take_no_rank(portal, driver, hub, chair):
@@ -142,7 +142,7 @@ def test_baselines_are_shown_and_take_no_rank(portal, driver, hub, chair):
     submit_repo(portal, chair, task=1, repo="lab/starter", baseline="Starter")
     driver.answer(driver.queue.lease("runner"), HIDDEN_ANSWER)
     driver.scored(driver.user("ada"), "no")
-    board = leaderboard(portal, chair, 1)
+    board = leaderboard(portal, 1)
     assert [(row.rank, row.team) for row in board.rows] == [(1, "ada")]
     assert [(row.rank, row.team, row.scores["accuracy"]) for row in board.baselines] == [
         (None, "Without the image", 0.75),
@@ -168,10 +168,14 @@ def test_an_export_keeps_text_as_text_and_private_scores_sealed(portal, driver, 
     rename_team(portal, ada, name := '=HYPERLINK("x")')
 
     def scores(**options):
-        return zipfile.ZipFile(io.BytesIO(export(portal, chair, **options))).read("scores.csv").decode()
+        return (
+            zipfile.ZipFile(io.BytesIO(export(portal, LeaderboardCache(portal), chair, **options)))
+            .read("scores.csv")
+            .decode()
+        )
 
     assert (PRIVATE_SCORE in scores(), PRIVATE_SCORE in scores(sealed=True)) == (False, True)
-    release(portal, chair)
+    release(portal)
     driver.scored(driver.user("late"), HIDDEN_ANSWER)
     assert (PRIVATE_SCORE in scores(), "0.714" in scores()) == (True, False)
     done = medvqa(

@@ -1,6 +1,3 @@
-from evaluator.items import Split
-from portal.accounts.actors import VISITOR
-from portal.leaderboard.cache import LeaderboardCache
 from tests.support.portals import leaderboard
 
 
@@ -9,7 +6,7 @@ def test_each_teams_best_entry_counts_and_ties_share_a_rank(portal, driver, cloc
         clock.advance(minutes=1)
         driver.scored(driver.user(name), answer)
     driver.submit(driver.user("unscored"))
-    rows = leaderboard(portal, VISITOR, 1).rows
+    rows = leaderboard(portal, 1).rows
     assert [(row.rank, row.team, row.scores["accuracy"]) for row in rows] == [
         (1, "bob", 0.75),
         (1, "ada", 0.75),
@@ -18,14 +15,8 @@ def test_each_teams_best_entry_counts_and_ties_share_a_rank(portal, driver, cloc
     assert rows[0].by_group == {"question_type": {"even": 1.0, "odd": 0.5}}
 
 
-def test_private_scores_are_for_organizers(portal, driver):
-    driver.scored(ada := driver.user("ada"))
-    assert leaderboard(portal, ada, 1, Split.PRIVATE).rows == ()
-    assert leaderboard(portal, driver.user("chair"), 1, Split.PRIVATE).rows[0].scores["accuracy"] == 0.2857
-
-
 def test_too_little_data_says_so_and_shows_no_interval(portal, driver):
     driver.scored(driver.user("ada"))
-    board = LeaderboardCache(portal).standings(1).board
+    board = leaderboard(portal)
     assert "rests on 4 images" in board.caveat
     assert (board.rows[0].intervals, board.rows[0].p_first) == ({}, None)

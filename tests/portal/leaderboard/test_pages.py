@@ -56,6 +56,7 @@ def test_the_board_says_who_is_separable_from_first(site):
         ("", [1, 2, 3, 4]),
         ("show=all&sort=date", [5, 4, 3, 2, 1]),
         ("show=all&label=volume", [5]),
+        ("label=volume", [5]),
         ("search=INPUT", [3]),
     ],
 )
@@ -86,7 +87,7 @@ def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver
     with pytest.raises(InputError, match=r"line 2: the accuracy 54.5 is not from 0 to 1. Say so if"):
         import_reported(portal, chair, 1, **table, columns="", percent=False)
     assert import_reported(portal, chair, 1, **table, columns="Type 0=recog", percent=True) == 38
-    board = LeaderboardCache(portal).standings(1).board
+    board = LeaderboardCache(portal).results(1).live().board
     (senior,) = [row for row in board.baselines if row.team == "Senior radiologist"]
     assert (senior.rank, senior.scores, senior.label) == (None, {"accuracy": 0.545}, "3D vol")
     assert senior.by_group == {"question_type": {"type 0": 0.7}}

@@ -48,7 +48,7 @@ def test_a_late_or_repeated_report_changes_nothing(portal, driver, ada):
     driver.answer(late, "no")
     driver.answer(current, "yes")
     driver.answer(current, "no")
-    assert [row.scores["accuracy"] for row in leaderboard(portal, ada, 1).rows] == [0.75]
+    assert [row.scores["accuracy"] for row in leaderboard(portal, 1).rows] == [0.75]
 
 
 def test_a_job_that_keeps_killing_runners_ends_with_that_reason(driver, ada):

@@ -6,7 +6,6 @@ from PIL import Image
 
 from evaluator.errors import InputError, NotAllowed
 from evaluator.ranking.ratings import krippendorff_alpha
-from portal.accounts.actors import VISITOR
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import ratings, task_findings
 from portal.reviews.rating import Verdict, image_to_rate, next_sheet, rate
@@ -68,9 +67,9 @@ def test_an_organizer_who_reviews_sees_no_result_until_done(portal, driver, chai
 def test_ratings_become_a_column_only_when_shown_which_ends_the_review(portal, driver, chair):
     review = start_review(portal, chair, task=2, reviewers="rita", images_a_team=2)
     rate_all(portal, rita := driver.user("rita"))
-    assert list(leaderboard(portal, VISITOR, 2).rows[0].scores) == ["ssim"]
+    assert list(leaderboard(portal, 2).rows[0].scores) == ["ssim"]
     change_review(portal, chair, review, on_board=True)
-    assert leaderboard(portal, VISITOR, 2).rows[0].scores["expert_realism"] == 4
+    assert leaderboard(portal, 2).rows[0].scores["expert_realism"] == 4
     with pytest.raises(NotAllowed, match="has ended"):
         rate(portal, rita, review, 0, Verdict(realism=1, utility=1, judged_real=False))
 

@@ -5,7 +5,7 @@ from evaluator.items import Split
 from portal.submissions.history import own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.uploads import submit_file
-from tests.support.portals import leaderboard
+from tests.support.portals import leaderboard, preview
 from tests.support.sources import from_preset, load
 
 
@@ -28,14 +28,13 @@ def upload(driver, text, name="run.txt"):
 
 def test_a_run_file_is_scored_and_marked_as_not_run_here(portal, driver):
     upload(driver, "b|Tumour\na|stone\nc|cyst\nd|stone\n")
-    chair = driver.user("chair")
-    board = leaderboard(portal, chair, 1)
+    board = leaderboard(portal, 1)
     assert (board.rows[0].source, board.rows[0].scores["accuracy"], board.answers_published) == (
         "file",
         0.5,
         True,
     )
-    assert leaderboard(portal, chair, 1, Split.PRIVATE).rows[0].scores["accuracy"] == 1
+    assert preview(portal).board.rows[0].scores["accuracy"] == 1
 
 
 @pytest.mark.parametrize(
@@ -67,9 +66,10 @@ def test_a_task_takes_only_what_its_organizer_allows(portal, driver):
         submit_repo(portal, driver.user("ada"), task=1, repo="ada/model")
 
 
-def test_replaced_references_leave_old_scores_as_they_were_but_unranked(portal, driver, tmp_path):
-    upload(driver, "a|cyst\nb|x\n")
-    (tmp_path / "answers.txt").write_text("a|cyst\nb|x\n")
-    load(portal.challenge, tmp_path / "answers.txt", overwrite=True)
-    (row,) = leaderboard(portal, driver.user("ada"), 1).rows
-    assert (row.rank, row.scores["accuracy"]) == (None, 0.5)
+def test_the_same_file_is_a_new_run_once_its_rows_have_been_replaced(challenge, start_driver):
+    first = upload(driver := start_driver(challenge), "a|cyst\nb|x\n")
+    items = [item._replace(image_key=f"other-{item.key}") for item in challenge.items(1, Split.PUBLIC)]
+    challenge.write_split(1, Split.PUBLIC, items)
+    portal = driver.restart()
+    assert driver.apply().left_out == [first.submission]
+    assert (upload(driver, "a|cyst\nb|x\n").is_new_run, len(leaderboard(portal).rows)) == (True, 1)

@@ -13,10 +13,17 @@ from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
 from portal.accounts.teams import invite
+from portal.distribution import VERSION
 from portal.reviews.rounds import start_review
 from portal.scoring.rescoring import start_rescoring
 from portal.submissions.medvqa015 import add_draft
-from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, PRIVATE_SCORE, small_challenge
+from tests.support.challenges import (
+    HIDDEN_ANSWER,
+    HIDDEN_QUESTION,
+    PRIVATE_SCORE,
+    WITH_PUBLIC,
+    small_challenge,
+)
 from tests.support.hub import TOKEN
 from tests.support.images import add_image_task, enter_images, noise
 from tests.support.repos import STARTER
@@ -124,6 +131,7 @@ ROUTES = {
     ("POST", ADMIN + "/tasks/{task}/rescoring"): post(ORGANIZER),
     ("POST", ADMIN + "/tasks/{task}/rescoring/discard"): post(ORGANIZER),
     ("POST", ADMIN + "/tasks/{task}/rerun-finals"): post(ORGANIZER),
+    ("POST", ADMIN + "/tasks/{task}/rerun-outdated"): post(ORGANIZER),
     ("POST", ADMIN + "/tasks/{task}/reported"): Row(
         ORGANIZER, "^200", request={"params": {"name": "a.csv"}, "content": "model,score\na,0.5\n"}
     ),
@@ -141,7 +149,7 @@ ROUTES = {
     ("POST", f"{ADMIN}/announcement"): post(ORGANIZER, text="News"),
     ("POST", f"{ADMIN}/pause"): post(ORGANIZER, is_paused=True),
     ("GET", "/api/v1/runner/hello"): Row(RUNNER, "hidden_inputs"),
-    ("POST", "/api/v1/runner/lease"): post(RUNNER, name="lab"),
+    ("POST", "/api/v1/runner/lease"): post(RUNNER, name="lab", version=VERSION),
     ("POST", "/api/v1/runner/runs/{run}/renew"): Row(RUNNER, "false", request=REPORT),
     ("POST", "/api/v1/runner/runs/{run}/progress"): Row(RUNNER, "^200", request=REPORT),
     ("POST", "/api/v1/runner/runs/{run}/complete"): Row(RUNNER, "^200", request=REPORT),
@@ -199,7 +207,9 @@ GRADIO_OPEN = re.compile(
 
 @pytest.fixture
 def challenge(tmp_path):
-    return add_image_task(small_challenge(tmp_path / "challenge", task='accepts = ["repo", "file"]'))
+    return add_image_task(
+        small_challenge(tmp_path / "challenge", task=WITH_PUBLIC + 'accepts = ["repo", "file"]')
+    )
 
 
 @pytest.fixture
@@ -282,12 +292,12 @@ def test_a_runner_gets_the_inputs_but_no_answer_no_key_and_no_real_image(site, p
     ]
     text = (
         "".join(reply.text for reply in replies)
-        + runner.post("/api/v1/runner/lease", json={"name": "a"}).text
+        + runner.post("/api/v1/runner/lease", json={"name": "a", "version": VERSION}).text
     )
     assert HIDDEN_QUESTION in text
     assert not any(secret in text for secret in (HIDDEN_ANSWER, "public-", "private-", "CANARY-REAL"))
     shown, real = (
-        portal.challenge.hidden_items(1)[0].media,
+        portal.challenge.hidden_items(1)[0].media[0],
         portal.challenge.hidden_items(2)[0].reference_media[0],
     )
     assert [runner.get(f"/api/v1/runner/media/{name}").status_code for name in (shown, real)] == [200, 403]

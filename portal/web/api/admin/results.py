@@ -6,17 +6,20 @@ from starlette.concurrency import run_in_threadpool
 
 from portal.exports.report import write_report
 from portal.exports.tables import export
+from portal.leaderboard.final_runs import rerun_finals
+from portal.leaderboard.moves import Rescoring, rescoring
 from portal.leaderboard.releases import Preview
 from portal.leaderboard.reported import import_reported, remove_reported
-from portal.scoring.rescoring import Rescoring, apply_rescoring, discard_rescoring, rescoring, start_rescoring
+from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_unscorable, start_rescoring
 from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file
 
 router = APIRouter()
 
 
-class Correction(BaseModel):
+class NewCorrection(BaseModel):
     key: str = Field("", description="Empty scores everything again on the references as they are")
     references: list[str] = Field([], max_length=100)
+    phase: str = Field("", description="Where several phases have a question with this key")
 
 
 class Seen(BaseModel):
@@ -25,13 +28,15 @@ class Seen(BaseModel):
 
 class NewRelease(Seen):
     reason: str = Field("", max_length=1000)
+    phase: str = Field("", description="By default the last that counts")
 
 
 @router.post("/tasks/{task}/rescoring")
-def post_rescoring(portal: ThisPortal, actor: Caller, task: Id, correction: Correction) -> None:
+def post_rescoring(portal: ThisPortal, actor: Caller, task: Id, correction: NewCorrection) -> None:
     """Score every entry again in the background. Nothing changes until that is applied."""
     key = correction.key.strip()
-    start_rescoring(portal, actor, task, {key: correction.references} if key or correction.references else {})
+    references = {key: correction.references} if key or correction.references else {}
+    start_rescoring(portal, actor, task, references, correction.phase)
 
 
 @router.get("/tasks/{task}/rescoring")
@@ -49,23 +54,36 @@ def post_discard(portal: ThisPortal, actor: Caller, task: Id) -> None:
     discard_rescoring(portal, actor, task)
 
 
+@router.post("/tasks/{task}/rerun-outdated")
+def post_rerun_outdated(portal: ThisPortal, actor: Caller, task: Id) -> Done:
+    """Run again, free of quota, the entries that were not asked the public rows as they are now."""
+    return Done(message=rerun_unscorable(portal, actor, task))
+
+
+@router.post("/tasks/{task}/rerun-finals")
+def post_rerun_finals(portal: ThisPortal, actor: Caller, task: Id, phase: str = "") -> Done:
+    """Try again the final entries that have no score on the final split."""
+    return Done(message=rerun_finals(portal, actor, task, phase))
+
+
 @router.get("/tasks/{task}/preview")
-def get_preview(leaderboards: Leaderboards, actor: Caller, task: Id) -> Preview:
+def get_preview(leaderboards: Leaderboards, actor: Caller, task: Id, phase: str = "") -> Preview:
     """The final ranking, as a release would freeze it."""
-    return leaderboards.preview(actor, task)
+    return leaderboards.preview(actor, task, phase)
 
 
 @router.post("/tasks/{task}/releases")
 def post_release(leaderboards: Leaderboards, actor: Caller, task: Id, new: NewRelease) -> Done:
-    return Done(
-        message=f"Release {leaderboards.release(actor, task, seen=new.seen, reason=new.reason)} is public."
-    )
+    number = leaderboards.release(actor, task, seen=new.seen, reason=new.reason, phase=new.phase)
+    return Done(message=f"Release {number} is public.")
 
 
 @router.get("/export.zip")
-def get_export(portal: ThisPortal, actor: Caller, sealed: bool = False) -> Response:
+def get_export(
+    portal: ThisPortal, leaderboards: Leaderboards, actor: Caller, sealed: bool = False
+) -> Response:
     """With `sealed`, it holds private scores that have not been released."""
-    return private_file(export(portal, actor, sealed=sealed), "application/zip", "export.zip")
+    return private_file(export(portal, leaderboards, actor, sealed=sealed), "application/zip", "export.zip")
 
 
 @router.get("/report.zip")

@@ -9,9 +9,9 @@ from portal.accounts.audit import AuditLine, audit_log
 from portal.exports.predictions import predictions_file
 from portal.queue.health import Health, health
 from portal.submissions.history import SubmissionView, all_submissions
-from portal.submissions.reruns import refund, rerun, rerun_finals
+from portal.submissions.reruns import refund, rerun
 from portal.submissions.rules import announce, edit_rules, pause
-from portal.web.api.calls import Caller, Done, Id, ThisPortal, private_file
+from portal.web.api.calls import Caller, Id, ThisPortal, private_file
 
 router = APIRouter()
 
@@ -64,16 +64,11 @@ def post_refund(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     refund(portal, actor, submission)
 
 
-@router.post("/tasks/{task}/rerun-finals")
-def post_rerun_finals(portal: ThisPortal, actor: Caller, task: Id) -> Done:
-    return Done(message=rerun_finals(portal, actor, task))
-
-
 @router.get("/runs/{run}/predictions")
 def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
     """A CSV file with each item's score, or a zip file of generated images."""
-    content = predictions_file(portal, actor, run)
-    media_type, suffix = ("application/zip", "zip") if content.startswith(b"PK") else ("text/csv", "csv")
+    content, suffix = predictions_file(portal, actor, run)
+    media_type = {"csv": "text/csv", "zip": "application/zip"}[suffix]
     return private_file(content, media_type, f"run-{run}.{suffix}")
 
 

@@ -1,7 +1,7 @@
 const holder = () => element.querySelector("[data-first]");
 const asked = new URLSearchParams(location.search);
 let task = /^(\d+|all)$/.test(asked.get("task")) ? asked.get("task") : holder().dataset.first;
-let query = new URLSearchParams([...asked].filter(([name]) => ["release", "show", "search", "label", "sort", "page"].includes(name)));
+let query = new URLSearchParams([...asked].filter(([name]) => ["release", "phase", "show", "search", "label", "sort", "page"].includes(name)));
 let latest = 0, shown = "";
 
 async function load() {

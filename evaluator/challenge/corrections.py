@@ -1,0 +1,41 @@
+"""References that an organizer has changed without an import."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from evaluator.items import Item
+
+
+class Correction(NamedTuple):
+    """It follows its question, whose key an import can shift, until that has other references."""
+
+    key: str
+    picture: str
+    asked: str
+    was: tuple[str, ...]
+    references: tuple[str, ...]
+
+    @classmethod
+    def of(cls, imported: Item, references: Sequence[str]) -> Self:
+        asked = json.dumps([imported.inputs.get("question"), imported.inputs.get("options")])
+        return cls(imported.key, imported.picture, asked, imported.references, tuple(references))
+
+    def is_about(self, item: Item) -> bool:
+        return self.of(item, self.references)._replace(key=self.key) == self
+
+
+def corrected(items: tuple[Item, ...], corrections: Sequence[Correction]) -> tuple[Item, ...]:
+    """Of two corrections of one row, the later holds."""
+    if not corrections:
+        return items
+    by_picture: dict[str, list[Item]] = {correction.picture: [] for correction in corrections}
+    for item in items:
+        by_picture.get(item.picture, []).append(item)
+    right = {}
+    for correction in corrections:
+        alike = list(filter(correction.is_about, by_picture[correction.picture]))
+        for item in alike:
+            if item.key == correction.key or (len(alike) == 1 and item.inputs.get("question")):
+                right[item.key] = correction.references
+    return tuple(i._replace(references=right[i.key], weights=()) if i.key in right else i for i in items)

@@ -1,0 +1,76 @@
+"""A split as a Parquet file."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from evaluator.challenge.test_sets import SplitId
+from evaluator.errors import InputError
+from evaluator.items import Item, Split
+from evaluator.paths import write_whole
+
+FORMAT_VERSION = 2
+# These differ in shape from one benchmark to the next, so they are stored as JSON text.
+_JSON_COLUMNS = ("inputs", "groups")
+_LIST_COLUMNS = ("references", "media", "keywords", "reference_media", "weights")
+_COLUMNS = [name for name in Item._fields if name != "split"]
+
+
+def split_path(folder: Path, place: SplitId) -> Path:
+    # A phase's name may be anything, so it is kept inside the file.
+    suffix = f"-{hashlib.sha256(place.phase.encode()).hexdigest()[:12]}" if place.phase else ""
+    return folder / "data" / f"task{place.task}" / f"{place.split}{suffix}.parquet"
+
+
+def find_splits(folder: Path, task: int) -> Iterator[SplitId]:
+    for split in Split:
+        if (shared := split_path(folder, SplitId(task, split))).exists():
+            yield SplitId(task, split)
+        for path in sorted(shared.parent.glob(f"{split}-{'[0-9a-f]' * 12}.parquet")):
+            with _damage(path):
+                yield SplitId(task, split, pq.read_schema(path).metadata[b"medvqa_phase"].decode())
+
+
+def write_items(folder: Path, place: SplitId, items: Sequence[Item]) -> None:
+    rows = [{name: getattr(item, name) for name in _COLUMNS} for item in items]
+    for row in rows:
+        row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
+    facts = {"medvqa_format": str(FORMAT_VERSION), "medvqa_phase": place.phase}
+    pq.write_table(
+        pa.Table.from_pylist(rows).replace_schema_metadata(facts), buffer := pa.BufferOutputStream()
+    )
+    write_whole(split_path(folder, place), buffer.getvalue().to_pybytes(), durable=True)
+
+
+def read_items(folder: Path, place: SplitId) -> tuple[Item, ...]:
+    with _damage(path := split_path(folder, place)):
+        table = pq.ParquetFile(path).read()
+    if (version := (table.schema.metadata or {}).get(b"medvqa_format")) not in (b"1", b"2"):
+        raise InputError(f"{path} was not written by this version of medvqa, or an earlier one.")
+    rows = table.to_pylist()
+    for row in rows:
+        row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
+        if version == b"1":
+            _from_format_1(row)
+        row.update({name: tuple(row[name]) for name in _LIST_COLUMNS})
+        row["groups"] = {dimension: tuple(groups) for dimension, groups in row["groups"].items()}
+    return tuple(Item(split=place.split, **row) for row in rows)
+
+
+def _from_format_1(row: dict[str, Any]) -> None:
+    groups = {dimension: [group] for dimension, group in row["groups"].items()}
+    row.update(media=filter(None, [row["media"]]), groups=groups, named_case=row.pop("cluster"), weights=())
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None

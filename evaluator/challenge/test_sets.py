@@ -1,0 +1,109 @@
+"""What a score is measured against."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+from evaluator.challenge.config import Task
+from evaluator.items import Item, Split
+
+# For each row of an output: its key, and the digest of what it asked.
+Asked: TypeAlias = Sequence[tuple[str, str]]
+_ENCODE = json.JSONEncoder(sort_keys=True).encode
+
+
+class SplitId(NamedTuple):
+    task: int
+    split: Split
+    # Empty for the split that serves every phase without one of its own.
+    phase: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.split} split of {self.phase}" if self.phase else f"{self.split} split"
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """One task's hidden split in one phase. Two scores compare only if its fingerprint was the same."""
+
+    __test__ = False
+    id: SplitId
+    task: Task
+    items: tuple[Item, ...]
+    # With its commit or checksum.
+    encoder: str
+
+    @cached_property
+    def asked(self) -> Asked:
+        return asked_by(self.task, self.items)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        task = self.task
+        metrics = sorted(zip(task.metrics, (metric.version for metric in task.scorers), strict=True))
+        facts = [
+            metrics,
+            task.rank_by,
+            sorted(task.groups),
+            self.encoder,
+            rows_checksum(self.items, self.asked),
+        ]
+        return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
+
+    @cached_property
+    def by_key(self) -> list[Item]:
+        """The order of stored statistics, since the fingerprint ignores that of the import."""
+        return sorted(self.items, key=lambda item: item.key)
+
+    def positions(self, asked: Asked) -> list[int] | None:
+        """Where an output has the answer to each item, or None if it was not asked them all.
+
+        Rows are found by what they ask. A key may be a position in the source, and shift with a deleted row.
+        """
+        theirs: dict[str, dict[str, int]] = {}
+        for position, (key, digest) in enumerate(asked):
+            theirs.setdefault(digest, {})[key] = position
+        ours: dict[str, list[Item]] = {}
+        for item, (_, digest) in zip(self.items, self.asked, strict=True):
+            ours.setdefault(digest, []).append(item)
+        found: dict[str, int] = {}
+        for digest, alike in ours.items():
+            if not (paired := _pair(alike, theirs.get(digest, {}))):
+                return None
+            found.update(paired)
+        return [found[item.key] for item in self.items]
+
+
+def asked_by(task: Task, items: Sequence[Item]) -> Asked:
+    kind = task.task_kind
+
+    def digest(item: Item) -> str:
+        # A row that is known by its position alone may be another one once the table's length has changed.
+        is_nameless = not item.media and item.image_key.isdecimal() and item.key.endswith(item.image_key)
+        shown = [item.picture, is_nameless and len(items)] if kind.shows_media else []
+        facts = [shown, kind.visible(item, task.extra_columns, task.limits)]
+        return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()[:24]
+
+    return [(item.key, digest(item)) for item in items]
+
+
+def rows_checksum(items: Sequence[Item], asked: Asked) -> str:
+    digest = hashlib.sha256()
+    for row, item in sorted(zip(asked, items, strict=True), key=lambda pair: pair[0]):
+        # Image metrics pair prompts by their number.
+        scored = item.references, item.weights, item.keywords, item.reference_media, item.inputs.get("number")
+        digest.update(_ENCODE([row, item.case, item.groups, scored]).encode())
+    return digest.hexdigest()
+
+
+def _pair(alike: Sequence[Item], answered: dict[str, int]) -> dict[str, int]:
+    """Rows that ask the same. Without their questions, they may only seem to."""
+    keys, is_complete = [item.key for item in alike], len(alike) == len(answered)
+    if all(key in answered for key in keys) and (is_complete or not keys[0].rpartition("/")[2].isdecimal()):
+        return {key: answered[key] for key in keys}
+    if is_complete or (len(alike) < len(answered) and alike[0].inputs.get("question")):
+        return dict(zip(keys, answered.values(), strict=False))
+    return {}

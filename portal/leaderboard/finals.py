@@ -1,0 +1,108 @@
+"""Which of a team's entries are final."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import Reason
+from evaluator.items import Split
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.leaderboard.entries import Entry, entries_apart, entries_on
+from portal.store.editions import SHOWN, find_edition, submissions_scored_on
+from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, Score, State, Submission
+from portal.submissions.phases import is_scored_on
+from portal.submissions.rounds import Round, rounds_of
+from portal.submissions.states import failure_of
+
+
+@dataclass(frozen=True)
+class Finals:
+    entries: list[Entry]
+    # Why each of these gave way to its team's next best.
+    passed_over: dict[int, str]
+
+
+def candidates(
+    challenge: Challenge,
+    session: Session,
+    own_round: Round,
+    *conditions: ColumnElement[bool],
+    states: tuple[EditionState, ...] = SHOWN,
+) -> dict[int, list[Entry]]:
+    """Each team's, best first. Scores of two editions do not compare, so the later phase and edition win."""
+    task, own = own_round.task.number, (Submission.phase.in_(own_round.names), *conditions)
+    by_team: dict[int, list[Entry]] = {}
+    for place in dict.fromkeys(
+        challenge.split_in(task, Split.PUBLIC, name) for name in reversed(own_round.names)
+    ):
+        if edition := find_edition(session, place, states):
+            entries = entries_on(session, edition, is_scored_on(challenge, place), *own)
+            entries += [
+                entry for _, apart in entries_apart(challenge, session, edition, *own) for entry in apart
+            ]
+            for entry in entries:
+                by_team.setdefault(entry.team, []).append(entry)
+    return by_team
+
+
+def choose_finals(
+    own_round: Round, by_team: Mapping[int, Sequence[Entry]], setbacks: Mapping[int, str] = {}
+) -> Finals:
+    """Each team's own choice, or else its best entry."""
+    finals = Finals([], {})
+    for own in by_team.values():
+        wanted = [entry for entry in own if entry.is_final][: own_round.task.final_entries] or own[:1]
+        spare = (entry for entry in own if entry not in wanted)
+        entry: Entry | None
+        for entry in wanted:
+            while entry and entry.submission in setbacks:
+                finals.passed_over[entry.submission] = setbacks[entry.submission]
+                entry = next(spare, None)
+            finals.entries.extend([entry] if entry else [])
+    return finals
+
+
+def final_entries(
+    challenge: Challenge, session: Session, own_round: Round, states: tuple[EditionState, ...] = SHOWN
+) -> Finals:
+    edition = find_edition(session, own_round.place, states)
+    setbacks = _setbacks(session, edition) if edition and edition.split == Split.PRIVATE else {}
+    return choose_finals(own_round, candidates(challenge, session, own_round, states=states), setbacks)
+
+
+def own_finals(portal: Portal, actor: Actor) -> set[int]:
+    """As the team has chosen. How a final run went is not for it to know."""
+    actor.require_user()
+    challenge, is_own = portal.challenge, Submission.team_id == actor.team_id
+    with portal.database.reading() as session:
+        return {
+            entry.submission
+            for task in challenge.ready_tasks
+            for one in rounds_of(challenge, task)
+            for entry in choose_finals(one, candidates(challenge, session, one, is_own)).entries
+        }
+
+
+def latest_final_runs(session: Session, task: int) -> dict[int, Run]:
+    """By submission."""
+    runs = select(Run).join(Submission).where(Submission.task == task, Run.purpose == Purpose.PRIVATE)
+    return {run.submission_id: run for run in session.scalars(runs.order_by(Run.id))}
+
+
+def _setbacks(session: Session, edition: Edition) -> dict[int, str]:
+    """The entries that lack a private score by their team's fault."""
+    incomplete = select(Submission.id).join_from(Score, Run).join(Submission)
+    incomplete = incomplete.where(
+        Score.edition_id == edition.id, Score.problem != "", Submission.source != Origin.REPO
+    )
+    found = dict.fromkeys(session.scalars(incomplete), "The run file does not answer the private rows.")
+    for submission, run in latest_final_runs(session, edition.task).items():
+        failure = failure_of(run) if run.state == State.FAILED else None
+        if failure and failure.fault == "participant" and failure.reason != Reason.CANCELLED:
+            found[submission] = failure.message
+    scored = set(session.scalars(submissions_scored_on(edition))) if found else set()
+    return {submission: why for submission, why in found.items() if submission not in scored}

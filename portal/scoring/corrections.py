@@ -1,0 +1,54 @@
+"""The references that organizers have corrected, or propose to."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.corrections import Correction
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from portal.context import Portal
+from portal.store.tables import CorrectedReference
+
+
+def stored_corrections(session: Session, task: int, *, is_applied: bool) -> list[Correction]:
+    own = (
+        select(CorrectedReference).filter_by(task=task, is_applied=is_applied).order_by(CorrectedReference.id)
+    )
+    return [
+        Correction(one.key, one.picture, one.asked, tuple(one.was), tuple(one.references))
+        for one in session.scalars(own)
+    ]
+
+
+def with_applied_corrections(challenge: Challenge, session: Session) -> Challenge:
+    for task in challenge.config.tasks:
+        challenge = challenge.with_corrections(
+            task.number, stored_corrections(session, task.number, is_applied=True)
+        )
+    return challenge
+
+
+def proposed_challenge(portal: Portal, session: Session, task: int) -> Challenge:
+    applied, proposed = (stored_corrections(session, task, is_applied=flag) for flag in (True, False))
+    return portal.challenge.with_corrections(task, [*applied, *proposed])
+
+
+def propose(
+    portal: Portal, session: Session, number: int, key: str, given: Sequence[str], phase: str
+) -> None:
+    challenge, task = portal.challenge, portal.task(number)
+    test_sets = challenge.test_sets(number, challenge.config.require_phase(phase) if phase else None)
+    items = [item for one in test_sets for item in challenge.imported(one.id) if item.key == key]
+    if not items:
+        raise InputError(f"No hidden question has the key {key[:80]!r}. A predictions file lists the keys.")
+    if len({Correction.of(item, ()) for item in items}) > 1:
+        raise InputError(f"Several phases have a question with the key {key}. Name the phase.")
+    if not (texts := [text.strip() for text in given if text.strip()]):
+        raise InputError(f"{key} needs a reference.")
+    try:
+        correction = Correction.of(items[0], task.task_kind.references(texts, items[0].inputs))
+    except ValueError as error:
+        raise InputError(f"{key} cannot be corrected so: {error}.") from None
+    session.add(CorrectedReference(task=number, **correction._asdict()))

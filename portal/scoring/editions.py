@@ -1,0 +1,116 @@
+"""Recording what scores are measured against, whenever the challenge's files or an organizer change it."""
+
+import json
+
+from sqlalchemy import ColumnElement, Select, delete, select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import TestSet
+from evaluator.scoring.assessment import Assessment
+from portal.context import Portal
+from portal.scoring.corrections import proposed_challenge
+from portal.store.editions import find_edition, submissions_scored_on
+from portal.store.files import cases_key
+from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, Score, State, Submission
+from portal.submissions.phases import is_scored_on
+
+SAW_OTHER_ROWS = "It was not asked these rows."
+
+
+def add_edition(portal: Portal, session: Session, test_set: TestSet, state: EditionState) -> Edition:
+    task = test_set.task
+    if not portal.files.has(key := cases_key(test_set.fingerprint)):
+        portal.files.put(key, json.dumps([(item.key, item.case) for item in test_set.by_key]).encode())
+    edition = Edition(
+        **test_set.id._asdict(),
+        state=state,
+        fingerprint=test_set.fingerprint,
+        rank_by=task.rank_by,
+        metrics={
+            metric.name: {
+                "id": name,
+                "version": metric.version,
+                "title": metric.title,
+                "direction": metric.direction,
+            }
+            for name, metric in zip(task.metrics, task.scorers, strict=True)
+        },
+        encoder=test_set.encoder,
+        size=len(test_set.items),
+        case_noun=task.task_kind.case_noun(test_set.items[0]),
+    )
+    session.add(edition)
+    session.flush()
+    return edition
+
+
+def follow_files(portal: Portal) -> None:
+    """At start-up. A test set that has changed gets a new edition, which replaces no team's score unseen."""
+    with portal.database.transaction() as session:
+        for task in portal.challenge.ready_tasks:
+            proposed = proposed_challenge(portal, session, task.number)
+            for test_set in portal.challenge.test_sets(task.number):
+                _follow(portal, session, test_set)
+                if (
+                    find_edition(session, test_set.id, (EditionState.DRAFT,))
+                    or proposed.corrections != portal.challenge.corrections
+                ):
+                    draft(portal, session, proposed.test_set(test_set.id))
+
+
+def draft(portal: Portal, session: Session, test_set: TestSet, *, afresh: bool = False) -> None:
+    """A preview has an edition of its own, so it touches nothing that is shown."""
+    old = find_edition(session, test_set.id, (EditionState.DRAFT,))
+    if old and old.fingerprint == test_set.fingerprint and not afresh:
+        return
+    if old:
+        drop_draft(session, old)
+    if afresh or test_set.fingerprint != portal.challenge.test_set(test_set.id).fingerprint:
+        add_edition(portal, session, test_set, EditionState.DRAFT)
+
+
+def drop_draft(session: Session, edition: Edition) -> None:
+    session.execute(delete(Score).where(Score.edition_id == edition.id))
+    session.delete(edition)
+    session.flush()
+
+
+def runs_for(challenge: Challenge, edition: Edition) -> Select[int]:
+    """Those whose output may answer its rows."""
+    own = is_scored_on(challenge, edition.place), Run.purpose.in_([Purpose(edition.split), Purpose.BOTH])
+    return select(Run.id).join(Submission).where(*own, Run.state == State.SCORED).correlate(None)
+
+
+def lacks_score_on(edition: Edition) -> ColumnElement[bool]:
+    return ~select(Score.run_id).where(Score.edition_id == edition.id, Score.run_id == Run.id).exists()
+
+
+def store_score(session: Session, edition: Edition, run: int, found: Assessment | str) -> None:
+    """A text says why there is none."""
+    score = Score(edition_id=edition.id, run_id=run, by_metric={}, by_group={}, problem="")
+    if isinstance(found, str):
+        score.problem = found
+    else:
+        score.by_metric = found.result.scores
+        score.by_group = {metric: found.result.of_groups(metric) for metric in found.result.scores}
+    session.merge(score)
+
+
+def _follow(portal: Portal, session: Session, test_set: TestSet) -> None:
+    shown, coming = (
+        find_edition(session, test_set.id, (s,)) for s in (EditionState.SHOWN, EditionState.COMING)
+    )
+    if coming and coming.fingerprint == test_set.fingerprint:
+        return
+    if coming:
+        coming.state = EditionState.PAST
+    if shown and shown.fingerprint == test_set.fingerprint:
+        return
+    if shown:
+        entries = submissions_scored_on(shown).join(Submission).where(Submission.source != Origin.BASELINE)
+        if session.scalar(entries.limit(1)):
+            add_edition(portal, session, test_set, EditionState.COMING)
+            return
+        shown.state = EditionState.PAST
+    add_edition(portal, session, test_set, EditionState.SHOWN)

@@ -1,0 +1,79 @@
+"""The phases whose final entries are ranked together, and when they close."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.config import Task
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.rules import Phase
+from evaluator.challenge.test_sets import SplitId
+from evaluator.errors import InputError
+from evaluator.items import Split
+from portal.context import Portal
+from portal.store.tables import Team
+from portal.submissions.phases import NO_PHASE
+
+
+@dataclass(frozen=True)
+class Round:
+    """The counting phases that share a final split. Most challenges have one."""
+
+    task: Task
+    place: SplitId
+    phases: tuple[Phase, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """What its submissions, baselines included, have as their phase."""
+        return [*([] if self.place.phase else [NO_PHASE]), *(phase.name for phase in self.phases)]
+
+    @property
+    def has_final_runs(self) -> bool:
+        return self.place.split == Split.PRIVATE and "repo" in self.task.accepts
+
+    @property
+    def closes(self) -> datetime | None:
+        return self.phases[-1].closes
+
+    def later_deadlines(self, session: Session, now: datetime) -> dict[str, datetime]:
+        """Those that have not passed, by the team's name."""
+        extended = select(Team.name, Team.deadlines).where(Team.disqualified_for == "", Team.deadlines != {})
+        return {
+            team: last
+            for team, own in session.execute(extended)
+            if (
+                last := max([now, *(datetime.fromisoformat(own[name]) for name in self.names if name in own)])
+            )
+            > now
+        }
+
+    def may_run_private(self, session: Session, now: datetime) -> bool:
+        """A script could carry rows out in its scores or caches, so it waits until no team can submit."""
+        if self.task.private_run == "with_public":
+            return True
+        return self.closes is not None and now >= self.closes and not self.later_deadlines(session, now)
+
+
+def rounds_of(challenge: Challenge, task: Task) -> list[Round]:
+    """The one that ends last comes last."""
+    phases: dict[SplitId, tuple[Phase, ...]] = {}
+    for phase in (phase for phase in challenge.config.phases if phase.counts):
+        place = challenge.split_in(task.number, Split(task.final_split), phase.name)
+        phases[place] = (*phases.pop(place, ()), phase)
+    return [Round(task, place, own) for place, own in phases.items()]
+
+
+def round_with(challenge: Challenge, task: Task, phase: str) -> Round | None:
+    return next((one for one in rounds_of(challenge, task) if phase in one.names), None)
+
+
+def chosen_round(portal: Portal, number: int, phase: str = "") -> Round:
+    """By default the last."""
+    challenge = portal.challenge
+    name = challenge.config.require_phase(phase or challenge.config.final_phase)
+    if not (found := round_with(challenge, portal.task(number), name)):
+        raise InputError(f"The phase {name} does not count for a final ranking.")
+    return found
