@@ -13,7 +13,9 @@ from portal.distribution import source_files
 from portal.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = {path: path.read_text() for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+PAGES = {
+    path: path.read_text() for path in (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"))
+}
 MANUAL = "\n".join(PAGES.values())
 # Set by us for the sandbox's own programs, or a marker.
 INTERNAL = {"MEDVQA_LOADED", "MEDVQA_PINS", "MEDVQA_REDIRECTS", "MEDVQA_REVISIONS", "MEDVQA_STUB"}

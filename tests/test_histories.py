@@ -278,5 +278,4 @@ def test_boards_releases_and_seals_hold_through_any_history(hub):
         phases=[Phase.generate],
     )
     run_state_machine_as_test(lambda: History(hub), settings=limits)
-    print(SEEN)
     assert len(SEEN) == 5

@@ -34,7 +34,7 @@ resource.setrlimit(resource.RLIMIT_CPU, (40, 40))
 challenge = Challenge(Path(sys.argv[1]))
 for path in map(Path, sys.argv[2:]):
     try:
-        load(challenge, path, "train=1") if "source" in path.name else read_upload(challenge, 1, path)
+        load(challenge, path, "train=1") if "source" in path.name else read_upload(challenge, 1, "", path)
     except InputError as error:
         print(" ".join(str(error).split()))
 """

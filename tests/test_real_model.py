@@ -1,10 +1,15 @@
 import io
 import json
-import shutil
+import time
+import zipfile
 from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
+from huggingface_hub import snapshot_download
 from PIL import Image
+from playwright.sync_api import expect
 
 from evaluator.challenge.folder import Challenge
 from evaluator.hub import Hub
@@ -12,10 +17,12 @@ from evaluator.items import Item, Split
 from evaluator.media.images import store_image
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
+from tests.support.pages import screenshot, signed_in_page
 from tests.support.radiology import TORCH, model_written_question, radiology_images
-from tests.support.servers import medvqa
+from tests.support.servers import Served, last_run, medvqa, until
 
 pytestmark = pytest.mark.slow
+BLIP = "Salesforce/blip-vqa-base"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OFFLINE_CHECK = """
 import PIL, socket
@@ -24,37 +31,67 @@ print("pillow", PIL.__version__, "interfaces", interfaces, os.getenv("https_prox
 """
 
 
-@pytest.mark.heavy
-def test_blip_is_scored_offline_on_real_images_with_the_teams_pin(
-    scoring_data, sandboxed, challenge, tmp_path
-):
+def radiology_challenge(challenge, scoring_data):
+    """Every third image is private."""
     config = challenge.folder / "challenge.toml"
     config.write_text(config.read_text().replace('"numpy"', f'"{TORCH}", "transformers"'))
-    challenge = Challenge(challenge.folder)
-    items = []
-    for name, data in radiology_images(scoring_data).items():
+    challenge, items = Challenge(challenge.folder), []
+    for number, (name, data) in enumerate(radiology_images(scoring_data).items()):
         kind, question, answer = model_written_question(name)
         media = store_image(Image.open(io.BytesIO(data)), challenge.media)
-        groups = {"question_type": (kind,)}
-        items.append(Item(name, name, Split.PUBLIC, {"question": question}, (answer,), groups, (media,)))
-    (challenge.folder / "data/task1/private.parquet").unlink()
-    challenge.write_split(1, Split.PUBLIC, items)
-    repo = shutil.copytree(TEMPLATES / "transformers", tmp_path / "repo")
-    with (repo / "submission_task1.py").open("a") as script:
-        script.write(OFFLINE_CHECK)
-    (repo / "requirements.txt").write_text("pillow==11.3.0\ntorch\ntransformers\n")
+        split, groups = Split.PUBLIC if number % 3 else Split.PRIVATE, {"question_type": (kind,)}
+        items.append(Item(name, name, split, {"question": question}, (answer,), groups, (media,)))
+    for split in (Split.PUBLIC, Split.PRIVATE):
+        challenge.write_split(1, split, [item for item in items if item.split == split])
+    return challenge
 
-    seen = []
-    machine = replace(sandboxed, hub=Hub(folders={"lab/blip": repo}))
-    result = evaluate(challenge, challenge.config.task(1), machine, "lab/blip", report=seen.append)
 
-    assert result.failure is None, seen[-1].log + seen[-1].hidden_log
-    print(result.scores, result.record.seconds)
-    assert "76/76" in seen[-1].hidden_log
-    assert "pillow 11.3.0 interfaces ['lo'] None" in seen[-1].hidden_log
-    assert len(result.record.models["Salesforce/blip-vqa-base"]) == 40
-    # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
-    assert result.scores[Split.PUBLIC].by_group["question_type"]["body part"]["accuracy"] > 0.2
+@pytest.mark.heavy
+def test_blip_goes_from_the_form_to_the_report_on_real_images(
+    scoring_data, sandboxed, browser, hub, challenge, tmp_path
+):
+    challenge = radiology_challenge(challenge, scoring_data)
+    repo = {path.name: path.read_text() for path in (TEMPLATES / "transformers").glob("*.py")}
+    repo["submission_task1.py"] += OFFLINE_CHECK
+    hub.push("ada/blip", repo | {"requirements.txt": "pillow==11.3.0\ntorch\ntransformers\n"}, gated=True)
+    weights = Path(snapshot_download(BLIP, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
+    hub.push(BLIP, {path.name: path.read_bytes() for path in weights.iterdir()})
+    env = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
+    with Served(["serve", challenge.folder], tmp_path / "log", env=env) as server:
+        ada, chair = signed_in_page(browser, server, "ada", "Submit"), server.client("chair")
+
+        def get(path):
+            return chair.get(f"/api/v1/{path}").raise_for_status()
+
+        ada.get_by_label("Repo", exact=True).fill("ada/blip")
+        ada.get_by_role("button", name="Submit repo").click()
+        ended = ada.locator("#submit article[data-state=scored], #submit article[data-state=failed]")
+        expect(ended).to_contain_text("ada/blip", timeout=900_000)
+        (run,) = (entry := get("submissions/1").json())["runs"]
+        log = get(f"runs/{run['id']}/hidden-log").text
+        assert run["state"] == "scored", get(f"runs/{run['id']}/log").text + log
+        assert "50/50" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
+        assert len(run["record"]["models"][BLIP]) == 40
+
+        hub.repos.pop("ada/blip")
+        closed = [{"name": "main", "closes": f"{datetime.now(UTC):%F %T} UTC"}]
+        chair.post("/api/v1/admin/rules/phases", json={"value": closed}).raise_for_status()
+        until(lambda: time.sleep(1) or get("admin/tasks/1/preview").json()["board"]["rows"], 600)
+        final = last_run(chair, entry["id"])
+        assert (final["purpose"], "26/26" in get(f"runs/{final['id']}/hidden-log").text) == ("private", True)
+        seen = get("admin/tasks/1/preview").json()["digest"]
+        chair.post("/api/v1/admin/tasks/1/releases", json={"seen": seen}).raise_for_status()
+
+        (public,), (private,) = server.board(), get("tasks/1/releases").json()[0]["board"]["rows"]
+        print(public["scores"], private["scores"], run["record"]["seconds"], final["record"]["seconds"])
+        report = zipfile.ZipFile(io.BytesIO(get("admin/report.zip").content)).read("tables.md").decode()
+        assert f"{private['scores']['accuracy']:.4f}" in report and "release 1" in report
+        # No one answer is right for more than a quarter of these, so the model has seen the right pixels.
+        assert public["by_group"]["question_type"]["body part"] > 0.25
+        ada.goto(server.url)
+        expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
+        screenshot(ada, "blip")
+        ada.close()
 
 
 @pytest.mark.heavy

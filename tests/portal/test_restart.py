@@ -65,4 +65,9 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
         until(all_scored)
         until(lambda: sorted(row["team"] for row in server.board()) == sorted(stages))
     assert query("SELECT attempt FROM runs WHERE id > 1") == [(1,), (2,), (2,), (2,), (2,), (1,)]
-    assert query("SELECT count(*) FROM scores GROUP BY submission_id") == [(4,)] * 7
+    assert (
+        query(
+            "SELECT count(*) FROM runs JOIN scores ON run_id = id WHERE submission_id > 1 GROUP BY submission_id"
+        )
+        == [(1,)] * 6
+    )

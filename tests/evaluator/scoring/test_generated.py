@@ -120,8 +120,7 @@ def test_fid_comes_from_the_librarys_inception_and_only_with_the_standard_weight
     monkeypatch.setenv("MEDVQA_INCEPTION_WEIGHTS", str(weights))
     challenge = add_image_task(challenge, TASK.replace('["ssim"]', '["ssim", "fid"]'))
     ours = [noise(seed, (64, 64)) for seed in range(10, 14)]
-    keys = [item.key for item in challenge.items(2, Split.PUBLIC)]
-    run = challenge, 2, keys, output_of([ours[:2], ours[2:]], challenge.config.task(2).limits)
+    run = run_of(challenge, [ours[:2], ours[2:]])
     with pytest.raises(InputError, match="not the standard Inception"):
         score_output(*run)
 

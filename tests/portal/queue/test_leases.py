@@ -157,6 +157,17 @@ def test_the_budget_drops_the_caches_unused_for_longest_but_none_in_use(tmp_path
     assert sorted(path.parent.name for path in tmp_path.rglob("weights")) == ["busy", "new"]
 
 
+def test_the_budget_drops_a_commit_that_may_be_final_only_from_a_full_disk(tmp_path):
+    for part in ("kept/lab--model/commit", "models", "layers"):
+        (folder := tmp_path / "sandboxed/teams/lab" / part).mkdir(parents=True)
+        (folder / "weights").write_bytes(b"x" * 10**5)
+    mark_used(folder.parent)
+    Budget(most_bytes=1, least_free_bytes=0).trim(tmp_path)
+    assert sorted(path.parent.name for path in tmp_path.rglob("weights")) == ["commit", "models"]
+    Budget(least_free_bytes=1e18).trim(tmp_path)
+    assert not list(tmp_path.rglob("weights"))
+
+
 @pytest.mark.slow
 def test_a_rerun_uses_the_first_runs_packages_and_models(
     portal, driver, machine, hub, ada, tmp_path, monkeypatch

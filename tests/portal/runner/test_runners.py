@@ -93,7 +93,13 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
     assert query(
         challenge, "SELECT state, count(*), max(attempt) FROM runs WHERE attempt GROUP BY state"
     ) == [("scored", 3, 2)]
-    assert query(challenge, "SELECT count(*) FROM scores GROUP BY submission_id") == [(4,)] * 4
+    assert (
+        query(
+            challenge,
+            "SELECT count(*) FROM runs JOIN scores ON run_id = id WHERE submission_id > 1 GROUP BY submission_id",
+        )
+        == [(1,)] * 3
+    )
     assert key not in late.log.read_text()
 
 

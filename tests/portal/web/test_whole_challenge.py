@@ -129,6 +129,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
                 chair.locator("summary").filter(has_text="+1 in task 1").click()
             screenshot(chair, f"admin-{pane.lower()}")
         show(chair, "Results")
+        expect(card(chair, "Final ranking")).to_contain_text("Release these results")
         (table := tmp_path / "paper.csv").write_text("model;overall\nFrom a paper;61,5\n")
         (reported := card(chair, "Reported results")).get_by_label("Table").set_input_files(table)
         reported.get_by_label("In percent").check()
