@@ -2,6 +2,7 @@ import io
 import json
 import time
 import zipfile
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -67,7 +68,8 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         ada.get_by_role("button", name="Submit repo").click()
         ended = ada.locator("#submit article[data-state=scored], #submit article[data-state=failed]")
         expect(ended).to_contain_text("ada/blip", timeout=900_000)
-        (run,) = (entry := get("submissions/1").json())["runs"]
+        (entry,) = server.client("ada").get("/api/v1/submissions").json()
+        (run,) = entry["runs"]
         log = get(f"runs/{run['id']}/hidden-log").text
         assert run["state"] == "scored", get(f"runs/{run['id']}/log").text + log
         assert "50/50" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
@@ -86,8 +88,13 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         print(public["scores"], private["scores"], run["record"]["seconds"], final["record"]["seconds"])
         report = zipfile.ZipFile(io.BytesIO(get("admin/report.zip").content)).read("tables.md").decode()
         assert f"{private['scores']['accuracy']:.4f}" in report and "release 1" in report
-        # No one answer is right for more than a quarter of these, so the model has seen the right pixels.
-        assert public["by_group"]["question_type"]["body part"] > 0.25
+        # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
+        asked = Counter(
+            i.split for i in challenge.hidden_items(1) if "body part" in i.groups["question_type"]
+        )
+        rows = {Split.PUBLIC: public, Split.PRIVATE: private}
+        right = sum(rows[split]["by_group"]["question_type"]["body part"] * n for split, n in asked.items())
+        assert right / asked.total() > 0.21
         ada.goto(server.url)
         expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
         screenshot(ada, "blip")

@@ -65,9 +65,4 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
         until(all_scored)
         until(lambda: sorted(row["team"] for row in server.board()) == sorted(stages))
     assert query("SELECT attempt FROM runs WHERE id > 1") == [(1,), (2,), (2,), (2,), (2,), (1,)]
-    assert (
-        query(
-            "SELECT count(*) FROM runs JOIN scores ON run_id = id WHERE submission_id > 1 GROUP BY submission_id"
-        )
-        == [(1,)] * 6
-    )
+    assert query("SELECT count(*) FROM scores WHERE run_id > 1 GROUP BY run_id") == [(1,)] * 6

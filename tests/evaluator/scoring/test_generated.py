@@ -43,7 +43,7 @@ def split_in_two(scoring_data, challenge, tmp_path, task):
 def run_of(challenge, images):
     test_sets, content = (
         challenge.test_sets(2),
-        output_of([images[:19], images[19:]], challenge.config.task(2).limits),
+        output_of([images[: len(images) // 2], images[len(images) // 2 :]], challenge.config.task(2).limits),
     )
     return challenge, test_sets, Output(test_sets[0].asked, content)
 
@@ -120,7 +120,7 @@ def test_fid_comes_from_the_librarys_inception_and_only_with_the_standard_weight
     monkeypatch.setenv("MEDVQA_INCEPTION_WEIGHTS", str(weights))
     challenge = add_image_task(challenge, TASK.replace('["ssim"]', '["ssim", "fid"]'))
     ours = [noise(seed, (64, 64)) for seed in range(10, 14)]
-    run = run_of(challenge, [ours[:2], ours[2:]])
+    run = run_of(challenge, ours)
     with pytest.raises(InputError, match="not the standard Inception"):
         score_output(*run)
 

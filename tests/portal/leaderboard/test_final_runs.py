@@ -25,6 +25,8 @@ from tests.support.servers import Runner, Served, last_run, runner_key, submit, 
 from tests.support.sources import stand_in
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
+
 
 def final(portal):
     return [(row.submission, row.scores["accuracy"]) for row in preview(portal).board.rows]

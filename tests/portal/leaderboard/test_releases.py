@@ -12,6 +12,8 @@ from tests.support.challenges import WITH_PUBLIC, large_challenge, right_on, sma
 from tests.support.images import TASK, add_image_task, enter_images, noise
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
+
 
 def on_split(public, private, seed):
     return lambda key: right_on(public if key.startswith("public") else private, seed)(key)

@@ -96,7 +96,7 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
     assert (
         query(
             challenge,
-            "SELECT count(*) FROM runs JOIN scores ON run_id = id WHERE submission_id > 1 GROUP BY submission_id",
+            "SELECT count(*) FROM scores WHERE run_id > 1 GROUP BY run_id",
         )
         == [(1,)] * 3
     )

@@ -10,6 +10,7 @@ from tests.support.challenges import WITH_PUBLIC, large_challenge, small_challen
 from tests.support.sources import load, stand_in
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
 ROWS = [(f"scan{number}", "What is it?", f"finding {number}") for number in range(6)]
 OPTIONS = {"A": "cyst", "B": "cystic mass", "C": "stone"}
 

@@ -11,6 +11,7 @@ from tests.support.portals import leaderboard, preview, release
 from tests.support.sources import load, stand_in
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
 PHASES = """
 [[phases]]
 name = "Validation"

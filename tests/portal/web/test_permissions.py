@@ -29,6 +29,7 @@ from tests.support.images import add_image_task, enter_images, noise
 from tests.support.repos import STARTER
 from tests.support.web import Site
 
+pytestmark = pytest.mark.slow
 ROLES = {
     "visitor": None,
     "participant": "ada",
