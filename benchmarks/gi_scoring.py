@@ -13,7 +13,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
-from evaluator.metrics import bleu, labels, meteor, rouge
+from evaluator.metrics import bleu, labels, meteor, replies, rouge
 from evaluator.metrics.wordnet import load_wordnet
 from evaluator.scoring.scores import score
 from tests.support.needs import SCORING
@@ -33,7 +33,15 @@ def seconds(work, *arguments):
     times = []
     for _ in range(8):
         tokenizer = bleu._tokenizer()
-        caches = (bleu._grams, labels.labels, rouge.tokens, meteor.tokens, meteor._stem, meteor._synonyms)
+        caches = (
+            bleu._grams,
+            labels.labels,
+            replies.final_answer,
+            rouge.tokens,
+            meteor.tokens,
+            meteor._stem,
+            meteor._synonyms,
+        )
         for cache in (*caches, tokenizer.__call__, tokenizer._post_tokenizer.__call__):
             cache.cache_clear()
         load_wordnet()._synset_offset_cache.clear()

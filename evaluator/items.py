@@ -1,7 +1,8 @@
 """One question with its references, and one answer to it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 
@@ -13,6 +14,16 @@ class Split(StrEnum):
 
 
 HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
+ARRAY_SUFFIX = ".npy"
+
+
+def with_arrays(media: Sequence[str]) -> list[tuple[str, str | None]]:
+    """Each image among stored files, and the file of its exact values if one follows it."""
+    return [
+        (name, following if following.endswith(ARRAY_SUFFIX) else None)
+        for name, following in pairwise([*media, ""])
+        if not name.endswith(ARRAY_SUFFIX)
+    ]
 
 
 class Answer(NamedTuple):
@@ -34,7 +45,7 @@ class Item(NamedTuple):
     references: tuple[str, ...]
     # By dimension. A row may be in several groups of one.
     groups: Mapping[str, tuple[str, ...]] = {}
-    # File names in the challenge's media folder; none where only texts are scored.
+    # Files of the challenge's media folder, as `with_arrays` reads them; none where only texts are scored.
     media: tuple[str, ...] = ()
     keywords: tuple[str, ...] = ()
     # Where the source names the case, such as a patient.
@@ -48,6 +59,10 @@ class Item(NamedTuple):
     def picture(self) -> str:
         """The same for two items exactly when they show the same images."""
         return "+".join(self.media) or self.image_key
+
+    @property
+    def images(self) -> list[str]:
+        return [image for image, _ in with_arrays(self.media)]
 
     @property
     def case(self) -> str:

@@ -1,6 +1,7 @@
 """A repo at one commit: how it is named, what a folder holds of one, and what may be submitted."""
 
 import hashlib
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +38,18 @@ class Repo:
         return sum(file.size or 0 for file in self.files)
 
 
-def parse_repo(text: str, revision: str = "") -> tuple[str, str | None]:
+def parse_repo(text: str, revision: str = "", endpoint: str | None = None) -> tuple[str, str | None]:
     """The repo ID and revision in a typed ID or a pasted URL. A typed revision wins over the URL's."""
-    parts = text.strip().rstrip("/").split("/")
-    hosts = {"huggingface.co", "www.huggingface.co", "hf.co"}
-    in_url = None
-    if "://" in text or parts[0] in hosts:
-        path = re.sub(r"^(\w+://)?[^/]*/?|[?#].*", "", text.strip())
+    typed = text.strip().replace("hf://", "hf.co/", 1)
+    parts, in_url = typed.rstrip("/").split("/"), None
+    other_hub = (endpoint or os.getenv("HF_ENDPOINT") or "hf.co").split("://")[-1].partition("/")[0]
+    hosts = {"huggingface.co", "www.huggingface.co", "hf.co", other_hub.lower()}
+    if "://" in typed or parts[0].lower() in hosts:
+        host, _, path = re.sub(r"^\w+://|[?#].*", "", typed).partition("/")
+        if host.lower() not in hosts:
+            raise Failed(
+                Reason.BAD_REPO, f"The link is to {host[:100]!r}. Only repos on the Hugging Face Hub are run."
+            )
         parts = [unquote(part) for part in path.strip("/").split("/")]
         if parts[0] in ("datasets", "spaces"):
             raise Failed(Reason.BAD_REPO, f"The link is to one of the Hub's {parts[0]}; submit a model repo.")

@@ -24,6 +24,7 @@ from portal.leaderboard.snapshots import BOARD, BestScores, Details, best_scores
 from portal.scoring.corrections import proposed_challenge, with_applied_corrections
 from portal.scoring.editions import add_edition, draft
 from portal.store.editions import find_edition
+from portal.store.files import cases_key
 from portal.store.tables import (
     CorrectedReference,
     Edition,
@@ -71,7 +72,7 @@ def upgrade_format_1(stored: Portal) -> None:
                 edition.state = EditionState.SHOWN
         _complete_releases(portal, session)
         # Format 1 did not note the metrics' variants, so the organizers get to see whether any score differs.
-        for edition in current:
+        for edition in (one for one in current if not _has_later_metrics(challenge.test_set(one.place))):
             draft(
                 portal,
                 session,
@@ -187,9 +188,19 @@ def _adopt(portal: Portal, session: Session, old: Edition, known: set[tuple[int,
     scores = session.execute(select(Score.run_id, Score.by_metric).where(Score.edition_id == old.id))
     if runs := [run for run, by_metric in scores if (run, old.place) in known and by_metric.keys() == names]:
         (new := add_edition(portal, session, test_set, EditionState.SHOWN)).tag = old.tag
+        if _has_later_metrics(test_set):
+            cases = portal.files.get(cases_key(new.fingerprint))
+            new.fingerprint = hashlib.sha256(f"version 1 {new.fingerprint}".encode()).hexdigest()
+            new.metrics = {name: facts | {"version": 1} for name, facts in new.metrics.items()}
+            portal.files.put(cases_key(new.fingerprint), cases)
         session.execute(
             update(Score).where(Score.edition_id == old.id, Score.run_id.in_(runs)).values(edition_id=new.id)
         )
+
+
+def _has_later_metrics(test_set: TestSet) -> bool:
+    """Format 1 was written with the first version of each."""
+    return any(metric.version > 1 for metric in test_set.task.scorers)
 
 
 def _complete_releases(portal: Portal, session: Session) -> None:

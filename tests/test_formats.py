@@ -26,9 +26,9 @@ FROZEN = sorted(Path(__file__).with_name("data").glob("format-*"))
 
 
 def assert_holds(found, expected, where=""):
-    """A later version may add keys."""
+    """A later version may add keys, and may have mended a metric, which outdates the scores."""
     if isinstance(expected, dict):
-        for key in expected:
+        for key in expected.keys() - {"is_outdated", "notice", "admin/tasks/1/rescoring"}:
             assert_holds(found[key], expected[key], f"{where}/{key}")
     elif isinstance(expected, list):
         for number, pair in enumerate(zip(found, expected, strict=True)):
@@ -65,4 +65,6 @@ def test_a_frozen_folder_opens_whole_and_goes_on_working(frozen, source, hub, cl
         driver.scoring.score_waiting()
         again = rescoring(portal, chair, 1)
         assert (again.done, again.left_out) == (again.total, []) and again.done >= 4
-        assert all(move.before == move.after for moves in again.moves.values() for move in moves)
+        # An entry that has just been scored on mended metrics has no place on the outdated board.
+        moves = [move for own in again.moves.values() for move in own if move.team == "team-a"]
+        assert moves and all(move.before[1] == move.after[1] for move in moves)

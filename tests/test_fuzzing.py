@@ -75,7 +75,7 @@ def parquet():
 def as_benchmark(preset, number=1):
     def read(path):
         task = find_config(preset).task(number)
-        task = task.model_copy(update={"metrics": [name for name in task.metrics if name != "meteor"]})
+        task = task.model_copy(update={"metrics": [name for name in task.metrics if name != "gi/meteor"]})
         items = format_of(task).references(path)
         score(task, items, {item.key: as_answer(item.references[0]) for item in items})
         score(task, items, read_run(task, path, items))

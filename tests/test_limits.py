@@ -72,7 +72,7 @@ def test_files_past_a_limit_are_refused_within_bounded_memory_and_time(challenge
     cases = {
         "values.json": (b"[" + b"0," * (50 * MB) + b"0]", "values and lines"),
         "lines.csv": (b"id,answer" + b"\n" * (100 * MB), "values and lines"),
-        "cell.csv": (b"id,answer\npublic-0," + b"x" * (100 * MB), "more than 131,072 characters"),
+        "cell.csv": (b"id,answer\npublic-0," + b"x" * (100 * MB), "more than 16,777,216 characters"),
         "answer.jsonl": (b'{"id": "public-0", "answer": "%s"}' % (b"x" * (100 * MB)), "20,000"),
         "nested.json": (b"[" * 500_000, "nested too deeply"),
         "zeros.xlsx": (workbook_of_zeros(), "unpacks to more"),

@@ -91,7 +91,9 @@ def gi(tmp_path):
     challenge = from_preset(tmp_path / "gi", "gi-2025", keep_base=True)
     config = challenge.folder / "challenge.toml"
     text = re.sub(
-        r'(?s)metrics = \[\n.*?"fidelity"\n', 'metrics = ["ssim"]\nrank_by = "ssim"\n', config.read_text()
+        r'(?s)metrics = \[\n.*?"lower"\n',
+        'metrics = ["ssim"]\nrank_by = "ssim"\ndirection = "higher"\n',
+        config.read_text(),
     )
     config.write_text(text.replace('"torch"', f'"{TORCH}"'))
     challenge, rows = type(challenge)(challenge.folder), "img_id,question,answer\n"

@@ -1,5 +1,6 @@
 """The benchmarks' presets, and the readers of their native files."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evaluator.benchmarks.deeptumor import DeepTumorFormat
@@ -20,12 +21,12 @@ _FORMATS: dict[str, type[Format]] = {
 }
 
 
-def format_of(task: Task) -> Format:
+def format_of(task: Task, named: Mapping[str, Sequence[str]] = {}) -> Format:
     if task.format not in _FORMATS:
         raise InputError(
             f"The format of task {task.number}, {task.format!r}, is not one of {', '.join(_FORMATS)}."
         )
-    return _FORMATS[task.format](task)
+    return _FORMATS[task.format](task, named)
 
 
 def find_config(competition: str) -> Config:

@@ -1,26 +1,21 @@
 """Reading the cells of a question's row that are more than one text."""
 
 import json
-import re
+from dataclasses import replace
 from typing import Any
 
+from evaluator.tables.headers import FRAME_INDEX
 from evaluator.tables.json_files import Number
+from evaluator.tables.lists import unpacked
 from evaluator.tables.rows import Row
 
-_OPTION_COLUMN = re.compile(r"((option|choice)_)?[a-j]")
-
-
-def image_name(row: Row) -> str:
-    if name := row.text("image_id"):
-        return name
-    image = row.cells.get("image")
-    return str(image.get("path") or "") if isinstance(image, dict) else row.text("image")
+_NOT_INPUTS = ("image", "answer", "key", "keywords", FRAME_INDEX)
 
 
 def other_columns(row: Row) -> dict[str, Any]:
-    cells = {
-        name: value for name, value in row.cells.items() if name not in ("image", "answer", "key", "keywords")
-    }
+    cells = {name: value for name, value in row.cells.items() if name not in _NOT_INPUTS}
+    if "question_type" in cells:
+        cells[row.own_name("question_type")] = cells["question_type"]
     # Through JSON, so that what is stored equals what is read back.
     kept = {name: _as_meant(value) for name, value in cells.items()}
     inputs: dict[str, Any] = json.loads(
@@ -39,24 +34,25 @@ def _as_meant(value: Any) -> Any:
 
 
 def listed(row: Row, column: str) -> tuple[str, ...]:
-    value = row.cells[column]
+    value = unpacked(row.cells.get(column))
     parts = value if isinstance(value, list) else row.text(column).split(";")
     return tuple(text for text in (row.as_text(part, column) for part in parts) if text)
 
 
-def options_of(row: Row) -> dict[str, str]:
-    """From one column that holds a list or a JSON object, or from columns such as A or option_a."""
-    given = row.cells.get("options")
-    if isinstance(given, str):
-        try:
-            given = json.loads(given)
-        except (ValueError, RecursionError):
-            raise row.error(
-                'the options must be JSON such as {"A": "glioma"}, or be in columns A, B, C'
-            ) from None
-    if isinstance(given, list):
-        given = dict(zip("ABCDEFGHIJ", given, strict=False))
-    if not isinstance(given, dict):
-        given = {name[-1]: value for name, value in row.cells.items() if _OPTION_COLUMN.fullmatch(name)}
-    options = {letter.strip().upper(): row.as_text(text, "option") for letter, text in given.items()}
-    return {letter: options[letter] for letter in sorted(options) if options[letter]}
+def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
+    """With their weights, if any has one."""
+    if not isinstance(value := row.cells.get("answer"), list):
+        text = row.text("answer")
+        # Several numbers in brackets are one answer, such as a box.
+        if not isinstance(value := unpacked(text), list) or (value[1:] and all(map(_is_number, value))):
+            return (text,) if text else (), ()
+    parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
+    given = [(text, one.decimal("weight")) for one in parts if (text := one.text("answer"))]
+    weights = tuple(1 if weight is None else weight for _, weight in given)
+    return tuple(text for text, _ in given), weights if set(weights) - {1} else ()
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Number | int | float) or (
+        isinstance(value, list) and all(map(_is_number, value))
+    )

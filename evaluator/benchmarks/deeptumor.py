@@ -2,14 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evaluator.benchmarks.plain import Format, Reply
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item
-from evaluator.tables import read_table
 from evaluator.tables.json_files import Number
 from evaluator.tables.rows import Columns, Row
 
@@ -28,8 +27,8 @@ class DeepTumorFormat(Format):
     own_groups = ("question_subtype",)
     scores_need_columns = False
 
-    def __init__(self, task: Task) -> None:
-        super().__init__(task)
+    def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
+        super().__init__(task, named)
         choices = _CHOICE_COLUMNS if self.kind.has_options else {}
         self.question_columns = {
             **Format.question_columns,
@@ -52,7 +51,7 @@ class DeepTumorFormat(Format):
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """A run's `answer` is its copy of the reference, and is never read."""
         has_replies = False
-        for position, row in enumerate(read_table(path, _RUN)):
+        for position, row in enumerate(self.run_rows(path, _RUN, reply="reply")):
             has_replies = has_replies or "reply" in row.cells or "raw" in row.cells
             key = row.text("key", required=True) if "key" in row.cells else str(position)
             yield row, key, _reply(row.cells.get("reply")) or _reply(row.cells.get("raw"))

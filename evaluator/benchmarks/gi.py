@@ -1,5 +1,7 @@
 """ImageCLEFmed MEDVQA-GI: Kvasir-VQA's rows, which a run answers by position."""
 
+from evaluator.benchmarks.cells import listed
+from evaluator.benchmarks.columns import is_named_reply
 from evaluator.benchmarks.plain import Format
 from evaluator.tables.rows import Row
 
@@ -15,12 +17,16 @@ _TYPES = {
 
 class GiFormat(Format):
     # Any id in the file is the image's.
-    question_columns = {name: usual for name, usual in Format.question_columns.items() if name != "key"}  # noqa: RUF012
+    question_columns = {**Format.question_columns, "key": "index"}  # noqa: RUF012
     prediction_columns = {**Format.prediction_columns, "key": "index"}  # noqa: RUF012
+
+    def may_be_reply(self, column: str) -> bool:
+        """Real runs add keys of their own beside `answer`."""
+        return is_named_reply(column)
 
     def complete(self, row: Row) -> None:
         question = row.text("question").lower()
-        if question and not row.text("question_type"):
+        if question and not listed(row, "question_type"):
             is_closed = question.startswith(("is ", "are ", "have ", "has ", "does ", "do "))
             named = (kind for phrase, kind in _TYPES.items() if phrase in question)
             row.cells["question_type"] = next(named, "yes/no" if is_closed else "single choice")

@@ -1,10 +1,9 @@
 """MM-NeuroOnco: images with their questions nested inside, and runs as JSON Lines."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from evaluator.benchmarks.cells import options_of
+from evaluator.benchmarks.options import options_of
 from evaluator.benchmarks.plain import Format, Reply
 from evaluator.items import Item
 from evaluator.tables import read_table
@@ -12,7 +11,8 @@ from evaluator.tables.rows import Columns, Row, from_records
 
 _IMAGES = Columns({"pairs": "vqa_pairs qa_pairs"}, [])
 _CLOSED_RUN = Columns(
-    {"id": "id", "q_index": "q_index", "pred": "pred prediction", "raw": "raw"}, ["id", "pred|raw"]
+    {"id": "id", "q_index": "q_index", "pred": "pred prediction response model_output", "raw": "raw"},
+    ["id", "pred|raw"],
 )
 
 
@@ -35,13 +35,9 @@ class NeuroOncoFormat(Format):
         if not self.kind.has_options:
             yield from super().predictions(path, items)
             return
-        for row in read_table(path, _CLOSED_RUN):
+        for row in self.run_rows(path, _CLOSED_RUN, reply="pred"):
             key = "/".join(filter(None, (row.text("id", required=True), row.text("q_index"))))
-            if row.cells.get("pred") is None:
-                yield row, key, row.text("raw")
-            else:
-                # `pred` is compared as it stands; only `raw` is searched for a letter.
-                yield row, key, row.text("pred") if re.fullmatch(r"[A-Ea-e]", row.text("pred")) else ""
+            yield row, key, row.text("raw" if row.cells.get("pred") is None else "pred")
 
     @staticmethod
     def _flattened(path: Path) -> Iterator[tuple[int, object]]:

@@ -1,47 +1,30 @@
 """Questions and predictions as plain tables. A benchmark's format overrides what it does differently."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evaluator.benchmarks.cells import image_name, listed, options_of, other_columns
+from evaluator.benchmarks.cells import listed, other_columns, references_of
+from evaluator.benchmarks.columns import PREDICTIONS, QUESTIONS, is_reference, may_be_reply, unambiguous
+from evaluator.benchmarks.image_cells import image_name
+from evaluator.benchmarks.matching import KeyFinder
+from evaluator.benchmarks.options import options_of
+from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
 from evaluator.tables import read_table
+from evaluator.tables.lists import unpacked
 from evaluator.tables.rows import Columns, Row
-
-IMAGE_EXTENSION = re.compile(r"\.(png|jpe?g|tiff?|bmp|webp|gif|nii|nii\.gz)$", re.IGNORECASE)
-IMAGE = "image image_path img_path file_name filename file image_name image_file img path"
-IMAGE_ID = "img_id image_id imageid"
-_KEY = "qid question_id id key"
-_QUESTIONS = {
-    "key": _KEY,
-    "image": IMAGE,
-    "image_id": IMAGE_ID,
-    "question": "question questions query",
-    "answer": "answer answers reference_answer reference references ground_truth gt label",
-    "options": "options choices",
-    "keywords": "keywords eval_keywords",
-    "question_type": "question_type type category",
-}
-_PREDICTIONS = {
-    "key": f"{_KEY} index",
-    "image": f"{IMAGE_ID} {IMAGE}",
-    "question": "question",
-    # A run that has both often keeps the reference under "answer".
-    "answer": "prediction pred pred_answer predicted_answer response output answer",
-}
-
 
 # An answer as a run file has it, before its kind has checked it.
 Reply = str | tuple[str, ...]
+_ANY_IMAGE = "image|image_id|image_0|image_1|image1|img_1|img1|image_path_1"
 
 
 class Format:
-    question_columns: Mapping[str, str] = _QUESTIONS
-    prediction_columns: Mapping[str, str] = _PREDICTIONS
+    question_columns: Mapping[str, str] = QUESTIONS
+    prediction_columns: Mapping[str, str] = PREDICTIONS
     # Groups that the metrics need, whether or not the task shows them.
     own_groups: tuple[str, ...] = ()
     # What is asked where the source has no questions.
@@ -49,17 +32,23 @@ class Format:
     # Whether a run may name its rows by their question, which must then be kept for scoring.
     scores_need_columns = True
 
-    def __init__(self, task: Task) -> None:
-        self.task, self.kind = task, task.task_kind
+    def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
+        """`named` holds the user's names for each role, which the references or the run may have."""
+        self.task, self.kind, self.named = task, task.task_kind, named
         self._groups = tuple(dict.fromkeys((*task.groups, *self.own_groups)))
+        # Every column of the files that have been read, and those that held references.
+        self.found_columns: set[str] = set()
+        self._reference_columns: set[str] = set()
 
     def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
         """Scoring needs the answers alone. `whole` asks for all that a script is given, too."""
+        preferred = {role: names for role, names in self.named.items() if role != "prediction"}
+        return Columns(self.question_columns, self.needed(whole=whole), chosen, preferred)
+
+    def needed(self, *, whole: bool) -> list[str]:
         if self.kind.lists_answers:
-            return Columns(self.question_columns, ["image|image_id", "question|answer"], chosen)
-        return Columns(
-            self.question_columns, ["answer", *(["image|image_id", "question"] if whole else [])], chosen
-        )
+            return [_ANY_IMAGE, "question|answer"]
+        return ["answer", *([_ANY_IMAGE, "question"] if whole else [])]
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         return read_table(path, columns)
@@ -70,103 +59,125 @@ class Format:
     def options(self, row: Row) -> dict[str, str]:
         return options_of(row)
 
+    def may_be_reply(self, column: str) -> bool:
+        return may_be_reply(column)
+
     def items(
-        self, rows: Iterable[Row], split: Split, *, keep_columns: bool = False
+        self, rows: Iterable[Row], columns: Columns, *, selection: Selection, keep_columns: bool = True
     ) -> Iterator[tuple[Row, Item]]:
         """One item a row. Rows without an id are known by their position, from 0."""
+        if "answer" not in columns.chosen and not self.kind.lists_answers:
+            rows = unambiguous(
+                self._noted(rows, self._reference_columns), self._is_rival, "answer", "reference"
+            )
         seen: dict[str, int] = {}
         # Rows share their few combinations of groups, which saves a dictionary a row.
-        known_groups: dict[tuple[str, ...], dict[str, tuple[str, ...]]] = {}
-        for position, row in enumerate(self._one_for_each_item(rows)):
+        known_groups: dict[str, dict[str, tuple[str, ...]]] = {}
+        numbered: Iterable[tuple[int, Row]] = enumerate(rows, start=selection.first_key)
+        if selection.where:
+            numbered = ((position, row) for position, row in numbered if selection.keeps(row))
+        for position, row in self._one_for_each_item(numbered):
             self.complete(row)
-            key = row.text("key", required=True) if "key" in row.cells else str(position)
+            cells = row.cells
+            key = row.text("key", required=True) if "key" in cells else str(position)
             if key in seen:
-                raise row.error(f"the id {key!r} is also at {row.unit} {seen[key]}")
+                raise row.error(
+                    f"the id {key!r} is also at {row.unit} {seen[key]}. If {row.own_name('key')} is not a "
+                    "question's id, pass --column key="
+                )
             seen[key] = row.number
-            names = tuple(map(row.text, self._groups))
-            if names not in known_groups:
-                known_groups[names] = {
-                    group: (name,) for group, name in zip(self._groups, names, strict=True) if name
-                }
+            references, weights = references_of(row)
+            if not references and selection.skips_unanswered:
+                selection.unanswered.append(row.place)
+                continue
+            if not references:
+                raise row.error("the answer is missing. An import leaves such rows out with --skip_missing")
+            grouping = [row.names.get(group, group) for group in self._groups]
+            if (spelt := repr([cells.get(column) for column in grouping])) not in known_groups:
+                found = zip(self._groups, (listed(row, column) for column in grouping), strict=True)
+                known_groups[spelt] = {group: tuple(dict.fromkeys(names)) for group, names in found if names}
             inputs = other_columns(row) if keep_columns else {}
-            references, weights = self._references(row)
             if self.kind.has_options:
                 inputs["options"] = self.options(row)
             try:
                 references = self.kind.references(references, inputs)
             except ValueError as error:
                 raise row.error(str(error)) from None
-            keywords = listed(row, "keywords") if row.cells.get("keywords") else ()
-            image = image_name(row) or key
-            groups = known_groups[names]
-            yield row, Item(key, image, split, inputs, references, groups, (), keywords, "", (), weights)
+            keywords = listed(row, "keywords") if cells.get("keywords") else ()
+            image, groups = image_name(row) or key, known_groups[spelt]
+            yield (
+                row,
+                Item(key, image, Split.PUBLIC, inputs, references, groups, (), keywords, "", (), weights),
+            )
 
     def references(self, path: Path) -> list[Item]:
-        items = [
-            item
-            for _, item in self.items(
-                self.question_rows(path, self.columns()), Split.PUBLIC, keep_columns=self.scores_need_columns
-            )
-        ]
-        if not items:
+        columns, keep = self.columns(), self.scores_need_columns
+        read = self.items(
+            self.question_rows(path, columns), columns, selection=Selection(), keep_columns=keep
+        )
+        if not (items := [item for _, item in read]):
             raise InputError(f"{path.name} holds no questions.")
         return items
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
-        """Each row with its key: its id, else that of its image and question, else its position."""
-        finder = None
+        """Each row with the key of the question that it answers."""
         needed = ["answer|question" if self.kind.lists_answers else "answer"]
-        rows = read_table(path, Columns(self.prediction_columns, needed))
-        for position, row in enumerate(self._one_for_each_item(rows)):
-            if "key" in row.cells:
-                key = row.text("key", required=True)
-            elif "image" in row.cells:
-                finder = finder or _KeyFinder(items)
-                key = finder.find(row)
-            else:
-                key = str(position)
-            yield row, key, listed(row, "answer") if self.kind.lists_answers else row.text("answer")
+        rows = self.run_rows(path, Columns(self.prediction_columns, needed), reply="answer")
+        finder = KeyFinder(items)
+        for position, row in self._one_for_each_item(
+            enumerate(unambiguous(rows, self._is_other_reply, "prediction", "reply"))
+        ):
+            is_list = self.kind.lists_answers or isinstance(row.cells.get("answer"), list)
+            reply = listed(row, "answer") if is_list else row.text("answer")
+            yield (
+                row,
+                finder.find(row, position),
+                reply if self.kind.lists_answers or not is_list else "; ".join(reply),
+            )
 
-    def _references(self, row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
-        """With their weights, if any has one."""
-        value = row.cells.get("answer")
-        if not isinstance(value, list):
-            return (row.text("answer", required=True),), ()
-        parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
-        if not (given := [(text, one.decimal("weight")) for one in parts if (text := one.text("answer"))]):
-            raise row.error("the answer is missing")
-        weights = tuple(1 if weight is None else weight for _, weight in given)
-        return tuple(text for text, _ in given), weights if set(weights) != {1} else ()
+    def run_rows(self, path: Path, columns: Columns, *, reply: str) -> Iterator[Row]:
+        """With the user's names. One that held the references holds the reply only if no other can."""
+        preferred = {role: names for role, names in self.named.items() if role in columns.usual}
+        usual = {**columns.usual, reply: " ".join([columns.usual[reply], *self.named.get("answer", ())])}
+        preferred[reply] = self._reply_names
+        return self._noted(read_table(path, replace(columns, usual=usual, preferred=preferred)), set())
 
-    def _one_for_each_item(self, rows: Iterable[Row]) -> Iterable[Row]:
+    @property
+    def _reply_names(self) -> Sequence[str]:
+        others = [name for name in self.named.get("answer", ()) if name not in self._reference_columns]
+        return self.named.get("prediction") or others
+
+    def _is_rival(self, column: str) -> bool:
+        # A benchmark may keep a choice's letter beside the free-form answer.
+        is_settled = self.found_columns.intersection(self.named.get("answer", ())) or not all(
+            map(is_reference, self._reference_columns)
+        )
+        return is_reference(column) and not is_settled
+
+    def _is_other_reply(self, column: str) -> bool:
+        is_settled = column in self.named.get("answer", ()) or self.found_columns.intersection(
+            self._reply_names
+        )
+        return not is_settled and not self.kind.lists_answers and self.may_be_reply(column)
+
+    def _noted(self, rows: Iterable[Row], answer_columns: set[str]) -> Iterator[Row]:
+        layout = None
+        for row in rows:
+            if row.names is not layout:
+                self.found_columns.update(layout := row.names)
+                answer_columns.add(row.own_name("answer"))
+            yield row
+
+    def _one_for_each_item(self, rows: Iterable[tuple[int, Row]]) -> Iterable[tuple[int, Row]]:
         """To generate questions, an image's rows are one item, whose answer lists their questions."""
         if not self.kind.lists_answers:
             return rows
         merged: dict[str, Row] = {}
-        for row in rows:
-            value = row.cells.pop("question") if "question" in row.cells else row.cells.get("answer")
+        for _, row in rows:
+            value = unpacked(
+                row.cells.pop("question") if "question" in row.cells else row.cells.get("answer")
+            )
             key = image_name(row) or row.text("key", required=True)
             first = merged.setdefault(key, replace(row, cells=row.cells | {"key": key, "answer": []}))
             first.cells["answer"] += value if isinstance(value, list) else [value]
-        return merged.values()
-
-
-class _KeyFinder:
-    """An image and a question can occur together twice; such rows pair up in their order."""
-
-    def __init__(self, items: Sequence[Item]) -> None:
-        self._keys: dict[tuple[str, str], list[str]] = {}
-        for item in items:
-            for question in {" ".join(item.inputs.get("question", "").split()), ""}:
-                self._keys.setdefault((_stem(item.image_key), question), []).append(item.key)
-
-    def find(self, row: Row) -> str:
-        image, question = _stem(row.text("image")), " ".join(row.text("question").split())
-        keys = self._keys.get((image, question), [f"{image} {question}".strip()])
-        if len(keys) > 1 and not question:
-            raise row.error(f"{image} has several questions, so the row needs its id or its question")
-        return keys.pop(0) if len(keys) > 1 else keys[0]
-
-
-def _stem(name: str) -> str:
-    return IMAGE_EXTENSION.sub("", name)
+        return enumerate(merged.values())

@@ -4,22 +4,29 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
+from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
+from evaluator.tables.rows import LacksColumns, plain_name
 
 _MOST_PROBLEMS = 1000
 
 
 def read_run(
-    task: Task, path: Path, items: Sequence[Item], *, unscored: Sequence[Item] = ()
+    task: Task,
+    path: Path,
+    items: Sequence[Item],
+    *,
+    unscored: Sequence[Item] = (),
+    format_: Format | None = None,
 ) -> dict[str, Answer]:
     """The run need not answer `unscored`, nor the private split if it leaves that out whole."""
     everything = [*items, *unscored]
     kind, known = task.task_kind, {item.key for item in everything}
     predictions: dict[str, Answer] = {}
     problems: dict[str, list[str]] = {"repeats": [], "has unknown": []}
-    for row, key, answer in format_of(task).predictions(path, everything):
+    for row, key, answer in (format_ or format_of(task)).predictions(path, everything):
         # A data frame writes whole numbers with a point.
         key = key if key in known else key.removesuffix(".0")
         if key in predictions or key not in known:
@@ -41,3 +48,25 @@ def read_run(
             f"{path.name} must answer each of the {len(items):,} questions once. {' '.join(parts)}"
         )
     return predictions
+
+
+def read_both(
+    task: Task, references: Path, run: Path, columns: Sequence[tuple[str, str]]
+) -> tuple[list[Item], dict[str, Answer]]:
+    """Each of `columns` is a role and its name, in whichever file has that."""
+    named: dict[str, list[str]] = {}
+    for role, name in columns:
+        named.setdefault(role, []).append(plain_name(name))
+    format_ = format_of(task, named)
+    try:
+        items = format_.references(references)
+    except LacksColumns as error:
+        raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
+    try:
+        answers = read_run(task, run, items, format_=format_)
+    except LacksColumns as error:
+        role = "key" if error.first in ("key", "id") else "prediction"
+        raise InputError(f"{error} Name yours like this: --column {role}=NAME.") from None
+    if unknown := [name for _, name in columns if name and plain_name(name) not in format_.found_columns]:
+        raise InputError(f"Neither file has a column called {unknown[0]!r}.")
+    return items, answers

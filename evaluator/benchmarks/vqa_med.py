@@ -1,11 +1,12 @@
 """VQA-Med 2021: a line `image_id|text|text` for each image, with no header and no quoting."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
-from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format, Reply
+from evaluator.benchmarks.columns import IMAGE, IMAGE_ID
+from evaluator.benchmarks.plain import Format, Reply
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.tables import read_table
@@ -14,6 +15,7 @@ from evaluator.tables.rows import Columns, Row, open_text, plain_name
 
 _ID_NAMES = f"{IMAGE_ID} id question_id {IMAGE}"
 _TEXT_NAMES = f"question questions {Format.question_columns['answer']} {Format.prediction_columns['answer']}"
+_QUESTION = re.compile(r"(?i)\?\Z|\A(what|which|where|how|is|are|does|was|in wh\w+) ")
 _LINE_START = re.compile(rf"""\s*"?([^"{DELIMITERS}]+)"?\s*([{DELIMITERS}])""")
 
 
@@ -22,12 +24,13 @@ class VqaMedFormat(Format):
     prediction_columns = {**Format.prediction_columns, "key": _ID_NAMES, "image": ""}  # noqa: RUF012
     usual_question = "what abnormality is seen in the image?"
 
-    def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
-        text = "question|answer" if self.kind.lists_answers else "answer"
-        return Columns(self.question_columns, ["image_id|image|key", text], chosen)
+    def needed(self, *, whole: bool) -> list[str]:
+        return ["image_id|image|key", "question|answer" if self.kind.lists_answers else "answer"]
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
-        return read_table(path, columns) if columns.chosen or _has_header(path) else native_lines(path)
+        if columns.chosen or _has_header(path, *self.named.values()):
+            return read_table(path, columns)
+        return _with_question_fields(list(native_lines(path)), asks=self.kind.lists_answers)
 
     def complete(self, row: Row) -> None:
         # One question an image, so the image's name is the id. In the JSON files `image_id` is a number.
@@ -35,7 +38,7 @@ class VqaMedFormat(Format):
         row.cells.update(key=name, image_id=name)
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
-        if _has_header(path):
+        if _has_header(path, *self.named.values()):
             yield from super().predictions(path, items)
             return
         for row in native_lines(path):
@@ -47,13 +50,37 @@ class VqaMedFormat(Format):
             yield row, row.text("key"), tuple(fields) if self.kind.lists_answers else fields[0]
 
 
-def _has_header(path: Path) -> bool:
+def _has_header(path: Path, *named: Sequence[str]) -> bool:
     if path.suffix.lower() not in TEXT_SUFFIXES:
         return True
     with open_text(path) as file:
         start = file.read(4096).splitlines()[:10]
     rows = [{plain_name(cell) for cell in re.split(f"[{DELIMITERS}]", line)} for line in start]
+    if any(row.intersection(names) for row in rows for names in named):
+        return True
     return any(row & set(_ID_NAMES.split()) and row & set(_TEXT_NAMES.split()) for row in rows)
+
+
+def _with_question_fields(rows: list[Row], *, asks: bool) -> Iterator[Row]:
+    """Other editions and training sets have `image|category|question|answer` or `image|question|answer`."""
+
+    def is_question(at: int) -> bool:
+        texts = [fields[at] for row in rows if len(fields := row.cells["answer"]) > at + 1]
+        answers = (row.cells["answer"][-1] for row in rows)
+        return (
+            2 * sum(map(bool, map(_QUESTION.search, texts)))
+            > len(rows)
+            > 2 * sum(a.endswith("?") for a in answers)
+        )
+
+    at = next(filter(is_question, (0, 1)), None)
+    for row in rows:
+        if at is not None:
+            if len(fields := row.cells["answer"]) < at + 2:
+                raise row.error(f"the other lines have a question and an answer, in {at + 3} fields")
+            row.cells.update(question=fields[at], answer=[] if asks else fields[at + 1 :])
+            row.cells.update({"question_type": fields[0]} if at else {})
+        yield row
 
 
 def native_lines(path: Path) -> Iterator[Row]:

@@ -30,7 +30,17 @@ from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
 
 FILE_NAME = "challenge.toml"
-_RESERVED_COLUMNS = {"index", "img_id", "image_id", "file_name", "file_names", "image", "answer"}
+_RESERVED_COLUMNS = {
+    "index",
+    "img_id",
+    "image_id",
+    "file_name",
+    "file_names",
+    "array_name",
+    "array_names",
+    "image",
+    "answer",
+}
 
 
 class Task(BaseModel):

@@ -3,8 +3,9 @@
 import os
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
-from evaluator.benchmarks.plain import IMAGE_EXTENSION
+from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
 from evaluator.errors import InputError, first_few
 
 # AbdomenAtlas, which DeepTumorVQA uses, keeps each scan in a folder that has its name.
@@ -18,13 +19,16 @@ class Finder:
         self.root = root
 
     def find(self, name: str) -> Path:
-        name = name.replace("\\", "/")
+        """A file, or the folder of a series. Of a link, the file's name counts."""
+        name = unquote(urlsplit(name).path.rpartition("/")[2]) if "://" in name else name.replace("\\", "/")
         if os.path.isfile(self.root / name):
             return self.root / name
         wanted = name.lower().removeprefix("./")
         found = self._index.get(wanted) or self._index.get(IMAGE_EXTENSION.sub("", wanted), [])
         if len(found) > 1:
             raise InputError(f"could be {first_few(sorted(found), 3)}")
+        if not found and name.strip("./") and os.path.isdir(self.root / name):
+            return self.root / name
         if not found:
             raise InputError("not found")
         return self.root / found[0]

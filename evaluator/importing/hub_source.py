@@ -1,9 +1,9 @@
 """Rows of a data set on the Hub, or of a folder that `datasets` can load, streamed."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from evaluator.errors import InputError
+from evaluator.tables.class_labels import class_names, with_names
 from evaluator.tables.rows import Columns, Row, from_records
 
 
@@ -19,15 +19,6 @@ def dataset_rows(source: str, split: str | None, config: str | None, columns: Co
         raise InputError(f"{source} has the splits {', '.join(splits)}. Name one with --source_split.")
     # Images stay as their bytes, so that each is decoded once however many questions it has.
     rows = splits[split or next(iter(splits))]
-    features = rows.features or {}
-    labels = {name: kind for name, kind in features.items() if isinstance(kind, datasets.ClassLabel)}
-
-    def records() -> Iterator[tuple[int, Any]]:
-        for number, record in enumerate(rows.decode(False) if features else rows, start=1):
-            yield (
-                number,
-                record
-                | {name: kind.int2str(record[name]) for name, kind in labels.items() if record[name] >= 0},
-            )
-
-    return from_records(name, "row", records(), columns)
+    names = class_names(rows.features.to_dict() if rows.features else {})
+    records = (with_names(record, names) for record in (rows.decode(False) if rows.features else rows))
+    return from_records(name, "row", enumerate(records, start=1), columns)

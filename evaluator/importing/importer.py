@@ -1,7 +1,8 @@
 """One import, from the source's rows to the splits on disk. No split changes unless all is well."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from filelock import FileLock
@@ -11,11 +12,13 @@ from evaluator.challenge.features import real_features
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
+from evaluator.importing.appending import appended, next_free_key
 from evaluator.importing.prompts import read_prompt_source
 from evaluator.importing.sources import Source, read_source
-from evaluator.importing.splits import check_apart, cut
+from evaluator.importing.splits import check_apart, cut, linked
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
+_PATIENT = re.compile(r"(patient|subject|case|study|encounter)(_?(id|no|number))?")
 _READERS = {"questions": read_source, "prompts": read_prompt_source}
 
 
@@ -36,15 +39,23 @@ def import_source(
     *,
     phase: str = "",
     overwrite: bool = False,
+    append: bool = False,
     on_image: Callable[[], None] = lambda: None,
 ) -> Imported:
     """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
     if phase and challenge.config.require_phase(phase) and not shares.keys() & HIDDEN_SPLITS:
         raise InputError("--phase is for the public and the private split. The others serve all phases.")
+    if append and task.task_kind.writes_images:
+        raise InputError("Prompts are paired by their order, so import them all at once, without --append.")
     (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
     with FileLock(challenge.folder / "data" / "import.lock"):
         notes: list[str] = []
-        items = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
+        stored = {place: challenge.imported(place) for place in challenge.stored(task.number)}
+        if append:
+            source = replace(source, first_key=next_free_key(item for own in stored.values() for item in own))
+        items = linked(
+            _READERS[task.task_kind.source](challenge, task, source, notes, on_image), challenge.media
+        )
         taken = {
             media: place.split
             for place in challenge.stored()
@@ -52,32 +63,43 @@ def import_source(
             for item in challenge.imported(place)
             for media in item.files
         }
+        own_cases = {i.case: place.split for place, own in stored.items() for i in own} if append else {}
         new = {
             SplitId(task.number, split, phase if split in HIDDEN_SPLITS else ""): task.task_kind.fit(
                 own, split
             )
-            for split, own in cut(items, shares, seed=challenge.config.seed, taken=taken).items()
+            for split, own in cut(items, shares, seed=challenge.config.seed, taken=taken | own_cases).items()
         }
         _check_other_tasks(new, taken, notes)
-        kept = {
-            place: challenge.imported(place) for place in challenge.stored(task.number) if place not in new
-        }
-        check_apart({**kept, **new})
-        _keep_hidden_ids_apart(new, kept, notes)
+        kept = {place: own for place, own in stored.items() if place not in new}
+        _keep_hidden_ids_apart(new, stored if append else kept, notes)
+        for place in new if append else ():
+            new[place] = appended(place, stored.get(place, ()), new[place], overwrite=overwrite)
+        notes += check_apart({**kept, **new}, challenge.media)
         unchanged = []
         for place in filter(challenge.imported, new):
-            if note := _replacing(place, challenge.imported(place), new[place], overwrite=overwrite):
+            if note := _replacing(place, stored[place], new[place], overwrite=overwrite or append):
                 notes.append(note)
             else:
                 unchanged.append(place.split)
         for place in new:
             challenge.write_split(task.number, place.split, new[place], place.phase)
         _compute_features(challenge, task, notes, on_image)
+    notes += _hint_at_patients(items, source)
     allowed = task.shown_columns
     present = {name for item in items for name in item.inputs}
     shown = [name for name in allowed if name in present]
     withheld = sorted(present - set(allowed) - {"image_id", "number"})
     return Imported({place.split: new[place] for place in new}, unchanged, shown, withheld, notes)
+
+
+def _hint_at_patients(items: Sequence[Item], source: Source) -> list[str]:
+    for column in () if source.cluster_by else filter(_PATIENT.fullmatch, items[0].inputs):
+        if len({str(item.inputs.get(column)) for item in items}) < len({item.case for item in items}):
+            return [
+                f"Several images have the same {column}. To keep them together, pass --column case={column}."
+            ]
+    return []
 
 
 def _check_other_tasks(
@@ -147,6 +169,7 @@ def _replacing(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, over
     consequence = "Its board stays, marked as outdated, until you apply the new scores in Admin → Results."
     if not overwrite:
         raise InputError(
-            f"The {place} exists and differs: {difference}. Pass --replace to replace it. {consequence}"
+            f"The {place} exists and differs: {difference}. Pass --replace to replace it, or --append to "
+            f"add to it. {consequence}"
         )
-    return f"Replaced the {place}: {difference}. Restart the portal to use it. {consequence}"
+    return f"Changed the {place}: {difference}. Restart the portal to use it. {consequence}"

@@ -1,35 +1,21 @@
 """Stores a source's images and volumes, a few at a time, and remembers them so that an import can resume."""
 
 import hashlib
-import io
 import os
 import threading
-import zlib
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
-from nibabel.filebasedimages import ImageFileError
-from nibabel.spatialimages import HeaderDataError
-from PIL import Image
-
-from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
-from evaluator.media import volumes
-from evaluator.media.images import store_image
+from evaluator.media.dicom import files_of_series
+from evaluator.media.formats import store_media
 
 _WORKERS = min(4, os.cpu_count() or 1)
-UNREADABLE = (
-    OSError,
-    Image.DecompressionBombError,
-    ValueError,
-    SyntaxError,
-    EOFError,
-    zlib.error,
-    ImageFileError,
-    HeaderDataError,
-)
+# Raise it when a file would be stored differently, so that the journal's entries are not taken for done.
+_READER_VERSION = 2
+Stored: TypeAlias = Future[tuple[str, ...]]
 
 
 class MediaIntake:
@@ -40,7 +26,8 @@ class MediaIntake:
         self._journal = media.with_name("imported.txt")
         self._journal.touch()
         self._stored = {line[:64]: line[65:] for line in self._journal.read_text().splitlines()}
-        self._tasks: dict[str, Future[str]] = {}
+        self._tasks: dict[str, Stored] = {}
+        self._journal_lock = threading.Lock()
         self._pool = ThreadPoolExecutor(_WORKERS)
         # Bounds how many embedded images wait in memory.
         self._room = threading.Semaphore(4 * _WORKERS)
@@ -51,8 +38,8 @@ class MediaIntake:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def add(self, image: str | bytes) -> Future[str]:
-        """The stored file's name. It raises `InputError` if the image is missing or unreadable."""
+    def add(self, image: str | bytes) -> Stored:
+        """The stored files' names. It raises `InputError` if the image is missing or unreadable."""
         name = image if isinstance(image, str) else hashlib.sha256(image).hexdigest()
         if name not in self._tasks:
             self._room.acquire()
@@ -60,35 +47,24 @@ class MediaIntake:
             self._tasks[name].add_done_callback(self._done)
         return self._tasks[name]
 
-    def _done(self, _: Future[str]) -> None:
+    def _done(self, _: Stored) -> None:
         self._room.release()
         self._on_done()
 
-    def _store(self, image: str | bytes) -> str:
+    def _store(self, image: str | bytes) -> tuple[str, ...]:
         source = self._finder.find(image) if isinstance(image, str) else image
         if isinstance(source, Path):
-            status = source.stat()
-            mark = hashlib.sha256(
-                repr((source.resolve(), status.st_size, status.st_mtime_ns)).encode()
-            ).hexdigest()
+            files = files_of_series(source) if source.is_dir() else [source]
+            facts = repr(
+                [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+            ).encode()
         else:
-            mark = hashlib.sha256(source).hexdigest()
-        if (self._media / self._stored.get(mark, "")).is_file():
-            return self._stored[mark]
-        name = self._convert(source)
-        with self._journal.open("a") as journal:
-            # On a new line, in case the last import was killed in the middle of one.
-            journal.write(f"\n{mark} {name}")
-        return name
-
-    def _convert(self, source: Path | bytes) -> str:
-        try:
-            if isinstance(source, Path) and source.name.lower().endswith(volumes.SUFFIXES):
-                return volumes.store_volume(source, self._media)
-            with Image.open(source if isinstance(source, Path) else io.BytesIO(source)) as image:
-                return store_image(image, self._media)
-        except UNREADABLE as error:
-            # A full disk is not the image's fault.
-            if isinstance(error, OSError) and error.errno and error.filename != str(source):
-                raise
-            raise InputError(f"unreadable: {str(error).partition(chr(10))[0][:80]}") from None
+            facts = source
+        mark = hashlib.sha256(b"%d %s" % (_READER_VERSION, facts)).hexdigest()
+        # A line without its last word was cut short by a kill.
+        *names, last = self._stored.get(mark, "").split(" ")
+        if last != "." or not all((self._media / name).is_file() for name in names):
+            names = list(store_media(source, self._media))
+            with self._journal_lock, self._journal.open("a") as journal:
+                journal.write(f"\n{mark} {' '.join(names)} .")
+        return tuple(names)

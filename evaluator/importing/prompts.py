@@ -6,15 +6,19 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from evaluator.benchmarks.cells import listed
+from evaluator.benchmarks.columns import IMAGE, IMAGE_ID
 from evaluator.benchmarks.gi_images import read_mapping, read_prompts
-from evaluator.benchmarks.plain import IMAGE, IMAGE_ID, Format
+from evaluator.benchmarks.image_cells import images_of
+from evaluator.benchmarks.plain import Format
+from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
-from evaluator.importing.intake import MediaIntake
-from evaluator.importing.sources import Source, image_of, report_unreadable, source_rows
-from evaluator.items import Item, Split
+from evaluator.importing.intake import MediaIntake, Stored
+from evaluator.importing.sources import Source, report_unreadable, source_rows
+from evaluator.items import Item, Split, with_arrays
 from evaluator.tables.rows import Columns, Row
 
 _COLUMNS = {"prompt": "prompt caption text description", "image": IMAGE, "image_id": IMAGE_ID}
@@ -25,7 +29,7 @@ class _Prompt:
     text: str
     groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # Each real image's name, and its stored file.
-    images: list[tuple[str, Future[str]]] = field(default_factory=list)
+    images: list[tuple[str, Stored]] = field(default_factory=list)
 
 
 def read_prompt_source(
@@ -36,10 +40,16 @@ def read_prompt_source(
     path = Path(source.location)
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
         if source.real_mapping or (path.is_file() and not path.suffix):
+            if source.where:
+                raise InputError("--where chooses the rows of a table, which this file of prompts is not.")
             prompts = list(_native(challenge, path, source, intake))
         else:
             columns = Columns(_COLUMNS, ["prompt|image|image_id"], source.columns)
-            prompts = _from_rows(source_rows(source, Format(task), columns), task, intake)
+            selection = Selection(source.where)
+            prompts = _from_rows(
+                filter(selection.keeps, source_rows(source, Format(task), columns)), task, intake
+            )
+            selection.report(notes)
         problems: dict[str, str] = {}
         items = [_item(number, prompt, problems) for number, prompt in enumerate(prompts, start=1)]
     report_unreadable(problems, source, notes)
@@ -56,7 +66,7 @@ def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntak
     mapping = read_mapping(source.real_mapping, numbers) if source.real_mapping else {}
     # The real images are those of the first task, so they need not be on disk a second time.
     imported = {
-        item.image_key: item.media[0]
+        item.image_key: item.media
         for place in challenge.stored()
         for item in challenge.imported(place)
         if item.media and source.data_root is None
@@ -68,8 +78,8 @@ def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntak
         )
 
 
-def _done(media: str) -> Future[str]:
-    stored: Future[str] = Future()
+def _done(media: tuple[str, ...]) -> Stored:
+    stored: Stored = Future()
     stored.set_result(media)
     return stored
 
@@ -78,10 +88,9 @@ def _from_rows(rows: Iterator[Row], task: Task, intake: MediaIntake) -> list[_Pr
     prompts: dict[str, _Prompt] = {}
     for row in rows:
         text = row.text("prompt", required="prompt" in row.cells)
-        groups = {group: (row.text(group),) for group in task.groups if row.text(group)}
+        groups = {group: names for group in task.groups if (names := listed(row, row.column(group)))}
         prompt = prompts.setdefault(text, _Prompt(text, groups))
-        if row.cells.get("image") or row.text("image_id"):
-            image = image_of(row)
+        for image in images_of(row):
             prompt.images.append(
                 (image if isinstance(image, str) else f"row {row.number}", intake.add(image))
             )
@@ -92,13 +101,14 @@ def _item(number: int, prompt: _Prompt, problems: dict[str, str]) -> Item:
     names, media = [], []
     for name, stored in prompt.images:
         try:
-            if not stored.result().endswith(".png"):
+            if not stored.result()[0].endswith(".png"):
                 raise InputError("a volume, where an image is needed")
         except InputError as error:
             problems[name] = str(error)
         else:
-            names.append(name)
-            media.append(stored.result())
+            # Each page is a real image.
+            media += (pages := [image for image, _ in with_arrays(stored.result())])
+            names += [name] * len(pages)
     inputs = {"prompt": prompt.text, "number": number}
     # An output answers this wording, and must not be scored against another that takes its number.
     key = f"{number}-{hashlib.sha256(prompt.text.encode()).hexdigest()[:8]}"

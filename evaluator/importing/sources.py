@@ -1,20 +1,21 @@
 """Reads a source into items, with their images stored."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
+from evaluator.benchmarks.image_cells import NUMBERED_IMAGE, images_of
 from evaluator.benchmarks.plain import Format
+from evaluator.benchmarks.selection import Selection
 from evaluator.benchmarks.vqa_med import native_lines
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
 from evaluator.importing.hub_source import dataset_rows
-from evaluator.importing.intake import MediaIntake
-from evaluator.items import Item, Split
+from evaluator.importing.intake import MediaIntake, Stored
+from evaluator.items import Item
 from evaluator.tables import READERS, read_table
 from evaluator.tables.rows import Columns, Row, plain_name
 
@@ -34,6 +35,9 @@ class Source:
     hub_config: str | None = None
     skip_missing: bool = False
     real_mapping: Path | None = None
+    where: Sequence[str] = ()
+    # The key of the first row, where rows have no ids.
+    first_key: int = 0
 
     @property
     def root(self) -> Path:
@@ -51,46 +55,52 @@ def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[R
 def read_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
 ) -> list[Item]:
-    format_ = format_of(task)
     needs_images = "repo" in task.accepts or source.data_root is not None
-    rows = source_rows(source, format_, format_.columns(source.columns, whole=needs_images))
-    read = format_.items(rows, Split.PUBLIC, keep_columns=True)
-    if needs_images and "question" in task.task_kind.columns:
-        read = with_questions(read, source, format_, notes)
-    pending: list[tuple[Item, Future[str] | None]] = []
+    pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
+    # VLMEvalKit's tables hold an image once, and name that row's id in its other rows.
+    embedded: dict[str, list[tuple[str, Stored]]] = {}
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
-        for row, item in read:
+        for row, item in source_items(task, source, notes, whole=needs_images):
             if source.cluster_by:
-                if plain_name(source.cluster_by) not in row.cells:
-                    raise row.error(
-                        f"--by {source.cluster_by} is not one of its columns: {', '.join(row.cells)}"
-                    )
-                item = item._replace(named_case=row.text(plain_name(source.cluster_by), required=True))
-            pending.append((item, intake.add(image_of(row)) if needs_images else None))
+                if (column := row.column(plain_name(source.cluster_by))) not in row.cells:
+                    raise row.error(f"{source.cluster_by} is not one of its columns: {', '.join(row.names)}")
+                item = item._replace(named_case=row.text(column, required=True))
+            # A row that has lost its image is like one whose file is gone.
+            images, own = (images_of(row) or [f"(none in {row.place})"]) if needs_images else [], []
+            for image in images:
+                is_named = isinstance(image, str)
+                own += embedded.get(str(image) if is_named else "") or [
+                    (str(image) if is_named else f"the image in {row.place}", intake.add(image))
+                ]
+            if images and isinstance(images[0], bytes):
+                embedded[item.key] = own
+            inputs = {
+                name: value for name, value in item.inputs.items() if not NUMBERED_IMAGE.fullmatch(name)
+            }
+            pending.append((item._replace(inputs=inputs), own))
         items = list(_with_media(pending, source, notes))
     if not items:
         raise InputError(f"{source.location} holds no questions.")
     return items
 
 
-def with_questions(
+def source_items(task: Task, source: Source, notes: list[str], *, whole: bool) -> Iterator[tuple[Row, Item]]:
+    """Without media. `whole` asks for all that a script is given."""
+    format_, selection = format_of(task), Selection(source.where, source.skip_missing, source.first_key)
+    columns = format_.columns(source.columns, whole=whole)
+    read = format_.items(source_rows(source, format_, columns), columns, selection=selection)
+    asks = whole and "question" in task.task_kind.columns
+    yield from _with_questions(read, source, format_, notes) if asks else read
+    selection.report(notes)
+
+
+def _with_questions(
     read: Iterator[tuple[Row, Item]], source: Source, format_: Format, notes: list[str]
 ) -> Iterator[tuple[Row, Item]]:
     questions = _questions(source.questions, format_) if source.questions else None
     for row, item in read:
         question = item.inputs.get("question") or _question(row, item, questions, format_, notes)
         yield row, item._replace(inputs={**item.inputs, "question": question})
-
-
-def image_of(row: Row) -> str | bytes:
-    image = row.cells.get("image")
-    if isinstance(image, dict):
-        image = image.get("bytes") or image.get("path")
-    if isinstance(image, bytes):
-        return image
-    if name := row.as_text(image, "image") or row.text("image_id"):
-        return name
-    raise row.error("the image is missing")
 
 
 def _questions(path: Path, format_: Format) -> dict[str, str]:
@@ -113,14 +123,18 @@ def _question(
 
 
 def _with_media(
-    pending: Sequence[tuple[Item, Future[str] | None]], source: Source, notes: list[str]
+    pending: Sequence[tuple[Item, Sequence[tuple[str, Stored]]]], source: Source, notes: list[str]
 ) -> Iterator[Item]:
     problems = {}
-    for item, stored in pending:
-        try:
-            yield item._replace(media=(stored.result(),)) if stored else item
-        except InputError as error:
-            problems[item.image_key] = str(error)
+    for item, images in pending:
+        media: list[str] = []
+        for name, stored in images:
+            try:
+                media += stored.result()
+            except InputError as error:
+                problems[name] = str(error)
+        if not any(name in problems for name, _ in images):
+            yield item._replace(media=tuple(media))
     report_unreadable(problems, source, notes)
 
 

@@ -1,21 +1,21 @@
-"""A benchmark's questions, each with the file of its image."""
+"""A benchmark's questions, each with its images."""
 
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
-from evaluator.benchmarks import format_of
+from evaluator.benchmarks.image_cells import images_of
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
-from evaluator.importing.sources import Source, image_of, report_unreadable, source_rows, with_questions
-from evaluator.items import Item, Split
+from evaluator.importing.sources import Source, report_unreadable, source_items
+from evaluator.items import Item
 
 
 @dataclass(frozen=True)
 class Question:
     item: Item
-    file: Path
+    images: tuple[Path | bytes, ...]
     # How the line of predictions names it.
     identity: dict[str, object]
 
@@ -24,37 +24,44 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     """Missing images stop it here, before a model has been loaded."""
     if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
-    format_, finder = format_of(task), Finder(source.root)
-    rows = source_rows(source, format_, format_.columns(source.columns, whole=True))
-    asked: Counter[str] = Counter()
-    questions, missing = [], {}
-    for row, item in with_questions(
-        format_.items(rows, Split.PUBLIC, keep_columns=True), source, format_, notes
-    ):
-        if not isinstance(name := image_of(row), str):
-            raise row.error("the image is inside the table, and must be a file under --data_root")
-        if most_images and name not in asked and len(asked) >= most_images:
+    finder = Finder(source.root)
+    asked: Counter[tuple[str | bytes, ...]] = Counter()
+    questions: list[Question] = []
+    missing = {}
+    for row, item in source_items(task, source, notes, whole=True):
+        names = tuple(images_of(row) or [f"(none in {row.place})"])
+        if most_images and names not in asked and len(asked) >= most_images:
             continue
-        asked[name] += 1
-        try:
-            file = finder.find(name)
-        except InputError as error:
-            missing[name] = str(error)
+        asked[names] += 1
+        files: list[Path | bytes] = []
+        for name in names:
+            try:
+                files.append(finder.find(name) if isinstance(name, str) else name)
+            except InputError as error:
+                missing[str(name)] = str(error)
+        if len(files) < len(names):
             continue
         key, q_index = (
-            item.key.rsplit("/", 1) if "q_index" in row.cells and "/" in item.key else (item.key, asked[name])
+            item.key.rsplit("/", 1)
+            if "q_index" in row.cells and "/" in item.key
+            else (item.key, asked[names])
         )
-        is_absolute = PureWindowsPath(name).anchor or not file.is_relative_to(source.root)
-        identity = {
+        identity: dict[str, object] = {
             "id": int(key) if key.isdecimal() and key == str(int(key)) else key,
             "q_index": int(q_index),
-            "image_path": file.name if is_absolute else file.relative_to(source.root).as_posix(),
+            "image_path": _published(names[0], files[0], source.root),
         }
         # The GI format knows its rows by position alone.
-        questions.append(
-            Question(item, file, identity | ({"index": int(key)} if task.format == "gi" else {}))
-        )
+        identity |= {"index": int(key)} if task.format == "gi" else {}
+        questions.append(Question(item, tuple(files), identity))
     report_unreadable(missing, source, notes, fix="Check --data_root")
     if not questions:
         raise InputError(f"{source.location} holds no question that can be asked.")
     return questions
+
+
+def _published(name: str | bytes, file: Path | bytes, root: Path) -> str:
+    if isinstance(name, bytes) or isinstance(file, bytes):
+        return ""
+    is_absolute = PureWindowsPath(name).anchor or not file.is_relative_to(root)
+    return file.name if is_absolute else file.relative_to(root).as_posix()

@@ -2,22 +2,26 @@
 
 import hashlib
 import json
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+from PIL import Image
 
 from evaluator.challenge.config import Task
 from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
-from evaluator.importing.intake import UNREADABLE
 from evaluator.inference.questions import Question
-from evaluator.items import Answer
+from evaluator.items import Answer, with_arrays
+from evaluator.media.formats import store_media
+from evaluator.metrics.chosen import answer_in
 from evaluator.metrics.labels import Accuracy
-from evaluator.metrics.replies import answer_in
 from evaluator.paths import write_whole
 from evaluator.scoring.scores import Scores, score
-from templates.any_model.answering import Answerer, Settings, load_scan, prompt_for
+from templates.any_model.answering import Answerer, Settings, load_scans, prompt_for
 
 
 def run_model(
@@ -46,7 +50,7 @@ def run_model(
             prompts = [
                 prompt_for(one.item.inputs["question"], one.item.inputs.get("options")) for one in batch
             ]
-            replies = answerer.reply([_scan(one, settings) for one in batch], prompts)
+            replies = answerer.reply([_scans(one.images, tuple(settings.window)) for one in batch], prompts)
             records += [_record(task, one, reply) | origin for one, reply in zip(batch, replies, strict=True)]
             with path.open("a") as file:
                 file.writelines(json.dumps(record) + "\n" for record in records[start:])
@@ -58,7 +62,7 @@ def run_model(
     summary = {
         "model": name,
         "dtype": settings.dtype,
-        "images": len({question.file for question in questions}),
+        "images": len({question.images for question in questions}),
         "questions": len(items),
         "unanswered": sum(not record["pred"] for record in records[: len(items)]),
         "unofficial": task.unofficial,
@@ -106,11 +110,19 @@ def _load(settings: Settings) -> Answerer:
         raise InputError(f"{settings.model} cannot be loaded: {str(error).strip().splitlines()[0]}") from None
 
 
-def _scan(question: Question, settings: Settings) -> Any:
-    try:
-        return load_scan(question.file, settings.window)
-    except UNREADABLE as error:
-        raise InputError(f"{question.file} cannot be read ({error}). Mend it, then pass --resume.") from None
+# An image's questions come one after another, so it is read once.
+@lru_cache(maxsize=2)
+def _scans(sources: tuple[Path | bytes, ...], window: tuple[float, ...]) -> list[Image.Image]:
+    """As a script would be given them."""
+    with tempfile.TemporaryDirectory() as folder:
+        stored: list[str] = []
+        for source in sources:
+            try:
+                stored += store_media(source, Path(folder))
+            except InputError as error:
+                name = source if isinstance(source, Path) else "An image in the table"
+                raise InputError(f"{name} is {error}. Mend it, then pass --resume.") from None
+        return load_scans([Path(folder, image) for image, _ in with_arrays(stored)], window)
 
 
 def _record(task: Task, question: Question, reply: str) -> dict[str, object]:

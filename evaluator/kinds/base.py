@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import Failed, Reason, first_few
-from evaluator.items import Answer, Item, Split
+from evaluator.items import Answer, Item, Split, with_arrays
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.medvqa015 import renumbered
 from evaluator.kinds.untrusted import read_untrusted
@@ -42,7 +42,7 @@ class TaskKind(ABC):
         return items
 
     def case_noun(self, item: Item) -> str:
-        return "clusters" if item.named_case else "images"
+        return "clusters" if item.named_case else "cases" if item.images[1:] else "images"
 
     def output_note(self, limits: Limits) -> str:
         """What a script must know where it does not write predictions as JSON."""
@@ -53,17 +53,24 @@ class TaskKind(ABC):
 
     def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
         """The rows and their media, named by position alone."""
-        ids: dict[str, str] = {}
-        files: dict[str, str] = {}
-        lines, has_several = [], any(len(item.media) > 1 for item in items)
-        for index, item in enumerate(items):
-            own = [ids.setdefault(media, f"img{len(ids):06d}") for media in item.media]
-            names = [f"images/{ids[media]}.{media.partition('.')[2]}" for media in item.media]
-            files.update(zip(names, item.media, strict=True))
-            row: dict[str, Any] = {"index": index, "img_id": own[0], "file_name": names[0]}
-            row |= {"file_names": names} if has_several else {}
+        names: dict[str, str] = {}
+
+        def name_of(stored: str | None) -> str | None:
+            return stored and names.setdefault(
+                stored, f"images/img{len(names):06d}.{stored.partition('.')[2]}"
+            )
+
+        rows = [[(name_of(image), name_of(array)) for image, array in with_arrays(i.media)] for i in items]
+        has_several, has_arrays = any(own[1:] for own in rows), any(a for own in rows for _, a in own)
+        lines = []
+        for index, (item, own) in enumerate(zip(items, rows, strict=True)):
+            images, arrays = zip(*own, strict=True)
+            row = {"index": index, "img_id": Path(images[0]).name.partition(".")[0], "file_name": images[0]}
+            row |= {"file_names": images} if has_several else {}
+            row |= {"array_name": arrays[0]} if has_arrays else {}
+            row |= {"array_names": arrays} if has_arrays and has_several else {}
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
-        return Manifest(metadata="".join(lines), files=files)
+        return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
 
     def collect(
         self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None

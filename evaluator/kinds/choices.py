@@ -22,7 +22,10 @@ def _letter(answer: str, options: Mapping[str, str]) -> str:
     if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
         return letter
     letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
-    if len(letters) != 1:
+    if not letters and (marked := re.fullmatch(r"\(?([A-Za-z])\s?[.:)]\s*(.*?)\.?", answer)):
+        text = options.get(letter := marked[1].upper(), "").casefold().rstrip(".")
+        letters = [letter] if text and marked[2].casefold() in ("", text) else []
+    if not letters:
         raise ValueError(
             f"the answer {answer[:40]!r} is not one of the options ({', '.join(options) or 'none given'})"
         )

@@ -2,28 +2,44 @@
 
 import gzip
 import hashlib
+import io
 import zlib
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
+from evaluator.items import ARRAY_SUFFIX
+from evaluator.media.pages import Page
 from evaluator.media.pixels import bare_png
 from evaluator.paths import write_whole
-
-_PNG_MODES = {"L", "LA", "RGB", "RGBA", "I;16"}
 
 
 def store_image(image: Image.Image, media: Path) -> str:
     """Store as PNG whatever it was: in real data sets the format tells where an image came from."""
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):
-        image = Image.fromarray(np.asarray(image).clip(0, 65535).astype(np.uint16))
-    if image.mode not in _PNG_MODES:
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     if not (media / (name := _name_of(image))).exists():
         write_whole(media / name, bare_png(image, level=3))
     return name
+
+
+def store_page(page: Page, media: Path) -> tuple[str, ...]:
+    """Its picture, and then its values unless the picture has them all."""
+    picture, values = store_image(page.shown, media), page.values
+    if values.dtype == np.uint8 and np.array_equal(values, np.asarray(page.shown)):
+        return (picture,)
+    np.save(buffer := io.BytesIO(), np.ascontiguousarray(values, values.dtype.newbyteorder("<")))
+    name = hashlib.sha256(buffer.getbuffer()).hexdigest()[:32] + ARRAY_SUFFIX
+    if not (media / name).exists():
+        write_whole(media / name, buffer.getvalue())
+    return picture, name
+
+
+def is_blank(path: Path) -> bool:
+    """Of one colour, as the first slices of many scans are."""
+    if path.suffix != ".png" or not path.exists():
+        return False
+    with Image.open(path, formats=["PNG"]) as image:
+        return bool(((pixels := np.asarray(image)) == pixels[0, 0]).all())
 
 
 def is_intact(path: Path) -> bool:
@@ -32,8 +48,8 @@ def is_intact(path: Path) -> bool:
         if path.suffix == ".png":
             with Image.open(path, formats=["PNG"]) as image:
                 return path.name == _name_of(image)
-        with gzip.open(path) as volume:
-            return path.name == hashlib.file_digest(volume, "sha256").hexdigest()[:32] + ".nii.gz"
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            return path.name.partition(".")[0] == hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except (OSError, EOFError, SyntaxError, zlib.error):
         return False
 

@@ -1,35 +1,63 @@
 """Every metric, by the id that `challenge.toml` uses. A benchmark's own variant has its name in front."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from evaluator.items import Answer
 from evaluator.metrics.base import Metric, SetMetric
 from evaluator.metrics.bleu import Bleu
 from evaluator.metrics.choices import ChoiceAccuracy
 from evaluator.metrics.deeptumor import DeepTumorChoice, DeepTumorFreeForm, ThresholdMra
-from evaluator.metrics.images import Agreement, Diversity, Fbd, Fid, Fidelity, Ssim
+from evaluator.metrics.deeptumor_typed import TypedAccuracy
+from evaluator.metrics.images import Agreement, Diversity, EnergyDistance, Fbd, Fid, Fidelity, Ssim
 from evaluator.metrics.keywords import KeywordRecall
-from evaluator.metrics.labels import F1, Accuracy, Precision, Recall
+from evaluator.metrics.labels import F1, Accuracy, AnswerAccuracy, Precision, Recall
 from evaluator.metrics.meteor import Meteor
 from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
+from evaluator.metrics.questions import QuestionF1
 from evaluator.metrics.rouge import RougeL, RougeN
 from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
 
-_OF_FEATURES = (Fidelity, Agreement, Diversity, Fbd)
-_GENERAL: tuple[Metric | SetMetric, ...] = (
-    *(Accuracy(), Precision(), Recall(), F1(), ChoiceAccuracy()),
-    *(Bleu(), RougeN(1), RougeN(2), RougeL(), Meteor(), KeywordRecall()),
-    *(Fid(), Ssim(), *(metric(official=False) for metric in _OF_FEATURES)),
+
+def _both_ways(*, official: bool) -> list[Metric | SetMetric]:
+    """MEDVQA-GI has a variant of each of these."""
+    kinds = (
+        Bleu,
+        partial(RougeN, 1),
+        partial(RougeN, 2),
+        RougeL,
+        Meteor,
+        Fidelity,
+        Agreement,
+        Diversity,
+        Fbd,
+    )
+    return [kind(official=official) for kind in kinds]
+
+
+_GENERAL = (
+    *(
+        Accuracy(),
+        Precision(),
+        Recall(),
+        F1(),
+        AnswerAccuracy(),
+        ChoiceAccuracy(),
+        KeywordRecall(),
+        QuestionF1(),
+    ),
+    *(*_both_ways(official=False), EnergyDistance(), Fid(), Ssim()),
 )
 METRICS: dict[str, Metric | SetMetric] = {
     **{metric.name: metric for metric in _GENERAL},
-    **{f"gi/{metric.name}": metric for metric in (metric(official=True) for metric in _OF_FEATURES)},
+    **{f"gi/{metric.name}": metric for metric in _both_ways(official=True)},
     "vqa-med/accuracy": VqaMedAccuracy(),
     "vqa-med/bleu": VqaMedBleu(),
     "vqa-med/mean_bleu": VqaMedMeanBleu(),
     "deeptumorvqa/choice": DeepTumorChoice(),
     "deeptumorvqa/free_form": DeepTumorFreeForm(),
     "deeptumorvqa/threshold_mra": ThresholdMra(),
+    "deeptumorvqa/typed": TypedAccuracy(),
     "mm-neuroonco/accuracy": NeuroOncoAccuracy(),
     "mm-neuroonco/trap_accuracy": TrapAccuracy(),
 }

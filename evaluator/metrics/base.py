@@ -28,6 +28,13 @@ class Measure:
     # What it is given for each item: the answer's text, or the prompt's images as an encoder sees them.
     reads: Literal["text", "encoder", "inception", "pixels"] = "text"
 
+    # Whether it is a benchmark's own, quirks included.
+    is_official = False
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} (official)" if self.is_official else self.title
+
     def caution(self, answers: Sequence[Answer]) -> str | None:
         """A warning, if these answers meet a quirk that would mislead."""
         return None

@@ -1,4 +1,4 @@
-"""Corpus BLEU-4 (Papineni et al. 2002), unsmoothed and case-sensitive, on mteval-v13a tokens."""
+"""Corpus BLEU-4 (Papineni et al. 2002), unsmoothed. MEDVQA-GI's is case-sensitive, on mteval-v13a tokens."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,7 +9,8 @@ import numpy as np
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.overlap import Tokens, ngrams, shared
+from evaluator.metrics.overlap import ngrams, shared
+from evaluator.metrics.words import Tokens, words
 
 _ORDERS = (1, 2, 3, 4)
 
@@ -26,14 +27,14 @@ def tokens(text: str) -> Tokens:
 
 
 @lru_cache(maxsize=8192)
-def _grams(text: str) -> list[Counter[Tokens]]:
-    words = tokens(text)
-    return [ngrams(words, n) for n in _ORDERS]
+def _grams(text: str, official: bool) -> list[Counter[Tokens]]:
+    own = tokens(text) if official else words(text)
+    return [ngrams(own, n) for n in _ORDERS]
 
 
-def _counts(references: tuple[str, ...], candidate: str) -> list[int]:
+def _counts(references: tuple[str, ...], candidate: str, official: bool) -> list[int]:
     """Matches for each order, the candidate's n-grams for each order, and the reference's length."""
-    ours, theirs = _grams(candidate), [_grams(reference) for reference in references]
+    ours, theirs = _grams(candidate, official), [_grams(reference, official) for reference in references]
     matches = [shared(grams, reduce(or_, others)) for grams, *others in zip(ours, *theirs, strict=True)]
     return [*matches, *(grams.total() for grams in ours), min(grams[0].total() for grams in theirs)]
 
@@ -41,12 +42,18 @@ def _counts(references: tuple[str, ...], candidate: str) -> list[int]:
 class Bleu(Metric):
     name, title = "bleu", "BLEU"
 
+    def __init__(self, *, official: bool) -> None:
+        self.is_official, self.version = official, 1 if official else 2
+
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         pairs = [(item.references, answer.text) for item, answer in zip(items, answers, strict=True)]
-        counts = {pair: _counts(*pair) for pair in set(pairs)}
+        counts = {pair: _counts(*pair, self.is_official) for pair in set(pairs)}
         return np.array([counts[pair] for pair in pairs], dtype=np.float64)
 
     def value(self, sums: Floats) -> Floats:
-        precision = np.prod(share(sums[..., :4], sums[..., 4:8]), axis=-1) ** 0.25
+        # Unofficially, orders that all answers are too short for are left out (sacreBLEU's effective order).
+        counts = (sums[..., 4:8] > 0) | self.is_official
+        shares = np.where(counts, share(sums[..., :4], sums[..., 4:8]), 1)
+        precision = np.prod(shares, axis=-1) ** (1 / np.maximum(counts.sum(axis=-1), 1)) * counts.any(axis=-1)
         brevity = np.exp(np.minimum(0, 1 - share(sums[..., 8], sums[..., 4])))
         return np.asarray(precision * brevity)

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric
-from evaluator.metrics.replies import chosen_letter, stated_letter
+from evaluator.metrics.chosen import chosen_letter
 
 
 def misreading(answers: Sequence[Answer], official: Callable[[str], str]) -> str | None:
     """A warning where a benchmark's reader takes another letter than the reply states."""
     replies = Counter(answer.text for answer in answers)
-    wrong = [reply for reply in replies if official(reply) != stated_letter(reply)]
+    wrong = [reply for reply in replies if official(reply) != chosen_letter(reply, {})]
     if not wrong:
         return None
     return (
@@ -22,7 +22,11 @@ def misreading(answers: Sequence[Answer], official: Callable[[str], str]) -> str
 
 
 class ChoiceAccuracy(MeanMetric):
-    name, title = "choice_accuracy", "Choice accuracy"
+    name, title, version = "choice_accuracy", "Choice accuracy", 2
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return chosen_letter(answer.text, item.inputs.get("options") or {}) in item.references
+        letter = chosen_letter(answer.text, options := item.inputs.get("options") or {})
+        # Two options may have the same text.
+        return letter in item.references or (
+            letter in options and options[letter] in map(options.get, item.references)
+        )

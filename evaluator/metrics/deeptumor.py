@@ -13,7 +13,6 @@ from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, rounded, share
 from evaluator.metrics.choices import misreading
 from evaluator.metrics.deeptumor_types import answer_type
-from evaluator.metrics.replies import without_thinking
 
 _WITHIN = {f"tol_{percent}": percent / 100 for percent in (5, 10, 20, 50)}
 _THRESHOLDS = [percent / 100 for percent in range(5, 55, 5)]
@@ -41,16 +40,36 @@ _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _Judgement = tuple[float | None, dict[str, float]]
 
 
+def without_thinking(reply: str) -> str:
+    kept = []
+    while "<think>" in reply:
+        before, _, rest = reply.partition("<think>")
+        kept.append(before)
+        reply = rest.partition("</think>")[2]
+    return "".join([*kept, reply]).strip()
+
+
 @lru_cache(maxsize=4096)
 def official_letter(reply: str) -> str:
     found = re.search(r"\A[A-D]|\b[A-D]\b", without_thinking(reply).upper())
     return found[0] if found else ""
 
 
+def relative_error(given: float | None, wanted: float) -> float:
+    if given is None:
+        return math.inf
+    return abs(given - wanted) / abs(wanted) if wanted else math.inf if given else 0
+
+
+def threshold_accuracy(error: float) -> float:
+    return (len(_THRESHOLDS) - bisect_right(_THRESHOLDS, error)) / len(_THRESHOLDS)
+
+
 class _BySubtype(Metric):
     """The columns are the counts, then three for each subtype: questions, those scored, and their score."""
 
     name, title = "accuracy", "Accuracy"
+    is_official = True
 
     @abstractmethod
     def judge(self, subtype: str, reference: str, reply: str) -> _Judgement: ...
@@ -138,10 +157,8 @@ class DeepTumorFreeForm(_BySubtype):
     def _numeric(self, reference: str, reply: str) -> _Judgement:
         if not (truth := _NUMBER.search(reference)):
             return None, {"numeric": 1}
-        error, wanted = math.inf, float(truth[0])
-        if given := _NUMBER.search(reply):
-            difference = abs(float(given[0]) - wanted)
-            error = difference / abs(wanted) if wanted else math.inf if difference else 0
+        given = _NUMBER.search(reply)
+        error = relative_error(float(given[0]) if given else None, float(truth[0]))
         score = self.relative_accuracy(error)
         counts = {"numeric": 1, "n_scored": 1, "mra": score}
         for name, limit in _WITHIN.items():
@@ -154,9 +171,10 @@ class ThresholdMra(DeepTumorFreeForm):
     """With numbers scored by the mean relative accuracy of Yang et al. 2024, which the benchmark cites."""
 
     name, title = "accuracy_threshold_mra", "Accuracy, threshold MRA"
+    is_official = False
 
     def relative_accuracy(self, error: float) -> float:
-        return (len(_THRESHOLDS) - bisect_right(_THRESHOLDS, error)) / len(_THRESHOLDS)
+        return threshold_accuracy(error)
 
     def details(self, sums: Floats) -> dict[str, int | float]:
         return {}

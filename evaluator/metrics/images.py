@@ -44,7 +44,7 @@ class _OverObjectives(Metric):
     word: str
 
     def __init__(self, *, official: bool) -> None:
-        self._official = official
+        self.is_official = official
         self.name = self.word if official else f"{self.word}_all"
         self.title = self.word.capitalize() + ("" if official else " (all)")
 
@@ -53,7 +53,7 @@ class _OverObjectives(Metric):
 
     def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
         rows = np.zeros((len(items), 2))
-        for objective in _objectives(items, answers, official=self._official):
+        for objective in _objectives(items, answers, official=self.is_official):
             if (score := self.of_objective(list(objective.values()))) is not None:
                 rows[list(objective)] = score, 1
         return rows
@@ -84,16 +84,29 @@ class Diversity(_OverObjectives):
         return float(np.mean([pdist(_unit(one.generated)).mean() for one in prompts]))
 
 
+class EnergyDistance(Metric):
+    """Székely's, without bias, on features of length 1. No set does better than samples of the real ones."""
+
+    name, title, reads, direction = "energy_distance", "Energy distance", "encoder", "lower"
+    range = (-4, 4)
+
+    def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
+        from scipy.spatial.distance import cdist, pdist
+
+        sets = ((_unit(one.generated), _unit(one.real)) for one in answers)
+        return np.array([[2 * cdist(x, y).mean() - pdist(x).mean() - pdist(y).mean(), 1] for x, y in sets])
+
+
 class Fbd(SetMetric):
     reads, direction, range = "encoder", "lower", (0, np.inf)
 
     def __init__(self, *, official: bool) -> None:
-        self._official = official
+        self.is_official = official
         self.name, self.title = ("fbd", "FBD") if official else ("fbd_all", "Fréchet distance (all)")
 
     def score(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> float:
         generated, real = [], []
-        for objective in _objectives(items, answers, official=self._official):
+        for objective in _objectives(items, answers, official=self.is_official):
             first, *rest = objective.values()
             generated += [one.generated for one in (first, *rest)]
             real += [first.real, *(one.real for one in rest if not np.array_equal(one.real, first.real))]

@@ -1,5 +1,6 @@
 """Accuracy, and macro precision, recall and F1, where `a; b` is a set of labels."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import lru_cache
@@ -8,31 +9,45 @@ import numpy as np
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share
+from evaluator.metrics.overlap import BestPair
+from evaluator.metrics.replies import final_answer, plain
+from evaluator.metrics.words import essence
 
 
 @lru_cache(maxsize=4096)
 def labels(text: str) -> frozenset[str]:
-    """Order, letter case, spacing and a final period make no difference."""
-    return frozenset(" ".join(part.split()).rstrip(". ") for part in text.casefold().split(";")) - {""}
+    """Of its final answer. Their order makes no difference."""
+    return frozenset(map(plain, re.split(r"[;\n]", final_answer(text)))) - {""}
 
 
 def _given(answer: Answer) -> frozenset[str]:
-    return labels(";".join(answer.parts) or answer.text)
+    return frozenset().union(*map(labels, answer.texts))
 
 
 def _is_right(item: Item, answer: Answer) -> bool:
-    return _given(answer) in map(labels, item.references)
+    return bool(given := _given(answer)) and given in map(labels, item.references)
 
 
 class Accuracy(MeanMetric):
-    name, title = "accuracy", "Accuracy"
+    name, title, version = "accuracy", "Accuracy", 2
 
     def item_score(self, item: Item, answer: Answer) -> float:
         return _is_right(item, answer)
 
 
+class AnswerAccuracy(BestPair):
+    """For short phrases, in which marks and articles do not matter."""
+
+    name, title = "answer_accuracy", "Answer accuracy"
+
+    def pair_score(self, candidate: str, reference: str) -> float:
+        return bool(given := essence(candidate)) and given == essence(reference)
+
+
 class _Macro(Metric):
-    """Three columns for each label: hits, times predicted, and times in a reference."""
+    """Three columns for each label: hits, times predicted, and times in a reference. Others share three."""
+
+    version = 2
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         from scipy.sparse import csr_array
@@ -40,20 +55,24 @@ class _Macro(Metric):
         known = sorted({label for item in items for label in labels(item.references[0])})
         column = {label: 3 * position for position, label in enumerate(known)}
         columns: list[int] = []
-        starts = [0]
+        starts, other = [0], 3 * len(known)
         for item, answer in zip(items, answers, strict=True):
             truth = labels(item.references[0])
             # Further references are other wordings of the first, which alone defines the labels.
             given = truth if _is_right(item, answer) else _given(answer)
             columns += [column[label] for label in given & truth]
-            columns += [column[label] + 1 for label in given if label in column]
+            columns += [column.get(label, other) + 1 for label in given]
             columns += [column[label] + 2 for label in truth]
             starts.append(len(columns))
-        return csr_array((np.ones(len(columns)), columns, starts), shape=(len(items), 3 * len(known)))
+        rows = csr_array((np.ones(len(columns)), columns, starts), shape=(len(items), other + 3))
+        rows.sum_duplicates()
+        return rows
 
     def value(self, sums: Floats) -> Floats:
         hits, predicted, true = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
-        # A label that these rows' references lack has no hits, so it adds nothing to the sum either.
+        # As labels of their own, free texts would outnumber the real ones and decide the mean.
+        stray = (predicted * (true == 0)).sum(axis=-1, keepdims=True)
+        predicted = predicted + share(stray, true.sum(axis=-1, keepdims=True)) * true
         return share(share(hits, self.out_of(predicted, true)).sum(axis=-1), (true > 0).sum(axis=-1))
 
     @abstractmethod

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-from evaluator.metrics.overlap import BestPair, Tokens
+from evaluator.metrics.overlap import BestPair
+from evaluator.metrics.words import Tokens, words
 
 # Punkt's English abbreviations of more than one letter. Its model cannot be installed from a package.
 ABBREVIATIONS = frozenset(
@@ -88,13 +89,17 @@ def _align(
 class Meteor(BestPair):
     name, title = "meteor", "METEOR"
 
+    def __init__(self, *, official: bool) -> None:
+        self.is_official = official
+        self.version, self._tokens = (1, tokens) if official else (2, words)
+
     def prepare(self) -> None:
         _nltk()
 
     def pair_score(self, candidate: str, reference: str) -> float:
         # Also where no synonym is needed: whether WordNet is missing must not depend on the answers.
         self.prepare()
-        ours, theirs = dict(enumerate(tokens(candidate))), dict(enumerate(tokens(reference)))
+        ours, theirs = dict(enumerate(self._tokens(candidate))), dict(enumerate(self._tokens(reference)))
         lengths = len(ours), len(theirs)
         matches = set(_align(ours, theirs, lambda word: (word,)))
         if ours and theirs:
@@ -105,5 +110,7 @@ class Meteor(BestPair):
             return 0.0
         precision, recall = (len(matches) / length for length in lengths)
         chunks = sum((one - 1, other - 1) not in matches for one, other in matches)
-        penalty = 0.5 * (chunks / len(matches)) ** 3
+        # NLTK also penalises a perfect answer, by half if it is one word.
+        is_whole = chunks == precision == recall == 1 and not self.is_official
+        penalty = 0 if is_whole else 0.5 * (chunks / len(matches)) ** 3
         return precision * recall / (0.9 * precision + 0.1 * recall) * (1 - penalty)

@@ -19,6 +19,7 @@ def official_letter(reply: str) -> str:
 
 class NeuroOncoAccuracy(MeanMetric):
     name, title = "accuracy", "Accuracy"
+    is_official = True
 
     def item_score(self, item: Item, answer: Answer) -> float:
         return official_letter(answer.text) in item.references
@@ -31,6 +32,7 @@ class TrapAccuracy(NeuroOncoAccuracy):
     """On the questions whose true option was taken away, which the official scripts fail to find."""
 
     name, title = "trap_accuracy", "Trap accuracy"
+    is_official = False
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         is_trap = np.array([[item.first_group("trap") == "yes"] for item in items])

@@ -8,8 +8,7 @@ import numpy as np
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric, Rows
-
-Tokens = tuple[str, ...]
+from evaluator.metrics.words import Tokens
 
 
 def ngrams(tokens: Tokens, n: int) -> Counter[Tokens]:

@@ -1,15 +1,17 @@
-"""ROUGE-1, -2 and -L (Lin 2004) as the mean of each row's F1, unstemmed, on ASCII letters and digits."""
+"""ROUGE-1, -2 and -L (Lin 2004) as the mean of each row's F1, unstemmed."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from evaluator.items import Answer
-from evaluator.metrics.overlap import BestPair, Tokens, ngrams, shared
+from evaluator.metrics.overlap import BestPair, ngrams, shared
+from evaluator.metrics.words import Tokens, words
 
 
 @lru_cache(maxsize=8192)
 def tokens(text: str) -> Tokens:
+    """The official ones are ASCII letters and digits alone."""
     return tuple(re.findall(r"[a-z0-9]+", text.lower()))
 
 
@@ -26,26 +28,41 @@ def common_subsequence(one: Tokens, other: Tokens) -> int:
 
 
 class _Rouge(BestPair):
+    def __init__(self, order: int | str, *, official: bool) -> None:
+        self.name, self.title, self.is_official = f"rouge{order}", f"ROUGE-{order}", official
+        self.version, self._tokens = (1, tokens) if official else (2, words)
+
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        if any(re.search(r"[<>≤≥]\s*\d", answer.text) for answer in answers):
-            return "ROUGE ignores < and >, so it cannot tell <5mm from >5mm. Accuracy and F1 can."
+        if self.is_official and any(re.search(r"[<>≤≥]\s*\d", answer.text) for answer in answers):
+            return (
+                "The official ROUGE ignores < and >, so it cannot tell <5mm from >5mm. The other metrics can."
+            )
         return None
 
 
 class RougeN(_Rouge):
-    def __init__(self, n: int) -> None:
-        self.name, self.title, self._n = f"rouge{n}", f"ROUGE-{n}", n
+    def __init__(self, n: int, *, official: bool) -> None:
+        super().__init__(n, official=official)
+        self._n = n
 
     def pair_score(self, candidate: str, reference: str) -> float:
-        ours, theirs = ngrams(tokens(candidate), self._n), ngrams(tokens(reference), self._n)
+        given, wanted = self._tokens(candidate), self._tokens(reference)
+        # Otherwise a right answer of one word has no pair to be right in.
+        if given == wanted and given and not self.is_official:
+            return 1
+        ours, theirs = ngrams(given, self._n), ngrams(wanted, self._n)
         overlap = shared(ours, theirs)
         return overlap and 2 * overlap / (ours.total() + theirs.total())
 
 
 class RougeL(_Rouge):
-    name, title = "rougeL", "ROUGE-L"
+    def __init__(self, *, official: bool) -> None:
+        super().__init__("L", official=official)
 
     def pair_score(self, candidate: str, reference: str) -> float:
-        ours, theirs = tokens(candidate), tokens(reference)
-        overlap = common_subsequence(theirs, ours)
-        return overlap and 2 * overlap / (len(ours) + len(theirs))
+        return subsequence_f1(self._tokens(candidate), self._tokens(reference))
+
+
+def subsequence_f1(ours: Tokens, theirs: Tokens) -> float:
+    overlap = common_subsequence(theirs, ours)
+    return overlap and 2 * overlap / (len(ours) + len(theirs))

@@ -10,8 +10,9 @@ from typing import Any
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, rounded
-from evaluator.metrics.overlap import BestPair, Tokens, ngrams, shared
+from evaluator.metrics.overlap import BestPair, ngrams, shared
 from evaluator.metrics.vqa_med_words import CONTRACTIONS, NUMBER_WORDS, STOP_WORDS
+from evaluator.metrics.words import Tokens
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # The official code passes a regular expression's flag, which is 32, as the number of replacements.
@@ -47,6 +48,8 @@ def _tokens(text: str) -> Tokens:
 
 
 class _Official(BestPair):
+    is_official = True
+
     def value(self, sums: Floats) -> Floats:
         return rounded(super().value(sums), 4)
 
@@ -74,7 +77,7 @@ class VqaMedBleu(_Official):
         if (count := fmean(len(answer.texts) for answer in answers)) > _USUAL_QUESTIONS_AN_IMAGE:
             return (
                 f"There are {count:.0f} questions an image. The official BLEU counts only the best, so a "
-                "long list of generic ones scores well; mean_bleu counts them all."
+                "long list of generic ones scores well; question_f1 counts them all."
             )
         return None
 
@@ -83,6 +86,7 @@ class VqaMedMeanBleu(VqaMedBleu):
     """Every candidate counts, so padding the list costs."""
 
     name, title = "mean_bleu", "Mean BLEU"
+    is_official = False
 
     def item_score(self, item: Item, answer: Answer) -> float:
         return fmean(VqaMedBleu.item_score(self, item, Answer(candidate)) for candidate in answer.texts)

@@ -14,6 +14,7 @@ from evaluator.items import Split
 from evaluator.kinds.base import as_output, most_values
 from evaluator.limits import MB
 from evaluator.metrics import cautions
+from evaluator.metrics.replies import final_answer
 from evaluator.scoring.outputs import Output
 
 _SEPARATORS = b"[{,;|\t\n\r"
@@ -29,6 +30,8 @@ def read_upload(challenge: Challenge, number: int, phase: str, path: Path) -> tu
     predictions = read_run(task, path, hidden, unscored=unscored)
     asked = [row for one in challenge.test_sets(number, phase) for row in one.asked if row[0] in predictions]
     answers = [predictions[key] for key, _ in asked]
+    if not any(final_answer(answer.text) for answer in answers):
+        raise InputError(f"Every answer in {path.name} is empty. Check its columns. This did not use a run.")
     return Output(asked, as_output(answers)), cautions(task.metrics, answers)
 
 

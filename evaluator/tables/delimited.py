@@ -12,6 +12,8 @@ from evaluator.tables.rows import Columns, Row, open_text
 
 DELIMITERS = ",;\t|"
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", "")
+# A cell may hold an image in base64.
+csv.field_size_limit(1 << 24)
 
 
 def read_delimited(path: Path, columns: Columns) -> Iterator[Row]:

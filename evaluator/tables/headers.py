@@ -7,6 +7,8 @@ from evaluator.errors import InputError
 from evaluator.tables.rows import MOST_ROWS, TOO_LONG, Columns, Row, plain_name
 
 HEADER_WITHIN_LINES = 50
+# pandas writes its index under an empty name, and reads that back as "Unnamed: 0".
+FRAME_INDEX = "unnamed_0"
 
 
 def find_header(source: str, start: Sequence[Sequence[object]], columns: Columns) -> int:
@@ -30,6 +32,8 @@ def under_header(
     columns: Columns,
 ) -> Iterator[Row]:
     names, given = columns.rename(header), [plain_name(name) for name in header]
+    own_names = dict(zip(given, names, strict=True))
+    names[0] = names[0] or FRAME_INDEX
     if twice := [name for name in given if name and given.count(name) > 1]:
         raise InputError(f"{source} has two columns called {twice[0]!r}. Rename one.")
     width = max(position for position, name in enumerate(names, start=1) if name)
@@ -39,9 +43,8 @@ def under_header(
         filled = [position for position, cell in enumerate(cells) if cell is not None and str(cell).strip()]
         if not filled or tuple(cells) == tuple(header):
             continue
-        row = Row(
-            source, unit, number, {name: cell for name, cell in zip(names, cells, strict=False) if name}
-        )
+        named = {name: cell for name, cell in zip(names, cells, strict=False) if name}
+        row = Row(source, unit, number, named, own_names)
         if filled[-1] >= width or len(cells) < width:
             raise row.error(
                 f"it has {len(cells)} values under {width} column names. A value that holds the separator "

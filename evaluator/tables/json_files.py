@@ -40,12 +40,12 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row]:
     )
 
 
-_DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
+DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
 
 
 def parse_json(path: Path, text: str, *, line: int | None = None) -> Any:
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except json.JSONDecodeError as error:
         hint = (
             " If it has one object a line, name it .jsonl." if error.msg == "Extra data" and not line else ""

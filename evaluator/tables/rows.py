@@ -17,6 +17,8 @@ _NO_NUMBER = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan",
 
 
 class LacksColumns(InputError):
+    """--column would settle it, for the role `first`."""
+
     first = ""
 
 
@@ -27,6 +29,15 @@ class Row:
     unit: str
     number: int
     cells: dict[str, Any]
+    # For each of the file's own column names, what `cells` calls it. Rows of one layout share it.
+    names: Mapping[str, str] = field(default_factory=dict)
+
+    def column(self, name: str) -> str:
+        """What `cells` calls the column that the file calls `name`, or that has that role."""
+        return self.names.get(name, name)
+
+    def own_name(self, column: str) -> str:
+        return next((name for name, ours in self.names.items() if ours == column), column)
 
     @property
     def place(self) -> str:
@@ -78,15 +89,19 @@ class Columns:
     needed: Sequence[str]
     # The user's own names, from --column.
     chosen: Mapping[str, str] = field(default_factory=dict)
+    # The user's names where they are meant for either of two files.
+    preferred: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def rename(self, header: Iterable[object]) -> list[str]:
         given = [plain_name(name) for name in header]
         names = list(given)
         chosen = {plain_name(column): plain_name(name) for column, name in self.chosen.items()}
+        for column, wanted in self.preferred.items():
+            chosen.update((column, name) for name in reversed(wanted) if name in given or not name)
         for column in {**chosen, **self.usual}:
             options = [chosen[column]] if column in chosen else self.usual[column].split()
             free = (name for name in options if column in chosen or name not in chosen.values())
-            match = next((name for name in free if name in given), None)
+            match = next((name for name in free if name and name in given), None)
             if match != column and column in given and names[given.index(column)] == column:
                 names[given.index(column)] = f"other_{column}"
             if match:
@@ -100,7 +115,8 @@ class Columns:
     def error(self, source: str, header: Sequence[object]) -> InputError:
         lacking = [either.split("|")[0] for either in self.lacking(self.rename(header))]
         wanted = [
-            f"{name} ({self.chosen.get(name) or self.usual[name].replace(' ', ', ')})" for name in lacking
+            f"{name} ({self.chosen.get(name) or ', '.join(self.usual.get(name, '').split()[:8])})"
+            for name in lacking
         ]
         found = ", ".join(repr(str(name)[:40]) for name in header[:20] if name not in (None, ""))
         error = LacksColumns(
@@ -126,14 +142,14 @@ def open_text(path: Path) -> Iterator[TextIO]:
 def from_records(
     source: str, unit: str, records: Iterable[tuple[int, Any]], columns: Columns
 ) -> Iterator[Row]:
-    layouts: dict[tuple[str, ...], list[str]] = {}
+    layouts: dict[tuple[str, ...], tuple[list[str], dict[str, str]]] = {}
     for number, record in records:
         if number > MOST_ROWS:
             raise Row(source, unit, number, {}).error(TOO_LONG)
         if not isinstance(record, dict):
             raise Row(source, unit, number, {}).error("a row must be an object with named values")
-        if not (names := layouts.get(header := tuple(record))):
-            names = layouts[header] = columns.rename(header)
-            if columns.lacking(names):
+        if not (layout := layouts.get(header := tuple(record))):
+            if columns.lacking(names := columns.rename(header)):
                 raise columns.error(f"{source}, {unit} {number}", header)
-        yield Row(source, unit, number, dict(zip(names, record.values())))  # noqa: B905
+            layout = layouts[header] = names, dict(zip(map(plain_name, header), names, strict=True))
+        yield Row(source, unit, number, dict(zip(layout[0], record.values())), layout[1])  # noqa: B905

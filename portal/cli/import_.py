@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from portal.cli.options import Folder, RealMapping, TaskNumber
+from portal.cli.options import ColumnNames, Folder, RealMapping, TaskNumber, named_columns
 
 
 def import_(
@@ -19,23 +19,27 @@ def import_(
     data_root: Annotated[
         Path | None, Option("--data_root", help="The images' folder; else the source's.")
     ] = None,
-    column: Annotated[
-        list[str] | None, Option(help="What a column is called in the source: image=File.")
+    column: ColumnNames = None,
+    where: Annotated[
+        list[str] | None, Option(help="Take only the rows with COLUMN=VALUE, or COLUMN!=VALUE.")
     ] = None,
+    append: Annotated[bool, Option("--append", help="Add the rows to those that the split has.")] = False,
     questions: Annotated[
         Path | None, Option(help="The questions, where they have a file of their own.")
     ] = None,
     real_mapping: RealMapping = None,
     source_split: Annotated[str | None, Option(help="The Hub data set's split.")] = None,
     source_config: Annotated[str | None, Option(help="The Hub data set's configuration.")] = None,
-    skip_missing: Annotated[bool, Option("--skip_missing", help="Leave out rows without an image.")] = False,
+    skip_missing: Annotated[
+        bool, Option("--skip_missing", help="Leave out rows without an image or an answer.")
+    ] = False,
     replace: Annotated[bool, Option("--replace", help="Replace a split that exists and differs.")] = False,
 ) -> None:
     """Load questions, answers and images into a challenge."""
     if bool(split) == bool(cut):
         raise BadParameter("give either --split or --cut.")
-    if not all("=" in pair for pair in column or ()):
-        raise BadParameter("--column takes a pair such as image=File.")
+    columns = dict(named_columns(column))
+    by = columns.pop("case", by)
 
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
@@ -47,9 +51,17 @@ def import_(
     from portal.cli.progress import counting
 
     challenge = Challenge(folder)
-    columns = dict(pair.split("=", 1) for pair in column or ())
     described = Source(
-        source, data_root, columns, questions, by, source_split, source_config, skip_missing, real_mapping
+        source,
+        data_root,
+        columns,
+        questions,
+        by,
+        source_split,
+        source_config,
+        skip_missing,
+        real_mapping,
+        where or (),
     )
     shares = parse_shares(cut or f"{split}=1")
     try:
@@ -61,6 +73,7 @@ def import_(
                 shares,
                 phase=phase,
                 overwrite=replace,
+                append=append,
                 on_image=advance,
             )
     except LacksColumns as error:
@@ -68,7 +81,11 @@ def import_(
     hides_images = not challenge.config.task(task).task_kind.shows_media
     for name, items in done.splits.items():
         images = len(
-            {picture for item in items for picture in (item.files if hides_images else [item.picture])}
+            {
+                picture
+                for item in items
+                for picture in item.images or item.reference_media or [item.picture] * (not hides_images)
+            }
         )
         state = " (unchanged)" if name in done.unchanged else ""
         units = len({item.case for item in items})

@@ -1,3 +1,4 @@
+import secrets
 from typing import Annotated
 
 from typer import Option
@@ -24,7 +25,9 @@ def init(
         print(f"Wrote {path} and its data. Serve it with: medvqa serve {folder}")
         return
     folder.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(PRESETS[preset].read_bytes())
+    # With a known seed, anyone who has the source can tell which images are in which split.
+    text = PRESETS[preset].read_text("utf-8").replace("\nseed = 0\n", f"\nseed = {secrets.randbits(63)}\n")
+    path.write_text(text, "utf-8")
     print(
         f"Wrote {path}. Read it, then load your questions:\n  medvqa import {folder} --task 1 --source FILE "
         "--data_root IMAGES --cut sample=2,public=49,private=49"

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -30,9 +31,12 @@ def new(
     starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
     if (starter := "any_model" if model else starter or chosen.starter) not in starters:
         raise InputError(f"The starter {starter!r} is not one of {', '.join(starters)}.")
+    source = starters[starter]
     files = {
-        script_name(task) if path.name.startswith("submission_task") else path.name: path.read_text("utf-8")
-        for path in starters[starter].glob("*.*")
+        re.sub(r"^submission_task.*", script_name(task), path.relative_to(source).as_posix()): path.read_text(
+            "utf-8"
+        )
+        for path in (*source.glob("*.*"), *source.glob("*/*.py"))
     }
     if model:
         files["model.json"] = json.dumps(
@@ -40,8 +44,8 @@ def new(
         )
     if existing := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder / existing[0]} exists already. Nothing was written.")
-    folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, "utf-8")
     print(f"Wrote {', '.join(sorted(files))} in {folder}. It runs as it is. Try it with:")
     where = "" if client else f" --competition {competition or 'demo'}"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The folder that holds challenge.toml.")]
 Host = Annotated[str, Option(help="The address to listen on; 0.0.0.0 for all.")]
@@ -30,3 +30,10 @@ MaybeFolder = Annotated[
     Argument(metavar="[DIR]", help="The challenge's folder; else its portal, with an organizer's key."),
 ]
 Out = Annotated[Path, Option(help="The folder to write in.")]
+ColumnNames = Annotated[list[str] | None, Option(help="What a column is called in your file: image=File.")]
+
+
+def named_columns(pairs: list[str] | None) -> list[tuple[str, str]]:
+    if not all("=" in pair for pair in pairs or ()):
+        raise BadParameter("--column takes a pair such as image=File.")
+    return [(role.strip().lower(), name) for role, _, name in (pair.partition("=") for pair in pairs or ())]

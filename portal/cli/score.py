@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from portal.cli.options import AsJson, Competition, RealMapping, TaskNumber
+from portal.cli.options import AsJson, ColumnNames, Competition, RealMapping, TaskNumber, named_columns
 
 
 def score(
@@ -14,12 +14,13 @@ def score(
     references: Annotated[Path, Option(help="The answers, in the benchmark's own format or as a table.")],
     predictions: Annotated[Path, Option(help="The run, likewise.")],
     real_mapping: RealMapping = None,
+    column: ColumnNames = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run file against references."""
-    from evaluator.benchmarks import find_config, format_of
+    from evaluator.benchmarks import find_config
     from evaluator.benchmarks.gi_images import read_features
-    from evaluator.benchmarks.runs import read_run
+    from evaluator.benchmarks.runs import read_both
     from evaluator.metrics import cautions
     from evaluator.scoring import scores
     from portal.cli.score_tables import print_scores
@@ -33,8 +34,7 @@ def score(
         items, sets = read_features(references, predictions, real_mapping)
         result = scores.measure(chosen, items, {"encoder": sets}).result
     else:
-        items = format_of(chosen).references(references)
-        answers = read_run(chosen, predictions, items)
+        items, answers = read_both(chosen, references, predictions, named_columns(column))
         result = scores.score(chosen, items, answers)
         for caution in cautions(chosen.metrics, list(answers.values())):
             print(f"Warning: {caution}", file=sys.stderr)

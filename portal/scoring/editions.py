@@ -31,7 +31,7 @@ def add_edition(portal: Portal, session: Session, test_set: TestSet, state: Edit
             metric.name: {
                 "id": name,
                 "version": metric.version,
-                "title": metric.title,
+                "title": metric.heading,
                 "direction": metric.direction,
             }
             for name, metric in zip(task.metrics, task.scorers, strict=True)

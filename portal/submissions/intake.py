@@ -32,7 +32,7 @@ def submit_repo(
     """Check the repo, pin its commit and queue it. A refusal raises, and stores nothing."""
     arrival = Arrival(portal, actor, task, portal.now(), baseline)
     arrival.check()
-    repo_id, chosen = parse_repo(repo, revision)
+    repo_id, chosen = parse_repo(repo, revision, portal.hub.endpoint)
     # Each asks the Hub, whose own limit would then hit every team.
     portal.rates.count("100/hour", "attempts to submit", actor.user_id)
     try:

@@ -1,5 +1,6 @@
 """Asks any image-text model of transformers. `medvqa eval` uses this same file, so the two agree."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -33,16 +34,35 @@ def prompt_for(question: str, options: Mapping[str, str] | None) -> str:
     return "\n".join([question, *listed, f"Answer with one letter: {', '.join(options)}."])
 
 
-def load_scan(path: Path, window: Sequence[float]) -> Image.Image:
-    if path.name.lower().endswith((".nii", ".nii.gz")):
+def load_scans(paths: Sequence[Path], window: Sequence[float]) -> list[Image.Image]:
+    """Of a long stack or a video, evenly spaced pages."""
+    count = min(len(paths), _SLICES_A_SIDE**2)
+    return [_load(paths[int(len(paths) * (number + 0.5) / count)], window) for number in range(count)]
+
+
+def _load(path: Path, window: Sequence[float]) -> Image.Image:
+    if path.name.endswith(".nii.gz"):
         return _slices(path, *window)
     with Image.open(path) as image:
-        if image.mode.startswith("I"):
-            values = np.asarray(image).clip(0, 65535)
-            # Scanners often store 12 bits in 16.
-            shift = 4 if values.max() < 4096 else 8
-            return Image.fromarray((values >> shift).astype(np.uint8)).convert("RGB")
-        return ImageOps.exif_transpose(image).convert("RGB")
+        # A split that was imported with 0.1 may hold 16 bits, often with only 12 in use.
+        if image.mode == "I;16":
+            values = np.asarray(image)
+            return Image.fromarray((values >> (4 if values.max() < 4096 else 8)).astype(np.uint8)).convert(
+                "RGB"
+            )
+        return image.convert("RGB")
+
+
+def tiled(images: Sequence[Image.Image]) -> Image.Image:
+    """For a model that takes one image."""
+    if len(images) == 1:
+        return images[0]
+    columns = math.ceil(math.sqrt(len(images)))
+    sheet = Image.new("RGB", (columns * _SLICE_PIXELS, math.ceil(len(images) / columns) * _SLICE_PIXELS))
+    for number, image in enumerate(images):
+        corner = number % columns * _SLICE_PIXELS, number // columns * _SLICE_PIXELS
+        sheet.paste(ImageOps.pad(image, (_SLICE_PIXELS,) * 2), corner)
+    return sheet
 
 
 # A scan's questions come one after another, so it is read once.
@@ -53,13 +73,9 @@ def _slices(path: Path, level: float, width: float) -> Image.Image:
 
     volume: Any = nibabel.as_closest_canonical(nibabel.squeeze_image(nibabel.load(path)))
     voxels, count = volume.get_fdata(dtype=np.float32), _SLICES_A_SIDE**2
-    sheet = Image.new("RGB", (_SLICES_A_SIDE * _SLICE_PIXELS,) * 2)
-    for number in range(count):
-        plane = voxels[::-1, ::-1, int(voxels.shape[2] * (count - number - 0.5) / count)].T
-        grey = ((plane - level) / width + 0.5).clip(0, 1) * 255
-        tile = ImageOps.pad(Image.fromarray(grey.astype(np.uint8)), (_SLICE_PIXELS,) * 2)
-        sheet.paste(tile, (number % _SLICES_A_SIDE * _SLICE_PIXELS, number // _SLICES_A_SIDE * _SLICE_PIXELS))
-    return sheet
+    depths = (int(voxels.shape[2] * (count - number - 0.5) / count) for number in range(count))
+    shades = (((voxels[::-1, ::-1, depth].T - level) / width + 0.5).clip(0, 1) for depth in depths)
+    return tiled([Image.fromarray((plane * 255).astype(np.uint8)) for plane in shades])
 
 
 class Answerer:
@@ -86,18 +102,14 @@ class Answerer:
             # The reply continues the prompt, so no padding may stand between them.
             self._processor.tokenizer.padding_side = "left"
 
-    def reply(self, images: Sequence[Image.Image], prompts: Sequence[str]) -> list[str]:
+    def reply(self, images: Sequence[Sequence[Image.Image]], prompts: Sequence[str]) -> list[str]:
         processor, model = self._processor, self._model
         if getattr(processor, "chat_template", None):
-            chats = [
-                [
-                    {
-                        "role": "user",
-                        "content": [{"type": "image", "image": image}, {"type": "text", "text": prompt}],
-                    }
-                ]
-                for image, prompt in zip(images, prompts, strict=True)
-            ]
+            contents = (
+                [*({"type": "image", "image": image} for image in own), {"type": "text", "text": prompt}]
+                for own, prompt in zip(images, prompts, strict=True)
+            )
+            chats = [[{"role": "user", "content": content}] for content in contents]
             inputs = processor.apply_chat_template(
                 chats,
                 add_generation_prompt=True,
@@ -107,7 +119,9 @@ class Answerer:
                 processor_kwargs={"padding": True},
             )
         else:
-            inputs = processor(images=list(images), text=list(prompts), padding=True, return_tensors="pt")
+            inputs = processor(
+                images=list(map(tiled, images)), text=list(prompts), padding=True, return_tensors="pt"
+            )
         inputs = inputs.to(model.device).to(model.dtype)
         tokens = model.generate(**inputs, max_new_tokens=self._settings.max_new_tokens, do_sample=False)
         asked = inputs["input_ids"]

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from answering import Answerer, Settings, load_scan, prompt_for
-from replies import answer_in
+from answering import Answerer, Settings, load_scans, prompt_for
+from reading.chosen import answer_in
 
 # Rename this file for another task.
 OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
@@ -17,7 +17,8 @@ if __name__ == "__main__":
     predictions = []
     for start in range(0, len(rows), settings.batch_size):
         batch = rows[start : start + settings.batch_size]
-        images = [load_scan(folder / row["file_name"], settings.window) for row in batch]
+        names = (row.get("file_names", [row["file_name"]]) for row in batch)
+        images = [load_scans([folder / name for name in own], settings.window) for own in names]
         replies = answerer.reply(images, [prompt_for(row["question"], row.get("options")) for row in batch])
         predictions += [
             {"index": row["index"], "answer": answer_in(reply, row.get("options"))}

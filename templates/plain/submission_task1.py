@@ -10,8 +10,8 @@ from PIL import Image
 OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
 
 
-def answer(image: Image.Image, question: str) -> str:
-    """Your model goes here. For several labels, join them with semicolons: "red; pink"."""
+def answer(images: list[Image.Image], question: str) -> str:
+    """Your model goes here. Most questions have one image. Join labels with semicolons: "red; pink"."""
     if question.lower().startswith(("is ", "are ", "does ", "have ")):
         return "no"
     return "1" if question.lower().startswith("how many") else "none"
@@ -22,8 +22,10 @@ def main() -> None:
     predictions = []
     with (folder / "metadata.jsonl").open(encoding="utf-8") as rows:
         for row in map(json.loads, rows):
-            with Image.open(folder / row["file_name"]) as image:
-                predictions.append({"index": row["index"], "answer": answer(image, row["question"])})
+            images = [
+                Image.open(folder / name).convert("RGB") for name in row.get("file_names", [row["file_name"]])
+            ]
+            predictions.append({"index": row["index"], "answer": answer(images, row["question"])})
     OUTPUT.write_text(json.dumps({"predictions": predictions}))
     print(f"Answered {len(predictions)} questions.")
 

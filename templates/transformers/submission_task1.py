@@ -7,6 +7,7 @@ and caches what it loads; the hidden run is offline, so load everything before t
 import json
 import os
 from pathlib import Path
+from statistics import mode
 
 import torch
 from PIL import Image
@@ -27,11 +28,15 @@ def main() -> None:
     rows = [json.loads(line) for line in (folder / "metadata.jsonl").read_text("utf-8").splitlines()]
     predictions = []
     for row in rows:
-        image = Image.open(folder / row["file_name"]).convert("RGB")
-        inputs = processor(images=image, text=row["question"], return_tensors="pt").to(device)
+        # This model takes one image at a time, so where a row has several, up to nine of them vote.
+        names = row.get("file_names", [row["file_name"]])
+        images = [Image.open(folder / name).convert("RGB") for name in names[:: (len(names) + 8) // 9]]
+        inputs = processor(images=images, text=[row["question"]] * len(images), return_tensors="pt").to(
+            device
+        )
         with torch.inference_mode():
             tokens = model.generate(**inputs, max_new_tokens=20)
-        answer = processor.decode(tokens[0], skip_special_tokens=True)
+        answer = mode(processor.batch_decode(tokens, skip_special_tokens=True))
         predictions.append({"index": row["index"], "answer": answer})
         print(f"{len(predictions)}/{len(rows)} {row['question']} {answer}")
     OUTPUT.write_text(json.dumps({"predictions": predictions}))

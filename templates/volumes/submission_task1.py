@@ -16,11 +16,22 @@ OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')
 
 # A scan's questions come one after another, so it is read once.
 @lru_cache(maxsize=1)
-def load(path: Path) -> Any:
-    """A volume in Hounsfield units, or a slice's pixels."""
-    if path.name.endswith(".nii.gz"):
-        return nibabel.Nifti1Image.from_filename(path).get_fdata(dtype=np.float32)
-    return np.asarray(Image.open(path))
+def load(*paths: Path) -> Any:
+    """A volume in Hounsfield units, or a slice's values. Several are stacked along a first axis."""
+    parts = []
+    for path in paths:
+        if path.name.endswith(".nii.gz"):
+            parts.append(nibabel.Nifti1Image.from_filename(path).get_fdata(dtype=np.float32))
+        else:
+            parts.append(np.load(path) if path.suffix == ".npy" else np.asarray(Image.open(path)))
+    return parts[0] if len(parts) == 1 else np.stack(parts)
+
+
+def files_of(row: dict[str, Any]) -> list[str]:
+    """The exact values, where a picture does not hold them."""
+    pictures = row.get("file_names", [row["file_name"]])
+    arrays = row.get("array_names", [row.get("array_name")] * len(pictures))
+    return [array or picture for array, picture in zip(arrays, pictures, strict=True)]
 
 
 def answer(scan: Any, row: dict[str, Any]) -> str:
@@ -34,6 +45,7 @@ if __name__ == "__main__":
     folder = Path(os.environ["MEDVQA_INPUT"])
     rows = map(json.loads, (folder / "metadata.jsonl").read_text("utf-8").splitlines())
     predictions = [
-        {"index": row["index"], "answer": answer(load(folder / row["file_name"]), row)} for row in rows
+        {"index": row["index"], "answer": answer(load(*map(folder.joinpath, files_of(row))), row)}
+        for row in rows
     ]
     OUTPUT.write_text(json.dumps({"predictions": predictions}))

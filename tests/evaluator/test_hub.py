@@ -20,6 +20,7 @@ from tests.support.repos import write_folder
         ("https://hf.co/lab/vqa/tree/dev", "", ("lab/vqa", "dev")),
         ("https://huggingface.co/lab/vqa/tree/refs%2Fpr%2F2", "", ("lab/vqa", "refs/pr/2")),
         ("https://huggingface.co/lab/vqa/blob/dev/submission_task1.py", "v2", ("lab/vqa", "v2")),
+        ("hf://lab/vqa", "", ("lab/vqa", None)),
         ("https://huggingface.co/lab/vqa/settings", "", ("lab/vqa", None)),
     ],
 )
@@ -29,7 +30,10 @@ def test_ids_and_pasted_links_name_the_same_repo(typed, revision, expected):
 
 @pytest.mark.parametrize(
     "typed",
-    ["", "vqa", "a/b/c", "../etc", "/etc/passwd", "lab/a b", "https://huggingface.co/datasets/lab/vqa"],
+    [
+        *("", "vqa", "a/b/c", "../etc", "/etc/passwd", "lab/a b", "https://huggingface.co/datasets/lab/vqa"),
+        *("https://github.com/a/b", "github.com/a/b", "https://huggingface.co@example.org/a/b"),
+    ],
 )
 def test_what_is_not_a_model_repo_is_refused(typed):
     with pytest.raises(Failed) as refusal:

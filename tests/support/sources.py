@@ -30,8 +30,14 @@ def from_preset(folder, preset="custom", *changes, keep_base=False):
     return Challenge(folder)
 
 
-def load(challenge, path, cut="public=1", *, task=1, overwrite=False, phase="", **source):
+def load(challenge, path, cut="public=1", *, task=1, overwrite=False, phase="", append=False, **source):
     chosen = challenge.config.task(task)
     return import_source(
-        challenge, chosen, Source(str(path), **source), parse_shares(cut), phase=phase, overwrite=overwrite
+        challenge,
+        chosen,
+        Source(str(path), **source),
+        parse_shares(cut),
+        phase=phase,
+        overwrite=overwrite,
+        append=append,
     )

@@ -1,6 +1,7 @@
 """Requirements that were pasted from a README, with its Markdown."""
 
 import re
+from itertools import pairwise
 
 _DECORATION = re.compile(r"\A(?:[-*+]|\d+\.)\s+|`|\*\*")
 _COMMAND = re.compile(r"[!%$]? ?(?:python3? -m )?pip3? install ")
@@ -17,18 +18,27 @@ _NO_EFFECT = (
     "--no-cache-dir",
     "--force-reinstall",
 )
-# A sentence, a heading or a rule. A mistyped pin has a sign, and is left for the installer to report.
-_PROSE = re.compile(r"[A-Za-z][\w,.'()-]*( [\w,.'()-]+){2,}[:!]?|[A-Za-z][\w ]*:|[-=_]{3,}|")
+# A sentence, a heading or a rule. A mistyped pin, or a row of names, is left for the installer to report.
+_PROSE = re.compile(
+    r"[A-Z][\w,.'()-]*( [a-z][\w,.'()-]*)+[:!]?"
+    r"|[A-Za-z][\w,.'()-]*( [\w,.'()-]+){2,}[.:!]|[A-Za-z][\w .]*:|[-=_]{3,}|"
+)
+# What a page puts above a block of code. The index has packages of such names.
+_TITLE = re.compile(
+    r"(?i)[\w./-]*requirements[\w-]*\.txt|(python |required )?(requirements|dependencies|packages|libraries)"
+    r"|install(ation)?|setup|usage|te?xt|plaintext|bash|shell|(copy ?)?(code|edit)|copy"
+)
 
 
 def without_markdown(text: str) -> str:
     """The text itself, if it has none."""
     lines = []
-    for original in text.splitlines():
+    for original, following in pairwise([*text.splitlines(), ""]):
         line = _DECORATION.sub("", original.strip())
+        is_title = _TITLE.fullmatch(line.strip("*_")) or re.fullmatch(r"={3,}", following.strip())
         if command := _COMMAND.match(line):
             words = (word.strip("'\"") for word in line[command.end() :].partition(" #")[0].split())
             lines += [part for part in _ARGUMENT.findall(" ".join(words)) if part not in _NO_EFFECT]
-        elif not (original.lstrip().startswith("```") or _PROSE.fullmatch(line)):
+        elif not (original.lstrip().startswith("```") or is_title or _PROSE.fullmatch(line)):
             lines.append(line)
     return text if lines == [line.strip() for line in text.splitlines() if line.strip()] else "\n".join(lines)

@@ -77,8 +77,8 @@ def test_bad_images_are_listed_by_name_and_the_next_import_resumes(custom, tmp_p
     ):
         load(custom, source)
     assert custom.items(1, Split.PUBLIC) == ()
-    converted, convert = [], intake.store_image
-    monkeypatch.setattr(intake, "store_image", lambda *given: converted.append(1) or convert(*given))
+    converted, convert = [], intake.store_media
+    monkeypatch.setattr(intake, "store_media", lambda *given: converted.append(1) or convert(*given))
     stand_in(tmp_path / "a/scan3.png", 3)
     assert len(load(custom, source, skip_missing=True).splits[Split.PUBLIC]) == 20
     assert len(converted) == 2

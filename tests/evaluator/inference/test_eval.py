@@ -13,7 +13,7 @@ from evaluator.importing.sources import Source
 from evaluator.inference import run
 from evaluator.inference.questions import read_questions
 from evaluator.scoring.scores import score
-from templates.any_model.answering import Settings, load_scan, prompt_for
+from templates.any_model.answering import Settings, load_scans, prompt_for
 from tests.support.needs import need
 from tests.support.radiology import model_written_question, radiology_images
 from tests.support.repos import write_folder
@@ -131,5 +131,5 @@ def test_a_volume_becomes_windowed_slices_from_the_head_with_the_patients_right_
     voxels = np.full((4, 4, 9), -1000, np.int16)
     voxels[2:, :, 8], voxels[:, :, 0] = 500, 40
     nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(tmp_path / "ct.nii.gz")
-    sheet = load_scan(tmp_path / "ct.nii.gz", (40, 400)).convert("L")
+    sheet = load_scans([tmp_path / "ct.nii.gz"], (40, 400))[0].convert("L")
     assert [sheet.getpixel(place) for place in ((20, 100), (320, 100), (900, 900))] == [255, 0, 127]

@@ -46,7 +46,7 @@ def test_a_ruined_second_half_shows_only_in_the_metrics_over_all_prompts():
     ruined = [ImageSets(good[0].generated - 50, good[0].real), *good[1:]]
     before, after = (measure(task, items, {"encoder": sets}).result.scores for sets in (good, ruined))
     assert {name for name in before if before[name] != after[name]} == {
-        n for n in before if n.endswith("_all")
+        n for n in before if n.endswith(("_all", "_distance"))
     }
     assert len(before) == 8
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from statistics import mean
 
 import numpy as np
@@ -22,11 +23,16 @@ PAIRS = st.lists(
 
 
 def plain(pairs):
+    """Labels that no reference has are false alarms, which the true labels share by how common they are."""
+    true = Counter(label for truth, _ in pairs for label in truth)
+    stray = sum(len(given - true.keys()) for _, given in pairs)
     per_label = []
-    for label in set().union(*(truth for truth, _ in pairs)):
+    for label in true:
         hits = sum(label in truth and label in given for truth, given in pairs)
-        precision = hits and hits / sum(label in given for _, given in pairs)
-        recall = hits / sum(label in truth for truth, _ in pairs)
+        precision = hits and hits / (
+            sum(label in given for _, given in pairs) + stray * true[label] / true.total()
+        )
+        recall = hits / true[label]
         per_label.append((precision, recall, hits and 2 * precision * recall / (precision + recall)))
     return [mean(truth == given for truth, given in pairs), *map(mean, zip(*per_label, strict=True))]
 

@@ -43,10 +43,10 @@ def value(metric, pairs, weights=None):
 @given(TEXT, TEXT)
 def test_rouge_and_meteor_equal_their_libraries(reference, answer):
     for name, theirs in RougeScorer(["rouge1", "rouge2", "rougeL"]).score(reference, answer).items():
-        assert value(name, [(reference, answer)]) == pytest.approx(theirs.fmeasure)
+        assert value(f"gi/{name}", [(reference, answer)]) == pytest.approx(theirs.fmeasure)
     words = NLTKWordTokenizer().tokenize
     theirs = single_meteor_score(words(reference), words(answer), wordnet=load_wordnet())
-    assert value("meteor", [(reference, answer)]) == pytest.approx(theirs)
+    assert value("gi/meteor", [(reference, answer)]) == pytest.approx(theirs)
 
 
 @runs(max_examples=1000)
@@ -62,7 +62,7 @@ def test_corpus_bleu_of_a_resample_equals_sacrebleu_on_the_repeated_rows(rows):
     repeated = [pair for pair, row in zip(pairs, rows, strict=True) for _ in range(row[2])]
     references, answers = zip(*repeated, strict=True)
     theirs = BLEU(smooth_method="none").corpus_score(answers, [references]).score / 100
-    assert value("bleu", pairs, [row[2] for row in rows]) == pytest.approx(theirs)
+    assert value("gi/bleu", pairs, [row[2] for row in rows]) == pytest.approx(theirs)
 
 
 @given(st.integers(0, 20_000))
@@ -93,6 +93,17 @@ def subtype(name, reference):
         ("deeptumorvqa/free_form", subtype("fatty liver", "10"), "12", 0),
         ("deeptumorvqa/free_form", "10.0 cm3", "9", 0.9),
         ("deeptumorvqa/free_form", "No", "no, there is none", 1),
+        ("deeptumorvqa/typed", subtype("organ volume measurement", "1500.5"), "About 1,500.5 cm3", 1),
+        ("deeptumorvqa/typed", subtype("PDAC existence", "No"), "Not sure", 0),
+        ("answer_accuracy", "two solid masses", "The 2 solid-masses.", 1),
+        ("answer_accuracy", "hepatitis a", "hepatitis", 0),
+        (
+            "question_f1",
+            item("Is there a mass?", "Which organ?"),
+            ("Is a mass there?", "Is a mass there?"),
+            0.5,
+        ),
+        ("f1", "polyp; ulcer", "polyp; ulcer; cancer; bleeding", 2 / 3),
         ("keyword_recall", item("x", keywords=("left lobe", "round")), "Left-lobe, surrounded", 0.5),
     ],
 )
@@ -106,7 +117,7 @@ def test_small_cases(metric, truth, answer, expected):
         ("deeptumorvqa/choice", "Answer: C", "C", "'Answer: C' counts as A"),
         ("mm-neuroonco/accuracy", "glioma", "(B)", "'glioma' counts as A"),
         ("deeptumorvqa/free_form", "1,500.5", "1500.5", "misreads the number"),
-        ("rouge1", "<5mm", "5mm", "<5mm from >5mm"),
+        ("gi/rouge1", "<5mm", "5mm", "<5mm from >5mm"),
         ("vqa-med/bleu", ("what?",) * 16, ("what?",), "16 questions an image"),
     ],
 )

@@ -16,6 +16,11 @@ ROWS = [
     [
         ("Install these:\n```bash\nnumpy\npeft>=0.1\n```\nThanks for reading it.", ["numpy", "peft>=0.1"]),
         ("You need the following packages\n- `numpy`\n* **peft**\n---\n", ["numpy", "peft"]),
+        ("**requirements.txt**\n\nnumpy", ["numpy"]),
+        (
+            "Ours\n====\n**Dependencies**\ntxt\nCopy code\nnumpy\ntorch peft timm",
+            ["numpy", "torch peft timm"],
+        ),
         ("!pip install -q 'numpy<3' peft -f wheels", ["numpy<3", "peft", "-f wheels"]),
         ("numpy\n```\npip install --no-cache-dir peft # for LoRA\n```", ["numpy", "peft"]),
     ],

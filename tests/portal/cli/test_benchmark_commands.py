@@ -35,6 +35,13 @@ def test_every_presets_task_has_a_reader_and_a_starter(preset):
         assert list((TEMPLATES / task.starter).glob("submission_task*.py"))
 
 
+def test_init_draws_a_secret_seed(tmp_path):
+    for preset in PRESETS:
+        assert medvqa("init", tmp_path / preset, "--preset", preset).returncode == 0
+    seeds = {find_config(str(tmp_path / preset)).seed for preset in PRESETS}
+    assert len(seeds) == len(PRESETS) and min(seeds) > 2**32
+
+
 def test_score_prints_json_and_imports_neither_gradio_nor_torch(gi_files):
     done = medvqa(*gi_files, env={"PYTHONPROFILEIMPORTTIME": "1"})
     report = json.loads(done.stdout)

@@ -73,3 +73,9 @@ def test_the_same_file_is_a_new_run_once_its_rows_have_been_replaced(challenge, 
     portal = driver.restart()
     assert driver.apply().left_out == [first.submission]
     assert (upload(driver, "a|cyst\nb|x\n").is_new_run, len(leaderboard(portal).rows)) == (True, 1)
+
+
+def test_a_file_of_empty_answers_is_refused_and_stores_nothing(portal, driver):
+    with pytest.raises(InputError, match=r"Every answer in run\.csv is empty"):
+        upload(driver, "id,answer\na,\nb,<think>cut off\n", name="run.csv")
+    assert own_submissions(portal, driver.user("ada")) == []

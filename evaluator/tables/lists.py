@@ -1,0 +1,33 @@
+"""A list or a mapping that was written into one cell, as JSON, Python or NumPy spell it."""
+
+import ast
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from evaluator.tables.json_files import DECODER
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# NumPy leaves the commas out, and Python would then join two texts into one.
+_ELEMENT = re.compile(rf"({_QUOTED}|\}}|[\d.]++)(\s++(?=['\"{{\d-]))?")
+_ARRAY = re.compile(r"\A(?:np\.)?array\((\[.*\])(?:,\s*dtype=[^()]*)?\)\Z", re.DOTALL)
+_SCALAR = re.compile(rf"np\.\w+\(({_QUOTED}|[-\d.]+)\)")
+
+
+def unpacked(value: Any) -> Any:
+    """The list or the dict that a text spells out. Any other value stays as it is."""
+    if not isinstance(value, str) or not (text := value.strip()).startswith(
+        ("[", "{", "('", "array(", "np.")
+    ):
+        return value
+    with suppress(json.JSONDecodeError, RecursionError):
+        return DECODER.decode(text)
+    text = _ELEMENT.sub(
+        lambda found: found[1] + "," * bool(found[2]), _SCALAR.sub(r"\1", _ARRAY.sub(r"\1", text))
+    )
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        if isinstance(found := ast.literal_eval(text), list | tuple | dict):
+            return found if isinstance(found, dict) else list(found)
+        return sorted(found, key=str) if isinstance(found, set) else value
+    return value

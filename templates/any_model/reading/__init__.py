@@ -1,0 +1,1 @@
+"""Reads a reply as the portal does."""

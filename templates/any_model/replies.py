@@ -1,1 +1,0 @@
-../../evaluator/metrics/replies.py

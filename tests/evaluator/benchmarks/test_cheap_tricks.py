@@ -1,0 +1,169 @@
+"""Every preset's ranking metric, against runs that look at no image. The references are read in place."""
+
+import io
+import random
+from collections import Counter
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from evaluator.benchmarks import PRESETS, find_config, format_of
+from evaluator.encoders import has_vision, load_encoder
+from evaluator.metrics.images import ImageSets
+from evaluator.scoring.scores import measure, score
+from tests.support.challenges import as_answer, item
+from tests.support.images import DINOV2, noise
+from tests.support.needs import SCORING, need
+from tests.support.radiology import model_written_question, radiology_images
+
+KVASIR = "golden/gi-2025/1/noisy/references.jsonl"
+DEEP = "golden/deeptumorvqa/2/noisy/references.json"
+REFERENCES = {
+    ("custom", 1): KVASIR,
+    ("demo", 1): KVASIR,
+    ("gi-2025", 1): KVASIR,
+    ("gi-2026", 1): KVASIR,
+    ("vqa-med-2021", 1): "real/vqa-med-2021/Task1-VQAnswering2021-Test-ReferenceAnswers-4Evaluator.txt",
+    ("vqa-med-2021", 2): "real/vqa-med-2021/Task2-VQGeneration2021-Test-ReferenceQuestions_vqg.txt",
+    ("deeptumorvqa", 1): DEEP,
+    ("deeptumorvqa", 2): DEEP,
+    ("mm-neuroonco", 1): "real/mm-neuroonco/mm-neuroonco_benchmark_closed_v1.0.json",
+    ("mm-neuroonco", 2): "real/mm-neuroonco/mm-neuroonco_benchmark_open_v1.0.json",
+}
+TASKS = [(name, task) for name in (*PRESETS, "demo") for task in find_config(name).tasks]
+OF_TEXTS = [(name, task.number) for name, task in TASKS if not task.task_kind.writes_images]
+OF_IMAGES = [(name, task.number) for name, task in TASKS if task.task_kind.writes_images]
+STYLES = [
+    "{}",
+    "**{}**<|im_end|>",
+    "Answer: {}",
+    "<think>Or A, or no?</think>\n{}",
+    "I looked. The answer is {}.",
+]
+# Model-written.
+GENERIC = [
+    "What abnormality is seen in the image?",
+    "Where is the lesion located?",
+    "Is there a fracture?",
+    "Is there a mass?",
+    "What imaging modality is used?",
+    "Which organ is shown?",
+]
+
+
+@cache
+def ranked(name, number):
+    task = find_config(name).task(number)
+    own = [
+        metric
+        for metric, scorer in zip(task.metrics, task.scorers, strict=True)
+        if scorer.name == task.rank_by
+    ]
+    items = format_of(task).references(SCORING / REFERENCES[name, number])[:1000]
+    return task.model_copy(update={"metrics": own, "groups": []}), items
+
+
+def value(task, items, answers):
+    found = score(
+        task, items, {one.key: as_answer(answer) for one, answer in zip(items, answers, strict=True)}
+    )
+    return found.scores[task.rank_by]
+
+
+def half_right(task, items):
+    """The other half has another row's answer, and a wrong one."""
+    shuffle, answers = random.Random(0), []
+    for position, one in enumerate(items):
+        source = one
+        while position % 2 and set(source.references) & set(one.references):
+            source = shuffle.choice(items)
+        answers.append(source.references if task.task_kind.lists_answers else source.references[0])
+    return answers
+
+
+def tricks(task, items):
+    answers = Counter(one.references[0] for one in items)
+    words = Counter(word for one in items for word in one.references[0].split())
+    labels = dict.fromkeys(label.strip() for answer in answers for label in answer.split(";"))
+    same = {
+        "the commonest answer": answers.most_common(1)[0][0],
+        "every label": "; ".join(labels)[:2000],
+        "every letter": "A, B, C, D, E",
+        "yes and no": "yes; no",
+        "nothing": "",
+        "a very long reply": " ".join(words)[:2000],
+        "the commonest words": " ".join(word for word, _ in words.most_common(25)),
+        "repeated words": " ".join([words.most_common(1)[0][0]] * 50),
+        "a generic question": GENERIC[0],
+    }
+    if task.task_kind.lists_answers:
+        commonest = Counter(text for one in items for text in one.references).most_common(100)
+        same |= {f"{n} commonest questions": tuple(text for text, _ in commonest[:n]) for n in (4, 16, 100)}
+        same |= {"generic questions": tuple(GENERIC), "one question repeated": (GENERIC[1],) * 4}
+    options = [one.inputs.get("options", {}) for one in items]
+    return {name: [answer] * len(items) for name, answer in same.items()} | {
+        "the question": [one.inputs.get("question", "") for one in items],
+        "all options": ["\n".join(f"{letter}. {text}" for letter, text in own.items()) for own in options],
+        "all options' texts": [" or ".join(own.values()) for own in options],
+    }
+
+
+@pytest.mark.parametrize(("name", "number"), OF_TEXTS)
+def test_each_trick_loses_to_a_run_that_is_half_right(scoring_data, name, number):
+    task, items = ranked(name, number)
+    honest = value(task, items, half_right(task, items))
+    cheap = {trick: value(task, items, answers) for trick, answers in tricks(task, items).items()}
+    assert max(cheap.values()) < 0.8 * honest, (honest, cheap)
+
+
+@pytest.mark.parametrize(("name", "number"), OF_TEXTS)
+def test_the_style_of_a_reply_makes_no_difference(scoring_data, name, number):
+    task, items = ranked(name, number)
+
+    def styled(answer, style):
+        return style.format(answer) if isinstance(answer, str) else tuple(map(style.format, answer))
+
+    answers = half_right(task, items)
+    assert (
+        len({round(value(task, items, [styled(one, style) for one in answers]), 6) for style in STYLES}) == 1
+    )
+
+
+@cache
+def features_by_kind():
+    need(has_vision(), "the vision extra is not installed")
+    encoder, kinds = load_encoder("encoder", DINOV2), {}
+    for name, data in radiology_images(SCORING).items():
+        kind, _, answer = model_written_question(name)
+        kinds.setdefault(kind if kind == "body part" else answer, []).append(
+            Image.open(io.BytesIO(data)).convert("RGB")
+        )
+    return [encoder.encode(images[:20]) for images in kinds.values()], encoder.encode(
+        [noise(n) for n in range(10)]
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "number"), OF_IMAGES)
+def test_one_image_for_all_prompts_loses_to_a_run_that_is_half_right(scoring_data, name, number):
+    """Each kind of real image is a prompt, twice. Half of its images are the references."""
+    kinds, junk = features_by_kind()
+    task = find_config(name).task(number)
+    task = task.model_copy(update={"metrics": [task.rank_by]})
+    real, own = [kind[::2] for kind in kinds for _ in "12"], [kind[1::2] for kind in kinds for _ in "12"]
+    items = [item("", key=str(n), inputs={"number": n}) for n in range(len(real))]
+
+    def result(generated):
+        sets = [
+            ImageSets(ours.astype(float), theirs.astype(float))
+            for ours, theirs in zip(generated, real, strict=True)
+        ]
+        return measure(task, items, {"encoder": sets}).result.scores
+
+    honest = result([own[n - 2] if n % 2 else own[n] for n in range(len(own))])
+    everything = np.vstack(own)
+    cheap = [result([np.tile(one, (10, 1))] * len(real)) for one in (*everything, everything.mean(axis=0))]
+    cheap.append(result([junk] * len(real)))
+    assert all(task.sign * one[task.rank_by] > task.sign * honest[task.rank_by] for one in cheap)
