@@ -42,7 +42,8 @@ def listed(row: Row, column: str) -> tuple[str, ...]:
 def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
     """With their weights, if any has one."""
     if not isinstance(value := row.cells.get("answer"), list):
-        text = row.text("answer")
+        if (text := row.text("answer")) and text[-1] not in "])}":
+            return (text,), ()
         # Several numbers in brackets are one answer, such as a box.
         if not isinstance(value := unpacked(text), list) or (value[1:] and all(map(_is_number, value))):
             return (text,) if text else (), ()

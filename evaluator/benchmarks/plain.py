@@ -73,6 +73,7 @@ class Format:
         seen: dict[str, int] = {}
         # Rows share their few combinations of groups, which saves a dictionary a row.
         known_groups: dict[str, dict[str, tuple[str, ...]]] = {}
+        layout, grouping = None, []
         numbered: Iterable[tuple[int, Row]] = enumerate(rows, start=selection.first_key)
         if selection.where:
             numbered = ((position, row) for position, row in numbered if selection.keeps(row))
@@ -92,8 +93,9 @@ class Format:
                 continue
             if not references:
                 raise row.error("the answer is missing. An import leaves such rows out with --skip_missing")
-            grouping = [row.names.get(group, group) for group in self._groups]
-            if (spelt := repr([cells.get(column) for column in grouping])) not in known_groups:
+            if row.names is not layout:
+                layout, grouping = row.names, list(map(row.column, self._groups))
+            if (spelt := repr([*map(cells.get, grouping)])) not in known_groups:
                 found = zip(self._groups, (listed(row, column) for column in grouping), strict=True)
                 known_groups[spelt] = {group: tuple(dict.fromkeys(names)) for group, names in found if names}
             inputs = other_columns(row) if keep_columns else {}

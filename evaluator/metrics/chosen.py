@@ -64,10 +64,10 @@ def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
     label, said = _at_a_glance(reply)
     if label in labels:
         return label
-    for text in (plain(reply), said):
-        for letter, option in options.items():
-            if text == plain(option) or text.replace("_", " ") == plain(option).replace("_", " "):
-                return letter
+    texts = [plain(option).replace("_", " ") for option in options.values()]
+    for text in (plain(reply).replace("_", " "), said.replace("_", " ")):
+        if text in texts:
+            return list(options)[texts.index(text)]
     found = _read(spoken(reply), labels)
     # Options with the same text are one.
     is_one = len({plain(labels[letter]) or letter for letter in found}) == 1
@@ -86,20 +86,26 @@ def _at_a_glance(reply: str) -> tuple[str, str]:
 
 def _read(text: str, options: Mapping[str, str]) -> set[str]:
     letters = list(options)[:_MOST_OPTIONS]
-    text = _without_the_list(_marked(text, letters, options), len(letters))
+    return {letters[position] for position in _positions(_marked(text, letters, options), len(letters))}
+
+
+@lru_cache(maxsize=8192)
+def _positions(marked: str, count: int) -> set[int]:
+    text = _without_the_list(marked, count)
     conclusion = stated(text) or ((parts := _CHOOSES.split(text))[1:] and parts[-1].lstrip(": \n")) or ""
     found = (
         _leading(conclusion) or _affirmed(conclusion, first_only=True) or _leading(text) or _affirmed(text)
     )
-    return {letters[position] for position in found}
+    return found
 
 
 def _marked(text: str, letters: list[str], options: Mapping[str, str]) -> str:
     text = re.sub(r"[^\S\n]+", " ", re.sub(_ANY, " ", text).replace("_", " ").replace("\u0130", "I"))
     texts = {plain(options[letter]).replace("_", " "): position for position, letter in enumerate(letters)}
+    lower = text.lower()
     # The longest first, since "no fatty liver" holds "fatty liver".
     for option in sorted(filter(None, texts), key=len, reverse=True):
-        if option.upper() not in options:
+        if option.upper() not in options and option in lower:
             text = _replaced(text, option, chr(_BY_TEXT + texts[option]))
 
     def label(found: re.Match[str]) -> str:

@@ -81,12 +81,14 @@ def normalised(text: str) -> str:
     )
 
 
+@lru_cache(maxsize=8192)
 def plain(text: str) -> str:
     """Letter case, spacing, quotes and a final period make no difference."""
     spaced = " ".join(normalised(text).casefold().split())
     return spaced.rstrip(".! ").strip("\"'").rstrip(".! ") or spaced
 
 
+@lru_cache(maxsize=8192)
 def spoken(reply: str) -> str:
     """What a reply says aloud: without its thinking, its prompt, special tokens and marks."""
     text = _without_thinking(_OWN_TURN.split(normalised(reply))[-1] or reply)
