@@ -47,10 +47,27 @@ def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
         # Several numbers in brackets are one answer, such as a box.
         if not isinstance(value := unpacked(text), list) or (value[1:] and all(map(_is_number, value))):
             return (text,) if text else (), ()
+    elif box := as_box(value):
+        return (box,), ()
     parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
     given = [(text, one.decimal("weight")) for one in parts if (text := one.text("answer"))]
     weights = tuple(1 if weight is None else weight for _, weight in given)
     return tuple(text for text, _ in given), weights if set(weights) - {1} else ()
+
+
+def as_box(value: Any) -> str:
+    """Four numbers are one answer."""
+    is_box = (
+        isinstance(value, list)
+        and len(value) == 4
+        and all(isinstance(n, Number | int | float) for n in value)
+    )
+    return f"[{', '.join(map(str, value))}]" if is_box else ""
+
+
+def whole(text: str) -> str:
+    """A data frame writes whole numbers with a point."""
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def _is_number(value: Any) -> bool:

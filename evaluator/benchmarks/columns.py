@@ -1,8 +1,9 @@
 """What tables call their columns, best name first, and what to do where two could hold the same thing."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from evaluator.items import Item
 from evaluator.tables.rows import LacksColumns, Row
 
 IMAGE = (
@@ -32,7 +33,7 @@ PREDICTIONS = {"key": _KEY, "image": f"{IMAGE_ID} {IMAGE}", "question": "questio
 _LIKE_A_REPLY = re.compile(r"pred|output|respon|reply|generat|completion|hypothes|(^|_)(answer|ans)$")
 _ABOUT_A_REPLY = re.compile(
     r"(^|_)(id|ids|idx|len|length|tokens?|time|ms|seconds|score|probs?|probability|logprobs?|logits|conf|confidence"
-    r"|type|format|path|file|dir|config|correct|is|n|num|gt|true|gold|ref|reference|expected|target)(_|$)"
+    r"|type|format|path|file|dir|config|correct|is|n|num|gt|true|gold|ref|reference|expected|target|at|date|by|version)(_|$)"
 )
 
 
@@ -41,7 +42,8 @@ def is_reference(name: str) -> bool:
 
 
 def is_named_reply(name: str) -> bool:
-    return name in REPLY.split()
+    # `text` is as often the question.
+    return name != "text" and name in REPLY.split()
 
 
 def may_be_reply(name: str) -> bool:
@@ -61,11 +63,43 @@ def unambiguous(
         for rival in rivals:
             other, taken = (str(row.cells.get(name) or "").strip() for name in (rival, "answer"))
             if other and other != taken:
-                names = row.own_name("answer"), row.own_name(rival)
-                error = LacksColumns(
-                    f"{row.source}, {row.place}: the columns {names[0]} ({taken[:30]!r}) and {names[1]} "
-                    f"({other[:30]!r}) could both hold the {what}. Keep one."
-                )
-                error.first = role
-                raise error
+                raise _ambiguity(row, rival, role, what)
         yield row
+
+
+class CopyCheck:
+    """An `answer` that is the reference in every row, beside an unknown column of texts, may be a copy."""
+
+    def __init__(self, items: Sequence[Item], reference_names: Sequence[str]) -> None:
+        self._items, self._names = {item.key: item for item in items}, reference_names
+        self._all_copies = True
+        self._suspect: tuple[Row, str] | None = None
+
+    def see(self, row: Row, key: str, reply: str) -> None:
+        name, item = row.own_name("answer"), self._items.get(key)
+        self._all_copies = (
+            self._all_copies and name in ("answer", *self._names) and bool(item and reply in item.references)
+        )
+        if not (self._all_copies and item) or self._suspect:
+            return
+        known = {*QUESTIONS, *(item.inputs if name == "answer" else ())}
+        for column, value in row.cells.items():
+            is_text = type(value) is str and re.search(r"[^\W\d]", value)
+            is_new = is_text and value.strip() not in (reply, item.inputs.get("question"))
+            if is_new and column not in known and not _ABOUT_A_REPLY.search(column):
+                self._suspect = row, column
+
+    def refuse_if_all(self) -> None:
+        if self._all_copies and self._suspect:
+            raise _ambiguity(*self._suspect, "prediction", "reply")
+
+
+def _ambiguity(row: Row, rival: str, role: str, what: str) -> LacksColumns:
+    one, other = (
+        f"{row.own_name(name)} ({str(row.cells.get(name) or '')[:30]!r})" for name in ("answer", rival)
+    )
+    error = LacksColumns(
+        f"{row.source}, {row.place}: the columns {one} and {other} could both hold the {what}. Keep one."
+    )
+    error.first = role
+    return error

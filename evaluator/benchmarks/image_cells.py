@@ -3,6 +3,7 @@
 import base64
 import binascii
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evaluator.tables.lists import unpacked
@@ -28,6 +29,17 @@ def images_of(row: Row) -> list[str | bytes]:
     return [image for cell in cells for image in _images_in(row, cell)] or _images_in(
         row, row.cells.get("image_id")
     )
+
+
+def with_shared_images(rows: Iterable[Row]) -> Iterator[Row]:
+    """VLMEvalKit's tables hold an image once, and name that row's id in its later rows."""
+    embedded: dict[str, str] = {}
+    for row in rows:
+        if isinstance(cell := row.cells.get("image"), str) and "key" in row.cells:
+            row.cells["image"] = embedded.get(cell, cell)
+            if _BASE64.match(cell.lstrip("[\"'")[:200]):
+                embedded[row.text("key")] = cell
+        yield row
 
 
 def image_name(row: Row) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from evaluator.benchmarks.cells import whole
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION, image_name
 from evaluator.items import Item
 from evaluator.tables.headers import FRAME_INDEX
@@ -15,6 +16,8 @@ class KeyFinder:
 
     def __init__(self, items: Sequence[Item]) -> None:
         self._items = items
+        # A portal's rows are stored with their media, and may be part of a source.
+        self._is_one_file = len({item.split for item in items}) == 1 and not items[0].media
         self._by_column: dict[str, dict[str, list[str]]] = {}
 
     def find(self, row: Row, position: int) -> str:
@@ -32,7 +35,10 @@ class KeyFinder:
             return keys[0]
         if not self._count_up:
             raise row.error("the questions have ids of their own, so the row needs its id")
-        return self._checked(row, row.text(FRAME_INDEX) or str(position), question)
+        number = whole(row.text(FRAME_INDEX))
+        if not number and self._is_one_file and position < len(self._items):
+            number = self._items[position].key
+        return self._checked(row, number or str(position), question)
 
     def _by_id(self, row: Row) -> str:
         """Where the references have several columns of ids, the run means the one of the same name."""
@@ -42,7 +48,7 @@ class KeyFinder:
             for item in self._items:
                 if (value := item.inputs.get(name, item.inputs.get(f"other_{name}"))) is not None:
                     own.setdefault(row.as_text(value, name), []).append(item.key)
-        keys = self._by_column[name].get(given.removesuffix(".0"), [])
+        keys = self._by_column[name].get(given := whole(given), [])
         return keys[0] if len(keys) == 1 else given
 
     def _checked(self, row: Row, key: str, question: str) -> str:
@@ -50,7 +56,14 @@ class KeyFinder:
         own = self._questions.get(key) if question else None
         if own and own not in question and (None, question) in self._by_content:
             raise row.error(f"its question is not that of the id {key[:60]!r}. Were the rows numbered again?")
+        image = _stem(image_name(row)) if "image" in row.cells else ""
+        if image and self._images.get(key, image) != image and (image, "") in self._by_content:
+            raise row.error(f"its image is not that of the id {key[:60]!r}. Were the rows numbered again?")
         return key
+
+    @cached_property
+    def _images(self) -> dict[str, str]:
+        return {item.key: _stem(item.image_key) for item in self._items if item.image_key != item.key}
 
     @cached_property
     def _questions(self) -> dict[str, str]:

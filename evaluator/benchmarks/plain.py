@@ -4,8 +4,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evaluator.benchmarks.cells import listed, other_columns, references_of
-from evaluator.benchmarks.columns import PREDICTIONS, QUESTIONS, is_reference, may_be_reply, unambiguous
+from evaluator.benchmarks.cells import as_box, listed, other_columns, references_of, whole
+from evaluator.benchmarks.columns import (
+    PREDICTIONS,
+    QUESTIONS,
+    CopyCheck,
+    is_reference,
+    may_be_reply,
+    unambiguous,
+)
 from evaluator.benchmarks.image_cells import image_name
 from evaluator.benchmarks.matching import KeyFinder
 from evaluator.benchmarks.options import options_of
@@ -40,15 +47,15 @@ class Format:
         self.found_columns: set[str] = set()
         self._reference_columns: set[str] = set()
 
-    def columns(self, chosen: Mapping[str, str] = {}, *, whole: bool = False) -> Columns:
-        """Scoring needs the answers alone. `whole` asks for all that a script is given, too."""
+    def columns(self, chosen: Mapping[str, str] = {}, *, is_whole: bool = False) -> Columns:
+        """Scoring needs the answers alone. `is_whole` asks for all that a script is given, too."""
         preferred = {role: names for role, names in self.named.items() if role != "prediction"}
-        return Columns(self.question_columns, self.needed(whole=whole), chosen, preferred)
+        return Columns(self.question_columns, self.needed(is_whole=is_whole), chosen, preferred)
 
-    def needed(self, *, whole: bool) -> list[str]:
+    def needed(self, *, is_whole: bool) -> list[str]:
         if self.kind.lists_answers:
             return [_ANY_IMAGE, "question|answer"]
-        return ["answer", *([_ANY_IMAGE, "question"] if whole else [])]
+        return ["answer", *([_ANY_IMAGE, "question"] if is_whole else [])]
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         return read_table(path, columns)
@@ -80,7 +87,7 @@ class Format:
         for position, row in self._one_for_each_item(numbered):
             self.complete(row)
             cells = row.cells
-            key = row.text("key", required=True) if "key" in cells else str(position)
+            key = whole(row.text("key", required=True)) if "key" in cells else str(position)
             if key in seen:
                 raise row.error(
                     f"the id {key!r} is also at {row.unit} {seen[key]}. If {row.own_name('key')} is not a "
@@ -125,17 +132,20 @@ class Format:
         """Each row with the key of the question that it answers."""
         needed = ["answer|question" if self.kind.lists_answers else "answer"]
         rows = self.run_rows(path, Columns(self.prediction_columns, needed), reply="answer")
-        finder = KeyFinder(items)
-        for position, row in self._one_for_each_item(
-            enumerate(unambiguous(rows, self._is_other_reply, "prediction", "reply"))
-        ):
-            is_list = self.kind.lists_answers or isinstance(row.cells.get("answer"), list)
-            reply = listed(row, "answer") if is_list else row.text("answer")
-            yield (
-                row,
-                finder.find(row, position),
-                reply if self.kind.lists_answers or not is_list else "; ".join(reply),
+        finder, copies = KeyFinder(items), CopyCheck(items, self.named.get("answer", ()))
+        checked = unambiguous(rows, self._is_other_reply, "prediction", "reply")
+        for position, row in self._one_for_each_item(enumerate(checked)):
+            key, value = finder.find(row, position), row.cells.get("answer")
+            if self.kind.lists_answers:
+                yield row, key, listed(row, "answer")
+                continue
+            reply = as_box(value) or (
+                "; ".join(listed(row, "answer")) if isinstance(value, list) else row.text("answer")
             )
+            copies.see(row, key, reply)
+            yield row, key, reply
+        if not self.found_columns.intersection(self._reply_names):
+            copies.refuse_if_all()
 
     def run_rows(self, path: Path, columns: Columns, *, reply: str) -> Iterator[Row]:
         """With the user's names. One that held the references holds the reply only if no other can."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
+from evaluator.benchmarks.cells import whole
 from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
@@ -27,8 +28,7 @@ def read_run(
     predictions: dict[str, Answer] = {}
     problems: dict[str, list[str]] = {"repeats": [], "has unknown": []}
     for row, key, answer in (format_ or format_of(task)).predictions(path, everything):
-        # A data frame writes whole numbers with a point.
-        key = key if key in known else key.removesuffix(".0")
+        key = key if key in known else whole(key)
         if key in predictions or key not in known:
             found = problems["repeats" if key in predictions else "has unknown"]
             found.append(f"{key[:60]!r} ({row.place})")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from evaluator.benchmarks.cells import listed
+from evaluator.benchmarks.cells import listed, whole
 from evaluator.errors import InputError, first_few
 from evaluator.tables.rows import Row, plain_name
 
@@ -25,9 +25,11 @@ class Selection:
         self._kept = self._dropped = 0
         for condition in self.where:
             name, sign, value = condition.partition("=")
-            if not sign or not plain_name(name):
-                raise InputError(f"--where {condition!r} is not a condition such as q_lang=en.")
-            pattern = value.strip().casefold().replace("[", "[[]").replace("?", "[?]")
+            if not sign or not plain_name(name) or name.strip().endswith(("<", ">")):
+                raise InputError(f"--where {condition!r} is not a condition such as q_lang=en or q_lang!=zh.")
+            pattern = (
+                whole(value.removeprefix("=").strip()).casefold().replace("[", "[[]").replace("?", "[?]")
+            )
             self._wanted.setdefault((plain_name(name), name.endswith("!")), []).append(pattern)
 
     def keeps(self, row: Row) -> bool:
@@ -35,7 +37,7 @@ class Selection:
         self._columns.update(dict.fromkeys(row.names or row.cells))
         is_kept = True
         for (name, is_negated), patterns in self._wanted.items():
-            values = listed(row, column := row.column(name)) or ("",)
+            values = tuple(map(whole, listed(row, column := row.column(name)))) or ("",)
             if column in row.cells:
                 self._seen.setdefault(name, {}).update(dict.fromkeys(values))
             is_kept &= is_negated != any(fnmatchcase(one.casefold(), p) for one in values for p in patterns)
@@ -44,9 +46,15 @@ class Selection:
 
     def report(self, notes: list[str]) -> None:
         """Once all rows have been read."""
-        for name, _ in self._wanted if self._kept + self._dropped else ():
+        for (name, is_negated), patterns in self._wanted.items() if self._kept + self._dropped else ():
             if name not in self._seen:
                 raise InputError(f"--where names {name}, which is not among {', '.join(self._columns)}.")
+            seen = list(self._seen[name])
+            for pattern in patterns if is_negated else ():
+                if not any(fnmatchcase(value.casefold(), pattern) for value in seen):
+                    raise InputError(
+                        f"--where leaves out {name}={pattern}, but {name} has {first_few(seen, 8)}."
+                    )
         if self._dropped and not self._kept:
             found = (
                 f"{name} has {first_few([repr(v[:40]) for v in seen], 8)}"

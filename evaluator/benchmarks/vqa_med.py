@@ -24,7 +24,7 @@ class VqaMedFormat(Format):
     prediction_columns = {**Format.prediction_columns, "key": _ID_NAMES, "image": ""}  # noqa: RUF012
     usual_question = "what abnormality is seen in the image?"
 
-    def needed(self, *, whole: bool) -> list[str]:
+    def needed(self, *, is_whole: bool) -> list[str]:
         return ["image_id|image|key", "question|answer" if self.kind.lists_answers else "answer"]
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:

@@ -14,15 +14,22 @@ def next_free_key(items: Iterable[Item]) -> int:
 
 def appended(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> list[Item]:
     """A row that is there already is not added again, so the same command can be repeated."""
-    there = set(map(_content, old))
-    fresh = {item.key: item for item in new if _content(item) not in there}
+    there = {_asked(item): item for item in old}
+    known = {(_asked(item), item.references) for item in old}
+    # The same question with other references is a new version of that row.
+    fresh = {
+        (key := there[asked].key if (asked := _asked(item)) in there else item.key): item._replace(key=key)
+        for item in new
+        if (_asked(item), item.references) not in known
+    }
     if (clashes := [item.key for item in old if item.key in fresh]) and not overwrite:
         raise InputError(
-            f"The {place} has other rows with the ids {first_few(clashes)}. Pass --replace to replace those "
-            "rows, or --column key= to have the new ones numbered on."
+            f"The {place} has other rows, or other references, under the ids {first_few(clashes)}. Pass "
+            "--replace to replace those rows, or --column key= to have the new ones numbered on."
         )
     return [*(fresh.pop(item.key, item) for item in old), *fresh.values()]
 
 
-def _content(item: Item) -> str:
-    return repr((item.picture, sorted(item.inputs.items()), item.references, item.groups, item.named_case))
+def _asked(item: Item) -> str:
+    shown = [item.inputs.get(name) for name in ("question", "options")]
+    return repr((item.picture, shown if any(shown) else item.key))

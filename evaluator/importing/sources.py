@@ -1,11 +1,12 @@
 """Reads a source into items, with their images stored."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
-from evaluator.benchmarks.image_cells import NUMBERED_IMAGE, images_of
+from evaluator.benchmarks.cells import whole
+from evaluator.benchmarks.image_cells import NUMBERED_IMAGE, images_of, with_shared_images
 from evaluator.benchmarks.plain import Format
 from evaluator.benchmarks.selection import Selection
 from evaluator.benchmarks.vqa_med import native_lines
@@ -57,23 +58,18 @@ def read_source(
 ) -> list[Item]:
     needs_images = "repo" in task.accepts or source.data_root is not None
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
-    # VLMEvalKit's tables hold an image once, and name that row's id in its other rows.
-    embedded: dict[str, list[tuple[str, Stored]]] = {}
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
-        for row, item in source_items(task, source, notes, whole=needs_images):
+        for row, item in source_items(task, source, notes, is_whole=needs_images):
             if source.cluster_by:
                 if (column := row.column(plain_name(source.cluster_by))) not in row.cells:
                     raise row.error(f"{source.cluster_by} is not one of its columns: {', '.join(row.names)}")
-                item = item._replace(named_case=row.text(column, required=True))
+                item = item._replace(named_case=whole(row.text(column, required=True)))
             # A row that has lost its image is like one whose file is gone.
-            images, own = (images_of(row) or [f"(none in {row.place})"]) if needs_images else [], []
-            for image in images:
-                is_named = isinstance(image, str)
-                own += embedded.get(str(image) if is_named else "") or [
-                    (str(image) if is_named else f"the image in {row.place}", intake.add(image))
-                ]
-            if images and isinstance(images[0], bytes):
-                embedded[item.key] = own
+            images = (images_of(row) or [f"(none in {row.place})"]) if needs_images else []
+            own = [
+                (one if isinstance(one, str) else f"the image in {row.place}", intake.add(one))
+                for one in images
+            ]
             inputs = {
                 name: value for name, value in item.inputs.items() if not NUMBERED_IMAGE.fullmatch(name)
             }
@@ -84,12 +80,17 @@ def read_source(
     return items
 
 
-def source_items(task: Task, source: Source, notes: list[str], *, whole: bool) -> Iterator[tuple[Row, Item]]:
-    """Without media. `whole` asks for all that a script is given."""
+def source_items(
+    task: Task, source: Source, notes: list[str], *, is_whole: bool
+) -> Iterator[tuple[Row, Item]]:
+    """Without media. `is_whole` asks for all that a script is given."""
     format_, selection = format_of(task), Selection(source.where, source.skip_missing, source.first_key)
-    columns = format_.columns(source.columns, whole=whole)
-    read = format_.items(source_rows(source, format_, columns), columns, selection=selection)
-    asks = whole and "question" in task.task_kind.columns
+    columns = format_.columns(source.columns, is_whole=is_whole)
+    columns = replace(columns, allows_gaps=source.skip_missing)
+    read = format_.items(
+        with_shared_images(source_rows(source, format_, columns)), columns, selection=selection
+    )
+    asks = is_whole and "question" in task.task_kind.columns
     yield from _with_questions(read, source, format_, notes) if asks else read
     selection.report(notes)
 

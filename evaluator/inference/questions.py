@@ -28,7 +28,7 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     asked: Counter[tuple[str | bytes, ...]] = Counter()
     questions: list[Question] = []
     missing = {}
-    for row, item in source_items(task, source, notes, whole=True):
+    for row, item in source_items(task, source, notes, is_whole=True):
         names = tuple(images_of(row) or [f"(none in {row.place})"])
         if most_images and names not in asked and len(asked) >= most_images:
             continue

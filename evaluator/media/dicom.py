@@ -165,7 +165,7 @@ def _as_tagged(frame: _Frame) -> Any:
         offset, function = values.astype(np.float64) - _first(tags.WindowCenter), tags.get("VOILUTFunction")
         if function == "SIGMOID":
             shades = 0.5 + 0.5 * np.tanh(2 * offset / width)
-        elif function == "LINEAR_EXACT" or width <= 1:
+        elif function == "LINEAR_EXACT" or width <= 1 or (width < 16 and values.dtype.kind == "f"):
             shades = offset / width + 0.5
         else:
             shades = (offset + 0.5) / (width - 1) + 0.5

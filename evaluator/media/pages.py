@@ -38,8 +38,11 @@ def natural_window(planes: Sequence[Any]) -> Window:
     low, high = min(float(one.min()) for one in finite), max(float(one.max()) for one in finite)
     step = 1 + sum(values.size for values in finite) // _MOST_SAMPLED
     sample = np.concatenate([values[::step] for values in finite]).astype(np.float64)
+    # Padding is one value far below all others.
+    if (rest := sample[sample > low]).size and 0 < np.ptp(rest) < (rest.min() - low) / 4:
+        sample, low = rest, float(rest.min())
     bulk_low, bulk_high = np.percentile(sample, [0.5, 99.5]).tolist()
-    # A hot pixel or a fill value would leave all else one shade.
+    # A few hot pixels would leave all else one shade.
     if 0 < bulk_high - bulk_low < (high - low) / 8:
         low, high = bulk_low, bulk_high
     # Within a usual range that the values fill well, one image stays darker than another.
@@ -69,6 +72,15 @@ def flattened(image: Image.Image, alpha: Image.Image) -> Image.Image:
     return Image.composite(image, ground, alpha)
 
 
+def is_opacity(channel: Any) -> bool:
+    """Writers also put zeros there, or a fourth plane of data, and nothing would then be seen."""
+    return bool(channel.max() >= _opaque(channel) / 2)
+
+
+def _opaque(channel: Any) -> int:
+    return int(np.iinfo(channel.dtype).max) if channel.dtype.kind in "iu" else 1
+
+
 def plain_pages(
     planes: Sequence[Any], window: Window | None = None, *, is_inverted: bool = False
 ) -> list[Page]:
@@ -78,9 +90,8 @@ def plain_pages(
     pages = []
     for plane, (colour, alpha) in zip(planes, parts, strict=True):
         shown = rendered(colour, window, is_inverted=is_inverted)
-        if alpha is not None:
-            opaque = np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1
-            shown = flattened(shown, rendered(alpha, (0, opaque)))
+        if alpha is not None and is_opacity(alpha):
+            shown = flattened(shown, rendered(alpha, (0, _opaque(alpha))))
         pages.append(Page(plane, shown))
     return pages
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile
 
-from evaluator.media.pages import Page, Window, check_size, oriented, plain_pages
+from evaluator.media.pages import Page, Window, check_size, is_opacity, oriented, plain_pages
 from evaluator.media.pictures import in_srgb, read_picture
 
 # A slide's label often names the patient.
@@ -64,7 +64,9 @@ def _planes(frame: Any, data: Any) -> Iterator[Any]:
     separate, _, height, width, together = frame.shaped
     stack = np.moveaxis(data.reshape(-1, *frame.shaped), 1, -1)
     colours = 3 if frame.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else 1
-    shown = colours + (len(frame.extrasamples) == 1 and frame.extrasamples[0] in _ALPHA)
+    has_alpha = len(frame.extrasamples) == 1 and frame.extrasamples[0] in _ALPHA
+    last = stack.reshape(-1, separate * together)[:, -1]
+    shown = colours + (has_alpha and (is_opacity(last) or not last.any()))
     for plane in stack.reshape(-1, height, width, separate * together):
         plane = plane.view(np.uint8) if plane.dtype == bool else plane
         if frame.photometric == PHOTOMETRIC.PALETTE:

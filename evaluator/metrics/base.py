@@ -4,7 +4,7 @@ A split, a group or a bootstrap sample is then only a weighted sum of the same r
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -57,6 +57,10 @@ class Metric(Measure, ABC):
     def value(self, sums: Floats) -> Floats:
         """The metric for summed rows along the last axis; leading axes are kept."""
         return mean_of(sums)
+
+    def value_as_of(self, version: int) -> Callable[[Floats], Floats]:
+        """For statistics that an earlier version has stored."""
+        return self.value
 
     def details(self, sums: Floats) -> dict[str, int | float]:
         """Further figures that the benchmark reports for one group."""

@@ -50,6 +50,9 @@ class Bleu(Metric):
         counts = {pair: _counts(*pair, self.is_official) for pair in set(pairs)}
         return np.array([counts[pair] for pair in pairs], dtype=np.float64)
 
+    def value_as_of(self, version: int) -> Callable[[Floats], Floats]:
+        return Bleu(official=version == 1).value
+
     def value(self, sums: Floats) -> Floats:
         # Unofficially, orders that all answers are too short for are left out (sacreBLEU's effective order).
         counts = (sums[..., 4:8] > 0) | self.is_official

@@ -15,12 +15,14 @@ _BY_LABEL, _BY_TEXT, _MOST_OPTIONS = 0xE000, 0xE100, 0x100
 _LABEL, _TEXT, _ANY = "[\ue000-\ue0ff]", "[\ue100-\ue1ff]", "[\ue000-\ue1ff]"
 _NOUN = r"(?i:options?|choices?|answers?|letter|\u9009\u9879)"
 _BARE = re.compile(rf"\W*+(?:{_NOUN} )?\(?([A-Za-z]|\d\d?)\W*+")
-_LETTER = re.compile(r"(?<![A-Za-z0-9'-])(?:[A-Z]|(?<=\()[a-z](?=\)))(?![A-Za-z0-9']|-\w)")
+_LETTER = re.compile(
+    r"(?<![A-Za-z0-9'-])(?:[A-Z]|(?<=\()[a-z](?=\))|(?<=nswer is )[a-z](?=[,.]))(?![A-Za-z0-9']|-\w)"
+)
 # "Vitamin D" and "type B" name no option.
 _BEFORE_A_LETTER = re.compile(
     r"(?i)(?:\A|[^\w ]|[^\x00-\x7f]|\b(?:options?|choices?|answers?|letter|is|be|s|not|nor|or|and|but"
     r"|either|neither|both|choose|select|pick|say|with|than|of|out|likely|probably|maybe|perhaps|possibly"
-    r"|so|therefore|thus|then|unlike|[a-z])) *\Z"
+    r"|so|therefore|thus|then|unlike|to|for|shows?|suggests?|indicates?|matches|favou?rs?|[a-z])) *\Z"
 )
 # Otherwise "A" is an article, and "I" a pronoun.
 _AFTER_A_LETTER = re.compile(
@@ -34,26 +36,31 @@ _AND = (
 # A label and a text belong together across a period only if the text ends there.
 _ONE = rf"(?:{_LABEL}(?:[.:)\]-]+ *{_TEXT}(?=[^\w ]|\Z| *+\W|$))?|{_TEXT})"
 _RUN = re.compile(rf"{_ONE}(?:{_AND}*+{_ONE})*+")
-_ONLY_OPTIONS = re.compile(rf"(?:[^\w\ue000-\ue1ff]|{_NOUN})*+{_RUN.pattern}[^\w\ue000-\ue1ff]*+")
+_ONLY_OPTIONS = re.compile(rf"(?=.*{_ANY})(?:\W|{_AND})*+")
 _CLAUSE_END = re.compile(
-    r"(?i)[.;:,!?\n]|\b(?:but|however|so|therefore|thus|because|which|while|whereas)\b|\u800c"
+    r"(?i)[.;:,!?\n]|\b(?:but|however|so|therefore|thus|because|which|while|whereas|and is|suggests|suggesting"
+    r"|indicates|indicating|favou?rs|favou?ring)\b|\u800c"
 )
 _DENIES_NEXT = re.compile(
     r"(?i)\b(?:not|no|never|neither|nor|without|unlike|except|cannot|unlikely|rather than|instead of"
-    r"|rul\w+ out|exclud\w+|eliminat\w+|against|whether|if)\b|n't|[\u4e0d\u975e]|\u6392\u9664"
+    r"|rul\w+ out|exclud\w+|eliminat\w+|against|whether|if"
+    r"|non|negative|unable|insufficient|absence)\b|n't|[\u4e0d\u975e]|\u6392\u9664"
 )
 _DENIES_LAST = re.compile(
-    r"(?i)\W*(?:\w+ ){0,3}?(?:not|cannot|\w+n't|unlikely|less likely|incorrect|wrong|false"
-    r"|ruled out|excluded|eliminated)\b|\u4e0d|\u9519"
+    r"(?i)\W*(?:\w+ ){0,3}?(?:not|cannot|\w+n't|unlikely|less likely"
+    r"|incorrect|wrong|false"
+    r"|ruled out|excluded|eliminated|absent)\b|: no\b(?! \w)|\u4e0d|\u9519"
 )
 _CHOOSES = re.compile(
-    r"(?i)\b(?:(?:correct|best|right|likely|final) (?:option|choice|diagnosis)(?: is\b(?! not)|:)"
-    r"|I (?:would |will )?(?:choose|select|pick))|\u6545\u9009|\u5e94\u9009"
+    r"(?i)\b(?:(?:correct|best|right|likely|appropriate|final) (?:answer )?(?:option|choice|diagnosis)"
+    r"(?: (?:is|would be)\b(?! not)|:)|I(?: would| will|'d)? (?:choose|select|pick|go (?:with|for)))"
+    rf"|(?={_ANY}\)? is (?:the )?(?:correct|right|best)\b)|\u6545\u9009|\u5e94\u9009"
 )
 # "No" before one of these says nothing of the image.
 _IDIOM = re.compile(
     r"(?i) (?:idea|clue|way|doubt|answer|comment|opinion|image|information|access|longer|one|of)\b"
 )
+_AFTER_YES = re.compile(r"(?i) (?:there|it|this|the|they|i)\b")
 _ANY_LETTER = dict.fromkeys(ascii_uppercase, "")
 _SENTENCE = re.compile(r"[^.!?\n]*+[.!?\n]?")
 
@@ -93,10 +100,8 @@ def _read(text: str, options: Mapping[str, str]) -> set[str]:
 def _positions(marked: str, count: int) -> set[int]:
     text = _without_the_list(marked, count)
     conclusion = stated(text) or ((parts := _CHOOSES.split(text))[1:] and parts[-1].lstrip(": \n")) or ""
-    found = (
-        _leading(conclusion) or _affirmed(conclusion, first_only=True) or _leading(text) or _affirmed(text)
-    )
-    return found
+    in_conclusion = _leading(conclusion) or _affirmed(conclusion, first_only=True)
+    return in_conclusion or _leading(text) or _closing(text) or _affirmed(text)
 
 
 def _marked(text: str, letters: list[str], options: Mapping[str, str]) -> str:
@@ -128,13 +133,17 @@ def _replaced(text: str, option: str, mark: str) -> str:
     start = lower.find(option)
     while start >= 0:
         end = start + len(option)
-        before, after = text[max(0, start - 2) : start], text[end : end + 2]
+        before, after = text[max(0, start - 2) : start], text[end : end + 9]
         is_inside = (option[0].isascii() and re.search(r"[A-Za-z0-9<>-]\Z|\d[.,]\Z", before)) or (
-            option[-1].isascii() and re.match(r"[A-Za-z0-9*+]|[.,]\d|-\w", after)
+            option[-1].isascii() and re.match(r"[A-Za-z0-9*+]|[.,]\d|-(?!weighted|sided|based)\w", after)
         )
-        is_phrase = option in ("no", "none") and _IDIOM.match(text, end)
+        is_phrase = option in ("no", "none") and (
+            _IDIOM.match(text, end) or lower.endswith(("with ", "but "), 0, start)
+        )
+        # "No there is not" lacks its comma.
+        pause = "," * (not start and option in ("yes", "no") and bool(_AFTER_YES.match(text, end)))
         if not (is_inside or is_phrase):
-            parts += text[at:start], mark
+            parts += text[at:start], mark + pause
             at = end
         start = lower.find(option, end)
     return "".join([*parts, text[at:]])
@@ -160,11 +169,19 @@ def _leading(text: str) -> set[int]:
     if pure:
         return set().union(*pure)
     start = re.match(rf"(?:[^\w\ue000-\ue1ff]|{_NOUN})*+({_RUN.pattern})(?=[.:,)!]| -)", text)
-    if not start or re.match(r"(?i)\W*(?:is )?(?:incorrect|wrong|unlikely|ruled out)", text[start.end() :]):
+    if not start or re.match(
+        r"(?i)\W*(?:is )?(?:incorrect|wrong|unlikely|ruled out|absent|no\W*$)", text[start.end() :]
+    ):
         return set()
     # Each line starts with another option: it goes through them.
     starts = [_named(found[0]) for line in lines if (found := re.match(rf"\W{{0,2}}?{_LABEL}[.:)]", line))]
     return set() if len(starts) > 1 and starts[0] != starts[1] else _named(start[1])
+
+
+def _closing(text: str) -> set[int]:
+    """The options that stand alone on its last lines."""
+    lines = [line for line in text.split("\n") if line.strip()]
+    return set().union(*map(_named, takewhile(_ONLY_OPTIONS.fullmatch, reversed(lines))))
 
 
 def _affirmed(text: str, *, first_only: bool = False) -> set[int]:

@@ -2,8 +2,8 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from evaluator.metrics.words import essence
 
 @lru_cache(maxsize=4096)
 def labels(text: str) -> frozenset[str]:
-    """Of its final answer. Their order makes no difference."""
-    return frozenset(map(plain, re.split(r"[;\n]", final_answer(text)))) - {""}
+    """Of its final answer's first paragraph, after any line that leads into a list."""
+    first = re.sub(r"\A.*:\n\s*", "", final_answer(text)).partition("\n\n")[0]
+    return frozenset(map(plain, re.split(r"[;\n]", first))) - {""}
 
 
 def _given(answer: Answer) -> frozenset[str]:
@@ -25,7 +26,9 @@ def _given(answer: Answer) -> frozenset[str]:
 
 
 def _is_right(item: Item, answer: Answer) -> bool:
-    return bool(given := _given(answer)) and given in map(labels, item.references)
+    given, wanted = _given(answer), list(map(labels, item.references))
+    # A table may hold a set of labels as a list.
+    return bool(given) and (given in wanted or given == frozenset().union(*wanted))
 
 
 class Accuracy(MeanMetric):
@@ -68,10 +71,13 @@ class _Macro(Metric):
         rows.sum_duplicates()
         return rows
 
-    def value(self, sums: Floats) -> Floats:
+    def value_as_of(self, version: int) -> Callable[[Floats], Floats]:
+        return partial(self.value, counts_strays=version > 1)
+
+    def value(self, sums: Floats, *, counts_strays: bool = True) -> Floats:
         hits, predicted, true = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
         # As labels of their own, free texts would outnumber the real ones and decide the mean.
-        stray = (predicted * (true == 0)).sum(axis=-1, keepdims=True)
+        stray = (predicted * (true == 0)).sum(axis=-1, keepdims=True) * counts_strays
         predicted = predicted + share(stray, true.sum(axis=-1, keepdims=True)) * true
         return share(share(hits, self.out_of(predicted, true)).sum(axis=-1), (true > 0).sum(axis=-1))
 

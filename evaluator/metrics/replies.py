@@ -21,7 +21,7 @@ _PUNCTUATION = {
         "[": "\u3010",
         "]": "\u3011",
         "-": "\u2010\u2011\u2012\u2013\u2014\u2212",
-        "": "\u200b\u200e\u200f\u2060\ufeff\u00ad\u00bf\u00a1\r",
+        "": "\u200b\u200e\u200f\u2060\ufeff\u00ad\u00bf\u00a1",
     }.items()
     for mark in marks
 }
@@ -38,15 +38,21 @@ _THINKING = re.compile(
 # What a reply starts after, where the prompt was decoded with it.
 _OWN_TURN = re.compile(
     r"<\|im_start\|>assistant|<start_of_turn>model|assistant<\|end_header_id\|>|<\|assistant\|>|\[/INST\]"
-    r"|^(?:assistant|model)$|(?<!\S)(?:Assistant|ASSISTANT):",
+    r"|^(?:assistant|model)$|(?<!\S)(?:Assistant|ASSISTANT):|^assistant:",
     re.MULTILINE,
 )
+# A model that does not stop makes up the next turn.
+_NEXT_TURN = re.compile(r"(?i)\n\s?(?:question|user|human|q) ?:|<\|im_start\|>user|<start_of_turn>user")
+_PROMPT = re.compile(
+    r"(?i)\W*(?:s>|bos>|im_start|start_of_turn|begin_of_text|inst\]|(?:system|user|human|question|q)\b|$)"
+)
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\r\x0e-\x1f]")
 _END = re.compile(
     r"</s>|<eos>|<end_of_(?:turn|utterance)>|<turn\|>|\[SEP\]"
     r"|<\|(?:im_end|eot_id|eot|end|endoftext|end_of_text|return|end\u2581of\u2581sentence|END_OF_TURN_TOKEN)\|>"
 )
 _TOKEN = re.compile(
-    r"<\|[^<>|\n]{1,40}\|>|<(?:s|bos|pad|unk|image|unused\d+|/?(?:b|i|p|em|strong))>|\[(?:PAD|CLS)\]"
+    r"<\|[^<>|\n]{1,40}\|>|<(?:s|bos|pad|unk|image|unused\d+|/?(?:b|i|p|em|strong)|/answer)>|\[(?:PAD|CLS)\]"
 )
 _WRAPPED = re.compile(
     r"(?:<(?:answer|final_answer|conclusion|output|solution)>|<\|begin_of_(?:box|solution)\|>)"
@@ -55,14 +61,16 @@ _WRAPPED = re.compile(
 )
 _MARKS = (
     (re.compile(r"^```\w*$|^ *(?:#+|[-*\u2022]) +", re.MULTILINE), ""),
+    (re.compile(r"\A\s*1[.)] (?=.*\n2[.)] )|(?<=\n)\d\d?[.)] "), ""),
     (re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}"), r"\1"),
     (re.compile(r"(?<=\S)\*\*(?!\*)|\*\*(?=\S)|(?<!\w)__|__(?!\w)|[`$]|\\[][()]"), ""),
     # In pairs only, since T2* is not T2.
     (re.compile(r"(?<![\w*])([*_])([^\s*_][^*_\n]{0,200})\1(?![\w*])"), r"\2"),
 )
 _STATEMENT = re.compile(
-    r"(?<!wrong )(?<!incorrect )(?P<final>final |\u6700\u7ec8)?"
-    r"(?:\banswer(?: to (?:the|this|your) question)?(?: *:| (?:is|would be)\b(?: *:)?|$)"
+    r"(?<!wrong )(?<!incorrect )(?<!this )(?<!that )(?<!your )(?P<final>final |\u6700\u7ec8)?"
+    r"(?:\banswer(?: to (?:the|this|your) question)?(?: *:| (?:is|would be)\b"
+    r"(?! (?:based|supported|derived|correct)\b)(?: *:)?|$)"
     r"|\u7b54\u6848(?:[\u662f\u4e3a]:?|:))|(?P<label>^final:)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -74,24 +82,26 @@ _BARE = re.compile(r"[A-Za-z0-9][A-Za-z0-9 .,;-]*")
 
 
 def normalised(text: str) -> str:
-    return (
-        text.replace("\r", "")
-        if text.isascii()
-        else unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
-    )
+    text = text if text.isprintable() else _CONTROL.sub("", text)
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
 
 
 @lru_cache(maxsize=8192)
 def plain(text: str) -> str:
     """Letter case, spacing, quotes and a final period make no difference."""
     spaced = " ".join(normalised(text).casefold().split())
-    return spaced.rstrip(".! ").strip("\"'").rstrip(".! ") or spaced
+    bare = spaced.rstrip(".! ").strip("\"'").rstrip(".! ") or spaced
+    # A data frame writes whole numbers with a point.
+    return bare[:-2] if bare.endswith(".0") and bare[:-2].lstrip("-").isdecimal() else bare
 
 
 @lru_cache(maxsize=8192)
 def spoken(reply: str) -> str:
     """What a reply says aloud: without its thinking, its prompt, special tokens and marks."""
-    text = _without_thinking(_OWN_TURN.split(normalised(reply))[-1] or reply)
+    text = (
+        _without_thinking(normalised(reply)) if not _OWN_TURN.search(reply) else _own_turn(normalised(reply))
+    )
+    text = text if _PROMPT.match(text) else _NEXT_TURN.split(text)[0]
     text = next((part for part in _END.split(text) if _TOKEN.sub("", part).strip()), "")
     text = _TOKEN.sub("", _unwrapped(text))
     with suppress(ValueError, RecursionError):
@@ -122,6 +132,11 @@ def final_answer(reply: str) -> str:
     return stated(text) or re.split(r"(?i)\n(?:explanation|reasoning|rationale):", text)[0].strip()
 
 
+def _own_turn(text: str) -> str:
+    turns = _OWN_TURN.split(text if _PROMPT.match(text) else _NEXT_TURN.split(text)[0])
+    return _without_thinking(next((turn for turn in reversed(turns) if turn.strip()), ""))
+
+
 def _without_thinking(text: str) -> str:
     """A block that is never closed was cut off, and one that is never opened was opened by the prompt."""
     kept: list[str] = []
@@ -145,10 +160,14 @@ def _unwrapped(text: str) -> str:
 
 
 def _from_json(text: str) -> str:
-    body = text.strip().removeprefix("```json").strip("`\n ")
+    body = text.rpartition("```json")[2].strip("`\n ").partition("```")[0].strip()
     if not body.startswith(("{", '["', "['")):
         return text
-    found = json.loads(body if '"' in body else body.replace("'", '"'), parse_int=str, parse_float=str)
+    found = json.loads(
+        body if '"' in body else re.sub(r"'\s+'", "','", body).replace("'", '"'),
+        parse_int=str,
+        parse_float=str,
+    )
     if isinstance(found, dict):
         named = {key.lower(): value for key, value in found.items()}
         found = next(

@@ -91,6 +91,8 @@ class Columns:
     chosen: Mapping[str, str] = field(default_factory=dict)
     # The user's names where they are meant for either of two files.
     preferred: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Whether a record may lack what others have.
+    allows_gaps: bool = False
 
     def rename(self, header: Iterable[object]) -> list[str]:
         given = [plain_name(name) for name in header]
@@ -143,6 +145,7 @@ def from_records(
     source: str, unit: str, records: Iterable[tuple[int, Any]], columns: Columns
 ) -> Iterator[Row]:
     layouts: dict[tuple[str, ...], tuple[list[str], dict[str, str]]] = {}
+    complaints: list[InputError] = []
     for number, record in records:
         if number > MOST_ROWS:
             raise Row(source, unit, number, {}).error(TOO_LONG)
@@ -150,6 +153,10 @@ def from_records(
             raise Row(source, unit, number, {}).error("a row must be an object with named values")
         if not (layout := layouts.get(header := tuple(record))):
             if columns.lacking(names := columns.rename(header)):
-                raise columns.error(f"{source}, {unit} {number}", header)
+                complaints.append(columns.error(f"{source}, {unit} {number}", header))
+                if not columns.allows_gaps:
+                    raise complaints[0]
             layout = layouts[header] = names, dict(zip(map(plain_name, header), names, strict=True))
         yield Row(source, unit, number, dict(zip(layout[0], record.values())), layout[1])  # noqa: B905
+    if complaints and len(complaints) == len(layouts):
+        raise complaints[0]

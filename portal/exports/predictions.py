@@ -2,15 +2,18 @@
 
 from math import isnan
 
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.scoring.statistics import item_values
+from portal.scoring.statistics import item_values, keys_and_cases
 from portal.store.editions import LIVE, find_edition
-from portal.store.files import output_key
-from portal.store.tables import Run
+from portal.store.files import output_key, statistics_key
+from portal.store.tables import Edition, Run
 from portal.submissions.outputs import stored_output
 
 
@@ -22,7 +25,7 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str
             raise NotAllowed("This run has no predictions.")
         task, output = portal.task(found.submission.task), stored_output(portal, found)
         test_sets = portal.challenge.test_sets(task.number, found.submission.phase)
-        editions = [find_edition(session, one.id, LIVE) for one in test_sets]
+        editions = [_edition_of(portal, session, one, run) for one in test_sets]
     note_reading(portal, actor, "predictions read", f"run {run}")
     if task.task_kind.writes_images:
         return portal.files.get(output_key(run)), "zip"
@@ -44,3 +47,11 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str
         for text in answer.texts
     ]
     return as_csv(["key", "split", "image", "question", "answer", task.rank_by], rows), "csv"
+
+
+def _edition_of(portal: Portal, session: Session, test_set: TestSet, run: int) -> Edition | None:
+    """Until the run has been scored again, the board's, if that has the same rows."""
+    live, shown = find_edition(session, test_set.id, LIVE), find_edition(session, test_set.id)
+    if not (live and shown) or portal.files.has(statistics_key(run, live.tag)):
+        return live
+    return shown if keys_and_cases(portal.files, shown) == keys_and_cases(portal.files, live) else live

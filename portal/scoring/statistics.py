@@ -1,6 +1,8 @@
 """Reading back an edition's cases, and each run's statistics on them."""
 
 import json
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,20 +15,26 @@ from portal.store.tables import Edition
 _BLOCK = 1000
 
 
+class Summary(NamedTuple):
+    """What it takes to resample a metric's stored statistics."""
+
+    name: str
+    range: tuple[float, float]
+    value: Callable[[Floats], Floats]
+
+
 def keys_and_cases(files: Files, edition: Edition) -> list[tuple[str, str]]:
     """In the order of its statistics. Empty for rows that were replaced under format 1."""
     return list(json.loads(files.text(cases_key(edition.fingerprint)) or "[]"))
 
 
-def run_statistics(files: Files, edition: Edition, run: int) -> list[tuple[Metric, Rows]]:
-    """For the metrics that are still computed as they were then."""
+def run_statistics(files: Files, edition: Edition, run: int) -> list[tuple[Summary, Rows]]:
     if not (path := files.path(statistics_key(run, edition.tag))).exists():
         return []
     stored, found = unpack_statistics(path), []
     for name, facts in edition.metrics.items():
-        metric = METRICS.get(facts["id"])
-        if isinstance(metric, Metric) and metric.version == facts["version"] and name in stored:
-            found.append((metric, stored[name]))
+        if isinstance(metric := METRICS.get(facts["id"]), Metric) and name in stored:
+            found.append((Summary(name, metric.range, metric.value_as_of(facts["version"])), stored[name]))
     return found
 
 

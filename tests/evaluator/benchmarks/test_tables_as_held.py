@@ -150,3 +150,17 @@ def test_rows_that_may_be_out_of_step_are_refused(read, run, cause):
 def test_the_question_in_a_vqa_med_line_is_no_reference(read, line):
     ((one,), _) = read(line, "s1|modality", task=find_config("vqa-med-2021").task(1))
     assert (one.references, one.inputs["question"]) == (("ct",), "what kind of scan is this?")
+
+
+def test_a_copy_of_the_references_is_not_taken_for_the_reply(read):
+    with pytest.raises(InputError, match=r"answer .* and llava "):
+        read(TWO, "id,answer,llava\n1,yes,no\n2,liver,spleen\n")
+    assert read(TWO, "id,answer,seconds,generated_at\n1,yes,1,May\n2,liver,2,May\n")[1] == {
+        "1": "yes",
+        "2": "liver",
+    }
+
+
+def test_a_box_is_one_answer_and_ids_that_count_up_pair_by_order(read):
+    items, answers = read([{"index": 5.0, "answer": [1, 2, 3, 4]}], [{"prediction": [1, 2, 3, 4]}])
+    assert answers == {"5": "[1, 2, 3, 4]"} == {one.key: one.references[0] for one in items}

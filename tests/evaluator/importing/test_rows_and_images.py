@@ -134,7 +134,7 @@ def test_append_numbers_rows_on_and_can_be_repeated(custom):
     assert [(item.key, item.image_key) for item in Challenge(custom.folder).hidden_items(1)] == list(
         zip("012", "abc", strict=True)
     )
-    with pytest.raises(InputError, match="other rows with the ids 1"):
+    with pytest.raises(InputError, match="under the ids 1"):
         load(custom, table(custom, {"id": 1, "image": "d"}), append=True)
 
 

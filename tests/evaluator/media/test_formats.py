@@ -108,6 +108,13 @@ def test_a_photo_is_turned_as_viewers_turn_it(tmp_path, orientation):
     )
 
 
+def test_padding_and_an_unused_alpha_channel_hide_nothing(tmp_path):
+    padded = np.vstack([RAMP, np.full((4, 32), -9999)])
+    unused = np.dstack([RAMP * 255] * 3 + [RAMP * 0]).astype("u1")
+    for content in (tiff(padded), png(Image.fromarray(unused))):
+        assert np.abs(imported(content, tmp_path)[0][0][:8, :, 0] - RAMP * 255).max() < 4
+
+
 def test_a_dark_drawing_on_nothing_is_shown_on_white(tmp_path):
     (drawing := Image.new("RGBA", (4, 1))).putpixel((0, 0), (0, 0, 0, 255))
     assert imported(png(drawing), tmp_path)[0][0][0, :, 0].tolist() == [0, 255, 255, 255]

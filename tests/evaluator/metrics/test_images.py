@@ -48,7 +48,7 @@ def test_a_ruined_second_half_shows_only_in_the_metrics_over_all_prompts():
     assert {name for name in before if before[name] != after[name]} == {
         n for n in before if n.endswith(("_all", "_distance"))
     }
-    assert len(before) == 8
+    assert len(before) == 9
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,11 @@ WRAPPINGS = [
     "So $\\boxed{{\\text{{{}}}}}$.",
     "User: Answer: A or B?\nAssistant: {}",
     "**{}**",
+    "{}\nQuestion: And this?\nAnswer: A",
+    "{}\nUSER: And this?\nASSISTANT: A",
+    "{}<|im_end|>\n<|im_start|>assistant\n",
+    'Here it is:\n```json\n{{"answer": "{}", "why": "no cyst"}}\n```',
+    "\x1b[32m{}\x1b[0m\x00",
     "*{}*",
     "`{}`",
     "**Answer:** {}",
@@ -89,6 +94,12 @@ CHOSEN = {
         "A. cyst\nB. abscess\nC. glioma\nD. infarct\n\nC",
         "A. cyst: no wall\nB. abscess: no rim\nThe best option is C.",
         "A, B and D are incorrect, so C.",
+        "The answer is C. This answer is based on the rim, which a cyst lacks.",
+        "A cyst has a wall.\n\n**C. Glioma**",
+        "A cyst has a wall. So the best choice would be C.",
+        "Option C is correct. Option A describes a wall.",
+        "A mass with no edema suggests glioma.",
+        *("The findings suggest C.", "The answer is c, because of its shape"),
         "Vitamin D is low. I think it is C.",
         "\u7b54\u6848\u662fC\u3002",
     ],
@@ -126,6 +137,7 @@ CHOSEN = {
             "A lesion is seen",
             "Is it a cyst?",
         ),
+        *("A. B. C. D.", "A - B", "B. or maybe C.", "Glioma is absent.", "Negative for glioma", "Glioma: No"),
         *("E", "<think>C", "Hepatitis B", "B-cell lymphoma", "cystic", "A. no wall\nB. no rim"),
     ],
 }
@@ -182,6 +194,7 @@ def test_numbers_are_read_as_meant(reply, number):
 
 
 def test_yes_or_no_is_read_as_meant():
+    assert list(map(yes_or_no, ["No there is not", "There is a fracture with no shift."])) == ["no", ""]
     replies = [
         "Yes, there is no doubt.",
         "There is no fracture.",

@@ -98,7 +98,7 @@ def test_the_portal_starts_when_a_metric_has_other_statistics_under_the_same_nam
     site = Site(driver.restart("vqa-med/bleu", "bleu"))
     assert scores(board(site), "bleu") == [(1, "ada", 0.75, True)]
     site.apply_rescoring(driver)
-    assert scores(board(site), "bleu") == [(1, "ada", 0.75, False)]
+    assert scores(board(site), "bleu") == [(1, "ada", 0.5841, False)]
 
 
 def test_ranking_by_a_new_metric_keeps_the_old_board_and_says_why(challenge, start_driver):
