@@ -42,6 +42,8 @@ class Reason(StrEnum):
     SANDBOX_UNAVAILABLE = "sandbox_unavailable"
     INTERRUPTED = "interrupted"
     RUNNER_LOST = "runner_lost"
+    METRIC_FAILED = "metric_failed"
+    JUDGE_UNAVAILABLE = "judge_unavailable"
     PLATFORM_ERROR = "platform_error"
 
 
@@ -71,6 +73,8 @@ _PLATFORM = {
     Reason.SANDBOX_UNAVAILABLE: "The runner has no working sandbox.",
     Reason.INTERRUPTED: "The runner was stopped.",
     Reason.RUNNER_LOST: "The runner disappeared during this run.",
+    Reason.METRIC_FAILED: "A metric has failed, so the run is held for the organizers.",
+    Reason.JUDGE_UNAVAILABLE: "The judge is not answering.",
     Reason.PLATFORM_ERROR: "Something went wrong on the organizers' side.",
 }
 

@@ -26,10 +26,20 @@ def with_arrays(media: Sequence[str]) -> list[tuple[str, str | None]]:
     ]
 
 
+class Evidence(NamedTuple):
+    # "box", "mask" or "heatmap".
+    type: str
+    # A box's corners in pixels, or a picture as `media.regions` packs it.
+    data: tuple[float, ...] | str
+
+
 class Answer(NamedTuple):
     text: str
     # Where a kind takes several texts, such as generated questions. `text` joins them.
     parts: tuple[str, ...] = ()
+    explanation: str = ""
+    confidence: float | None = None
+    evidence: tuple[Evidence, ...] = ()
 
     @property
     def texts(self) -> tuple[str, ...]:

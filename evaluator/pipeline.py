@@ -10,12 +10,14 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
+from evaluator.kinds.explained import is_repo_file
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Inputs, Job, Outcome, Progress, Record, Stage
 from evaluator.running.places.machine import Machine
 from evaluator.scoring.outputs import Output, score_output, score_sample
 from evaluator.scoring.scores import Scores
+from evaluator.scoring.uploads import read_repo_file
 
 _REPORT_SECONDS = 0.25
 
@@ -38,7 +40,8 @@ def describe_job(
         commit=commit,
         task=task.number,
         kind=task.kind,
-        metrics=tuple(task.metrics),
+        metrics=tuple(task.metric_ids),
+        answers_file=task.answers_file,
         limits=task.limits,
         base_requirements=tuple(config.base_requirements),
         shared_models=tuple(config.shared_models),
@@ -70,7 +73,12 @@ def evaluate(
     if output is None:
         return result
     started = time.monotonic()
-    scores = score_output(challenge, test_sets, Output(hidden.asked, output))
+    found = (
+        read_repo_file(challenge, task.number, phase, output)
+        if is_repo_file(output)
+        else Output(hidden.asked, output)
+    )
+    scores = score_output(challenge, test_sets, found)
     seconds = result.record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
     return replace(result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores)
 
@@ -89,7 +97,7 @@ def rehearse(
     sample = plan_sample(challenge, task, machine.inputs)
     changes = {"rehearse_only": True, "hidden": Inputs(checksum="", rows=hidden_rows)}
     result, output = _run(challenge, task, machine, sample, sample, repo_id, revision, report, changes)
-    if output is None or task.task_kind.writes_images:
+    if output is None or task.task_kind.writes_images or is_repo_file(output):
         return result
     scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
     return replace(result, warnings=(*result.warnings, *left_out), scores={Split.SAMPLE: scores})

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC
 from functools import partial
 
+from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from evaluator.errors import Failed
@@ -21,6 +22,7 @@ from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
 from portal.queue.leases import DatabaseQueue
+from portal.scoring.desks import keep_verdicts
 from portal.scoring.rescoring import apply_when_done
 from portal.scoring.step import ScoringStep
 from portal.submissions.baselines import enter_blind_baselines
@@ -31,6 +33,7 @@ _TICK_SECONDS = 2
 _IDENTIFY_SECONDS = 120
 _MODELS_SECONDS = 30
 _KEEP_SECONDS = 60
+_VERDICTS_SECONDS = 10
 _LONGEST_IDLE_SECONDS = 10
 _logger = logging.getLogger(__name__)
 
@@ -58,10 +61,14 @@ def background_work(
     process = ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringStep(portal)], [process]
-    if any(task.is_slow_to_score for task in portal.challenge.ready_tasks):
+    for task in (task for task in portal.challenge.ready_tasks if task.is_slow_to_score):
         processes.append(ScoringProcess(portal.challenge, in_background=True))
-        steps.append(ScoringStep(portal, slow=processes[-1]))
-    scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True})
+        steps.append(ScoringStep(portal, slow=processes[-1], task=task.number))
+    scheduler = BackgroundScheduler(
+        timezone=UTC,
+        executors={"default": ThreadPoolExecutor(10 + len(steps))},
+        job_defaults={"misfire_grace_time": None, "coalesce": True},
+    )
     # A tick that finds the last one still at work is normal here.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
 
@@ -72,6 +79,7 @@ def background_work(
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
     every(_TICK_SECONDS, _after_changes(portal, queue_final_runs))
+    every(_VERDICTS_SECONDS, partial(keep_verdicts, portal))
     every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
     if portal.hub.folders:
         every(_TICK_SECONDS, partial(apply_when_done, portal, Actor(name="the demo", is_organizer=True)))

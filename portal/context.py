@@ -49,6 +49,8 @@ class Portal:
     rates: Rates = field(default_factory=Rates)
     # When each runner last asked for work or renewed a lease.
     runners: dict[str, datetime] = field(default_factory=dict)
+    # By task, why its stored runs cannot be scored again for now.
+    rescoring_problems: dict[int, str] = field(default_factory=dict)
     # `challenge.toml` as it is, without the organizers' edits.
     file_config: Config = field(init=False)
 

@@ -13,6 +13,7 @@ from evaluator.items import Split
 from evaluator.running.gpus import find_gpus
 from evaluator.running.places.machine import Machine
 from evaluator.running.sandboxes.selftest import find_cuda_problem
+from evaluator.scoring.readiness import check_metrics
 from portal.backup.packs import read_contents
 from portal.backup.state import STATE
 from portal.client.api import Client
@@ -62,8 +63,7 @@ def _data(challenge: Challenge, settings: Settings) -> str:
     challenge.require_a_ready_task()
     for task in challenge.ready_tasks:
         format_of(task)
-        for metric in task.scorers:
-            metric.prepare()
+        check_metrics(challenge, task)
         challenge.require_media(
             (
                 name

@@ -12,10 +12,10 @@ from sqlalchemy import text
 from evaluator.benchmarks import format_of
 from evaluator.challenge.encoder_pins import pin_encoder
 from evaluator.challenge.folder import Challenge
-from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.scoring.process import Scorer
+from evaluator.scoring.readiness import check_metrics, judge_costs
 from portal.backup.schedule import BackupSchedule
 from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
@@ -28,6 +28,7 @@ from portal.store.database import Database
 from portal.store.files import Files
 from portal.store.folder import DATABASE, FILES, require_its_database
 from portal.submissions.rules import edited_config, require_used_phases
+from portal.submissions.states import release_held_runs
 
 _logger = logging.getLogger(__name__)
 
@@ -43,10 +44,9 @@ def open_portal(
         if problem := challenge.lacks(task.number):
             _logger.warning("A task is not offered. %s", problem)
     for task in challenge.ready_tasks:
-        for metric in task.scorers:
-            metric.prepare()
-            if metric.reads != "text":
-                load_encoder(metric.reads)
+        check_metrics(challenge, task)
+        for cost in judge_costs(challenge, task):
+            _logger.warning("%s", cost)
         if task.encoder:
             # Its commit is part of each fingerprint. Scoring tries again, and says what is wrong.
             with suppress(InputError):
@@ -71,6 +71,7 @@ def open_portal(
         portal = stack.enter_context(_connected(challenge, data, settings, bundled))
         _bring_up_to_date(portal)
         _skip_used_run_ids(portal)
+        release_held_runs(portal)
         if backup:
             portal.backups = BackupSchedule(backup, portal.database, portal.files)
             stack.callback(portal.backups.close)

@@ -7,11 +7,15 @@ import sys
 import textwrap
 import zipfile
 
+import pandas as pd
 import pytest
 from PIL import Image
 
 from evaluator.encoders import has_vision
+from evaluator.items import Split
 from evaluator.paths import TEMPLATES
+from evaluator.pipeline import evaluate
+from tests.support.lookalikes import kvasir_x1
 from tests.support.needs import need
 from tests.support.radiology import TORCH
 from tests.support.servers import Served, until
@@ -72,13 +76,13 @@ def fill_in(tmp_path):
     )
     wheel = zipfile.ZipFile(next(tmp_path.glob("medvqa-*.whl")))
 
-    def fill(task, *sections):
+    def fill(task, *sections, name=""):
         text, given = (
-            wheel.read(f"medvqa/submission_samples/gi-2025/submission_task{task}.py").decode(),
+            wheel.read(f"medvqa/submission_samples/{name or f'gi-2025/submission_task{task}'}.py").decode(),
             iter(sections),
         )
         filled, count = re.subn(
-            r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
+            r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁|# +_+END)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
         )
         assert count == 2
         return {f"submission_task{task}.py": filled}
@@ -176,3 +180,45 @@ def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
         assert {row["team"] for row in server.board(2)} == {"painter", "starter"}
     assert "lab/base" in ended["ada"]["record"]["models"]
     assert "add it to shared_models" in ended["gated"]["message"]
+
+
+# Stands in for ms-swift, which needs a real model. The templates' own calls of it stay as they are.
+SWIFT = """
+from types import SimpleNamespace as RequestConfig
+InferRequest = RequestConfig
+class PtEngine:
+    def infer(self, requests, config):
+        replies = (RequestConfig(message=RequestConfig(content=one.answer)) for one in requests)
+        return [RequestConfig(choices=[reply]) for reply in replies]
+TransformersEngine = PtEngine
+"""
+WIDTH = "SUBMISSION_INFO = {}\nimport PIL.Image\n"
+MEDICO = {
+    "medico-2025/submission_task1": (WIDTH, "    answer = str(image.width)"),
+    "medico-2026/submission_task1": (
+        f"{WIDTH}BATCH_SIZE = 3",
+        "    answers = [str(e['image'].width) for e in exs]",
+    ),
+    "medico-2025/submission_task1_swift": (WIDTH, "    answer = str(ex['image'].width)"),
+    "medico-2026/submission_task1_swift": (
+        f"{WIDTH}engine, request_config = TransformersEngine(), None",
+        "infer_requests = [InferRequest(answer=str(PIL.Image.open(ex['image']['path']).width)) for ex in val_dataset]",
+    ),
+}
+
+
+@pytest.mark.heavy
+def test_the_medico_templates_are_scored_unchanged(scoring_data, machine, fill_in, hub, tmp_path):
+    challenge = from_preset(tmp_path / "c", "medico-2026", '"torch"', f'"{TORCH}"', keep_base=True)
+    rows = pd.read_parquet(source := kvasir_x1(tmp_path, 16)).assign(answer="8")
+    rows.to_parquet(source)
+    load(challenge, source, "sample=1,public=3")
+    for name, sections in MEDICO.items():
+        files, seen = (
+            fill_in(1, *sections, name=name) | {"swift/llm.py": SWIFT, "swift/infer_engine.py": SWIFT},
+            [],
+        )
+        hub.push("ada/vqa", files, gated=True)
+        result = evaluate(challenge, challenge.config.task(1), machine, "ada/vqa", report=seen.append)
+        assert result.failure is None, name + seen[-1].log + seen[-1].hidden_log
+        assert result.scores[Split.PUBLIC].scores["token_f1"] == 1

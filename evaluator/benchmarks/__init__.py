@@ -1,10 +1,20 @@
 """The benchmarks' presets, and the readers of their native files."""
 
+import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from evaluator.benchmarks.classic import (
+    OmniMedVqaFormat,
+    OpenAndClosedFormat,
+    PmcVqaFormat,
+    SlakeFormat,
+    VqaRadFormat,
+)
 from evaluator.benchmarks.deeptumor import DeepTumorFormat
 from evaluator.benchmarks.gi import GiFormat
+from evaluator.benchmarks.medico import MedicoFormat
+from evaluator.benchmarks.mediqa import MediqaFormat
 from evaluator.benchmarks.neuroonco import NeuroOncoFormat
 from evaluator.benchmarks.plain import Format
 from evaluator.benchmarks.vqa_med import VqaMedFormat
@@ -18,6 +28,13 @@ _FORMATS: dict[str, type[Format]] = {
     "vqa-med": VqaMedFormat,
     "deeptumorvqa": DeepTumorFormat,
     "mm-neuroonco": NeuroOncoFormat,
+    "medico": MedicoFormat,
+    "mediqa": MediqaFormat,
+    "vqa-rad": VqaRadFormat,
+    "slake": SlakeFormat,
+    "path-vqa": OpenAndClosedFormat,
+    "pmc-vqa": PmcVqaFormat,
+    "omnimedvqa": OmniMedVqaFormat,
 }
 
 
@@ -39,4 +56,4 @@ def find_config(competition: str) -> Config:
         raise InputError(
             f"{competition!r} is neither a challenge folder nor one of demo, {', '.join(PRESETS)}."
         )
-    return Config.read(PRESETS[competition])
+    return Config.model_validate(tomllib.loads(PRESETS[competition].read_text("utf-8")))

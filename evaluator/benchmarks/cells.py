@@ -4,9 +4,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from evaluator.literals import Number, unpacked
 from evaluator.tables.headers import FRAME_INDEX
-from evaluator.tables.json_files import Number
-from evaluator.tables.lists import unpacked
 from evaluator.tables.rows import Row
 
 _NOT_INPUTS = ("image", "answer", "key", "keywords", FRAME_INDEX)

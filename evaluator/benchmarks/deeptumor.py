@@ -9,13 +9,14 @@ from evaluator.benchmarks.plain import Format, Reply
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item
-from evaluator.tables.json_files import Number
+from evaluator.literals import Number
 from evaluator.tables.rows import Columns, Row
 
 _CHOICE_COLUMNS = {
     "question": "mc_question multiple_choice_question question",
     "answer": "correct_option answer",
 }
+_VIEWS = {"volume": "ct/{}/ct.nii.gz", "slice": "images_2d/whole/{}.png", "video": "videos/whole/{}.mp4"}
 _OPTION = re.compile(r" ([A-D]): ")
 _RUN = Columns(
     {"key": "qid question_id id index", "reply": "pred_answer prediction pred", "raw": "raw_output"},
@@ -41,6 +42,10 @@ class DeepTumorFormat(Format):
         if subtype := row.text("question_subtype"):
             # Officially a subtype belongs to the type of its first row.
             row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
+
+    def views(self, name: str, root: Path) -> dict[str, str]:
+        paths = {view: path.format(name) for view, path in _VIEWS.items()}
+        return {view: path for view, path in paths.items() if (root / path).is_file()}
 
     def options(self, row: Row) -> dict[str, str]:
         if "options" in row.cells:

@@ -1,5 +1,7 @@
 """ImageCLEFmed MEDVQA-GI: Kvasir-VQA's rows, which a run answers by position."""
 
+from collections.abc import Mapping
+
 from evaluator.benchmarks.cells import listed
 from evaluator.benchmarks.columns import is_named_reply
 from evaluator.benchmarks.plain import Format
@@ -17,8 +19,8 @@ _TYPES = {
 
 class GiFormat(Format):
     # Any id in the file is the image's.
-    question_columns = {**Format.question_columns, "key": "index"}  # noqa: RUF012
-    prediction_columns = {**Format.prediction_columns, "key": "index"}  # noqa: RUF012
+    question_columns: Mapping[str, str] = {**Format.question_columns, "key": "index"}
+    prediction_columns: Mapping[str, str] = {**Format.prediction_columns, "key": "index"}
 
     def may_be_reply(self, column: str) -> bool:
         """Real runs add keys of their own beside `answer`."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from evaluator.tables.lists import unpacked
+from evaluator.literals import unpacked
 from evaluator.tables.rows import Row
 
 IMAGE_EXTENSION = re.compile(
@@ -26,7 +26,7 @@ def images_of(row: Row) -> list[str | bytes]:
         int(found[1]): value for name, value in row.cells.items() if (found := NUMBERED_IMAGE.fullmatch(name))
     }
     cells = [row.cells.get("image"), *(numbered[number] for number in sorted(numbered))]
-    return [image for cell in cells for image in _images_in(row, cell)] or _images_in(
+    return [image for cell in cells for image in images_in(row, cell)] or images_in(
         row, row.cells.get("image_id")
     )
 
@@ -48,12 +48,12 @@ def image_name(row: Row) -> str:
         return name.strip()
     if isinstance(image := row.cells.get("image"), dict) and not name:
         return str(image.get("path") or "")
-    return "+".join(one for one in _images_in(row, name) or images_of(row) if isinstance(one, str))
+    return "+".join(one for one in images_in(row, name) or images_of(row) if isinstance(one, str))
 
 
-def _images_in(row: Row, cell: Any) -> list[str | bytes]:
+def images_in(row: Row, cell: Any) -> list[str | bytes]:
     if isinstance(cell := unpacked(cell), list):
-        return [image for part in cell for image in _images_in(row, part)]
+        return [image for part in cell for image in images_in(row, part)]
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, bytes):

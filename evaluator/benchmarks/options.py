@@ -4,7 +4,7 @@ import re
 from string import ascii_uppercase
 from typing import Any
 
-from evaluator.tables.lists import unpacked
+from evaluator.literals import unpacked
 from evaluator.tables.rows import Row
 
 _COLUMN = re.compile(r"([a-j])|op([a-j])|(?:option|choice|opt)_?([a-z]|\d{1,2})")

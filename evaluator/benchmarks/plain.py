@@ -1,9 +1,10 @@
 """Questions and predictions as plain tables. A benchmark's format overrides what it does differently."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from evaluator.benchmarks.annotations import regions_of
 from evaluator.benchmarks.cells import as_box, listed, other_columns, references_of, whole
 from evaluator.benchmarks.columns import (
     PREDICTIONS,
@@ -20,8 +21,8 @@ from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
+from evaluator.literals import unpacked
 from evaluator.tables import read_table
-from evaluator.tables.lists import unpacked
 from evaluator.tables.rows import Columns, Row
 
 # An answer as a run file has it, before its kind has checked it.
@@ -38,6 +39,8 @@ class Format:
     usual_question = ""
     # Whether a run may name its rows by their question, which must then be kept for scoring.
     scores_need_columns = True
+    has_unanswered_rows = False
+    takes_folders = False
 
     def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
         """`named` holds the user's names for each role, which the references or the run may have."""
@@ -46,6 +49,8 @@ class Format:
         # Every column of the files that have been read, and those that held references.
         self.found_columns: set[str] = set()
         self._reference_columns: set[str] = set()
+        # For the masks that rows name.
+        self.find_file: Callable[[str], Path] = Path
 
     def columns(self, chosen: Mapping[str, str] = {}, *, is_whole: bool = False) -> Columns:
         """Scoring needs the answers alone. `is_whole` asks for all that a script is given, too."""
@@ -59,6 +64,14 @@ class Format:
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         return read_table(path, columns)
+
+    def usual_rows(self, rows: Iterable[tuple[int, Row]], selection: Selection) -> Iterable[tuple[int, Row]]:
+        """Those that the benchmark takes, unless the user chooses."""
+        return rows
+
+    def views(self, name: str, root: Path) -> dict[str, str]:
+        """The files that show one case in several ways, by the name of each way."""
+        return {}
 
     def complete(self, row: Row) -> None:
         """Derive the cells that the benchmark's files leave unsaid."""
@@ -84,6 +97,8 @@ class Format:
         numbered: Iterable[tuple[int, Row]] = enumerate(rows, start=selection.first_key)
         if selection.where:
             numbered = ((position, row) for position, row in numbered if selection.keeps(row))
+        else:
+            numbered = self.usual_rows(numbered, selection)
         for position, row in self._one_for_each_item(numbered):
             self.complete(row)
             cells = row.cells
@@ -95,7 +110,7 @@ class Format:
                 )
             seen[key] = row.number
             references, weights = references_of(row)
-            if not references and selection.skips_unanswered:
+            if not references and (selection.skips_unanswered or self.has_unanswered_rows):
                 selection.unanswered.append(row.place)
                 continue
             if not references:
@@ -106,6 +121,8 @@ class Format:
                 found = zip(self._groups, (listed(row, column) for column in grouping), strict=True)
                 known_groups[spelt] = {group: tuple(dict.fromkeys(names)) for group, names in found if names}
             inputs = other_columns(row) if keep_columns else {}
+            if self.kind.has_evidence:
+                inputs["regions"] = regions_of(row, self.find_file)
             if self.kind.has_options:
                 inputs["options"] = self.options(row)
             try:
@@ -120,7 +137,8 @@ class Format:
             )
 
     def references(self, path: Path) -> list[Item]:
-        columns, keep = self.columns(), self.scores_need_columns
+        columns, keep = self.columns(), self.scores_need_columns or bool(self.task.metric_tables)
+        self.find_file = path.parent.joinpath
         read = self.items(
             self.question_rows(path, columns), columns, selection=Selection(), keep_columns=keep
         )
@@ -132,6 +150,7 @@ class Format:
         """Each row with the key of the question that it answers."""
         needed = ["answer|question" if self.kind.lists_answers else "answer"]
         rows = self.run_rows(path, Columns(self.prediction_columns, needed), reply="answer")
+        rows = map(self.as_run_row, rows)
         finder, copies = KeyFinder(items), CopyCheck(items, self.named.get("answer", ()))
         checked = unambiguous(rows, self._is_other_reply, "prediction", "reply")
         for position, row in self._one_for_each_item(enumerate(checked)):
@@ -146,6 +165,9 @@ class Format:
             yield row, key, reply
         if not self.found_columns.intersection(self._reply_names):
             copies.refuse_if_all()
+
+    def as_run_row(self, row: Row) -> Row:
+        return row
 
     def run_rows(self, path: Path, columns: Columns, *, reply: str) -> Iterator[Row]:
         """With the user's names. One that held the references holds the reply only if no other can."""

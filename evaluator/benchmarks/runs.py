@@ -1,5 +1,6 @@
 """A run file, checked to answer each question exactly once."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
+from evaluator.kinds.explained import collect_repo_file
 from evaluator.tables.rows import LacksColumns, plain_name
 
 _MOST_PROBLEMS = 1000
@@ -36,7 +38,7 @@ def read_run(
                 break
             continue
         try:
-            predictions[key] = kind.answer(answer, task.limits)
+            predictions[key] = kind.with_details(kind.answer(answer, task.limits), row.cells, task.limits)
         except ValueError as error:
             raise row.error(f"the answer {error}") from None
     if not any(item.key in predictions for item in items if item.split == Split.PRIVATE):
@@ -63,7 +65,11 @@ def read_both(
     except LacksColumns as error:
         raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
     try:
-        answers = read_run(task, run, items, format_=format_)
+        with tempfile.TemporaryDirectory() as folder:
+            if task.task_kind.has_evidence and run.suffix.lower() == ".jsonl":
+                content, run = collect_repo_file(run.resolve(), task.limits), Path(folder, run.name)
+                run.write_bytes(content.lstrip())
+            answers = read_run(task, run, items, format_=format_)
     except LacksColumns as error:
         role = "key" if error.first in ("key", "id") else "prediction"
         raise InputError(f"{error} Name yours like this: --column {role}=NAME.") from None

@@ -16,12 +16,15 @@ class Selection:
     skips_unanswered: bool = False
     # The key of the first row, where rows have no ids.
     first_key: int = 0
+    # Which of a benchmark's own parts is wanted, where one file holds several: "test", "train" or "" for all.
+    part: str = "test"
     unanswered: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._wanted: dict[tuple[str, bool], list[str]] = {}
         self._seen: dict[str, dict[str, None]] = {}
         self._columns: dict[str, None] = {}
+        self._notes: list[str] = []
         self._kept = self._dropped = 0
         for condition in self.where:
             name, sign, value = condition.partition("=")
@@ -44,6 +47,9 @@ class Selection:
         self._kept, self._dropped = self._kept + is_kept, self._dropped + (not is_kept)
         return is_kept
 
+    def note(self, text: str) -> None:
+        self._notes.append(text)
+
     def report(self, notes: list[str]) -> None:
         """Once all rows have been read."""
         for (name, is_negated), patterns in self._wanted.items() if self._kept + self._dropped else ():
@@ -63,6 +69,7 @@ class Selection:
             raise InputError(f"No row meets --where: {'; '.join(found)}.")
         if self._dropped:
             notes.append(f"--where kept {self._kept:,} of {self._kept + self._dropped:,} rows.")
+        notes += self._notes
         if self.unanswered:
             notes.append(
                 f"{len(self.unanswered):,} rows with no answer were left out: {first_few(self.unanswered)}."

@@ -1,7 +1,7 @@
 """VQA-Med 2021: a line `image_id|text|text` for each image, with no header and no quoting."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 
@@ -20,8 +20,8 @@ _LINE_START = re.compile(rf"""\s*"?([^"{DELIMITERS}]+)"?\s*([{DELIMITERS}])""")
 
 
 class VqaMedFormat(Format):
-    question_columns = {**Format.question_columns, "key": "question_id id"}  # noqa: RUF012
-    prediction_columns = {**Format.prediction_columns, "key": _ID_NAMES, "image": ""}  # noqa: RUF012
+    question_columns: Mapping[str, str] = {**Format.question_columns, "key": "question_id id"}
+    prediction_columns: Mapping[str, str] = {**Format.prediction_columns, "key": _ID_NAMES, "image": ""}
     usual_question = "what abnormality is seen in the image?"
 
     def needed(self, *, is_whole: bool) -> list[str]:

@@ -4,20 +4,24 @@ import tomllib
 from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import (
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     PositiveInt,
+    PrivateAttr,
+    Tag,
     ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from evaluator.challenge.metric_tables import MetricTable
 from evaluator.challenge.rules import Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
@@ -25,7 +29,8 @@ from evaluator.kinds import KINDS
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
-from evaluator.metrics.base import Direction, Metric, SetMetric, sign_of
+from evaluator.metrics.base import Direction, Measure, sign_of
+from evaluator.metrics.composed import Variant
 from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
 
@@ -38,9 +43,21 @@ _RESERVED_COLUMNS = {
     "file_names",
     "array_name",
     "array_names",
+    "regions",
     "image",
     "answer",
 }
+
+
+def _name_of(metric: str | MetricTable) -> str:
+    return METRICS[metric].name if isinstance(metric, str) else metric.label
+
+
+_Inner = TypeVar("_Inner", bound=Measure)
+_MetricEntry = Annotated[
+    Annotated[str, Tag("=id")] | Annotated[MetricTable, Tag("=table")],
+    Discriminator(lambda entry: "=id" if isinstance(entry, str) else "=table"),
+]
 
 
 class Task(BaseModel):
@@ -49,7 +66,7 @@ class Task(BaseModel):
     number: PositiveInt
     title: str = Field(min_length=1)
     kind: str
-    metrics: list[str] = Field(min_length=1)
+    metrics: list[_MetricEntry] = Field(min_length=1)
     rank_by: str
     direction: Direction
     format: str = "table"
@@ -71,6 +88,11 @@ class Task(BaseModel):
     # `model`, `model@revision` or a folder.
     encoder: str = ""
     ssim_without_vision: bool = False
+    # Which one to take of a source that has several.
+    language: str = Field("en", pattern="^[a-z]{2}$")
+    # What experts rate an answer on, from 1 to 5. By default, what suits the kind.
+    review_scales: list[Annotated[str, Field(pattern=r"^[a-z][a-z_]{0,39}$")]] = Field([], max_length=9)
+    _resolved: dict[str, Measure] = PrivateAttr({})
 
     @property
     def task_kind(self) -> TaskKind:
@@ -78,15 +100,37 @@ class Task(BaseModel):
 
     @property
     def is_slow_to_score(self) -> bool:
-        return any(metric.reads != "text" for metric in self.scorers)
+        return any(metric.reads != "text" or metric.is_slow for metric in self.scorers)
 
     @property
-    def ranking_metric(self) -> Metric | SetMetric:
+    def ranking_metric(self) -> Measure:
         return next(metric for metric in self.scorers if metric.name == self.rank_by)
 
     @property
-    def scorers(self) -> list[Metric | SetMetric]:
-        return [METRICS[metric] for metric in self.metrics]
+    def scorers(self) -> list[Measure]:
+        return [METRICS[one] if isinstance(one, str) else self._resolved[one.label] for one in self.metrics]
+
+    @property
+    def metric_ids(self) -> list[str]:
+        return [one if isinstance(one, str) else one.family for one in self.metrics]
+
+    @property
+    def metric_tables(self) -> list[MetricTable]:
+        return [one for one in self.metrics if isinstance(one, MetricTable)]
+
+    def variants(self, kind: type[_Inner]) -> list[tuple[Variant, _Inner]]:
+        """Its metrics of one class, such as its judges."""
+        own = (metric for metric in self.scorers if isinstance(metric, Variant))
+        return [(metric, metric.inner) for metric in own if isinstance(metric.inner, kind)]
+
+    @property
+    def answers_file(self) -> str:
+        """What a repo may hold in place of a script."""
+        return (
+            f"submission_task{self.number}.jsonl"
+            if self.task_kind.has_evidence and "file" in self.accepts
+            else ""
+        )
 
     @property
     def shown_columns(self) -> tuple[str, ...]:
@@ -100,8 +144,22 @@ class Task(BaseModel):
         return sum(split_sizes) if self.private_run == "with_public" else max(split_sizes, default=0)
 
     @model_validator(mode="after")
+    def _resolve_tables(self, info: ValidationInfo) -> Self:
+        known: dict[str, Measure] = {
+            METRICS[one].name: METRICS[one] for one in self.metrics if isinstance(one, str)
+        }
+        for table in sorted(self.metric_tables, key=lambda table: bool(table.mean)):
+            known[table.label] = self._resolved.get(table.label) or table.resolve(info.context, known)
+        self._resolved = known
+        if (better := self.ranking_metric.direction) != self.direction:
+            raise ValueError(
+                f"a {better} {self.rank_by} is better, so this direction would rank the worst first"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
-        for name, metric in zip(self.metrics, self.scorers, strict=True):
+        for name, metric in zip(self.metric_ids, self.scorers, strict=True):
             if metric.reads not in self.task_kind.forms:
                 raise ValueError(f"the metric {name!r} cannot score a task of kind {self.kind!r}")
             if metric.reads == "encoder" and not self.encoder:
@@ -119,34 +177,29 @@ class Task(BaseModel):
             raise ValueError(f"{kind!r} is not one of {', '.join(KINDS)}")
         return kind
 
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _as_tables(cls, metrics: object) -> object:
+        """An id that is not a plain metric's is short for a table, which says what is wrong with it."""
+        if not isinstance(metrics, list):
+            return metrics
+        return [{"id": one} if isinstance(one, str) and one not in METRICS else one for one in metrics]
+
     @field_validator("metrics")
     @classmethod
-    def _metrics_exist(cls, metrics: list[str]) -> list[str]:
-        for metric in metrics:
-            if metric not in METRICS:
-                raise ValueError(f"{metric!r} is not one of {', '.join(METRICS)}")
-        names = [METRICS[metric].name for metric in metrics]
+    def _names_differ(cls, metrics: list[str | MetricTable]) -> list[str | MetricTable]:
+        names = list(map(_name_of, metrics))
         if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two metrics would be called {repeated[0]!r}; keep one")
+            raise ValueError(f"two metrics would be called {repeated[0]!r}; keep one, or give one a name")
         return metrics
 
     @field_validator("rank_by")
     @classmethod
     def _ranks_by_its_own_metric(cls, rank_by: str, info: ValidationInfo) -> str:
-        names = [METRICS[metric].name for metric in info.data.get("metrics", ())]
+        names = list(map(_name_of, info.data.get("metrics", ())))
         if names and rank_by not in names:
             raise ValueError(f"{rank_by!r} is not among this task's metrics ({', '.join(names)})")
         return rank_by
-
-    @field_validator("direction")
-    @classmethod
-    def _direction_fits(cls, direction: Direction, info: ValidationInfo) -> Direction:
-        for metric in (METRICS[metric] for metric in info.data.get("metrics", ())):
-            if metric.name == info.data.get("rank_by") and metric.direction != direction:
-                raise ValueError(
-                    f"a {metric.direction} {metric.name} is better, so this would rank the worst first"
-                )
-        return direction
 
     @field_validator("groups", "extra_columns")
     @classmethod
@@ -221,7 +274,9 @@ class Config(BaseModel):
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            return cls.model_validate(
+                tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent.resolve()
+            )
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}.") from None
         except UnicodeDecodeError:
@@ -234,13 +289,17 @@ class Config(BaseModel):
 
 
 def describe_problem(problem: Any) -> str:
-    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
+    key = "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part}"
+        for part in problem["loc"]
+        if part not in ("=id", "=table")
+    )[1:]
     if problem["type"] == "missing":
         return f"{key}: is required"
     if problem["type"] == "extra_forbidden":
         known = [
             key
-            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase)
+            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, MetricTable)
             for key in table.model_fields
         ]
         name = problem["loc"][-1]

@@ -1,6 +1,7 @@
 """Which weights a task's `encoder` stands for."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -19,10 +20,14 @@ def pinned_encoder(challenge: Path, encoder: str) -> str:
             for path in folder.rglob("[!.]*")
             if path.is_file() and ".cache" not in path.relative_to(folder).parts
         )
-        digests = [_checksum(path, path.stat().st_mtime_ns) for path in files]
-        return f"{encoder}@{hashlib.sha256(''.join(digests).encode()).hexdigest()[:12]}"
+        return f"{encoder}@{files_checksum(files)}"
     pin = feature_file(challenge, encoder, ".txt")
     return pin.read_text() if pin.exists() else encoder
+
+
+def files_checksum(files: Sequence[Path]) -> str:
+    digests = [_checksum(path, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256("".join(digests).encode()).hexdigest()[:12]
 
 
 def pin_encoder(challenge: Path, encoder: str) -> str:

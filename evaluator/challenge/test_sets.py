@@ -43,14 +43,19 @@ class TestSet:
     @cached_property
     def fingerprint(self) -> str:
         task = self.task
-        metrics = sorted(zip(task.metrics, (metric.version for metric in task.scorers), strict=True))
-        facts = [
+        metrics = sorted(
+            (f"{name} {metric.signature}".strip(), metric.version)
+            for name, metric in zip(task.metric_ids, task.scorers, strict=True)
+        )
+        facts: list[object] = [
             metrics,
             task.rank_by,
             sorted(task.groups),
             self.encoder,
             rows_checksum(self.items, self.asked),
         ]
+        if any(metric.reads_columns for metric in task.scorers):
+            facts.append([item.inputs for item in self.by_key])
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
 
     @cached_property

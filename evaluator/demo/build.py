@@ -31,6 +31,8 @@ _PAINTERS = {
     "demo-coarse/painter": {"skill": 1},
     f"{TRY_OUT_USER}/painter": {"skill": 3},
 }
+_EXPLAINERS = {"demo-fine/explainer": {"contrast": 50}, f"{TRY_OUT_USER}/explainer": {"contrast": 70}}
+_EXPLAINED = 3
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ def build_challenge(folder: Path) -> Challenge:
         if not challenge.items(1, split):
             random = np.random.default_rng([challenge.config.seed, number])
             challenge.write_split(1, split, _draw_split(challenge, split, images, random))
+        if any(task.number == _EXPLAINED for task in challenge.config.tasks) and not challenge.items(
+            _EXPLAINED, split
+        ):
+            random = np.random.default_rng([challenge.config.seed, number, _EXPLAINED])
+            challenge.write_split(_EXPLAINED, split, _draw_places(challenge, split, images // 2, random))
     for split in Split:
         if any(task.task_kind.writes_images for task in challenge.config.tasks) and not challenge.items(
             2, split
@@ -83,11 +90,25 @@ def _draw_split(challenge: Challenge, split: Split, images: int, random: np.rand
     return items
 
 
+def _draw_places(challenge: Challenge, split: Split, images: int, random: np.random.Generator) -> list[Item]:
+    items = []
+    for number in range(images):
+        image, questions = draw_scan(random)
+        where = next(question for question in questions if question.type == "location")
+        regions = {"size": image.size, "annotators": [[("box", box) for box in where.boxes]]}
+        inputs, media = {"question": where.text, "regions": regions}, (store_image(image, challenge.media),)
+        items.append(
+            Item(f"{split}-{number}", f"{split}-{number}", split, inputs, (where.answer,), media=media)
+        )
+    return items
+
+
 def _write_repos(folder: Path, challenge: Challenge) -> dict[str, Path]:
     repos = {f"{TRY_OUT_USER}/starter": TEMPLATES / "plain"}
     for models, script in (
         (_READERS, "reader/submission_task1.py"),
         (_PAINTERS, "painter/submission_task2.py"),
+        (_EXPLAINERS, "explainer/submission_task3.py"),
     ):
         for repo_id, model in models.items():
             repos[repo_id] = folder / repo_id

@@ -13,6 +13,8 @@ class DrawnQuestion:
     type: str
     text: str
     answer: str
+    # Around what it asks about.
+    boxes: tuple[tuple[float, ...], ...] = ()
 
 
 def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[DrawnQuestion]]:
@@ -32,10 +34,12 @@ def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[DrawnQuest
     cells = random.choice(9, count, replace=False)
     radii = sorted(random.choice([2, 3, 4, 6, 8, 10], count, replace=False), reverse=True)
     colours = [str(name) for name in random.choice(list(COLOURS), count)]
+    boxes = []
     for cell, radius, colour in zip(cells, radii, colours, strict=True):
         x, y = (np.array([cell % 3, cell // 3]) + 0.5) * SIZE / 3 + random.integers(-3, 4, 2)
         faded = np.array(COLOURS[colour]) + (105 - np.array(COLOURS[colour])) * random.uniform(0, 0.65)
         pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=tuple(map(int, faded)))
+        boxes.append(tuple(map(float, (x - radius, y - radius, x + radius + 1, y + radius + 1))))
     noisy = np.asarray(image) + random.normal(0, 7, (SIZE, SIZE, 3))
     place = f"{ROWS[cells[0] // 3]}-{COLUMNS[cells[0] % 3]}" if count else "none"
     burden = "none" if count == 0 else "single" if count == 1 else "multiple"
@@ -46,7 +50,7 @@ def draw_scan(random: np.random.Generator) -> tuple[Image.Image, list[DrawnQuest
             "multiple choice", "Which lesion colours are present?", "; ".join(sorted({*colours})) or "none"
         ),
         DrawnQuestion("colour", "What colour is the largest lesion?", colours[0] if count else "none"),
-        DrawnQuestion("location", "Where is the largest lesion?", place),
+        DrawnQuestion("location", "Where is the largest lesion?", place, tuple(boxes[:1])),
         DrawnQuestion("count", "How many lesions are there?", str(count)),
     ]
     return Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), questions

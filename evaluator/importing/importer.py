@@ -51,6 +51,8 @@ def import_source(
     with FileLock(challenge.folder / "data" / "import.lock"):
         notes: list[str] = []
         stored = {place: challenge.imported(place) for place in challenge.stored(task.number)}
+        part = "test" if Split.TRAIN not in shares else "" if len(shares) > 1 else "train"
+        source = replace(source, part=part)
         if append:
             source = replace(source, first_key=next_free_key(item for own in stored.values() for item in own))
         items = linked(

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+
+from PIL import Image
 
 from evaluator.benchmarks import format_of
 from evaluator.benchmarks.cells import whole
@@ -39,6 +42,7 @@ class Source:
     where: Sequence[str] = ()
     # The key of the first row, where rows have no ids.
     first_key: int = 0
+    part: str = "test"
 
     @property
     def root(self) -> Path:
@@ -46,7 +50,7 @@ class Source:
 
 
 def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
-    if (path := Path(source.location)).is_file():
+    if (path := Path(source.location)).is_file() or (path.is_dir() and format_.takes_folders):
         return format_.question_rows(path, columns)
     if path.suffix and path.suffix.lower() in READERS:
         raise InputError(f"{path} does not exist.")
@@ -58,6 +62,7 @@ def read_source(
 ) -> list[Item]:
     needs_images = "repo" in task.accepts or source.data_root is not None
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
+    views_of = cache(format_of(task).views)
     with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
         for row, item in source_items(task, source, notes, is_whole=needs_images):
             if source.cluster_by:
@@ -66,6 +71,15 @@ def read_source(
                 item = item._replace(named_case=whole(row.text(column, required=True)))
             # A row that has lost its image is like one whose file is gone.
             images = (images_of(row) or [f"(none in {row.place})"]) if needs_images else []
+            if (
+                len(images) == 1
+                and isinstance(images[0], str)
+                and (views := views_of(images[0], source.root))
+            ):
+                images, item = (
+                    list(views.values()),
+                    item._replace(inputs={**item.inputs, "views": list(views)}),
+                )
             own = [
                 (one if isinstance(one, str) else f"the image in {row.place}", intake.add(one))
                 for one in images
@@ -75,6 +89,10 @@ def read_source(
             }
             pending.append((item._replace(inputs=inputs), own))
         items = list(_with_media(pending, source, notes))
+    for item in items:
+        if item.inputs.get("regions") and item.media and item.media[0].endswith(".png"):
+            with Image.open(challenge.media / item.media[0]) as image:
+                item.inputs["regions"]["size"] = list(image.size)
     if not items:
         raise InputError(f"{source.location} holds no questions.")
     return items
@@ -84,8 +102,12 @@ def source_items(
     task: Task, source: Source, notes: list[str], *, is_whole: bool
 ) -> Iterator[tuple[Row, Item]]:
     """Without media. `is_whole` asks for all that a script is given."""
-    format_, selection = format_of(task), Selection(source.where, source.skip_missing, source.first_key)
+    format_, selection = (
+        format_of(task),
+        Selection(source.where, source.skip_missing, source.first_key, source.part),
+    )
     columns = format_.columns(source.columns, is_whole=is_whole)
+    format_.find_file = Finder(source.root).find if task.task_kind.has_evidence else Path
     columns = replace(columns, allows_gaps=source.skip_missing)
     read = format_.items(
         with_shared_images(source_rows(source, format_, columns)), columns, selection=selection

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import images_of
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
@@ -24,12 +25,14 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     """Missing images stop it here, before a model has been loaded."""
     if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
-    finder = Finder(source.root)
+    finder, format_ = Finder(source.root), format_of(task)
     asked: Counter[tuple[str | bytes, ...]] = Counter()
     questions: list[Question] = []
     missing = {}
     for row, item in source_items(task, source, notes, is_whole=True):
         names = tuple(images_of(row) or [f"(none in {row.place})"])
+        # Of several ways to show a case, the first.
+        names = tuple(format_.views(item.image_key, source.root).values())[:1] or names
         if most_images and names not in asked and len(asked) >= most_images:
             continue
         asked[names] += 1

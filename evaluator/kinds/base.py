@@ -26,12 +26,23 @@ class TaskKind(ABC):
     takes_run_files = True
     writes_images = False
     has_options = False
+    has_evidence = False
+    # What experts rate by default.
+    review_scales: tuple[str, ...] = ("correctness",)
     # Whether an image's rows are one item, whose answer is a list.
     lists_answers = False
 
     @abstractmethod
     def answer(self, value: object, limits: Limits) -> Answer:
         """One prediction from its JSON value. Raises `ValueError` with what is wrong."""
+
+    def with_details(self, answer: Answer, entry: Mapping[str, Any], limits: Limits) -> Answer:
+        """With what else the kind takes from a prediction's other keys. Raises `ValueError`."""
+        return answer
+
+    def gather(self, entries: Sequence[Any], work: Path, limits: Limits) -> Sequence[Any]:
+        """A script's predictions, with the files that they name taken in."""
+        return entries
 
     def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
         """As they are stored, from a source or a correction. Raises `ValueError` with what is wrong."""
@@ -85,7 +96,7 @@ class TaskKind(ABC):
         if inputs:
             with (inputs / "metadata.jsonl").open(encoding="utf-8") as lines:
                 entries = renumbered(entries, list(map(json.loads, lines)))
-        return as_output(self._answers(entries, rows, limits))
+        return as_output(self._answers(self.gather(entries, work, limits), rows, limits))
 
     def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
         """The answers in the order of `index`."""
@@ -102,7 +113,7 @@ class TaskKind(ABC):
             if int(text) in answers:
                 raise _invalid(f"The index {text} appears more than once.")
             try:
-                answers[int(text)] = self.answer(entry["answer"], limits)
+                answers[int(text)] = self.with_details(self.answer(entry["answer"], limits), entry, limits)
             except ValueError as error:
                 raise _invalid(f"The answer at index {text} {error}.") from None
         if missing := [index for index in range(rows) if index not in answers]:
@@ -112,9 +123,17 @@ class TaskKind(ABC):
 
 def as_output(answers: Sequence[Answer]) -> bytes:
     predictions = [
-        {"index": index, "answer": answer.parts or answer.text} for index, answer in enumerate(answers)
+        {"index": index, "answer": answer.parts or answer.text} | _details(answer)
+        for index, answer in enumerate(answers)
     ]
     return json.dumps({"predictions": predictions}).encode()
+
+
+def _details(answer: Answer) -> dict[str, Any]:
+    if answer.confidence is None and not (answer.explanation or answer.evidence):
+        return {}
+    evidence = [one._asdict() for one in answer.evidence]
+    return {"explanation": answer.explanation, "confidence": answer.confidence, "evidence": evidence}
 
 
 def most_values(rows: int) -> int:

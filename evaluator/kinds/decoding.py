@@ -17,13 +17,14 @@ from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 from evaluator.media.pixels import as_rgb, bare_png
+from evaluator.media.regions import pack
 
 _SECONDS_AN_IMAGE = 60
 _LEAST_SIDE = 16
 _MEMORY_BYTES_A_PIXEL = 64
 
 
-def _clean(path: Path, limits: Limits) -> bytes:
+def _clean(path: Path, kind: str, limits: Limits) -> bytes:
     content = read_untrusted(path, most_bytes=limits.image_pixels * 8 + MB)
     try:
         with Image.open(io.BytesIO(content), formats=["PNG", "JPEG"]) as image:
@@ -32,6 +33,8 @@ def _clean(path: Path, limits: Limits) -> bytes:
                 raise Failed(
                     Reason.OUTPUT_TOO_LARGE, f"{size}, and the limit is {limits.image_pixels:,} in all."
                 )
+            if kind != "image":
+                return pack(image, kind).encode()
             # Encoders scale the short side up, which would blow a thin strip up to gigabytes.
             if min(image.size) < _LEAST_SIDE or max(image.size) > 8 * min(image.size):
                 rule = f"A side must have {_LEAST_SIDE} or more, and be at most 8 times the other."
@@ -54,11 +57,11 @@ def main() -> int:
         most = 1024 * MB + _MEMORY_BYTES_A_PIXEL * limits.image_pixels
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
     with zipfile.ZipFile(sys.stdout.buffer, "w") as archive:
-        for name in plan["names"]:
+        for name, kind in plan["names"].items():
             _if_this_ends(Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded within the limits."))
             signal.alarm(_SECONDS_AN_IMAGE)
             try:
-                content = _clean(Path(plan["folder"], name), limits)
+                content = _clean(Path(plan["folder"], name), kind, limits)
                 if (written := written + len(content)) > limits.output_mb * MB:
                     raise Failed(
                         Reason.OUTPUT_TOO_LARGE, f"As PNG the images may take {limits.output_mb:,} MB."

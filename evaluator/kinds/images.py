@@ -3,8 +3,6 @@
 import io
 import json
 import re
-import subprocess
-import sys
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import TaskKind
 from evaluator.kinds.manifest import Manifest
+from evaluator.kinds.untrusted import decoded_in_child
 from evaluator.limits import Limits
 
 _IMAGE_FILE = re.compile(r"(?i)[^.].*\.(png|jpe?g|webp|bmp|tiff?|gif)")
@@ -31,6 +30,7 @@ class Images(TaskKind):
     shows_media = False
     takes_run_files = False
     writes_images = True
+    review_scales = ("realism", "utility", "judged_real")
 
     def answer(self, value: object, limits: Limits) -> Answer:
         raise ValueError("must be images, which only a script can submit")
@@ -92,7 +92,7 @@ class Images(TaskKind):
         except PermissionError:
             raise Failed(Reason.OUTPUT_INVALID, "The folder of images cannot be read.") from None
         _check_names(found, rows, limits)
-        return _decoded_in_child(folder, sorted(found), limits)
+        return decoded_in_child(folder, dict.fromkeys(sorted(found), "image"), limits)
 
     def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
         """The names of each prompt's images."""
@@ -116,20 +116,3 @@ def _check_names(found: Sequence[str], rows: int, limits: Limits) -> None:
             f"Each of the {rows:,} prompts needs {limits.images_per_prompt} images, named like "
             f"prompt0001_img0001.png. {' '.join(listed)}",
         )
-
-
-def _decoded_in_child(folder: Path, names: Sequence[str], limits: Limits) -> bytes:
-    """A decoder that hangs or is blown up takes only that process with it."""
-    plan = {"folder": str(folder), "names": names, "limits": limits.model_dump()}
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "evaluator.kinds.decoding"],
-        input=json.dumps(plan).encode(),
-        capture_output=True,
-        env={"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "OPENBLAS_NUM_THREADS": "1"},
-    )
-    if done.returncode == 0:
-        return done.stdout
-    reports = [json.loads(line) for line in done.stderr.splitlines() if line.startswith(b"{")]
-    if not reports:
-        raise Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
-    raise Failed(Reason(reports[-1]["reason"]), reports[-1]["detail"])

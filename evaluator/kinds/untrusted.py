@@ -1,11 +1,16 @@
 """Reading a file that participant code has made."""
 
 import errno
+import json
 import os
 import stat
+import subprocess
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
+from evaluator.limits import Limits
 
 
 def read_untrusted(path: Path, *, most_bytes: int) -> bytes:
@@ -33,3 +38,20 @@ def read_untrusted(path: Path, *, most_bytes: int) -> bytes:
             return file.read(most_bytes)
     finally:
         os.close(descriptor)
+
+
+def decoded_in_child(folder: Path, names: Mapping[str, str], limits: Limits) -> bytes:
+    """A zip file. `names` says what each file is. A decoder that hangs or blows up takes only the child."""
+    plan = {"folder": str(folder), "names": names, "limits": limits.model_dump()}
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "evaluator.kinds.decoding"],
+        input=json.dumps(plan).encode(),
+        capture_output=True,
+        env={"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "OPENBLAS_NUM_THREADS": "1"},
+    )
+    if done.returncode == 0:
+        return done.stdout
+    reports = [json.loads(line) for line in done.stderr.splitlines() if line.startswith(b"{")]
+    if not reports:
+        raise Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
+    raise Failed(Reason(reports[-1]["reason"]), reports[-1]["detail"])

@@ -6,15 +6,27 @@ from functools import partial
 from evaluator.items import Answer
 from evaluator.metrics.base import Metric, SetMetric
 from evaluator.metrics.bleu import Bleu
+from evaluator.metrics.calibration import Brier, CalibrationError
 from evaluator.metrics.choices import ChoiceAccuracy
-from evaluator.metrics.deeptumor import DeepTumorChoice, DeepTumorFreeForm, ThresholdMra
+from evaluator.metrics.classic import ClosedAccuracy, NearestOption, OpenRecall
+from evaluator.metrics.deeptumor import (
+    FURTHER_FIGURES,
+    DeepTumorChoice,
+    DeepTumorFreeForm,
+    FurtherFigure,
+    ThresholdMra,
+)
 from evaluator.metrics.deeptumor_typed import TypedAccuracy
+from evaluator.metrics.deltableu import DeltaBleu
 from evaluator.metrics.images import Agreement, Diversity, EnergyDistance, Fbd, Fid, Fidelity, Ssim
 from evaluator.metrics.keywords import KeywordRecall
 from evaluator.metrics.labels import F1, Accuracy, AnswerAccuracy, Precision, Recall
+from evaluator.metrics.lenient import LenientAccuracy, Screening, TokenOverlap
 from evaluator.metrics.meteor import Meteor
 from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
+from evaluator.metrics.numeric import Numeric
 from evaluator.metrics.questions import QuestionF1
+from evaluator.metrics.regions import RegionOverlap
 from evaluator.metrics.rouge import RougeL, RougeN
 from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
 
@@ -35,7 +47,17 @@ def _both_ways(*, official: bool) -> list[Metric | SetMetric]:
     return [kind(official=official) for kind in kinds]
 
 
+_FREE_FORM = DeepTumorFreeForm()
 _GENERAL = (
+    *(LenientAccuracy(), TokenOverlap(counts_length=False), TokenOverlap(counts_length=True), Numeric()),
+    *(
+        Screening("yes"),
+        Screening("no"),
+        CalibrationError(),
+        Brier(),
+        RegionOverlap("dice"),
+        RegionOverlap("iou"),
+    ),
     *(
         Accuracy(),
         Precision(),
@@ -55,15 +77,21 @@ METRICS: dict[str, Metric | SetMetric] = {
     "vqa-med/bleu": VqaMedBleu(),
     "vqa-med/mean_bleu": VqaMedMeanBleu(),
     "deeptumorvqa/choice": DeepTumorChoice(),
-    "deeptumorvqa/free_form": DeepTumorFreeForm(),
+    "deeptumorvqa/free_form": _FREE_FORM,
+    **{f"deeptumorvqa/{name}": FurtherFigure(name, _FREE_FORM) for name in FURTHER_FIGURES},
     "deeptumorvqa/threshold_mra": ThresholdMra(),
     "deeptumorvqa/typed": TypedAccuracy(),
     "mm-neuroonco/accuracy": NeuroOncoAccuracy(),
     "mm-neuroonco/trap_accuracy": TrapAccuracy(),
+    "mediqa/deltableu": DeltaBleu(),
+    "llava-med/open_recall": OpenRecall(),
+    "llava-med/closed_accuracy": ClosedAccuracy(),
+    "pmc-vqa/accuracy": NearestOption(" {letter}:{text} "),
+    "omnimedvqa/accuracy": NearestOption("{text}"),
 }
 
 
 def cautions(metrics: Iterable[str], answers: Sequence[Answer]) -> list[str]:
     """Where these answers meet a quirk that would mislead. It takes no reference, so a runner can ask."""
-    found = (METRICS[metric].caution(answers) for metric in metrics)
+    found = (METRICS[metric].caution(answers) for metric in metrics if metric in METRICS)
     return list(dict.fromkeys(caution for caution in found if caution))

@@ -28,6 +28,10 @@ class Measure:
     # What it is given for each item: the answer's text, or the prompt's images as an encoder sees them.
     reads: Literal["text", "encoder", "inception", "pixels"] = "text"
 
+    # Whether it needs a model or a program, and is therefore scored apart.
+    is_slow = False
+    # Whether the columns that scripts do not see can change its value.
+    reads_columns = False
     # Whether it is a benchmark's own, quirks included.
     is_official = False
 
@@ -38,6 +42,11 @@ class Measure:
     def caution(self, answers: Sequence[Answer]) -> str | None:
         """A warning, if these answers meet a quirk that would mislead."""
         return None
+
+    @property
+    def signature(self) -> str:
+        """All else that its values depend on, such as options and files."""
+        return ""
 
     def prepare(self) -> None:
         """Load what the metric needs, or raise with the command that provides it."""
@@ -51,6 +60,13 @@ class SetMetric(Measure, ABC):
 
 
 class Metric(Measure, ABC):
+    # A metric whose statistics this one's are a part of, so that they are computed once.
+    source: "Metric | None" = None
+
+    def derive(self, rows: Rows) -> Rows:
+        """From the statistics of `source`."""
+        return rows
+
     @abstractmethod
     def statistics(self, items: Sequence[Item], answers: Sequence[Any]) -> Rows: ...
 
@@ -71,11 +87,16 @@ class MeanMetric(Metric):
     """The mean of a score for each item."""
 
     @abstractmethod
-    def item_score(self, item: Item, answer: Answer) -> float: ...
+    def item_score(self, item: Item, answer: Answer) -> float | None:
+        """None leaves the item out."""
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        scores = [self.item_score(item, answer) for item, answer in zip(items, answers, strict=True)]
-        return np.column_stack([scores, np.ones(len(scores))])
+        return mean_rows([self.item_score(item, answer) for item, answer in zip(items, answers, strict=True)])
+
+
+def mean_rows(scores: Sequence[float | None]) -> Floats:
+    values = np.array(scores, dtype=np.float64)
+    return np.column_stack([np.nan_to_num(values), ~np.isnan(values)])
 
 
 def share(part: Floats, whole: Floats) -> Floats:

@@ -38,8 +38,8 @@ _ONE = rf"(?:{_LABEL}(?:[.:)\]-]+ *{_TEXT}(?=[^\w ]|\Z| *+\W|$))?|{_TEXT})"
 _RUN = re.compile(rf"{_ONE}(?:{_AND}*+{_ONE})*+")
 _ONLY_OPTIONS = re.compile(rf"(?=.*{_ANY})(?:\W|{_AND})*+")
 _CLAUSE_END = re.compile(
-    r"(?i)[.;:,!?\n]|\b(?:but|however|so|therefore|thus|because|which|while|whereas|and is|suggests|suggesting"
-    r"|indicates|indicating|favou?rs|favou?ring)\b|\u800c"
+    r"(?i)[.;:,!?\n]|\b(?:but|however|so|therefore|thus|because|which|while|whereas|and is|suggests"
+    r"|suggesting|indicates|indicating|favou?rs|favou?ring)\b|\u800c"
 )
 _DENIES_NEXT = re.compile(
     r"(?i)\b(?:not|no|never|neither|nor|without|unlike|except|cannot|unlikely|rather than|instead of"

@@ -188,3 +188,23 @@ def _yes_or_no(text: str) -> str:
 
 def _category(text: str) -> str:
     return re.sub(r"\s+", " ", re.sub(r"[^\w\s-]", "", text.strip().lower()))
+
+
+class FurtherFigure(Metric):
+    """A share that the benchmark reports beside its ranking score, over all rows that it applies to."""
+
+    is_official = True
+
+    def __init__(self, name: str, source: DeepTumorFreeForm) -> None:
+        self.name, self.source = name, source
+        self.title = f"Within {name.removeprefix('tol_')}%" if name in _WITHIN else name.capitalize()
+        self._columns = [_COLUMN[part] for part in _SHARES[name]]
+
+    def derive(self, rows: Rows) -> Rows:
+        return rows[:, self._columns]
+
+    def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
+        return self.derive(DeepTumorFreeForm().statistics(items, answers))
+
+
+FURTHER_FIGURES = (*_WITHIN, "sensitivity", "specificity")

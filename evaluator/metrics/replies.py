@@ -99,7 +99,7 @@ def plain(text: str) -> str:
 def spoken(reply: str) -> str:
     """What a reply says aloud: without its thinking, its prompt, special tokens and marks."""
     text = (
-        _without_thinking(normalised(reply)) if not _OWN_TURN.search(reply) else _own_turn(normalised(reply))
+        without_thinking(normalised(reply)) if not _OWN_TURN.search(reply) else _own_turn(normalised(reply))
     )
     text = text if _PROMPT.match(text) else _NEXT_TURN.split(text)[0]
     text = next((part for part in _END.split(text) if _TOKEN.sub("", part).strip()), "")
@@ -134,10 +134,10 @@ def final_answer(reply: str) -> str:
 
 def _own_turn(text: str) -> str:
     turns = _OWN_TURN.split(text if _PROMPT.match(text) else _NEXT_TURN.split(text)[0])
-    return _without_thinking(next((turn for turn in reversed(turns) if turn.strip()), ""))
+    return without_thinking(next((turn for turn in reversed(turns) if turn.strip()), ""))
 
 
-def _without_thinking(text: str) -> str:
+def without_thinking(text: str) -> str:
     """A block that is never closed was cut off, and one that is never opened was opened by the prompt."""
     kept: list[str] = []
     at, is_thinking = 0, False

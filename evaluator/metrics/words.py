@@ -15,6 +15,7 @@ _WORD = regex.compile(
     rf"|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]][[\p{{L}}\p{{M}}\d]--[{_UNSPACED}]]*"
 )
 _NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twelve"
+_NUMBER_WORDS += " thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 NUMBERS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.kinds import KINDS, script_name
+from evaluator.kinds.explained import collect_repo_file
 from evaluator.limits import MB
 from evaluator.metrics import cautions
 from evaluator.repos import check_submittable
@@ -83,6 +84,9 @@ class Execution:
                 if sandbox is self._machine.sandbox:
                     team.forget_page_cache()
                 pins = self._fetch(team)
+                if job.answers_file and (answers := pins[0].folder / job.answers_file).is_file():
+                    self._log.say(f"The repo has {job.answers_file}, so no script is run.")
+                    return collect_repo_file(answers, job.limits)
                 self._inputs(job.sample.checksum)
                 hidden = None if job.rehearse_only else self._inputs(job.hidden.checksum)
             with self._timed(Stage.INSTALL):
@@ -155,7 +159,9 @@ class Execution:
             folder = snapshots.bring_back(kept / job.commit, cache)
         else:
             repo = hub.describe(job.repo_id, job.commit)
-            check_submittable(repo, script=script_name(job.task), most_bytes=most_bytes)
+            check_submittable(
+                repo, script=script_name(job.task), most_bytes=most_bytes, instead=job.answers_file
+            )
             self._log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
             folder = snapshots.download(hub, repo, cache, most_bytes=most_bytes, stop=self.stop)
         snapshots.keep(folder, kept, job.commit, wanted=job.keep)

@@ -47,6 +47,8 @@ class Job(_Message):
     task: int
     kind: str
     metrics: tuple[str, ...] = ()
+    # A file that is taken in place of a run, if the repo has it.
+    answers_file: str = ""
     limits: Limits
     base_requirements: tuple[str, ...]
     shared_models: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
 from evaluator.items import Item
 from evaluator.metrics.base import Rows
+from evaluator.metrics.desk import Desk
 from evaluator.scoring.outputs import Output, measure_output
 from evaluator.scoring.scores import Scores
 
@@ -27,19 +28,26 @@ class Assessment:
     predictions_checksum: str
     # For `unpack_statistics`.
     statistics: bytes
+    flags: Sequence[str]
 
 
 def assess(
-    challenge: Challenge, places: Sequence[SplitId], output: Output, corrections: Sequence[Correction]
+    challenge: Challenge,
+    places: Sequence[SplitId],
+    output: Output,
+    corrections: Sequence[Correction],
+    desk: Desk,
 ) -> dict[SplitId, Assessment]:
     """On each of one task's test sets whose rows the output answers."""
     challenge, found = challenge.with_corrections(places[0].task, corrections), {}
-    for test_set, measured, predictions in measure_output(
-        challenge, list(map(challenge.test_set, places)), output
-    ):
+    with desk.in_use():
+        results = list(measure_output(challenge, list(map(challenge.test_set, places)), output))
+    for test_set, measured, predictions in results:
         by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
         checksum = hashlib.sha256(json.dumps(by_key, sort_keys=True).encode()).hexdigest()
-        found[test_set.id] = Assessment(measured.result, checksum, _pack(measured.statistics, test_set.items))
+        found[test_set.id] = Assessment(
+            measured.result, checksum, _pack(measured.statistics, test_set.items), desk.flags
+        )
     return found
 
 

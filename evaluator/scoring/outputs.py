@@ -59,6 +59,8 @@ def score_sample(challenge: Challenge, task: Task, output: Output) -> tuple[Scor
     usable, left_out = [], []
     for name, metric in zip(task.metrics, task.scorers, strict=True):
         try:
+            if metric.is_slow:
+                raise InputError("It needs a model or a program of the organizers'.")
             metric.prepare()
             usable.append(name)
         except InputError as error:

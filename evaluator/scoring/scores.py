@@ -1,6 +1,7 @@
 """A task's scores, overall and for each group."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ from scipy.sparse import csr_array, issparse
 
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Rows, SetMetric
+from evaluator.metrics.base import Floats, Metric, Rows, SetMetric
+from evaluator.metrics.composed import Summary, WeightedMean, averaged
 
 
 class Scores(BaseModel):
@@ -50,21 +52,40 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
         for dimension, (names, members) in groupings.items()
         if names
     }
-    overall, statistics = {}, {}
+    overall, measured = {}, _statistics(task, items, answers)
     for metric in (metric for metric in task.scorers if metric.reads in answers):
         if isinstance(metric, SetMetric):
             overall[metric.name] = metric.score(items, answers[metric.reads])
+        if metric.name not in measured:
             continue
-        rows = statistics[metric.name] = metric.statistics(items, answers[metric.reads])
+        summary, rows = measured[metric.name]
         # With nothing to count there is no score, which is not a score of 0.
         if (whole := weighted_sums(np.ones((1, len(items))), rows)).any():
-            overall[metric.name] = float(metric.value(whole)[0])
+            overall[metric.name] = float(summary.value(whole)[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)
-            for values, value, summed in zip(groups.values(), metric.value(sums), sums, strict=True):
+            for values, value, summed in zip(groups.values(), summary.value(sums), sums, strict=True):
                 if summed.any():
-                    values.update({metric.name: float(value)}, **metric.details(summed))
+                    details = metric.details(summed) if isinstance(metric, Metric) else {}
+                    values.update({metric.name: float(value)}, **details)
+    statistics = {
+        m.name: measured[m.name][1] for m in task.scorers if isinstance(m, Metric) and m.name in measured
+    }
     return Measured(Scores(scores=overall, by_group=by_group), statistics)
+
+
+def _statistics(
+    task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]
+) -> dict[str, tuple[Summary, Rows]]:
+    of_source = cache(lambda metric: metric.statistics(items, answers[metric.reads]))
+    own = (metric for metric in task.scorers if isinstance(metric, Metric) and metric.reads in answers)
+    found = {
+        metric.name: (Summary.of(metric), metric.derive(of_source(metric.source or metric))) for metric in own
+    }
+    for mean in task.scorers:
+        if isinstance(mean, WeightedMean) and mean.weights.keys() <= found.keys():
+            found[mean.name] = averaged(mean.name, mean.weights, found)
+    return found
 
 
 def _membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:

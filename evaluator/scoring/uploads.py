@@ -1,5 +1,6 @@
 """Reading an uploaded run file."""
 
+import tempfile
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +33,15 @@ def read_upload(challenge: Challenge, number: int, phase: str, path: Path) -> tu
     answers = [predictions[key] for key, _ in asked]
     if not any(final_answer(answer.text) for answer in answers):
         raise InputError(f"Every answer in {path.name} is empty. Check its columns. This did not use a run.")
-    return Output(asked, as_output(answers)), cautions(task.metrics, answers)
+    return Output(asked, as_output(answers)), cautions(task.metric_ids, answers)
+
+
+def read_repo_file(challenge: Challenge, number: int, phase: str, collected: bytes) -> Output:
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, challenge.config.task(number).answers_file or "run.jsonl")).write_bytes(
+            collected.lstrip()
+        )
+        return read_upload(challenge, number, phase, path)[0]
 
 
 def _check_density(path: Path, rows: int) -> None:

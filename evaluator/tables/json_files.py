@@ -6,16 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import InputError
+from evaluator.literals import DECODER
 from evaluator.tables.rows import Columns, Row, from_records, open_text, plain_name
 
 # Where a JSON object keeps its rows, if it has several lists.
 _LIST_NAMES = ("predictions", "results", "annotations", "questions", "data")
-
-
-class Number(str):
-    """A JSON number as it was written, so that 2.50 is not scored as 2.5."""
-
-    __slots__ = ()
 
 
 def read_json(path: Path, columns: Columns) -> Iterator[Row]:
@@ -38,9 +33,6 @@ def read_json(path: Path, columns: Columns) -> Iterator[Row]:
     yield from from_records(
         path.name, "entry", ((n + 1, entries.pop()) for n in range(len(entries))), columns
     )
-
-
-DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
 
 
 def parse_json(path: Path, text: str, *, line: int | None = None) -> Any:

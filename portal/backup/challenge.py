@@ -30,6 +30,13 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
     }
     challenge.require_media(media)
     paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
+    paths += [
+        path
+        for task in tasks
+        for table in task.metric_tables
+        for path in table.files(folder)
+        if path.is_relative_to(folder)
+    ]
     for encoder in (folder / task.encoder for task in tasks if task.encoder):
         if encoder.is_dir() and encoder.resolve().is_relative_to(folder):
             paths += filter(Path.is_file, encoder.resolve().rglob("*"))

@@ -47,6 +47,7 @@ def import_(
     from evaluator.importing.sources import Source
     from evaluator.importing.splits import parse_shares
     from evaluator.ranking.resampling import LEAST_CLUSTERS
+    from evaluator.scoring.readiness import judge_costs
     from evaluator.tables.rows import LacksColumns
     from portal.cli.progress import counting
 
@@ -101,6 +102,6 @@ def import_(
     withheld = ["images" if hides_images else "answers", "ids", "paths", "embedded metadata", *done.withheld]
     print(f"Scripts will see: {', '.join(shown)}; shuffled, under opaque names.")
     print(f"They will not see: {', '.join(withheld)}.")
-    for note in done.notes:
+    for note in (*done.notes, *judge_costs(challenge, challenge.config.task(task))):
         print(note)
     print(challenge.lacks(task) or f"Task {task} is ready: medvqa serve {folder}")

@@ -26,8 +26,10 @@ def new(
 
     client = None if competition else Client.find(portal)
     chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)
-    if model and "question" not in chosen.task_kind.columns:
-        raise InputError(f"--model enters a model that answers questions, which task {task} does not ask.")
+    if model and ("question" not in chosen.task_kind.columns or chosen.task_kind.has_evidence):
+        raise InputError(
+            f"--model enters a model that only answers questions, and task {task} asks for other things."
+        )
     starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
     if (starter := "any_model" if model else starter or chosen.starter) not in starters:
         raise InputError(f"The starter {starter!r} is not one of {', '.join(starters)}.")

@@ -22,6 +22,7 @@ def score(
     from evaluator.benchmarks.gi_images import read_features
     from evaluator.benchmarks.runs import read_both
     from evaluator.metrics import cautions
+    from evaluator.metrics.judge import Judge
     from evaluator.scoring import scores
     from portal.cli.score_tables import print_scores
 
@@ -35,8 +36,13 @@ def score(
         result = scores.measure(chosen, items, {"encoder": sets}).result
     else:
         items, answers = read_both(chosen, references, predictions, named_columns(column))
+        for variant, judge in chosen.variants(Judge):
+            print(
+                f"The judge {variant.name}: {judge.cost(list(filter(variant.applies_to, items)))}.",
+                file=sys.stderr,
+            )
         result = scores.score(chosen, items, answers)
-        for caution in cautions(chosen.metrics, list(answers.values())):
+        for caution in cautions(chosen.metric_ids, list(answers.values())):
             print(f"Warning: {caution}", file=sys.stderr)
     if chosen.unofficial:
         print("These scores are unofficial: the benchmark defines none for this task.", file=sys.stderr)

@@ -1,6 +1,7 @@
 """Putting a challenge on a Space. The Space gets the code alone, and a private data set the rest."""
 
 import json
+import os
 import re
 import secrets
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, er
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.limits import MB
+from evaluator.metrics.judge import Judge
 from evaluator.sharing import Step, hub_errors
 from portal.backup.challenge import FOR_RUNNERS, challenge_files, gather_for_runners, put_challenge
 from portal.backup.storage import HUB_PREFIX, HubStorage
@@ -84,7 +86,11 @@ def plan_deployment(
     first = (
         {} if known else {"MEDVQA_STORAGE_TOKEN": own_token, "MEDVQA_SESSION_SECRET": secrets.token_hex(32)}
     )
-    for name, value in (first | dict(tokens)).items():
+    variables_of_judges = (
+        j.endpoint.key_variable for t in challenge.config.tasks for _, j in t.variants(Judge)
+    )
+    keys = {name: os.environ[name] for name in variables_of_judges if os.getenv(name)}
+    for name, value in (first | keys | dict(tokens)).items():
         whose = " to your own token" if value == own_token else ""
         steps.append(Step(f"set the secret {name}{whose}", partial(api.add_space_secret, space, name, value)))
     chosen = ",".join(organizers) or variables.get("MEDVQA_ORGANIZERS") or user["name"]
@@ -109,8 +115,18 @@ def _upload_code(api: HfApi, space: str, challenge: Challenge) -> None:
     files["README.md"] = (
         f"---\n{front}---\n\nMade by `medvqa deploy`, which overwrites these files.\n".encode()
     )
-    if any(metric.reads in ("encoder", "inception") for t in challenge.ready_tasks for metric in t.scorers):
+    reads = {metric.reads for task in challenge.ready_tasks for metric in task.scorers}
+    if reads & {"encoder", "inception"} or any(
+        "bertscore" in task.metric_ids for task in challenge.ready_tasks
+    ):
         files["requirements.txt"] += "".join(f"{line}\n" for line in VISION_REQUIREMENTS).encode()
+    # What the organizers' own metrics import.
+    for path in {
+        p for t in challenge.ready_tasks for table in t.metric_tables for p in table.files(challenge.folder)
+    }:
+        files["requirements.txt"] += (
+            path.read_text("utf-8-sig").encode() + b"\n" if path.name == "requirements.txt" else b""
+        )
     old = _names(api, space)
     gone = [
         name

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
+from evaluator.items import Answer
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
@@ -30,23 +31,36 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str
     if task.task_kind.writes_images:
         return portal.files.get(output_key(run)), "zip"
     answers = output.answers(task)
+    further = ("explanation", "confidence") if task.task_kind.has_evidence else ()
+
+    def more(answer: Answer) -> list[object]:
+        return [getattr(answer, name) for name in further]
+
     rows: list[tuple[object, ...]] = []
     for test_set, edition in zip(test_sets, editions, strict=True):
         if edition and (positions := test_set.positions(output.asked)):
             values = zip(test_set.by_key, item_values(portal.files, edition, run).tolist(), strict=False)
             known = {item.key: value for item, value in values if not isnan(value)}
             rows += [
-                (item.key, item.split, item.image_key, item.inputs.get("question"), text, known.get(item.key))
+                (
+                    item.key,
+                    item.split,
+                    item.image_key,
+                    item.inputs.get("question"),
+                    text,
+                    known.get(item.key),
+                    *more(answers[at]),
+                )
                 for item, at in zip(test_set.items, positions, strict=True)
                 for text in answers[at].texts
             ]
     # Its keys may have passed to other rows, so those are not shown beside its answers.
     rows = rows or [
-        (key, "replaced", "", "", text, None)
+        (key, "replaced", "", "", text, None, *more(answer))
         for (key, _), answer in zip(output.asked, answers, strict=True)
         for text in answer.texts
     ]
-    return as_csv(["key", "split", "image", "question", "answer", task.rank_by], rows), "csv"
+    return as_csv(["key", "split", "image", "question", "answer", task.rank_by, *further], rows), "csv"
 
 
 def _edition_of(portal: Portal, session: Session, test_set: TestSet, run: int) -> Edition | None:

@@ -11,7 +11,7 @@ from evaluator.challenge.config import Task
 from evaluator.items import Split
 from portal.leaderboard.entries import Entry, best_of_each_team, ranks_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, ScoreColumn
-from portal.leaderboard.ratings import RATED, published_ratings
+from portal.leaderboard.ratings import published_ratings, rating_columns
 from portal.store.tables import Edition, Origin, ReportedResult, Run, Score, Submission, Team
 from portal.submissions.visibility import DECIMALS, rounded_run_time
 
@@ -73,7 +73,7 @@ class Contenders:
             for found in session.execute(query)
             if found.run_id in wanted
         }
-        columns = columns_of(edition) | (RATED if ratings.keys() & rows.keys() else {})
+        columns = columns_of(edition) | rating_columns(ratings[one] for one in ratings.keys() & rows.keys())
         blank = Leaderboard(
             *(task.number, Split(edition.split), edition.rank_by, edition.direction),
             answers_published=edition.split in task.published_splits,

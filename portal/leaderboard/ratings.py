@@ -1,30 +1,42 @@
 """The experts' ratings that organizers have put on the board."""
 
-from sqlalchemy import func, select
+from collections.abc import Iterable
+from statistics import fmean
+
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from portal.leaderboard.model import ScoreColumn
 from portal.store.tables import Rating, Review, ReviewImage
 
-RATED = {
-    "expert_realism": ScoreColumn("Realism (experts)", "higher"),
-    "expert_utility": ScoreColumn("Utility (experts)", "higher"),
-}
+_PREFIX = "expert_"
 
 
 def published_ratings(session: Session, task: int) -> dict[int, dict[str, float]]:
     """By submission. Each image counts once, however many have rated it."""
-    means = func.avg(Rating.realism).label("realism"), func.avg(Rating.utility).label("utility")
-    images = (
-        select(ReviewImage.submission_id, *means)
+    query = (
+        select(ReviewImage.submission_id, ReviewImage.id, Rating.given)
         .join_from(Rating, ReviewImage)
         .join(Review)
         .where(Review.task == task, Review.on_board, ReviewImage.submission_id.is_not(None))
-        .group_by(ReviewImage.id)
-        .subquery()
     )
-    query = select(images.c.submission_id, func.avg(images.c.realism), func.avg(images.c.utility))
+    values: dict[int, dict[str, dict[int, list[int]]]] = {}
+    for submission, image, given in session.execute(query):
+        for scale in (scale for scale in given if not isinstance(given[scale], bool)):
+            values.setdefault(submission or 0, {}).setdefault(scale, {}).setdefault(image, []).append(
+                given[scale]
+            )
     return {
-        submission: {name: round(mean, 2) for name, mean in zip(RATED, own, strict=True)}
-        for submission, *own in session.execute(query.group_by(images.c.submission_id))
+        submission: {
+            _PREFIX + scale: round(fmean(map(fmean, images.values())), 2) for scale, images in own.items()
+        }
+        for submission, own in values.items()
+    }
+
+
+def rating_columns(ratings: Iterable[dict[str, float]]) -> dict[str, ScoreColumn]:
+    return {
+        name: ScoreColumn(f"{name.removeprefix(_PREFIX).replace('_', ' ').capitalize()} (experts)", "higher")
+        for own in ratings
+        for name in own
     }

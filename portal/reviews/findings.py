@@ -10,12 +10,13 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import NotAllowed
 from evaluator.ranking.ratings import Estimate, krippendorff_alpha, mean_rating
+from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.reviews.judges import JudgeAgreement, judge_agreement
 from portal.reviews.rating import sheet_of
+from portal.reviews.scales import scale_named
 from portal.store.tables import Rating, Review, ReviewImage, Submission, Team, User
-
-_SCALES = {"realism": (1, 5), "utility": (1, 5), "judged_real": (0, 1)}
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,7 @@ class RatingRow:
     submission: int | None
     image: str
     prompt: str
-    realism: int
-    utility: int
-    judged_real: bool
+    given: dict[str, int]
     rated_at: datetime
 
 
@@ -51,6 +50,7 @@ class Findings:
     # Empty for an organizer who has yet to finish rating.
     entries: list[Finding]
     agreement: dict[str, float | None]
+    judges: list[JudgeAgreement]
 
 
 def task_findings(portal: Portal, actor: Actor, task: int) -> list[Findings]:
@@ -62,9 +62,10 @@ def task_findings(portal: Portal, actor: Actor, task: int) -> list[Findings]:
             rows = _rows(session, review)
             progress = dict(Counter(row.reviewer for row in rows))
             rows = [] if _must_stay_blind(session, actor, review) else rows
-            agreement = {scale: krippendorff_alpha(_by_image(rows, scale)) for scale in _SCALES}
+            agreement = {scale: krippendorff_alpha(_by_image(rows, scale)) for scale in review.scales}
+            judges = judge_agreement(portal, session, review) if rows else []
             facts = review.id, review.is_open, review.on_board, review.reviewers, len(review.images)
-            found.append(Findings(*facts, progress, _entries(rows), agreement))
+            found.append(Findings(*facts, progress, _entries(rows, review.scales), agreement, judges))
     return found
 
 
@@ -76,6 +77,25 @@ def ratings(portal: Portal, actor: Actor, review: int) -> list[RatingRow]:
         if _must_stay_blind(session, actor, found):
             raise NotAllowed("You are one of the reviewers. Finish your own ratings first.")
         return _rows(session, found)
+
+
+def ratings_file(portal: Portal, actor: Actor, review: int) -> bytes:
+    rows = ratings(portal, actor, review)
+    with portal.database.reading() as session:
+        scales = session.get_one(Review, review).scales
+    lines = (
+        (
+            row.reviewer,
+            row.team,
+            row.submission,
+            row.image,
+            row.prompt,
+            *map(row.given.get, scales),
+            row.rated_at,
+        )
+        for row in rows
+    )
+    return as_csv(["reviewer", "team", "submission", "image", "prompt", *scales, "rated_at"], lines)
 
 
 def _must_stay_blind(session: Session, actor: Actor, review: Review) -> bool:
@@ -95,24 +115,24 @@ def _rows(session: Session, review: Review) -> list[RatingRow]:
         .order_by(ReviewImage.id, User.name)
     )
     return [
-        RatingRow(
-            user, team, entry, image, prompt, given.realism, given.utility, given.judged_real, given.rated_at
-        )
-        for user, team, entry, image, prompt, given in session.execute(query)
+        RatingRow(user, team, entry, image, prompt, rating.given, rating.rated_at)
+        for user, team, entry, image, prompt, rating in session.execute(query)
     ]
 
 
 def _by_image(rows: Sequence[RatingRow], scale: str) -> list[list[float]]:
     images: dict[object, list[float]] = {}
     for row in rows:
-        images.setdefault((row.submission, row.image, row.prompt), []).append(float(getattr(row, scale)))
+        images.setdefault((row.submission, row.image, row.prompt), []).append(float(row.given[scale]))
     return list(images.values())
 
 
-def _entries(rows: Sequence[RatingRow]) -> list[Finding]:
+def _entries(rows: Sequence[RatingRow], scales: Sequence[str]) -> list[Finding]:
     entries = []
     for team, submission in dict.fromkeys((row.team, row.submission) for row in rows):
         own = [row for row in rows if row.submission == submission]
-        estimates = {name: mean_rating(_by_image(own, name), scale=scale) for name, scale in _SCALES.items()}
-        entries.append(Finding(team, submission, len(_by_image(own, "realism")), estimates))
-    return sorted(entries, key=lambda entry: (entry.submission is not None, -entry.estimates["realism"].mean))
+        estimates = {
+            name: mean_rating(_by_image(own, name), scale=scale_named(name).range) for name in scales
+        }
+        entries.append(Finding(team, submission, len(_by_image(own, scales[0])), estimates))
+    return sorted(entries, key=lambda entry: (entry.submission is not None, -entry.estimates[scales[0]].mean))

@@ -1,22 +1,17 @@
 """What a reviewer sees and does. An image is known to them only by its place in their own order."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import NotAllowed
+from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.reviews.scales import YES_OR_NO, Scale, scale_named
 from portal.store.tables import Rating, Review, ReviewImage, Submission
-
-
-class Verdict(BaseModel):
-    realism: int = Field(ge=1, le=5)
-    utility: int = Field(ge=1, le=5)
-    judged_real: bool
 
 
 @dataclass(frozen=True)
@@ -27,6 +22,9 @@ class Sheet:
     # None when all are rated.
     position: int | None
     prompt: str
+    # For an answer: what is shown with it, by its heading.
+    texts: dict[str, str]
+    scales: list[Scale]
 
 
 def is_reviewer(portal: Portal, actor: Actor) -> bool:
@@ -47,8 +45,11 @@ def sheet_of(session: Session, actor: Actor, review: Review) -> Sheet:
     images = _in_order(actor, review)
     rated = set(session.scalars(select(Rating.image_id).where(Rating.user_id == actor.user_id)))
     left = [position for position, image in enumerate(images) if image.id not in rated]
-    position, prompt = (left[0], images[left[0]].prompt) if left else (None, "")
-    return Sheet(review.id, len(images), len(images) - len(left), position, prompt)
+    position, prompt, texts = (
+        (left[0], images[left[0]].prompt, images[left[0]].texts) if left else (None, "", {})
+    )
+    scales = list(map(scale_named, review.scales))
+    return Sheet(review.id, len(images), len(images) - len(left), position, prompt, texts, scales)
 
 
 def image_to_rate(portal: Portal, actor: Actor, review: int, position: int) -> bytes:
@@ -56,13 +57,17 @@ def image_to_rate(portal: Portal, actor: Actor, review: int, position: int) -> b
         return portal.files.get(_image(session, actor, review, position).file)
 
 
-def rate(portal: Portal, actor: Actor, review: int, position: int, verdict: Verdict) -> Sheet:
+def rate(portal: Portal, actor: Actor, review: int, position: int, verdict: Mapping[str, int]) -> Sheet:
     """Rating an image again replaces the rating."""
     with portal.database.transaction() as session:
         image = _image(session, actor, review, position)
-        session.merge(
-            Rating(image_id=image.id, user_id=actor.user_id, rated_at=portal.now(), **dict(verdict))
-        )
+        scales = session.get_one(Review, review).scales
+        if wrong := [name for name in scales if not scale_named(name).takes(verdict.get(name))]:
+            raise InputError(
+                f"{wrong[0]} needs {'true or false' if wrong[0] == YES_OR_NO else 'a rating from 1 to 5'}."
+            )
+        given = {name: verdict[name] for name in scales}
+        session.merge(Rating(image_id=image.id, user_id=actor.user_id, rated_at=portal.now(), given=given))
     return next_sheet(portal, actor)
 
 

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
+from evaluator.metrics.composed import WeightedMean
 from evaluator.scoring.assessment import Assessment
 from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
@@ -33,8 +34,10 @@ def add_edition(portal: Portal, session: Session, test_set: TestSet, state: Edit
                 "version": metric.version,
                 "title": metric.heading,
                 "direction": metric.direction,
+                "is_share": metric.range == (0, 1),
+                "mean": metric.weights if isinstance(metric, WeightedMean) else {},
             }
-            for name, metric in zip(task.metrics, task.scorers, strict=True)
+            for name, metric in zip(task.metric_ids, task.scorers, strict=True)
         },
         encoder=test_set.encoder,
         size=len(test_set.items),

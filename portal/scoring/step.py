@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from concurrent.futures import wait
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from sqlalchemy import select
@@ -18,27 +19,36 @@ from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
+from portal.scoring.desks import desk_of, keep_verdicts
 from portal.scoring.editions import SAW_OTHER_ROWS, lacks_score_on, runs_for, store_score
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbours_key, output_key, statistics_key
 from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, State, Submission
 from portal.submissions.outputs import stored_output
 from portal.submissions.states import Event, advance, fail_or_retry, is_due
+from portal.submissions.uploads import take_repo_file
 
 _BATCH = 200
+# A rescoring that meets these leaves nobody out. It waits this long for each second of MEDVQA_RETRY_SECONDS.
+_WORTH_WAITING = {Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6), Reason.METRIC_FAILED: timedelta(minutes=12)}
 _logger = logging.getLogger(__name__)
 
 
 class ScoringStep:
-    """Slow metrics have a step and a process of their own, so that they never hold up the others."""
+    """Each task with slow metrics has a step and a process of its own, so that it holds up no other."""
 
-    def __init__(self, portal: Portal, *, slow: Scorer | None = None) -> None:
+    def __init__(self, portal: Portal, *, slow: Scorer | None = None, task: int | None = None) -> None:
         self._portal, self._slow = portal, slow
-        of_slow = [task.number for task in portal.challenge.config.tasks if task.is_slow_to_score]
+        of_slow = [
+            one.number
+            for one in portal.challenge.ready_tasks
+            if one.is_slow_to_score and task in (None, one.number)
+        ]
         self._is_mine = Submission.task.in_(of_slow) if slow else Submission.task.not_in(of_slow)
         self._tasks = [
-            task.number for task in portal.challenge.ready_tasks if task.is_slow_to_score == bool(slow)
+            one.number for one in portal.challenge.ready_tasks if (one.number in of_slow) == bool(slow)
         ]
+        self._rescores_from = datetime.min.replace(tzinfo=UTC)
         # New runs are scored on these anyway, so they need not be searched again.
         self._caught_up: set[int] = set()
         self._lock = threading.Lock()
@@ -77,6 +87,8 @@ class ScoringStep:
         """False if the run has to wait, since a correction was applied meanwhile."""
         portal, challenge, started = self._portal, self._portal.challenge, time.monotonic()
         try:
+            if not take_repo_file(portal, run_id):
+                return True
             with portal.database.reading() as session:
                 editions = _live_editions(challenge, session, run := session.get_one(Run, run_id))
             if not _are_of(challenge, editions):
@@ -114,6 +126,7 @@ class ScoringStep:
                 for edition, one in zip(editions, found, strict=True):
                     store_score(session, edition, run.id, one)
                 advance(run, Event.SCORE)
+                run.flags = list(dict.fromkeys([*run.flags, *found[0].flags]))
                 run.finished_at = portal.now()
                 run.predictions_checksum = (
                     None if run.purpose == Purpose.PRIVATE else found[0].predictions_checksum
@@ -131,7 +144,7 @@ class ScoringStep:
         """Some of the runs that an edition lacks. A new submission does not wait for them."""
         portal = self._portal
         with portal.database.reading() as session:
-            if not (lacking := self._next_lacking(session)):
+            if portal.now() < self._rescores_from or not (lacking := self._next_lacking(session)):
                 return False
             edition, runs = lacking
             is_draft = edition.state == EditionState.DRAFT
@@ -145,6 +158,14 @@ class ScoringStep:
                 if self.stop.is_set():
                     return False
                 _logger.warning("Run %d cannot be scored again: %r", run.id, error)
+                if isinstance(error, Failed) and error.failure.reason in _WORTH_WAITING:
+                    portal.rescoring_problems[edition.task] = (
+                        f"Submission {run.submission_id}: {error.failure.detail}"
+                    )
+                    self._rescores_from = (
+                        portal.now() + _WORTH_WAITING[error.failure.reason] * portal.settings.retry_seconds
+                    )
+                    return False
                 found = (
                     str(error)
                     if isinstance(error, Failed)
@@ -154,6 +175,7 @@ class ScoringStep:
                 if not (now := session.get(Edition, edition.id)) or now.state == EditionState.PAST:
                     break
                 store_score(session, edition, run.id, found)
+            portal.rescoring_problems.pop(edition.task, None)
             if now.state == EditionState.SHOWN:
                 portal.results_changed.send()
             if self.stop.is_set() or self._due():
@@ -176,7 +198,9 @@ class ScoringStep:
 
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | str]:
         places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
-        found = self._scorer.call(assess, places, stored_output(self._portal, run), corrections)
+        desk = desk_of(self._portal, editions[0].task)
+        found = self._scorer.call(assess, places, stored_output(self._portal, run), corrections, desk)
+        keep_verdicts(self._portal)
         for edition in (edition for edition in editions if edition.place in found):
             self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)
         return [found.get(place, SAW_OTHER_ROWS) for place in places]

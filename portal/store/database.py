@@ -48,6 +48,11 @@ class Database:
             for callback in self._after_commit:
                 callback()
 
+    def count_change(self) -> None:
+        """For a change of files alone, which is also worth a copy."""
+        with self._writer:
+            self.changes += 1
+
     def after_commit(self, callback: Callable[[], object]) -> None:
         """From inside a transaction. It is called before the next writer begins, so it must not write."""
         self._after_commit.append(callback)

@@ -12,10 +12,19 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._changed: set[str] = set()
+        self._sizes: dict[Path, int] = {}
 
     def put(self, key: str, content: bytes, *, durable: bool = True) -> None:
         write_whole(self.folder / key, content, durable=durable)
         self._changed.add(key)
+
+    def notice(self, pattern: str) -> bool:
+        """Whether any of these files, which only grow, has grown since the last call."""
+        sizes = {path: path.stat().st_size for path in self.folder.glob(pattern)}
+        grown = [path for path, size in sizes.items() if size != self._sizes.get(path)]
+        self._sizes.update(sizes)
+        self._changed.update(path.relative_to(self.folder).as_posix() for path in grown)
+        return bool(grown)
 
     def take_changed(self) -> set[str]:
         """The keys that were written since the last call."""

@@ -322,7 +322,7 @@ class AuditEntry(Stored):
 
 
 class Review(Stored):
-    """One sample of a task's images, and the experts who rate it."""
+    """One sample of a task's images or answers, and the experts who rate it."""
 
     __tablename__ = "reviews"
 
@@ -330,6 +330,7 @@ class Review(Stored):
     task: Mapped[int]
     created_at: Mapped[datetime]
     reviewers: Mapped[list[str]]
+    scales: Mapped[list[str]]
     # Orders the images for each reviewer.
     secret: Mapped[str] = mapped_column(default=lambda: uuid4().hex)
     is_open: Mapped[bool] = mapped_column(default=True)
@@ -348,6 +349,8 @@ class ReviewImage(Stored):
     name: Mapped[str]
     prompt: Mapped[str]
     file: Mapped[str]
+    # For an answer, what is shown beside the image, by its heading.
+    texts: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
 class Rating(Stored):
@@ -355,9 +358,8 @@ class Rating(Stored):
 
     image_id: Mapped[int] = mapped_column(ForeignKey("review_images.id"), primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
-    realism: Mapped[int]
-    utility: Mapped[int]
-    judged_real: Mapped[bool]
+    # By scale.
+    given: Mapped[dict[str, Any]]
     rated_at: Mapped[datetime]
 
 

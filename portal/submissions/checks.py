@@ -23,7 +23,9 @@ def check_repo(
     # A repo that has been moved answers to its old name too.
     if not is_baseline:
         _check_owner(actor, repo.repo_id)
-    check_submittable(repo, script=script_name(task.number), most_bytes=task.limits.repo_mb * MB)
+    check_submittable(
+        repo, script=script_name(task.number), most_bytes=task.limits.repo_mb * MB, instead=task.answers_file
+    )
     return repo
 
 

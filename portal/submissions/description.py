@@ -29,12 +29,20 @@ def describe(portal: Portal) -> Description:
     sizes = {task.number: hidden_sizes(portal, task) for task in challenge.ready_tasks}
     return Description(
         # The seed would tell which images of a published data set are in which split.
-        config=challenge.config.model_copy(update={"seed": 0}),
+        config=challenge.config.model_copy(
+            update={"seed": 0, "tasks": list(map(_as_told, challenge.config.tasks))}
+        ),
         hidden_rows={number: sum(own.values()) for number, own in sizes.items()},
         rows_a_run={
             task.number: task.rows_a_run(sizes[task.number].values()) for task in challenge.ready_tasks
         },
         hub_account=portal.hub.account,
+    )
+
+
+def _as_told(task: Task) -> Task:
+    return task.model_copy(
+        update={"metrics": [one if isinstance(one, str) else one.as_told for one in task.metrics]}
     )
 
 

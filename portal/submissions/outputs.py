@@ -33,16 +33,16 @@ class ReadyOutput:
         self._portal, self._content = portal, output.content
         keys = json.dumps([key for key, _ in output.asked]).encode()
         self.checksum = hashlib.sha256(keys + output.content).hexdigest()[:40]
-        self._inputs_checksum = store_asked(portal, output.asked)
+        self.inputs_checksum = store_asked(portal, output.asked)
 
     def is_new_to(self, entry: Submission) -> bool:
         """The same ids and answers are another run once the rows have been replaced."""
         return all(
-            run.state == State.FAILED or run.inputs_checksum != self._inputs_checksum for run in entry.runs
+            run.state == State.FAILED or run.inputs_checksum != self.inputs_checksum for run in entry.runs
         )
 
     def run(self, now: datetime, **facts: object) -> Run:
-        own = {"purpose": Purpose.BOTH, "inputs_checksum": self._inputs_checksum}
+        own = {"purpose": Purpose.BOTH, "inputs_checksum": self.inputs_checksum}
         return new_run(Event.ACCEPT_OUTPUT, created_at=now, hidden_started_at=now, **own, **facts)
 
     def store(self, run: Run) -> None:

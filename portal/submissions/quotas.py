@@ -27,7 +27,7 @@ class Usage:
 
 def costs(run: Run) -> bool:
     """An open run holds its place until it is known how it ends."""
-    if run.paid_by == PaidBy.ORGANIZERS:
+    if run.paid_by == PaidBy.ORGANIZERS or run.reason == Reason.METRIC_FAILED:
         return False
     return run.state != State.FAILED or (run.fault == "participant" and run.hidden_started_at is not None)
 

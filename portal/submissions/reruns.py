@@ -14,9 +14,11 @@ def rerun(portal: Portal, actor: Actor, submission: int) -> None:
     """The scores that it has stay until the new run has others. A final run that failed is tried again."""
     with organizing(portal, actor, "rerun", f"submission {submission}") as action:
         entry = accessible(action.session, actor, submission)
-        if (last := entry.runs[-1]).state not in ENDED:
+        if (last := entry.runs[-1]).state == State.SCORING and last.reason:
+            advance(last, Event.RETRY)
+        elif last.state not in ENDED:
             raise InputError("Its run is still open. Cancel that first.")
-        if entry.source == Origin.REPO:
+        elif entry.source == Origin.REPO:
             is_final_run = last.purpose == Purpose.PRIVATE and last.state == State.FAILED
             add_free_run(portal, entry, Purpose.PRIVATE if is_final_run else Purpose.PUBLIC)
         else:

@@ -85,6 +85,12 @@ def _with(config: Config, edits: dict[str, Any]) -> Config:
     for task in plain["tasks"]:
         task["quota"] = edits.get(f"quota-{task['number']}", task["quota"])
     try:
-        return Config.model_validate(plain)
+        edited = Config.model_validate(plain)
     except ValidationError as error:
         raise InputError(" ".join(f"{describe_problem(one)}." for one in error.errors()[:5])) from None
+    # The tasks keep the metrics that were read from the challenge's folder.
+    tasks = [
+        old.model_copy(update={"quota": new.quota})
+        for old, new in zip(config.tasks, edited.tasks, strict=True)
+    ]
+    return edited.model_copy(update={"tasks": tasks})

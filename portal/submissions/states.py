@@ -1,9 +1,10 @@
 """A run's states, and the only ways from one to another."""
 
-from datetime import timedelta
+import math
+from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
-from sqlalchemy import ColumnElement, or_
+from sqlalchemy import ColumnElement, or_, update
 
 from evaluator.errors import Failure, Reason
 from evaluator.running.job import Stage
@@ -46,8 +47,14 @@ TRANSITIONS: dict[State | None, dict[Event, State]] = {
 }
 _STAGES = {Event.LEASE: Stage.FETCH, Event.DELIVER: Stage.SCORE, Event.OUTDATE: Stage.CHECK}
 # The Hub gets about a day. The others could be the job's own doing, so they get a few tries.
-_MOST_RETRIES = {Reason.HUB_UNAVAILABLE: 100, Reason.NETWORK_UNAVAILABLE: 6, Reason.INTERRUPTED: 1000}
+_MOST_RETRIES = {
+    Reason.JUDGE_UNAVAILABLE: math.inf,
+    Reason.HUB_UNAVAILABLE: 100,
+    Reason.NETWORK_UNAVAILABLE: 6,
+    Reason.INTERRUPTED: 1000,
+}
 _MOST_RETRIES_OTHERWISE = 3
+_HELD = datetime(9999, 1, 1, tzinfo=UTC)
 _AT_ONCE = (Reason.INTERRUPTED, Reason.RUNNER_LOST)
 _LONGEST_WAIT_SECONDS = 900
 
@@ -74,8 +81,13 @@ def fail(portal: Portal, run: Run, failure: Failure) -> None:
 
 
 def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
-    """A platform fault is tried again, ever later, but not for ever: a run always ends."""
+    """A platform fault is tried again, ever later. Only a run that waits for a metric may wait for ever."""
     tries = run.retries.get(failure.reason, 0)
+    if failure.reason == Reason.METRIC_FAILED:
+        advance(run, Event.RETRY)
+        _note(run, failure)
+        run.not_before = _HELD
+        return
     if failure.reason == Reason.RUNNER_LOST and tries >= _MOST_RETRIES_OTHERWISE:
         run.warnings = [
             *run.warnings,
@@ -86,9 +98,16 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
         return
     advance(run, Event.RETRY)
     _note(run, failure)
-    wait = min(portal.settings.retry_seconds * 2**tries, _LONGEST_WAIT_SECONDS)
+    wait = min(portal.settings.retry_seconds * 2 ** min(tries, 30), _LONGEST_WAIT_SECONDS)
     run.not_before = None if failure.reason in _AT_ONCE else portal.now() + timedelta(seconds=wait)
     run.retries = run.retries | {failure.reason: tries + 1}
+
+
+def release_held_runs(portal: Portal) -> None:
+    """At start-up, when a metric may have been mended."""
+    waiting = Run.state == State.SCORING, Run.reason.in_([Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE])
+    with portal.database.transaction() as session:
+        session.execute(update(Run).where(*waiting).values(not_before=None))
 
 
 def is_due(portal: Portal) -> ColumnElement[bool]:

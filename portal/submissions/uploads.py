@@ -4,16 +4,19 @@ import re
 import tempfile
 from pathlib import Path
 
-from evaluator.errors import InputError
+from evaluator.errors import Failure, InputError, Reason
+from evaluator.kinds.explained import is_repo_file
 from evaluator.limits import MB
-from evaluator.scoring.uploads import read_upload
+from evaluator.running.job import Stage
+from evaluator.scoring.uploads import read_repo_file, read_upload
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.files import upload_key
-from portal.store.tables import Origin
+from portal.store.files import output_key, upload_key
+from portal.store.tables import Origin, Purpose, Run, State
 from portal.submissions.admission import Arrival
 from portal.submissions.intake import Receipt, same_commit
 from portal.submissions.outputs import ReadyOutput
+from portal.submissions.states import fail
 
 
 def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Arrival:
@@ -48,6 +51,35 @@ def submit_file(
         output.store(run)
     portal.output_stored.send()
     return Receipt(entry.id, name, output.checksum, is_new_run=True)
+
+
+def take_repo_file(portal: Portal, run_id: int) -> bool:
+    """Turns a file of answers that came in a repo into a run file. False if it has been refused."""
+    with portal.database.reading() as session:
+        entry = session.get_one(Run, run_id).submission
+        task, phase = portal.challenge.config.task(entry.task), entry.phase
+    if not task.answers_file or not is_repo_file(content := portal.files.get(output_key(run_id))):
+        return True
+    try:
+        output = ReadyOutput(portal, portal.scorer.call(read_repo_file, task.number, phase, content))
+    except InputError as error:
+        with portal.database.transaction() as session:
+            if (run := session.get_one(Run, run_id)).state == State.SCORING:
+                # No code has met a hidden row, so the team may read why.
+                run.stage = Stage.FETCH
+                fail(portal, run, Failure(reason=Reason.OUTPUT_INVALID, detail=str(error)))
+        return False
+    with portal.database.transaction() as session:
+        run = session.get_one(Run, run_id)
+        run.purpose, run.inputs_checksum, run.hidden_started_at = (
+            Purpose.BOTH,
+            output.inputs_checksum,
+            portal.now(),
+        )
+        run.submission.source, run.submission.file_name = Origin.FILE, task.answers_file
+    # After the commit: a restart between the two finds the file again.
+    output.store(run)
+    return True
 
 
 def safe_name(name: str) -> str:

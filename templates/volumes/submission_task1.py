@@ -31,7 +31,9 @@ def files_of(row: dict[str, Any]) -> list[str]:
     """The exact values, where a picture does not hold them."""
     pictures = row.get("file_names", [row["file_name"]])
     arrays = row.get("array_names", [row.get("array_name")] * len(pictures))
-    return [array or picture for array, picture in zip(arrays, pictures, strict=True)]
+    files = [array or picture for array, picture in zip(arrays, pictures, strict=True)]
+    # `views` names what follows in `file_names`: a volume, a slice, and then a video's frames.
+    return files[:1] if len(row.get("views") or ()) > 1 else files
 
 
 def answer(scan: Any, row: dict[str, Any]) -> str:

@@ -8,6 +8,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import plan_hidden
 from evaluator.items import Answer, Item, Split
 from evaluator.media.images import store_image
+from tests.support.repos import write_folder
 
 HIDDEN_QUESTION = "CANARY-QUESTION"
 HIDDEN_ANSWER = "canary-answer"
@@ -53,6 +54,14 @@ def small_challenge(folder, *, top="", task=""):
         ]
         challenge.write_split(1, split, items)
     return challenge
+
+
+def with_metrics(challenge, metrics, rank_by="accuracy", *, files=(), kind="answers"):
+    write_folder(challenge.folder, dict(files))
+    config = challenge.folder / "challenge.toml"
+    text = config.read_text().replace('["accuracy", "f1"]', f"[{metrics}]").replace('"answers"', f'"{kind}"')
+    config.write_text(text.replace('rank_by = "accuracy"', f'rank_by = "{rank_by}"'))
+    return Challenge(challenge.folder)
 
 
 def item(*references, key="key", **more):

@@ -1,20 +1,18 @@
-"""Generated images: the copy check, and reviews."""
+"""Reviews, and the copy check of generated images."""
 
-from dataclasses import astuple, fields
 from typing import Literal
 
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from evaluator.scoring.copy_check import Neighbour
-from evaluator.tables.sheets import as_csv
 from portal.reviews.copy_check import neighbours, picture
-from portal.reviews.findings import Findings, RatingRow, ratings, task_findings
-from portal.reviews.rating import Sheet, Verdict, image_to_rate, next_sheet, rate
+from portal.reviews.findings import Findings, ratings_file, task_findings
+from portal.reviews.rating import Sheet, image_to_rate, next_sheet, rate
 from portal.reviews.rounds import change_review, start_review
 from portal.web.api.calls import Caller, Id, ThisPortal, private_file
 
-router = APIRouter(tags=["generated images"])
+router = APIRouter(tags=["reviews"])
 
 
 class NewReview(BaseModel):
@@ -64,8 +62,7 @@ def post_review_change(portal: ThisPortal, actor: Caller, review: Id, change: Re
 
 @router.get("/reviews/{review}/ratings.csv")
 def get_ratings(portal: ThisPortal, actor: Caller, review: Id) -> Response:
-    table = as_csv([field.name for field in fields(RatingRow)], map(astuple, ratings(portal, actor, review)))
-    return private_file(table, "text/csv", f"review-{review}.csv")
+    return private_file(ratings_file(portal, actor, review), "text/csv", f"review-{review}.csv")
 
 
 @router.get("/reviews/next")
@@ -80,5 +77,8 @@ def get_image_to_rate(portal: ThisPortal, actor: Caller, review: Id, position: I
 
 
 @router.post("/reviews/{review}/images/{position}")
-def post_rating(portal: ThisPortal, actor: Caller, review: Id, position: Id, verdict: Verdict) -> Sheet:
+def post_rating(
+    portal: ThisPortal, actor: Caller, review: Id, position: Id, verdict: dict[str, bool | int]
+) -> Sheet:
+    """A value for each of the sheet's scales."""
     return rate(portal, actor, review, position, verdict)

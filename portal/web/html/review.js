@@ -18,7 +18,27 @@ function mark() {
   return current;
 }
 
+function make(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function fieldset(scale) {
+  const choices = scale.is_yes_or_no ? [[scale.high, true], [scale.low, false]] : [1, 2, 3, 4, 5].map((value) => [String(value), value]);
+  const buttons = choices.map(([words, value]) => {
+    const button = make("button", { className: "action" }, scale.is_yes_or_no ? make("u", {}, words[0]) : words[0], words.slice(1));
+    Object.assign(button.dataset, { key: words[0].toLowerCase(), value });
+    return button;
+  });
+  const ends = scale.is_yes_or_no ? "" : make("small", { className: "quiet" }, "1: " + scale.low + ". 5: " + scale.high + ".");
+  const made = make("fieldset", {}, make("legend", {}, scale.question), ...buttons, ends);
+  made.dataset.name = scale.name;
+  return made;
+}
+
 function show(next) {
+  if (next.review !== sheet?.review) part("scales").replaceChildren(...next.scales.map(fieldset));
   sheet = next, verdict = {}, ready = false;
   part("sheet").hidden = sheet.position === null;
   part("back").hidden = !earlier.length;
@@ -30,6 +50,7 @@ function show(next) {
   part("image").src = address();
   part("count").textContent = "Image " + (sheet.position + 1) + " of " + sheet.total;
   part("prompt").textContent = sheet.prompt;
+  part("texts").replaceChildren(...Object.entries(sheet.texts).flatMap(([heading, text]) => [make("dt", {}, heading), make("dd", {}, text)]));
   Object.assign(part("progress"), { max: sheet.total, value: sheet.rated });
   mark();
 }
@@ -48,7 +69,7 @@ async function choose(button) {
   ready = false;
   const next = await ask(address(), { method: "POST", headers: { "Content-Type": "application/json", Prefer: "respond-async" }, body: JSON.stringify(verdict) });
   if (next) earlier.push(sheet), show(next), save();
-  else ready = true, delete verdict.judged_real, mark();
+  else ready = true, delete verdict[sheet.scales.at(-1).name], mark();
 }
 
 // The next image does not wait for the storage, so this says when the ratings are safe.

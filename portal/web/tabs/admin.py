@@ -10,6 +10,7 @@ from portal.leaderboard.moves import rescoring
 from portal.queue.health import health
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
+from portal.scoring.desks import scoring_notes
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions
 from portal.submissions.rounds import rounds_of
@@ -23,7 +24,7 @@ _MOST_ROWS = 200
 
 def admin_tab(handlers: Handlers) -> gr.Tab:
     portal, leaderboards = handlers.portal, handlers.leaderboards
-    generation = [task for task in portal.challenge.ready_tasks if task.task_kind.writes_images]
+    has_images = any(task.task_kind.writes_images for task in portal.challenge.ready_tasks)
 
     def show_admin(actor: Actor, search: str | None) -> str:
         found = all_submissions(portal, actor, search or "")
@@ -35,6 +36,8 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             portal=portal,
             health=health(portal, actor),
             notices=notices(portal),
+            scoring=scoring_notes(portal, actor),
+            judged=[task.number for task in portal.challenge.ready_tasks if "judge" in task.metric_ids],
             keys=own_keys(portal, actor),
             address=portal.settings.url or origin,
         )
@@ -87,8 +90,14 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
     def show_images(actor: Actor) -> str:
         actor.require_organizer()
         tasks = [
-            (task, task_findings(portal, actor, task.number), copy_reports(portal, actor, task.number))
-            for task in generation
+            (
+                task,
+                task_findings(portal, actor, task.number),
+                copy_reports(portal, actor, task.number) if task.task_kind.writes_images else [],
+            )
+            for task in sorted(
+                portal.challenge.ready_tasks, key=lambda task: not task.task_kind.writes_images
+            )
         ]
         return render("admin/images.html", tasks=tasks)
 
@@ -110,7 +119,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         with gr.Tab("Results", elem_id="admin-results") as pane:
             task = task_picker(portal)
             handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_results, [task])
-        with gr.Tab("Images", visible=bool(generation)) as pane:
+        with gr.Tab("Images and reviews" if has_images else "Reviews") as pane:
             handlers.forms([pane.select], show_images)
         with gr.Tab("Audit log") as pane:
             handlers.live([pane.select], show_audit_log)

@@ -2,8 +2,10 @@
 
 import io
 import random
+import tempfile
 from collections import Counter
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from evaluator.metrics.images import ImageSets
 from evaluator.scoring.scores import measure, score
 from tests.support.challenges import as_answer, item
 from tests.support.images import DINOV2, noise
+from tests.support.lookalikes import LOOKALIKES
 from tests.support.needs import SCORING, need
 from tests.support.radiology import model_written_question, radiology_images
 
@@ -24,7 +27,7 @@ REFERENCES = {
     ("custom", 1): KVASIR,
     ("demo", 1): KVASIR,
     ("gi-2025", 1): KVASIR,
-    ("gi-2026", 1): KVASIR,
+    ("demo", 3): KVASIR,
     ("vqa-med-2021", 1): "real/vqa-med-2021/Task1-VQAnswering2021-Test-ReferenceAnswers-4Evaluator.txt",
     ("vqa-med-2021", 2): "real/vqa-med-2021/Task2-VQGeneration2021-Test-ReferenceQuestions_vqg.txt",
     ("deeptumorvqa", 1): DEEP,
@@ -56,13 +59,19 @@ GENERIC = [
 @cache
 def ranked(name, number):
     task = find_config(name).task(number)
-    own = [
-        metric
-        for metric, scorer in zip(task.metrics, task.scorers, strict=True)
-        if scorer.name == task.rank_by
-    ]
-    items = format_of(task).references(SCORING / REFERENCES[name, number])[:1000]
-    return task.model_copy(update={"metrics": own, "groups": []}), items
+    wanted = getattr(task.ranking_metric, "weights", {}).keys() | {task.rank_by}
+    own = [metric for metric, scorer in zip(task.metrics, task.scorers, strict=True) if scorer.name in wanted]
+    with tempfile.TemporaryDirectory() as folder:
+        source = (
+            LOOKALIKES[name](Path(folder), 300) if name in LOOKALIKES else SCORING / REFERENCES[name, number]
+        )
+        items = format_of(task).references(source)[:1000]
+    # BERTScore would take minutes. The mean is taken without it.
+    task = task.model_copy(
+        update={"metrics": [m for m in own if getattr(m, "id", "") != "bertscore"], "groups": []}
+    )
+    getattr(task.ranking_metric, "weights", {}).pop("bertscore", None)
+    return task, items
 
 
 def value(task, items, answers):

@@ -79,7 +79,7 @@ def test_the_edge_cases_are_cut_into_the_official_tokens(scoring_data):
 
 
 def test_gi_has_six_question_types_and_neuroonco_606_traps(scoring_data):
-    gi = format_of(find_config("gi-2026").task(1)).references(
+    gi = format_of(find_config("gi-2025").task(1)).references(
         scoring_data / "real/kvasir-vqa/kvasir_vqa_rows.csv"
     )
     types = {item.first_group("question_type") for item in gi}

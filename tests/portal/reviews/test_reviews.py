@@ -8,7 +8,7 @@ from evaluator.errors import InputError, NotAllowed
 from evaluator.ranking.ratings import krippendorff_alpha
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import ratings, task_findings
-from portal.reviews.rating import Verdict, image_to_rate, next_sheet, rate
+from portal.reviews.rating import image_to_rate, next_sheet, rate
 from portal.reviews.rounds import change_review, start_review
 from tests.support.images import add_image_task, enter_images, noise
 from tests.support.portals import leaderboard
@@ -29,7 +29,11 @@ def chair(driver):
 def rate_all(portal, actor, realism=4):
     while (sheet := next_sheet(portal, actor)).position is not None:
         rate(
-            portal, actor, sheet.review, sheet.position, Verdict(realism=realism, utility=2, judged_real=True)
+            portal,
+            actor,
+            sheet.review,
+            sheet.position,
+            {"realism": realism, "utility": 2, "judged_real": True},
         )
 
 
@@ -71,7 +75,7 @@ def test_ratings_become_a_column_only_when_shown_which_ends_the_review(portal, d
     change_review(portal, chair, review, on_board=True)
     assert leaderboard(portal, 2).rows[0].scores["expert_realism"] == 4
     with pytest.raises(NotAllowed, match="has ended"):
-        rate(portal, rita, review, 0, Verdict(realism=1, utility=1, judged_real=False))
+        rate(portal, rita, review, 0, {"realism": 1, "utility": 1, "judged_real": False})
 
 
 def test_the_team_that_copied_is_flagged_with_its_source(portal, chair):

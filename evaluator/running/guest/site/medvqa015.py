@@ -11,6 +11,7 @@ import collections
 import functools
 import glob
 import io
+import itertools
 import json
 import os
 import re
@@ -21,7 +22,14 @@ from typing import Any
 
 _PLAN = json.loads(os.getenv("MEDVQA_REDIRECTS", "{}"))
 _DATASETS = [name.lower() for name in _PLAN.get("datasets", ())]
-_PLACEHOLDERS = {"answer": "placeholder", "source": "placeholder"}
+_PLACEHOLDERS: dict[str, Any] = {
+    "answer": "placeholder",
+    "source": "placeholder",
+    "complexity": 1,
+    "question_class": ["placeholder"],
+}
+# What the Medico templates select of their test split.
+_MEDICO_ROWS = 1500
 _SCORES = ("bleu", "rouge1", "rouge2", "rougeL", "rougeLsum", "meteor")
 
 
@@ -60,6 +68,25 @@ def _load_dataset(original: Callable[..., Any]) -> Callable[..., Any]:
         return table if options.get("split") else datasets.DatasetDict(validation=table, test=table)
 
     return load_dataset
+
+
+def _selecting_all(dataset: Any) -> Any:
+    """The inputs are the selection already, whatever their number."""
+    select = dataset.select
+
+    @functools.wraps(select)
+    def selecting(self: Any, indices: Any, *args: Any, **options: Any) -> Any:
+        is_the_templates = isinstance(indices, range) and indices == range(_MEDICO_ROWS)
+        is_whole = is_the_templates and "img_id" in self.column_names and len(self) == len(_rows())
+        return self if is_whole else select(self, indices, *args, **options)
+
+    dataset.select = selecting
+    return dataset
+
+
+def _batched(iterable: Any, n: int) -> Any:
+    rest = iter(iterable)
+    return iter(lambda: tuple(itertools.islice(rest, n)), ())
 
 
 def _load_metric(original: object) -> Callable[..., Any]:
@@ -107,6 +134,9 @@ def _tensor_on_cpu(tensor: Any) -> Any:
 
 PATCHES: dict[str, tuple[str, Callable[[Any], Any]]] = {}
 if _DATASETS:
+    # The one thing that the 2026 template takes from Python 3.12.
+    vars(itertools).setdefault("batched", _batched)
+    PATCHES["datasets.arrow_dataset"] = "Dataset", _selecting_all
     PATCHES["datasets.load"] = "load_dataset", _load_dataset
     PATCHES["evaluate.loading"] = "load", _load_metric
     PATCHES["requests.adapters"] = "HTTPAdapter", _adapter

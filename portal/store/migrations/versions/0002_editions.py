@@ -1,4 +1,4 @@
-"""Scores belong to a run and an edition of a test set, and each kind of edit has a table.
+"""Scores belong to a run and an edition of a test set, edits have tables, and reviews have scales.
 
 What needs the challenge's own files is left to `portal.format_1`.
 """
@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.drop_table("rescores")
     _move_scores()
     _move_edits()
+    _name_scales()
 
 
 def _columns(kind: Any, *names: str) -> list[sa.Column[Any]]:
@@ -121,3 +122,19 @@ def _move_edits() -> None:
             _insert(
                 corrections, [{"key": key, "was": was, "references": now, **facts} for key, (was, now) in own]
             )
+
+
+def _name_scales() -> None:
+    scales = ("realism", "utility", "judged_real")
+    op.add_column(
+        "reviews", sa.Column("scales", sa.JSON(), nullable=False, server_default=json.dumps(scales))
+    )
+    for table, column in (("review_images", "texts"), ("ratings", "given")):
+        op.add_column(table, sa.Column(column, sa.JSON(), nullable=False, server_default="{}"))
+    op.execute(
+        "UPDATE ratings SET given = json_object('realism', realism, 'utility', utility, "
+        "'judged_real', json(CASE WHEN judged_real THEN 'true' ELSE 'false' END))"
+    )
+    with op.batch_alter_table("ratings") as ratings:
+        for column in scales:
+            ratings.drop_column(column)

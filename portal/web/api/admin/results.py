@@ -10,6 +10,7 @@ from portal.leaderboard.final_runs import rerun_finals
 from portal.leaderboard.moves import Rescoring, rescoring
 from portal.leaderboard.releases import Preview
 from portal.leaderboard.reported import import_reported, remove_reported
+from portal.scoring.desks import verdicts_file
 from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_unscorable, start_rescoring
 from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file
 
@@ -76,6 +77,12 @@ def get_preview(leaderboards: Leaderboards, actor: Caller, task: Id, phase: str 
 def post_release(leaderboards: Leaderboards, actor: Caller, task: Id, new: NewRelease) -> Done:
     number = leaderboards.release(actor, task, seen=new.seen, reason=new.reason, phase=new.phase)
     return Done(message=f"Release {number} is public.")
+
+
+@router.get("/tasks/{task}/verdicts.csv")
+def get_verdicts(portal: ThisPortal, actor: Caller, task: Id) -> Response:
+    """What the task's judges have said of each answer, and why."""
+    return private_file(verdicts_file(portal, actor, task), "text/csv", f"verdicts-{task}.csv")
 
 
 @router.get("/export.zip")

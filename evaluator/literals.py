@@ -6,8 +6,14 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from evaluator.tables.json_files import DECODER
 
+class Number(str):
+    """A JSON number as it was written, so that 2.50 is not scored as 2.5."""
+
+    __slots__ = ()
+
+
+DECODER = json.JSONDecoder(parse_int=Number, parse_float=Number, parse_constant=lambda _: None)
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # NumPy leaves the commas out, and Python would then join two texts into one.
 _ELEMENT = re.compile(rf"({_QUOTED}|\}}|[\d.]++)(\s++(?=['\"{{\d-]))?")

@@ -1,0 +1,103 @@
+"""Boxes, masks and heatmaps. A picture is packed as bare bytes, so that no image decoder meets it again."""
+
+import base64
+import binascii
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from evaluator.items import Evidence
+from evaluator.media.pixels import as_rgb
+
+MASK_SIDE, _HEATMAP_SIDE = 512, 128
+# The size that it had, the size that it has, and its channels.
+_PACKED = re.compile(r"(\d{1,5})x(\d{1,5}) (\d{1,3})x(\d{1,3})x([13]) ([\w+/=]+)")
+# Up to this, a mask's values are class numbers and not shades.
+_MOST_CLASSES = 32
+_COLOUR = (0, 255, 120)
+
+
+def pack(image: Image.Image, kind: str) -> str:
+    if kind == "heatmap":
+        small = as_rgb(image).resize(_fitted(image.size, _HEATMAP_SIDE), Image.Resampling.BOX)
+        values = np.asarray(small) & 0xF8
+    else:
+        is_plain = image.mode in ("1", "L", "P", "F") or image.mode.startswith("I")
+        level = np.atleast_3d(np.asarray(image if is_plain else as_rgb(image))).max(axis=2)
+        if "A" in image.mode and np.ptp(alpha := np.asarray(image.getchannel("A"))):
+            level = alpha
+        is_classes = image.mode == "P" or (image.mode != "F" and level.max() <= _MOST_CLASSES)
+        inside = Image.fromarray(level > (0 if is_classes else level.max() / 2))
+        values = np.asarray(inside.resize(_fitted(image.size, MASK_SIDE), Image.Resampling.NEAREST), np.uint8)
+        values = values[..., None].clip(0, 1)
+    height, width, channels = values.shape
+    content = base64.b64encode(zlib.compress(values.tobytes())).decode()
+    return f"{image.width}x{image.height} {width}x{height}x{channels} {content}"
+
+
+def is_packed(text: str) -> bool:
+    return bool(_PACKED.fullmatch(text))
+
+
+def unpack(text: str) -> tuple[tuple[int, int], Any]:
+    """The size that it had, and its values. Raises `ValueError`."""
+    if not (found := _PACKED.fullmatch(text)):
+        raise ValueError("is not a packed picture")
+    old_width, old_height, width, height, channels = sizes = list(map(int, found.groups()[:5]))
+    try:
+        content = zlib.decompressobj().decompress(base64.b64decode(found[6]), width * height * channels + 1)
+    except (zlib.error, binascii.Error):
+        content = b""
+    if not all(sizes) or len(content) != width * height * channels:
+        raise ValueError("is a damaged picture")
+    return (old_width, old_height), np.frombuffer(content, np.uint8).reshape(height, width, channels)
+
+
+def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
+    """What the boxes and masks cover of an image of that size. A mask is stretched over all of it."""
+    width, height = grid = _fitted(size, MASK_SIDE)
+    inside = np.zeros((height, width), bool)
+    for kind, data in evidence:
+        if not isinstance(data, str):
+            scale = np.tile([width / size[0], height / size[1]], 2)
+            left, top, right, bottom = np.rint(np.array(data) * scale).clip(0, max(grid)).astype(int)
+            inside[top:bottom, left:right] = True
+        elif kind == "mask":
+            inside |= (
+                np.asarray(Image.fromarray(unpack(data)[1][..., 0]).resize(grid, Image.Resampling.NEAREST))
+                > 0
+            )
+    return inside
+
+
+def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int, int]) -> Image.Image:
+    """`size` is the one that boxes are given in. All teams' evidence is drawn alike."""
+    shown = image.convert("RGB")
+    for kind, data in evidence:
+        if kind == "heatmap" and isinstance(data, str):
+            heat = np.broadcast_to(values := unpack(data)[1], (*values.shape[:2], 3))
+            is_grey = (heat[..., :1] == heat).all()
+            heat = np.dstack([heat[..., 0], heat[..., 0] // 2, 0 * heat[..., 0]]) if is_grey else heat
+            shown = Image.blend(
+                shown, Image.fromarray(heat).resize(shown.size, Image.Resampling.BILINEAR), 0.45
+            )
+    masks = Image.fromarray(
+        covered([one for one in evidence if one.type == "mask"], size).astype(np.uint8) * 90
+    )
+    shown.paste(_COLOUR, mask=masks.resize(shown.size, Image.Resampling.NEAREST))
+    for _, data in evidence:
+        if not isinstance(data, str):
+            corners = np.array(data) * np.tile(np.divide(shown.size, size), 2)
+            ImageDraw.Draw(shown).rectangle(
+                corners.clip(0, max(shown.size)).tolist(), outline=_COLOUR, width=2
+            )
+    return shown
+
+
+def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = min(1, side / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))

@@ -1,0 +1,131 @@
+"""What a review shows. Every team is rated on the same rows."""
+
+import hashlib
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from uuid import uuid4
+
+from PIL import Image, ImageOps
+
+from evaluator.challenge.test_sets import TestSet
+from evaluator.errors import InputError
+from evaluator.items import Answer, Item
+from evaluator.media.pixels import bare_png, open_rgb
+from evaluator.media.regions import drawn_over
+from evaluator.metrics.chosen import chosen_letter
+from evaluator.metrics.replies import spoken
+from evaluator.scoring.generated import Generated
+from evaluator.scoring.outputs import Output
+from portal.context import Portal
+from portal.store.tables import ReviewImage
+from templates.any_model.answering import Settings, load_scans, tiled
+
+MOST_A_TEAM = 200
+_LARGEST_SIDE = 512
+
+
+def sample_of_images(
+    portal: Portal, test_set: TestSet, outputs: Mapping[int, Output], count: int
+) -> list[ReviewImage]:
+    """With as many real images, of the same prompts."""
+    slots = list(islice(_slots(test_set.items, test_set.task.limits.images_per_prompt), MOST_A_TEAM))
+    slots = slots[: _checked(count, len(slots))]
+    real = [open_rgb(portal.challenge.media / media) for _, _, media in slots]
+    side = min(_LARGEST_SIDE, *(min(image.size) for image in real))
+    images = [
+        _store(portal, image, side, submission_id=None, name=item.files[media], prompt=item.inputs["prompt"])
+        for (item, _, media), image in zip(slots, real, strict=True)
+    ]
+    for submission, output in outputs.items():
+        generated, answers = Generated(output.content), _answers(test_set, submission, output)
+        for item, number, _ in slots:
+            name, prompt = answers[item.key].parts[number], item.inputs["prompt"]
+            images.append(
+                _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
+            )
+    return images
+
+
+def sample_of_answers(
+    portal: Portal, test_set: TestSet, outputs: Mapping[int, Output], count: int
+) -> list[ReviewImage]:
+    """The challenge's seed draws the rows, so a later review has the same ones."""
+    challenge = portal.challenge
+    items = sorted(
+        test_set.items,
+        key=lambda item: hashlib.sha256(f"review {challenge.config.seed} {item.key}".encode()).digest(),
+    )
+    items = items[: _checked(count, min(len(items), MOST_A_TEAM))]
+    if not all(item.media for item in items):
+        raise InputError("These rows were imported without their images. Import them with --data_root.")
+    challenge.require_media(name for item in items for name in item.images)
+    answers = {
+        submission: {item.key: own[item.key] for item in items}
+        for submission, output in outputs.items()
+        if (own := _answers(test_set, submission, output))
+    }
+    sheets = []
+    for item in items:
+        paths, window = [challenge.media / name for name in item.images], Settings("").window
+        # Evidence is in the first image.
+        (first,), others = load_scans(paths[:1], window), load_scans(paths, window)[1:]
+        files: dict[object, str] = {}
+        for submission, own in answers.items():
+            if (evidence := (answer := own[item.key]).evidence) not in files:
+                shown = drawn_over(ImageOps.contain(first, (_LARGEST_SIDE,) * 2), evidence, first.size)
+                files[evidence] = f"reviews/{uuid4().hex}.png"
+                portal.files.put(files[evidence], bare_png(tiled([shown, *others])))
+            facts = {"prompt": str(item.inputs.get("question", "")), "texts": _texts(item, answer)}
+            sheets.append(ReviewImage(submission_id=submission, name=item.key, file=files[evidence], **facts))
+    return sheets
+
+
+def _checked(count: int, most: int) -> int:
+    if not 2 <= count <= most:
+        raise InputError(f"Choose from 2 to {most} images a team.")
+    return count
+
+
+def _answers(test_set: TestSet, submission: int, output: Output) -> dict[str, Answer]:
+    if (positions := test_set.positions(output.asked)) is None:
+        raise InputError(
+            f"Submission {submission} ran on other {test_set.task.task_kind.row_noun}. Run it again first."
+        )
+    answers = output.answers(test_set.task)
+    return {item.key: answers[at] for item, at in zip(test_set.items, positions, strict=True)}
+
+
+def _texts(item: Item, answer: Answer) -> dict[str, str]:
+    """Without thinking and marks, which could tell whose model it was."""
+    options = item.inputs.get("options") or {}
+    texts = {
+        "Options": "\n".join(options.values()),
+        "Answer": (options and options.get(chosen_letter(answer.text, options)))
+        or "\n".join(map(spoken, answer.texts))
+        or "(none)",
+        "Explanation": spoken(answer.explanation),
+        "Confidence": "" if answer.confidence is None else f"{answer.confidence:.0%}",
+        "Reference": "\n".join(options.get(reference, reference) for reference in item.references),
+    }
+    return {heading: text for heading, text in texts.items() if text}
+
+
+def _slots(items: Sequence[Item], images_a_prompt: int) -> Iterator[tuple[Item, int, str]]:
+    """A prompt, which of its images, and a real one. No prompt comes twice before all have come once."""
+    shuffle = random.SystemRandom()
+    used: set[str] = set()
+    prompts = shuffle.sample(items, len(items))
+    numbers = {item.key: shuffle.sample(range(images_a_prompt), images_a_prompt) for item in prompts}
+    for turn in range(images_a_prompt):
+        for item in prompts:
+            if free := sorted(set(item.reference_media) - used):
+                used.add(media := shuffle.choice(free))
+                yield item, numbers[item.key][turn], media
+
+
+def _store(portal: Portal, image: Image.Image, side: int, **facts: object) -> ReviewImage:
+    """All in one size, shape and format, none of which can then tell where an image is from."""
+    square = ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS)
+    portal.files.put(key := f"reviews/{uuid4().hex}.png", bare_png(square))
+    return ReviewImage(file=key, **facts)

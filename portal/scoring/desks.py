@@ -1,0 +1,54 @@
+"""What a portal keeps of its slow metrics' work, and what it tells organizers of it."""
+
+from contextlib import suppress
+
+from evaluator.metrics.desk import Desk
+from evaluator.metrics.judge import VERDICTS, Judge
+from evaluator.scoring.readiness import judge_costs
+from evaluator.tables.sheets import as_csv
+from portal.accounts.actors import Actor
+from portal.accounts.audit import note_reading
+from portal.context import Portal
+
+_ENTRY = ("question", "reference_answers", "answer", "explanation")
+
+
+def desk_of(portal: Portal, task: int) -> Desk:
+    cache = portal.database.path.parent / "cache"
+    return Desk(portal.files.folder, cache, cache / f"progress-{task}.txt")
+
+
+def keep_verdicts(portal: Portal) -> None:
+    """Another process writes them, so the storage's copies must be told."""
+    if portal.backups and portal.files.notice(f"{VERDICTS}/*/*.jsonl"):
+        portal.database.count_change()
+        portal.backups.request(urgent=False)
+
+
+def scoring_notes(portal: Portal, actor: Actor) -> list[str]:
+    actor.require_organizer()
+    notes = []
+    for task in portal.challenge.ready_tasks:
+        with suppress(FileNotFoundError):
+            if progress := desk_of(portal, task.number).progress:
+                notes.append(f"Task {task.number} is being scored. {progress.read_text()}.")
+        if problem := portal.rescoring_problems.get(task.number):
+            notes.append(f"Scoring task {task.number} again has to wait. {problem}")
+        notes += judge_costs(portal.challenge, task)
+    return notes
+
+
+def verdicts_file(portal: Portal, actor: Actor, task: int) -> bytes:
+    note_reading(portal, actor, "verdicts read", f"task {task}")
+    rows = (
+        (
+            variant.name,
+            one["model"],
+            *(str(one["entry"].get(name, "")) for name in _ENTRY),
+            one["score"],
+            one["reason"],
+        )
+        for variant, judge in portal.task(task).variants(Judge)
+        for one in judge.journal(portal.files.folder).records.values()
+    )
+    return as_csv(["metric", "model", *_ENTRY, "score", "reason"], rows)
