@@ -37,7 +37,8 @@ def main():
         ours, second = timed(metric.statistics, items, list(map(Answer, answers[:ROWS])))
     theirs, package = timed(BERTScorer(model_type=MODEL, num_layers=LAYER).score, answers[:ROWS], references)
     print(
-        f"first {first:.0f} s, second {second:.0f} s, the package {package:.0f} s: {package / second:.1f} times (target 2)"
+        f"first {first:.0f} s, second {second:.0f} s, the package {package:.0f} s: "
+        f"{package / second:.1f} times (target 2)"
     )
     print(f"the largest difference in a row: {np.abs(ours[:, 0] - theirs[2].numpy()).max():.1e}")
 

@@ -4,6 +4,7 @@ from pathlib import Path
 import typer
 
 from evaluator.challenge.config import Config, Task
+from evaluator.challenge.metric_tables import MetricTable
 from evaluator.challenge.rules import Phase, Quota, RegistrationRules
 from evaluator.errors import Reason
 from evaluator.limits import Limits
@@ -38,6 +39,7 @@ def test_every_setting_is_documented():
         key for table in (Config, Task, Limits, Quota, RegistrationRules, Phase) for key in table.model_fields
     ]
     assert lacking([f"`{key}`" for key in keys], PAGES[ROOT / "docs/challenge-file.md"]) == []
+    assert lacking(f"`{key}`" for key in MetricTable.model_fields) == []
     variables = {
         field.validation_alias or f"MEDVQA_{name.upper()}" for name, field in Settings.model_fields.items()
     }

@@ -202,7 +202,8 @@ MEDICO = {
     "medico-2025/submission_task1_swift": (WIDTH, "    answer = str(ex['image'].width)"),
     "medico-2026/submission_task1_swift": (
         f"{WIDTH}engine, request_config = TransformersEngine(), None",
-        "infer_requests = [InferRequest(answer=str(PIL.Image.open(ex['image']['path']).width)) for ex in val_dataset]",
+        "images = (PIL.Image.open(ex['image']['path']) for ex in val_dataset)\n"
+        "infer_requests = [InferRequest(answer=str(image.width)) for image in images]",
     ),
 }
 

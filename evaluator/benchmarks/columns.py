@@ -33,7 +33,8 @@ PREDICTIONS = {"key": _KEY, "image": f"{IMAGE_ID} {IMAGE}", "question": "questio
 _LIKE_A_REPLY = re.compile(r"pred|output|respon|reply|generat|completion|hypothes|(^|_)(answer|ans)$")
 _ABOUT_A_REPLY = re.compile(
     r"(^|_)(id|ids|idx|len|length|tokens?|time|ms|seconds|score|probs?|probability|logprobs?|logits|conf|confidence"
-    r"|type|format|path|file|dir|config|correct|is|n|num|gt|true|gold|ref|reference|expected|target|at|date|by|version)(_|$)"
+    r"|type|format|path|file|dir|config|correct|is|n|num|gt|true|gold|ref|reference|expected|target|at|date|by|version"
+    r"|explanation|reason|reasoning|rationale|evidence)(_|$)"
 )
 
 

@@ -68,7 +68,7 @@ _GENERAL = (
         KeywordRecall(),
         QuestionF1(),
     ),
-    *(*_both_ways(official=False), EnergyDistance(), Fid(), Ssim()),
+    *(*_both_ways(official=False), DeltaBleu(official=False), EnergyDistance(), Fid(), Ssim()),
 )
 METRICS: dict[str, Metric | SetMetric] = {
     **{metric.name: metric for metric in _GENERAL},
@@ -83,7 +83,7 @@ METRICS: dict[str, Metric | SetMetric] = {
     "deeptumorvqa/typed": TypedAccuracy(),
     "mm-neuroonco/accuracy": NeuroOncoAccuracy(),
     "mm-neuroonco/trap_accuracy": TrapAccuracy(),
-    "mediqa/deltableu": DeltaBleu(),
+    "mediqa/deltableu": DeltaBleu(official=True),
     "llava-med/open_recall": OpenRecall(),
     "llava-med/closed_accuracy": ClosedAccuracy(),
     "pmc-vqa/accuracy": NearestOption(" {letter}:{text} "),

@@ -10,7 +10,7 @@ from evaluator.items import Answer, Item
 from evaluator.metrics import bleu
 from evaluator.metrics.base import Floats, Metric, Rows, share
 from evaluator.metrics.overlap import ngrams
-from evaluator.metrics.words import Tokens
+from evaluator.metrics.words import Tokens, words
 
 _HAN = re.compile("[\u4e00-\u9fff]")
 
@@ -25,19 +25,25 @@ def _chinese() -> Callable[[str], str]:
 class DeltaBleu(Metric):
     """The columns are each order's matches and totals, and the answer's and the reference's length."""
 
-    name, title, range, is_official = "deltableu", "deltaBLEU", (0, 100), True
+    range = (0, 100)
+
+    def __init__(self, *, official: bool) -> None:
+        self.is_official = official
+        self.name, self.title = ("deltableu", "deltaBLEU") if official else ("weighted_bleu", "Weighted BLEU")
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         is_chinese = 2 * sum(bool(_HAN.search(item.references[0])) for item in items) > len(items)
 
         def tokens(text: str) -> Tokens:
-            return (
-                tuple(_chinese()(text.lower()).split()) if is_chinese else bleu.tokens(text.lower().rstrip())
-            )
+            if not self.is_official:
+                return words(text)
+            return tuple(_chinese()(text.rstrip()).split()) if is_chinese else bleu.tokens(text.rstrip())
 
         rows = np.zeros((len(items), 10))
         for row, item, answer in zip(rows, items, answers, strict=True):
-            ours, theirs = tokens(answer.text), list(map(tokens, item.references))
+            # The official code puts the answer in lower case, and forgets the references.
+            ours = tokens(answer.text.lower() if self.is_official else answer.text)
+            theirs = list(map(tokens, item.references))
             weights = item.weights or [1] * len(theirs)
             for order in range(4):
                 given, wanted = ngrams(ours, order + 1), [ngrams(one, order + 1) for one in theirs]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -34,7 +35,7 @@ class Desk:
         self._reported_at, text = time.monotonic(), f"{metric}: {done:,} of {total:,}"
         if self.progress:
             write_whole(self.progress, text.encode())
-        elif done:
+        elif 1 < done < total:
             print(text, file=sys.stderr)
 
     @contextmanager
@@ -52,7 +53,12 @@ _current: ContextVar[Desk | None] = ContextVar("desk", default=None)
 
 
 def current_desk() -> Desk:
-    return _current.get() or Desk(home() / "scoring", home() / "scoring")
+    return _current.get() or _desk_in(home())
+
+
+@cache
+def _desk_in(folder: Path) -> Desk:
+    return Desk(folder / "scoring", folder / "scoring")
 
 
 class Journal:

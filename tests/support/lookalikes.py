@@ -92,20 +92,14 @@ def _type(answer):
 def vqa_rad(folder, count):
     rows = [
         {
-            **{
-                "qid": n,
-                "image_name": _image(folder, f"VQA_RAD Image Folder/synpic{n}.jpg").partition("/")[2],
-            },
-            **{
-                "question": question,
-                "answer": int(answer) if answer.isdecimal() else answer,
-                "answer_type": _type(answer) + " " * (n % 2),
-            },
-            **{
-                "question_type": "POS, PRES",
-                "image_organ": "ABD",
-                "phrase_type": "test_freeform" if n % 4 else "freeform",
-            },
+            "qid": n,
+            "image_name": _image(folder, f"VQA_RAD Image Folder/synpic{n}.jpg").partition("/")[2],
+            "question": question,
+            "answer": int(answer) if answer.isdecimal() else answer,
+            "answer_type": _type(answer) + " " * (n % 2),
+            "question_type": "POS, PRES",
+            "image_organ": "ABD",
+            "phrase_type": "test_freeform" if n % 4 else "freeform",
         }
         for n, question, answer in _short(count)
     ]
@@ -203,11 +197,9 @@ def omnimedvqa(folder, count):
 LOOKALIKES = {
     **dict.fromkeys(("medico-2025", "medico-2026", "gi-2026"), kvasir_x1),
     **dict.fromkeys(("mediqa-m3g", "mediqa-wv"), mediqa),
-    **{
-        "vqa-rad": vqa_rad,
-        "slake": slake,
-        "path-vqa": path_vqa,
-        "pmc-vqa": pmc_vqa,
-        "omnimedvqa": omnimedvqa,
-    },
+    "vqa-rad": vqa_rad,
+    "slake": slake,
+    "path-vqa": path_vqa,
+    "pmc-vqa": pmc_vqa,
+    "omnimedvqa": omnimedvqa,
 }

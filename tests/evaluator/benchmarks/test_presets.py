@@ -75,7 +75,7 @@ def test_a_mediqa_run_is_scored_in_each_language_with_the_references_weights(sco
         items, answers = read_both(task, source, source, [])
         assert items[0].weights == (0.9,)
         assert score(task.model_copy(update={"metrics": task.metrics[:1]}), items, answers).scores == {
-            "deltableu": pytest.approx(100)
+            "weighted_bleu": pytest.approx(100)
         }
 
 

@@ -12,9 +12,9 @@ GOOD = CONFIG.format(top="", task="")
     [
         ('rank_by = "accuracy"', "", r"tasks\[0\].rank_by: is required"),
         ('direction = "higher"', "", r"tasks\[0\].direction: is required"),
-        ('"higher"', '"lower"', r"tasks\[0\].direction: .* worst first"),
+        ('"higher"', '"lower"', r"tasks\[0\]: .* direction would rank the worst first"),
         ('rank_by = "accuracy"', 'rank_by = "recall"', r"tasks\[0\].rank_by: 'recall' is not among"),
-        ('"f1"', '"f2"', r"tasks\[0\].metrics: 'f2' is not one of"),
+        ('"f1"', '"f2"', r"tasks\[0\].metrics\[1\]: 'f2' is not"),
         ("metrics =", "metric =", r"tasks\[0\].metric: is not a setting; did you mean metrics"),
         ('"answers"', '"riddles"', r"tasks\[0\].kind"),
         ('"higher"', '"higher"\nlimits.run_seconds = 0', r"tasks\[0\].limits.run_seconds: .* greater than 0"),

@@ -58,7 +58,7 @@ def own(challenge, body, options=""):
 
 
 def test_an_own_function_gets_the_final_answer_and_the_row(challenge):
-    body = "return None if row['question_type'] == 'Size' else helper.HALF * row['site'] * (answer in references)"
+    body = "return None if row['key'] == 'a' else helper.HALF * row['site'] * (answer in references)"
     assert scores(own(challenge, body), "", "**yes**").scores["safety"] == 1.5
 
 

@@ -52,7 +52,7 @@ def test_numeric_reads_units_and_words(reference, right, wrong):
         (
             "liver",
             ["The organ shown is the liver.", "Liver"],
-            ["liver or kidney", "liver, kidney", "Not the liver", "The liver?"],
+            ["liver or kidney", "liver, kidney", "Not the liver", "Is it the liver?"],
         ),
         ("no fatty liver", ["It shows no fatty liver."], ["fatty liver", "no"]),
         ("\u4e0d\u662f", ["\u5426", "\u4e0d\u662f\u3002"], ["\u662f\u7684"]),

@@ -28,7 +28,8 @@ DRAWING = """
     os.mkdir("out")
     mask.save("out/m.png")
     for one in predictions:
-        one |= {"explanation": "<b>A</b> spot <img src=x>.", "confidence": 0.75, "evidence": [{"type": "mask", "data": "out/m.png"}]}
+        one |= {"explanation": "<b>A</b> spot <img src=x>.", "confidence": 0.75}
+        one["evidence"] = [{"type": "mask", "data": "out/m.png"}]
 """
 
 
