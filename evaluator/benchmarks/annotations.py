@@ -3,12 +3,13 @@
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from PIL import Image
 
-from evaluator.benchmarks.image_cells import images_in
+from evaluator.benchmarks.image_cells import images_in, images_of
 from evaluator.errors import InputError
 from evaluator.kinds.explained import as_box
 from evaluator.literals import unpacked
@@ -30,9 +31,20 @@ def regions_of(row: Row, find: Callable[[str], Path]) -> dict[str, Any] | None:
                         annotators.append([["mask", pack(image, "mask")]])
             elif _BOXES.fullmatch(column) and (value := unpacked(cell)) not in (None, ""):
                 annotators += [[["box", list(as_box(box))] for box in own] for own in _by_annotator(value)]
+                if any(kind == "box" and max(data) <= 1 for own in annotators for kind, data in own):
+                    raise ValueError("a box must be in pixels, not in shares of the image")
         except (InputError, OSError, ValueError, TypeError) as error:
             raise row.error(f"the {column} {str(cell)[:60]!r} cannot be read: {error}") from None
-    return {"size": None, "annotators": annotators} if annotators else None
+    return {"size": _size(row, find), "annotators": annotators} if annotators else None
+
+
+def _size(row: Row, find: Callable[[str], Path]) -> list[int] | None:
+    """An import puts the stored image's in its place."""
+    with suppress(InputError, OSError, IndexError):
+        first = images_of(row)[0]
+        with Image.open(find(first) if isinstance(first, str) else io.BytesIO(first)) as image:
+            return list(image.size)
+    return None
 
 
 def _by_annotator(boxes: Any) -> Any:

@@ -44,7 +44,7 @@ class SlakeFormat(OpenAndClosedFormat):
         "image_id": "img_name",
         "question_type": "question_type content_type",
     }
-    has_unanswered_rows = True
+    has_unanswered_rows = has_joint_runs = True
 
     def usual_rows(self, rows: Iterable[tuple[int, Row]], selection: Selection) -> Iterable[tuple[int, Row]]:
         return (pair for pair in rows if pair[1].text("q_lang") in ("", self.task.language))

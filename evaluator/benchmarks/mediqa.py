@@ -68,8 +68,10 @@ def _responses(row: Row) -> list[dict[str, Any]]:
 
 def _weight(row: Row, response: dict[str, Any], authors: dict[str, Row]) -> float:
     """1 where nothing is known of the response, as in MEDIQA-WV."""
-    if not authors and not response.keys() & {"completeness", "contains_freq_ans"}:
+    if not response.keys() & {"completeness", "contains_freq_ans"}:
         return 1
+    if not authors:
+        raise row.error("its responses are weighted by their authors, so df_userinfo.csv must lie beside it")
     own, blank = Row(row.source, row.unit, row.number, response), Row("", "", 0, {})
     author = authors.get(own.text("author_id"), blank)
     rank = "".join(filter(str.isdecimal, author.text("rank_level").partition(".")[0]))

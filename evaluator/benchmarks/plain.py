@@ -41,6 +41,8 @@ class Format:
     scores_need_columns = True
     has_unanswered_rows = False
     takes_folders = False
+    # Whether a run may also answer the rows of the other tasks.
+    has_joint_runs = False
 
     def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
         """`named` holds the user's names for each role, which the references or the run may have."""

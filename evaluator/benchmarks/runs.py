@@ -29,8 +29,11 @@ def read_run(
     kind, known = task.task_kind, {item.key for item in everything}
     predictions: dict[str, Answer] = {}
     problems: dict[str, list[str]] = {"repeats": [], "has unknown": []}
-    for row, key, answer in (format_ or format_of(task)).predictions(path, everything):
+    format_ = format_ or format_of(task)
+    for row, key, answer in format_.predictions(path, everything):
         key = key if key in known else whole(key)
+        if key not in known and format_.has_joint_runs:
+            continue
         if key in predictions or key not in known:
             found = problems["repeats" if key in predictions else "has unknown"]
             found.append(f"{key[:60]!r} ({row.place})")

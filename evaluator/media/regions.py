@@ -16,8 +16,8 @@ from evaluator.media.pixels import as_rgb
 MASK_SIDE, _HEATMAP_SIDE = 512, 128
 # The size that it had, the size that it has, and its channels.
 _PACKED = re.compile(r"(\d{1,5})x(\d{1,5}) (\d{1,3})x(\d{1,3})x([13]) ([\w+/=]+)")
-# Up to this, a mask's values are class numbers and not shades.
-_MOST_CLASSES = 32
+# With no more values than this, a mask holds classes and not shades.
+_MOST_CLASSES = 16
 _COLOUR = (0, 255, 120)
 
 
@@ -30,8 +30,10 @@ def pack(image: Image.Image, kind: str) -> str:
         level = np.atleast_3d(np.asarray(image if is_plain else as_rgb(image))).max(axis=2)
         if "A" in image.mode and np.ptp(alpha := np.asarray(image.getchannel("A"))):
             level = alpha
-        is_classes = image.mode == "P" or (image.mode != "F" and level.max() <= _MOST_CLASSES)
-        inside = Image.fromarray(level > (0 if is_classes else level.max() / 2))
+        is_classes = image.mode == "P" or (image.mode != "F" and len(np.unique(level)) <= _MOST_CLASSES)
+        inside = Image.fromarray(
+            level > (level.min() * (np.ptp(level) > 0) if is_classes else level.max() / 2)
+        )
         values = np.asarray(inside.resize(_fitted(image.size, MASK_SIDE), Image.Resampling.NEAREST), np.uint8)
         values = values[..., None].clip(0, 1)
     height, width, channels = values.shape
@@ -65,7 +67,9 @@ def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
         if not isinstance(data, str):
             scale = np.tile([width / size[0], height / size[1]], 2)
             left, top, right, bottom = np.rint(np.array(data) * scale).clip(0, max(grid)).astype(int)
-            inside[top:bottom, left:right] = True
+            is_there = data[0] < data[2] and data[1] < data[3]
+            # However small, it covers a pixel.
+            inside[top : max(bottom, top + is_there), left : max(right, left + is_there)] = True
         elif kind == "mask":
             inside |= (
                 np.asarray(Image.fromarray(unpack(data)[1][..., 0]).resize(grid, Image.Resampling.NEAREST))

@@ -6,22 +6,33 @@ import numpy as np
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.lenient import leniently_right
+from evaluator.metrics.lenient import TokenOverlap, leniently_right
+from evaluator.metrics.words import words
 
 _BINS = 10
+_MOST_WORDS = 3
 
 
 def _gaps(items: Sequence[Item], answers: Sequence[Answer]) -> tuple[Floats, Floats]:
     confidence = np.array(
         [1 if answer.confidence is None else answer.confidence for answer in answers], float
     )
-    return confidence, confidence - leniently_right(items, answers)
+    # A sentence is seldom right word for word, so it counts as far as it overlaps.
+    overlap = TokenOverlap(counts_length=True).statistics(items, answers)[:, 0]
+    is_sentence = [
+        len(words(item.references[0])) > _MOST_WORDS and not item.inputs.get("options") for item in items
+    ]
+    return confidence, confidence - np.maximum(leniently_right(items, answers), overlap * is_sentence)
 
 
 class CalibrationError(Metric):
     """The expected calibration error (Naeini et al. 2015). The columns are each bin's gap, and the count."""
 
     name, title, direction = "calibration", "Calibration error", "lower"
+
+    def caution(self, answers: Sequence[Answer]) -> str | None:
+        is_silent = all(answer.confidence is None for answer in answers)
+        return 'No answer has a "confidence", so each counts as certain.' if is_silent else None
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         (confidence, gaps), rows = _gaps(items, answers), np.zeros((len(items), _BINS + 1))

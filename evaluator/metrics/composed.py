@@ -53,11 +53,11 @@ class Variant(Metric):
         if not self._only:
             return self.inner.statistics(items, answers)
         kept = [position for position, item in enumerate(items) if self.applies_to(item)]
-        # One row stands in where there is none, for the width of the statistics.
-        chosen = kept or [0] * (not self.is_slow)
+        # A quick metric sees all rows, since the other rows' answers may bear on it.
+        chosen = kept if self.is_slow else range(len(items))
         rows = self.inner.statistics([items[at] for at in chosen], [answers[at] for at in chosen])
-        spread = csr_array((np.ones(len(kept)), (kept, range(len(kept)))), shape=(len(items), len(chosen)))
-        return spread @ rows
+        places = kept, range(len(kept)) if self.is_slow else kept
+        return csr_array((np.ones(len(kept)), places), shape=(len(items), len(chosen))) @ rows
 
     def value(self, sums: Floats) -> Floats:
         return self.inner.value(sums)

@@ -11,16 +11,46 @@ from evaluator.metrics.labels import labels
 from evaluator.metrics.overlap import BestPair
 from evaluator.metrics.readings import is_yes_or_no, yes_or_no
 from evaluator.metrics.replies import final_answer
+from evaluator.metrics.vqa_med_words import STOP_WORDS
 from evaluator.metrics.words import Tokens, essence
 
-_HEDGE = re.compile(
-    r"(?i)\b(?:or|either|maybe|perhaps|possibly|may|might|could|unsure|not sure|unclear|uncertain"
-    r"|cannot|can't|unable)\b|或|可能|也许|无法"
+_DOUBT = (
+    r"maybe|perhaps|possibly|probably|may|might|could|unsure|not sure|unclear|uncertain|cannot|can't|unable"
 )
-_NEGATIONS = {"no", "not", "without", "never", "neither", "nor", "non", "t", "absent", "不", "没", "无"}
+_HEDGE = re.compile(rf"(?i)\b(?:or|either|{_DOUBT})\b|或|可能|也许|无法")
+# After a plain yes or no, only what takes it back counts.
+_PLAIN_START = re.compile(rf"(?i)(?:yes|no)\b(?!\W*(?:or|and|but|likely|{_DOUBT})\b)")
+_NEGATIONS = {
+    *(
+        "no",
+        "not",
+        "without",
+        "never",
+        "neither",
+        "nor",
+        "non",
+        "t",
+        "absent",
+        "negative",
+        "ruled",
+        "unlikely",
+    ),
+    *("excluded", "except", "but", "<", ">", "<=", ">=", "不", "没", "无"),
+}
+_FILLERS = STOP_WORDS | {
+    "image",
+    "picture",
+    "scan",
+    "shows",
+    "shown",
+    "seen",
+    "visible",
+    "appears",
+    "located",
+}
 _LONGEST_ANSWER = 8
-# More words than this beyond the question's and the reference's make a list of guesses.
-_MOST_FURTHER_WORDS = 12
+# More words than this, beyond the question's and the reference's, make a list of guesses.
+_MOST_FURTHER_WORDS = 4
 
 
 def leniently_right(items: Sequence[Item], answers: Sequence[Answer]) -> list[bool]:
@@ -41,17 +71,35 @@ def _is_right(item: Item, reply: str, known: set[Tokens]) -> bool:
     if words and (words in map(essence, item.references) or labels(reply) in map(labels, item.references)):
         return True
     if is_yes_or_no(item.references[0]):
-        first_sentence = re.split(r"[.!\n]", said)[0]
-        return not _HEDGE.search(first_sentence) and yes_or_no(reply) in map(yes_or_no, item.references)
-    if _HEDGE.search(said) or "?" in said:
+        return _decision(reply, question) in map(yes_or_no, item.references)
+    if _HEDGE.search(said) or "?" in said or words == question:
         return False
     return any(_only_says(words, reference, question, known) for reference in item.references)
+
+
+def _decision(reply: str, question: Tokens) -> str:
+    """Yes, no, or nothing."""
+    said, given = final_answer(reply), yes_or_no(reply)
+    if _PLAIN_START.match(said):
+        return given
+    if _HEDGE.search(said) or "likely" in said or "?" in said:
+        return ""
+    words = essence(said.partition(".")[0])
+    if not said.isascii() or len(words) < 2 or "yes" in words:
+        return given
+    # "There is a fracture" and "There is no fracture" answer only a question about a fracture.
+    about = set(words) - _FILLERS - _NEGATIONS
+    if not about or not about <= set(question) or "there" not in words + question:
+        return ""
+    return (
+        "no" if _NEGATIONS.intersection(words) else "yes" * ("there" in words and question[:2] != words[:2])
+    )
 
 
 def _only_says(words: Tokens, reference: str, question: Tokens, known: set[Tokens]) -> bool:
     """It holds each label, and what is left neither denies that nor is another row's answer."""
     rest: list[str] = list(words)
-    for label in sorted(map(essence, labels(reference)), key=len, reverse=True):
+    for label in sorted(map(essence, labels(reference.replace(", ", ";"))), key=len, reverse=True):
         at = next((at for at in range(len(rest)) if tuple(rest[at : at + len(label)]) == label), None)
         if at is None:
             return False
@@ -59,7 +107,8 @@ def _only_says(words: Tokens, reference: str, question: Tokens, known: set[Token
     # A question that offers alternatives does not excuse repeating them.
     asked = set() if {"or", "还"}.intersection(question) else set(question)
     if (
-        sum(word not in question for word in rest) > _MOST_FURTHER_WORDS
+        sum(word not in (*question, "") and word not in _FILLERS and word.isascii() for word in rest)
+        > _MOST_FURTHER_WORDS
         or _NEGATIONS.intersection(rest) - asked
     ):
         return False
@@ -98,6 +147,9 @@ class Screening(MeanMetric):
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
         reference = (item.inputs.get("options") or {}).get(item.references[0], item.references[0])
-        if not is_yes_or_no(reference) or yes_or_no(reference) != self._truth:
+        is_closed = is_yes_or_no(reference) or re.match(r"(?i)(yes|no)[,.]", reference)
+        if not is_closed or yes_or_no(reference) != self._truth:
             return None
-        return _is_right(item, answer.text, set())
+        if item.inputs.get("options"):
+            return _is_right(item, answer.text, set())
+        return _decision(answer.text, essence(item.inputs.get("question") or "")) == self._truth

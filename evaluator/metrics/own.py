@@ -82,6 +82,7 @@ def _arguments(item: Item, answer: Answer) -> tuple[str, Sequence[str], dict[str
     groups = {name: own[0] if len(own) == 1 else own for name, own in item.groups.items()}
     fields = {
         "key": item.key,
+        "image": item.image_key,
         "keywords": item.keywords,
         "reply": answer.parts or answer.text,
         "explanation": answer.explanation,

@@ -25,6 +25,10 @@ class RegionOverlap(MeanMetric):
     def signature(self) -> str:
         return self._against
 
+    def caution(self, answers: Sequence[Answer]) -> str | None:
+        is_silent = not any(one.type != "heatmap" for answer in answers for one in answer.evidence)
+        return 'No answer has a box or a mask under "evidence".' if is_silent else None
+
     def item_score(self, item: Item, answer: Answer) -> float | None:
         if not (regions := item.inputs.get("regions")):
             return None

@@ -111,6 +111,11 @@ def spoken(reply: str) -> str:
     return text.strip()
 
 
+def unabridged(reply: str) -> str:
+    """All but its thinking and special tokens. Unsafe advice may follow a right answer."""
+    return _TOKEN.sub("", _END.sub(" ", without_thinking(normalised(reply)))).strip()
+
+
 def stated(text: str) -> str:
     """What follows its last "Final answer", or else its last "Answer:", or nothing."""
     found = list(_STATEMENT.finditer(text))

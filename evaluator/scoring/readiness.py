@@ -1,12 +1,18 @@
 """Whether a task's metrics can work, found out before anyone has submitted."""
 
+import logging
+from collections.abc import Sequence
+
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
+from evaluator.items import Item
 from evaluator.metrics.composed import Variant
 from evaluator.metrics.judge import Judge
 from evaluator.metrics.own import OwnMetric
+
+_logger = logging.getLogger(__name__)
 
 
 def check_metrics(challenge: Challenge, task: Task) -> None:
@@ -17,11 +23,17 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
     items = [item for test_set in challenge.test_sets(task.number) for item in test_set.items]
     for variant, own in task.variants(OwnMetric):
         own.try_on(list(filter(variant.applies_to, items)))
-    ranking = task.ranking_metric
-    if isinstance(ranking, Variant) and not any(map(ranking.applies_to, items)):
-        raise InputError(
-            f"No hidden row of task {task.number} meets the `only` of {ranking.name}, which ranks."
-        )
+    ranks = {task.rank_by, *getattr(task.ranking_metric, "weights", ())}
+    for name in idle_metrics(task, items):
+        if name in ranks:
+            raise InputError(f"No hidden row of task {task.number} meets the `only` of {name}, which ranks.")
+        _logger.warning("No hidden row of task %d meets the `only` of %s.", task.number, name)
+
+
+def idle_metrics(task: Task, items: Sequence[Item]) -> list[str]:
+    return [
+        one.name for one in task.scorers if isinstance(one, Variant) and not any(map(one.applies_to, items))
+    ]
 
 
 def judge_costs(challenge: Challenge, task: Task) -> list[str]:

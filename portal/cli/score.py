@@ -24,6 +24,7 @@ def score(
     from evaluator.metrics import cautions
     from evaluator.metrics.judge import Judge
     from evaluator.scoring import scores
+    from evaluator.scoring.readiness import idle_metrics
     from portal.cli.score_tables import print_scores
 
     # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
@@ -36,6 +37,8 @@ def score(
         result = scores.measure(chosen, items, {"encoder": sets}).result
     else:
         items, answers = read_both(chosen, references, predictions, named_columns(column))
+        for name in idle_metrics(chosen, items):
+            print(f"Warning: no row meets the `only` of {name}, so it has no value.", file=sys.stderr)
         for variant, judge in chosen.variants(Judge):
             print(
                 f"The judge {variant.name}: {judge.cost(list(filter(variant.applies_to, items)))}.",

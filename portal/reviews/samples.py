@@ -14,7 +14,7 @@ from evaluator.items import Answer, Item
 from evaluator.media.pixels import bare_png, open_rgb
 from evaluator.media.regions import drawn_over
 from evaluator.metrics.chosen import chosen_letter
-from evaluator.metrics.replies import spoken
+from evaluator.metrics.replies import unabridged
 from evaluator.scoring.generated import Generated
 from evaluator.scoring.outputs import Output
 from portal.context import Portal
@@ -97,14 +97,14 @@ def _answers(test_set: TestSet, submission: int, output: Output) -> dict[str, An
 
 
 def _texts(item: Item, answer: Answer) -> dict[str, str]:
-    """Without thinking and marks, which could tell whose model it was."""
+    """Without thinking and special tokens, which could tell whose model it was."""
     options = item.inputs.get("options") or {}
     texts = {
         "Options": "\n".join(options.values()),
         "Answer": (options and options.get(chosen_letter(answer.text, options)))
-        or "\n".join(map(spoken, answer.texts))
+        or "\n".join(map(unabridged, answer.texts))
         or "(none)",
-        "Explanation": spoken(answer.explanation),
+        "Explanation": unabridged(answer.explanation),
         "Confidence": "" if answer.confidence is None else f"{answer.confidence:.0%}",
         "Reference": "\n".join(options.get(reference, reference) for reference in item.references),
     }

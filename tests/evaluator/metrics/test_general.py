@@ -30,7 +30,10 @@ def value(metric, items, answers):
         ("two", ["2", "There are two lesions, one of 5 mm."], ["3", "2; 3"]),
         ("1,500.5 cm3", ["1500", "1.5 l"], ["1.5", "1500 mm3"]),
         ("<5mm", ["less than 5 mm"], [">5mm", "5 mm"]),
-        ("0", ["zero"], ["0.01"]),
+        ("0", ["zero", "none", "No polyps."], ["0.01", "no idea"]),
+        ("5-10mm", ["0.5 to 1 cm", "7 mm"], ["5-100 mm", "11 mm", "7 inches"]),
+        ("2", ["two", "\u4e24\u4e2a", "2 mm, 3 cm from the hilum"], ["2-9", "two or three", "not 2", "2, 3"]),
+        ("150", ["one hundred and fifty"], ["one hundred"]),
         ("-40 HU", ["\u221242"], ["40"]),
         ("25", ["twenty-five"], ["twenty"]),
     ],
@@ -48,7 +51,7 @@ def test_numeric_reads_units_and_words(reference, right, wrong):
             ["Yes, there is.", "yes. It may be old."],
             ["Maybe yes", "Yes or no", "Yes, possibly", "no", "I cannot say yes"],
         ),
-        ("no", ["No, there is none.", "There is no mass."], ["Not sure", "Normal", "yes; no"]),
+        ("no", ["No, there is none.", "False"], ["Not sure", "Normal", "yes; no"]),
         (
             "liver",
             ["The organ shown is the liver.", "Liver"],
@@ -61,6 +64,31 @@ def test_numeric_reads_units_and_words(reference, right, wrong):
 def test_lenient_accuracy_takes_a_sentence_but_no_hedge(reference, right, wrong):
     items = [item(reference, inputs={"question": "Which organ is shown?"}), item("kidney")]
     assert [reply for reply in (*right, *wrong) if value("lenient_accuracy", items, [reply, ""])] == right
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "right", "wrong"),
+    [
+        (
+            "Is there a fracture?",
+            "yes",
+            ["There is a fracture.", "Yes, which may be old."],
+            ["Probably yes", "Yes. Or maybe not."],
+        ),
+        ("Is there a fracture?", "yes", [], ["Is there a fracture", "There is no fracture."]),
+        ("Is the bone intact?", "no", ["No, there is a crack or a break."], ["There is no fracture."]),
+        (
+            "Is the lung shown?",
+            "lung",
+            [],
+            ["Is the lung shown", "Negative for lung", "lung heart brain colon spleen pancreas"],
+        ),
+        ("Which organs?", "Lung, Heart", ["Heart, Lung"], ["Heart"]),
+    ],
+)
+def test_lenient_accuracy_reads_a_reply_with_its_question(question, reference, right, wrong):
+    items = [item(reference, inputs={"question": question})]
+    assert [reply for reply in (*right, *wrong) if value("lenient_accuracy", items, [reply])] == right
 
 
 def test_token_overlap_and_the_classic_metrics():
