@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,12 +73,7 @@ class _Session:
         for _ in range(_TRIES):
             reply = self._reply(messages)
             text = str(reply["choices"][0]["message"].get("content") or "")
-            # The last, since a model may quote the entry first.
-            for found in re.findall(r"""\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}""", without_thinking(text))[-1:]:
-                try:
-                    verdict = _Verdict.model_validate_json(found)
-                except ValidationError:
-                    continue
+            if verdict := _verdict_in(without_thinking(text)):
                 return verdict.model_dump() | {"model": str(reply.get("model") or self._endpoint.model)}
             messages = [
                 *messages,
@@ -125,3 +120,14 @@ class _Session:
     def _stop(self, failure: Failed) -> None:
         self._failure = failure
         self._stopped.set()
+
+
+def _verdict_in(text: str) -> _Verdict | None:
+    """A server that ignores the schema leaves a small model to give its score alone."""
+    if bare := re.fullmatch(r"(?i)\s*(?:score: ?)?([1-5])(?:/5)?\.?\s*", text):
+        return _Verdict(score=int(bare[1]))
+    # The last, since a model may quote the entry first.
+    for found in re.findall(r"""\{(?:[^{}"]|"(?:[^"\\]|\\.)*+")*+\}""", text)[-1:]:
+        with suppress(ValidationError):
+            return _Verdict.model_validate_json(found)
+    return None

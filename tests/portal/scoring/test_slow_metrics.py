@@ -19,7 +19,7 @@ from portal.scoring.step import ScoringStep
 from portal.submissions.description import describe
 from portal.submissions.history import one_submission
 from portal.submissions.reruns import rerun
-from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, small_challenge, with_metrics
+from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, with_metrics
 from tests.support.judge import StandInJudge
 from tests.support.portals import CHAIR, leaderboard
 from tests.support.servers import Served, free_port, medvqa, until
@@ -192,8 +192,9 @@ def test_a_real_model_behind_transformers_serve_judges_a_run(tmp_path, start_dri
         try:
             client = httpx2.Client(transport=httpx2.HTTPTransport(retries=9))
             client.get(f"http://127.0.0.1:{port}/health").raise_for_status()
-            driver = slowly(start_driver(with_metrics(small_challenge(tmp_path / "c"), table, "judge")))
-            number = driver.scored(driver.user("ada"), "yes")
+            challenge = with_metrics(large_challenge(tmp_path / "c", images=2, questions=1), table, "judge")
+            driver = slowly(start_driver(challenge))
+            number = driver.scored(driver.user("ada"), lambda key: "Yes, it is." if "-0-" in key else "No.")
         finally:
             server.terminate()
     print(verdicts := verdicts_file(driver.portal, CHAIR, 1).decode())
