@@ -84,9 +84,10 @@ class CopyCheck:
         if not (self._all_copies and item) or self._suspect:
             return
         known = {*QUESTIONS, *(item.inputs if name == "answer" else ())}
+        told = (reply, key, item.image_key, item.inputs.get("question"))
         for column, value in row.cells.items():
             is_text = type(value) is str and re.search(r"[^\W\d]", value)
-            is_new = is_text and value.strip() not in (reply, item.inputs.get("question"))
+            is_new = is_text and value.strip() not in told
             if is_new and column not in known and not _ABOUT_A_REPLY.search(column):
                 self._suspect = row, column
 

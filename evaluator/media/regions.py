@@ -31,9 +31,8 @@ def pack(image: Image.Image, kind: str) -> str:
         if "A" in image.mode and np.ptp(alpha := np.asarray(image.getchannel("A"))):
             level = alpha
         is_classes = image.mode == "P" or (image.mode != "F" and len(np.unique(level)) <= _MOST_CLASSES)
-        inside = Image.fromarray(
-            level > (level.min() * (np.ptp(level) > 0) if is_classes else level.max() / 2)
-        )
+        background = level.min() if level.min() < level.max() else 0
+        inside = Image.fromarray(level > (background if is_classes else level.max() / 2))
         values = np.asarray(inside.resize(_fitted(image.size, MASK_SIDE), Image.Resampling.NEAREST), np.uint8)
         values = values[..., None].clip(0, 1)
     height, width, channels = values.shape

@@ -44,10 +44,11 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
         until(lambda: len(server.board(2)) == 2)
         admin = signed_in_page(browser, server, "chair", "Admin")
         admin.get_by_role("tab", name="Images").click()
-        admin.get_by_label("Reviewers' Hub user names").fill("rita, sam")
-        admin.get_by_label("Images a team").fill("4")
-        admin.get_by_role("button", name="Start a review").click()
-        expect(admin.locator("#admin")).to_contain_text("None of the 12 images")
+        form = admin.locator("form", has_text="Images a team")
+        form.get_by_label("Reviewers' Hub user names").fill("rita, sam")
+        form.get_by_label("Images a team").fill("4")
+        form.get_by_role("button", name="Start a review").click()
+        expect(admin.locator("#admin")).to_contain_text("None of the 12 is rated")
 
         given, random = {}, np.random.default_rng(0)
         for reviewer in ("rita", "sam"):

@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import httpx2
@@ -147,6 +149,14 @@ def test_an_answer_is_data_and_one_that_addresses_the_judge_is_flagged(challenge
     assert driver.latest_run(driver.user("chair"), number).reason == "metric_failed"
 
 
+def verdicts_in(storage):
+    counts = [0]
+    for path in storage.glob("state/*.zip"):
+        with suppress(FileNotFoundError), zipfile.ZipFile(path) as pack:
+            counts += [pack.read(name).count(b"\n") for name in pack.namelist() if "verdicts/" in name]
+    return max(counts)
+
+
 def test_a_kill_and_a_wiped_disk_lose_no_verdict_and_other_tasks_go_on(tmp_path, hub, judge):
     challenge = large_challenge(
         tmp_path / "c", images=1, questions=30, task='accepts = ["file"]\nblind_baseline = false'
@@ -167,7 +177,7 @@ def test_a_kill_and_a_wiped_disk_lose_no_verdict_and_other_tasks_go_on(tmp_path,
                 f"/api/v1/tasks/{task}/run-files?name=a.csv", content=run
             ).raise_for_status()
         until(lambda: server.board(2) and len(judge.bought) == 12)
-        until(lambda: any(b"verdicts/" in path.read_bytes() for path in list(storage.glob("state/*.zip"))))
+        until(lambda: verdicts_in(storage) == 12)
         server.kill()
     shutil.rmtree(challenge.folder / "state")
     judge.outage_after = None

@@ -3,6 +3,7 @@
 import io
 import json
 
+import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from evaluator.errors import Failed, InputError
 from evaluator.kinds import KINDS
 from evaluator.limits import Limits
+from evaluator.media.regions import pack, unpack
 from portal.submissions.history import one_submission
 from portal.submissions.uploads import submit_file
 from tests.support.images import noise, png
@@ -86,6 +88,12 @@ def test_what_is_wrong_with_a_prediction_is_named(tmp_path, more, cause):
     (work := write_folder(tmp_path / "work", files)).joinpath("link").symlink_to(tmp_path)
     with pytest.raises(Failed, match=cause):
         KINDS["explained"].collect(work, task=1, rows=1, limits=Limits(image_pixels=1000))
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "I;16", "RGB", "RGBA", "LA"])
+def test_a_mask_covers_the_same_in_every_mode_of_png(mode):
+    saved = Image.open(io.BytesIO(png(LEFT.convert(mode))))
+    assert (unpack(pack(saved, "mask"))[1][..., 0] == (np.asarray(LEFT) > 0)).all()
 
 
 def test_an_upload_cannot_name_a_file(portal, driver):

@@ -121,7 +121,7 @@ ROUTES = {
     ("GET", f"{ADMIN}/export.zip"): Row(ORGANIZER, "scores.csv"),
     ("GET", f"{ADMIN}/report.zip"): Row(ORGANIZER, "tables.tex"),
     ("GET", ADMIN + "/runs/{run}/predictions"): Row(ORGANIZER, HIDDEN_QUESTION),
-    ("GET", ADMIN + "/tasks/{task}/verdicts.csv"): Row(ORGANIZER, "reason"),
+    ("GET", ADMIN + "/tasks/{task}/verdicts.csv"): Row(ORGANIZER, "reference_answers"),
     ("GET", ADMIN + "/tasks/{task}/preview"): Row(ORGANIZER, PRIVATE_SCORE),
     ("POST", ADMIN + "/tasks/{task}/releases"): Row(
         ORGANIZER, "changed since", request={"json": {"seen": "x"}}
