@@ -1,5 +1,6 @@
 """Errors that users can act on, and the fixed list of reasons for which a run ends unscored."""
 
+import errno
 from enum import StrEnum
 from typing import Literal
 
@@ -44,6 +45,12 @@ class Reason(StrEnum):
     RUNNER_LOST = "runner_lost"
     METRIC_FAILED = "metric_failed"
     JUDGE_UNAVAILABLE = "judge_unavailable"
+    TOKEN_REFUSED = "token_refused"
+    ALLOWANCE_SPENT = "allowance_spent"
+    NO_MACHINE = "no_machine"
+    GPU_UNUSABLE = "gpu_unusable"
+    DISK_FULL = "disk_full"
+    COMMIT_UNPROVEN = "commit_unproven"
     PLATFORM_ERROR = "platform_error"
 
 
@@ -67,7 +74,17 @@ _PARTICIPANT = {
     Reason.OUTPUT_INVALID: "The predictions are not valid.",
     Reason.OUTPUT_TOO_LARGE: "The predictions are too large.",
 }
-_PLATFORM = {
+# The runner's next job would end in the same way, until an organizer acts or time passes.
+_HOLDING = {
+    Reason.TOKEN_REFUSED: "The Hub refuses the organizers' token.",
+    Reason.ALLOWANCE_SPENT: "The organizers' Hub account has reached a limit.",
+    Reason.NO_MACHINE: "No machine can be had for now.",
+    Reason.DISK_FULL: "A disk of the organizers' is full.",
+}
+HOLDING_REASONS = tuple(_HOLDING)
+_PLATFORM = _HOLDING | {
+    Reason.GPU_UNUSABLE: "The machine's GPU does not work.",
+    Reason.COMMIT_UNPROVEN: "The Hub was down past the deadline, so an organizer must accept the commit.",
     Reason.HUB_UNAVAILABLE: "The Hub is not answering.",
     Reason.NETWORK_UNAVAILABLE: "A download server is not answering.",
     Reason.SANDBOX_UNAVAILABLE: "The runner has no working sandbox.",
@@ -92,6 +109,10 @@ class Failure(BaseModel):
         return "platform" if self.reason in _PLATFORM else "participant"
 
     @property
+    def holds_runner(self) -> bool:
+        return self.reason in _HOLDING
+
+    @property
     def message(self) -> str:
         return f"{(_PARTICIPANT | _PLATFORM)[self.reason]} {self.detail}".strip()
 
@@ -105,6 +126,12 @@ class Failed(MedVQAError):
 
     def __str__(self) -> str:
         return self.failure.message
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """SQLite's errors are recognised by their code, so that no database needs to be imported here."""
+    is_sqlites = getattr(getattr(error, "orig", error), "sqlite_errorname", "") == "SQLITE_FULL"
+    return is_sqlites or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT))
 
 
 def first_few(names: list[str] | list[int], most: int = 5) -> str:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -25,6 +25,8 @@ class RepoFile:
     # Mirrors may give neither a size nor a content id.
     size: int | None
     content_id: str | None
+    # Of a file that is kept outside git.
+    sha256: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import httpx2
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors
 
 from evaluator.errors import InputError, first_few
-from evaluator.hub import API_SECONDS
+from evaluator.hub import API_SECONDS, own_words
 from evaluator.repos import describe_folder
 
 
@@ -97,6 +97,6 @@ def hub_errors() -> Iterator[None]:
             if status in (401, 403, 404)
             else ""
         )
-        raise InputError(f"The Hub answered with status {status}.{fix}") from None
+        raise InputError(f"{own_words(error)}{fix}") from None
     except httpx2.HTTPError as error:
         raise InputError(f"The Hub is not answering ({type(error).__name__}).") from None

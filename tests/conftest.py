@@ -3,6 +3,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
+from huggingface_hub import close_session
 from hypothesis import settings
 
 from evaluator.hub import Hub
@@ -16,6 +17,7 @@ from tests.support.hub import TOKEN, StandInHub
 from tests.support.needs import SCORING, need
 from tests.support.portals import Clock, Driver
 from tests.support.restarts import RestartingDriver
+from tests.support.tls import loopback_tls
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,6 +78,17 @@ def browser():
 def hub():
     with StandInHub() as hub:
         yield hub
+
+
+@pytest.fixture
+def tls_hub(tmp_path, monkeypatch):
+    """The client reads a 401 as a missing repo only over HTTPS."""
+    context, certificate = loopback_tls(tmp_path)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    close_session()
+    with StandInHub(context) as hub:
+        yield hub
+    close_session()
 
 
 @pytest.fixture

@@ -4,13 +4,14 @@ import hashlib
 import os
 import shutil
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
 from evaluator.errors import Failed, Reason
-from evaluator.hub import Hub
+from evaluator.hub import Damaged, Hub
 from evaluator.repos import Repo, RepoFile, check_size
 
 _PARALLEL_FILES = 4
@@ -23,16 +24,16 @@ def download(hub: Hub, repo: Repo, cache: Path, *, most_bytes: int, stop: thread
     names = {file: _blob_name(repo, file) for file in repo.files}
     distinct = {name: file for file, name in names.items()}
     for blob in blobs.iterdir():
-        if blob.name not in distinct:
+        if blob.stem not in distinct:
             blob.unlink()
-    sizes = {blob.name: blob.stat().st_size for blob in blobs.iterdir()}
+    sizes = {blob.stem: blob.stat().st_size for blob in blobs.iterdir()}
     lock = threading.Lock()
     abandoned = threading.Event()
 
     def fetch(name: str) -> None:
         partial = blobs / f"{name}.partial"
-        with partial.open("wb") as target:
-            for chunk in hub.read(repo, distinct[name]):
+        with _dropped_if_damaged(partial), partial.open("ab") as target:
+            for chunk in hub.read(repo, distinct[name], stop, begun=partial):
                 if abandoned.is_set():
                     return
                 if stop.is_set():
@@ -46,7 +47,7 @@ def download(hub: Hub, repo: Repo, cache: Path, *, most_bytes: int, stop: thread
 
     pool = ThreadPoolExecutor(_PARALLEL_FILES)
     try:
-        list(pool.map(fetch, [name for name in distinct if name not in sizes]))
+        list(pool.map(fetch, [name for name in distinct if not (blobs / name).exists()]))
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
@@ -55,6 +56,15 @@ def download(hub: Hub, repo: Repo, cache: Path, *, most_bytes: int, stop: thread
         (snapshot / file.path).parent.mkdir(parents=True, exist_ok=True)
         (snapshot / file.path).hardlink_to(blobs / name)
     return snapshot
+
+
+@contextmanager
+def _dropped_if_damaged(partial: Path) -> Iterator[None]:
+    try:
+        yield
+    except Damaged:
+        partial.unlink()
+        raise
 
 
 def keep(snapshot: Path, kept: Path, commit: str, *, wanted: Collection[str]) -> None:

@@ -29,7 +29,7 @@ def greet(client: Client, hub: Hub) -> Any:
         raise InputError(
             f"The portal runs {hello['version']}. Get it: pip install {client.url}/api/v1/medvqa-portal.zip"
         )
-    if hello["storage"] and hub.can_read_dataset(hello["storage"]):
+    if hello["storage"] and hub.can("read", f"datasets/{hello['storage']}"):
         raise InputError(
             f"This runner's HF_TOKEN can read {hello['storage']}, which holds the answers. Give it a token "
             "that can read gated repos and nothing else."

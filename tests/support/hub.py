@@ -13,10 +13,16 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 TOKEN = "hf_canaryTokenOfTheOrganizers"
 ACCOUNT = "organizer-bot"
+LFS_FROM_BYTES = 1 << 20
 
 
 def user_token(name):
+    """It has all of that user's rights."""
     return f"hf_canaryOf-{name}"
+
+
+def git_id(data):
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data)).hexdigest()
 
 
 @dataclass
@@ -36,17 +42,34 @@ class StoredRepo:
 
 
 class Refusal(Exception):
-    def __init__(self, status, code=""):
-        self.status, self.code = status, code
+    def __init__(self, status, code="", message="", headers=None):
+        self.status, self.code, self.message, self.headers = status, code, message, headers or {}
+
+
+def file_facts(data):
+    if len(data) < LFS_FROM_BYTES:
+        return {"size": len(data), "blobId": git_id(data)}
+    lfs = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest(), "pointerSize": 130}
+    return {"size": len(data), "blobId": git_id(lfs["sha256"].encode()), "lfs": lfs}
 
 
 class StandInHub(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, tls=None, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        # Fine-grained tokens: their account, and the repos that they may write to.
+        self.scoped = {TOKEN: (ACCOUNT, set())}
+        self.expired = set()
+        self.has_plan = self.has_allowance = self.takes_ranges = self.reads_gated = True
+        # What the next downloads meet: "cut", "damaged" or 429.
+        self.mishaps = []
+        self.most_bytes_a_request = None
+        self.sent = 0
         self.repos, self.orgs, self.codes = {}, {}, {}
         self.requests = []
         # Set to a status to fail every request for a repo with it.
@@ -83,6 +106,10 @@ class StandInHub(ThreadingHTTPServer):
         repo.commits[commit], repo.refs[branch], repo.dates[commit] = files, commit, str(at)
         return commit
 
+    def scoped_token(self, account, *repos):
+        self.scoped[token := f"hf_canaryScoped{len(self.scoped)}"] = account, set(repos)
+        return token
+
     @property
     def environment(self):
         return {
@@ -104,6 +131,7 @@ class Handler(BaseHTTPRequestHandler):
             r"/fail-from-now/(\d+)": self.fail_from_now,
             "/api/whoami-v2": self.whoami,
             "/api/repos/create": self.create,
+            f"/api/{self.OTHER}/auth-check/write": self.write_check,
             "/api/validate-yaml": lambda: self.reply({}),
             f"/api/{self.OTHER}(?:/revision/(.+))?": self.model_info,
             f"/api/{self.OTHER}/preupload/.+": self.preupload,
@@ -133,13 +161,16 @@ class Handler(BaseHTTPRequestHandler):
         self.bearer = self.headers.get("Authorization", "").removeprefix("Bearer ")
         self.server.requests.append((url.path, self.bearer))
         try:
+            if self.bearer in self.server.expired:
+                raise Refusal(401, message="The token has expired.")
             self.count_call(url.path)
             for pattern, route in self.routes().items():
                 if match := re.fullmatch(pattern, url.path):
                     return route(*(part and unquote(part) for part in match.groups()))
             raise Refusal(404)
         except Refusal as refusal:
-            return self.reply({"error": refusal.code}, refusal.status, {"X-Error-Code": refusal.code})
+            headers = {"X-Error-Code": refusal.code, "X-Error-Message": refusal.message} | refusal.headers
+            return self.reply({"error": refusal.message or refusal.code}, refusal.status, headers)
 
     do_HEAD = do_POST = do_PUT = do_GET
 
@@ -170,10 +201,12 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.outage:
             raise Refusal(self.server.outage)
         repo = self.server.repos.get(repo_id.lower())
-        is_owner = self.bearer == user_token(repo_id.split("/")[-2])
+        is_owner, account = self.may_write(repo_id), self.server.scoped.get(self.bearer, [""])[0]
         if repo is None or (repo.private and not is_owner):
-            raise Refusal(404, "RepoNotFound")
-        if reads_files and repo.gated and not is_owner and not (repo.granted and self.bearer == TOKEN):
+            raise Refusal(404 if self.bearer else 401, "RepoNotFound")
+        if reads_files and repo.gated and self.bearer and not self.server.reads_gated:
+            raise Refusal(403, message="This fine-grained token may not read gated repos.")
+        if reads_files and repo.gated and not is_owner and not (repo.granted and account == ACCOUNT):
             raise Refusal(403 if self.bearer else 401, "GatedRepo")
         commit = repo.refs.get(revision or "main", revision)
         if commit not in repo.commits:
@@ -185,22 +218,35 @@ class Handler(BaseHTTPRequestHandler):
         raise Refusal(self.server.outage)
 
     def whoami(self):
-        if self.bearer != TOKEN and not self.bearer.startswith(user_token("")):
+        if self.bearer in self.server.scoped:
+            name, rights = self.server.scoped[self.bearer][0], {"canReadGatedRepos": self.server.reads_gated}
+            auth = {"accessToken": {"displayName": "scoped", "role": "fineGrained", "fineGrained": rights}}
+        elif self.bearer.startswith(user_token("")):
+            name, auth = self.bearer.removeprefix(user_token("")), {"accessToken": {"role": "write"}}
+        elif self.bearer.startswith("hf_oauth_"):
+            name, auth = self.bearer.removeprefix("hf_oauth_"), {"type": "app_token_as_user"}
+        else:
             raise Refusal(401)
-        self.reply(
-            {
-                "name": ACCOUNT if self.bearer == TOKEN else self.bearer.removeprefix(user_token("")),
-                "orgs": [],
-            }
-        )
+        self.reply({"name": name, "orgs": [], "auth": auth})
+
+    def may_write(self, repo_id):
+        scope = self.server.scoped.get(self.bearer, ("", ()))[1]
+        return self.bearer == user_token(repo_id.split("/")[-2]) or repo_id in scope
 
     def owned(self, repo_id):
-        if self.bearer != user_token(repo_id.split("/")[-2]):
+        if not self.may_write(repo_id):
             raise Refusal(403)
         return self.server.repos.get(repo_id.lower())
 
+    def write_check(self, repo_id):
+        self.find(repo_id)
+        self.owned(repo_id)
+        self.reply({})
+
     def create(self):
         asked = json.loads(self.body)
+        if asked.get("type") == "space" and not self.server.has_plan:
+            raise Refusal(402, message="A Gradio Space needs a PRO subscription.")
         prefix = f"{asked['type']}s/" if asked.get("type", "model") != "model" else ""
         if self.owned(repo_id := f"{prefix}{asked['organization']}/{asked['name']}"):
             raise Refusal(409)
@@ -269,12 +315,7 @@ class Handler(BaseHTTPRequestHandler):
     def model_info(self, repo_id, revision):
         repo, commit = self.find(repo_id, revision)
         siblings = [
-            {"rfilename": name}
-            | (
-                {"size": len(data), "blobId": hashlib.sha1(data).hexdigest()}
-                if self.server.gives_sizes
-                else {}
-            )
+            {"rfilename": name} | (file_facts(data) if self.server.gives_sizes else {})
             for name, data in repo.commits[commit].items()
         ]
         gated = "manual" if repo.gated is True else repo.gated
@@ -306,7 +347,27 @@ class Handler(BaseHTTPRequestHandler):
         if name not in repo.commits[commit]:
             raise Refusal(404, "EntryNotFound")
         data = repo.commits[commit][name]
-        self.reply(data, headers={"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(data).hexdigest()}"'})
+        self.send_file(data, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(data).hexdigest()}"'})
+
+    def send_file(self, data, headers):
+        hub, status = self.server, 200
+        if not hub.has_allowance:
+            raise Refusal(402, "EgressLimitReached", "This account has used its downloads for 30 days.")
+        with hub.lock:
+            mishap = hub.mishaps.pop(0) if hub.mishaps and self.command == "GET" else None
+        if mishap == 429:
+            raise Refusal(429, headers={"RateLimit": '"resolvers";r=0;t=1'})
+        if hub.takes_ranges and (asked := re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))):
+            start, end = int(asked[1]), min(int(asked[2] or len(data)) + 1, len(data))
+            if start >= len(data):
+                raise Refusal(416)
+            headers["Content-Range"] = f"bytes {start}-{end - 1}/{len(data)}"
+            data, status = data[start:end], 206
+        if len(data) > (hub.most_bytes_a_request or len(data)):
+            raise Refusal(400, message="The file is too large for one request.")
+        body = {"cut": data[: len(data) // 2], "damaged": bytes(len(data))}.get(mishap, data)
+        hub.sent += len(body) * (self.command == "GET")
+        self.reply(body, status, headers | {"Content-Length": len(data)})
 
     def discovery(self):
         url = self.server.url

@@ -9,7 +9,7 @@ from evaluator.running.sandboxes.command import Ended
 # The proxy cannot see inside TLS, so a server's refusal is known only from the client's last words.
 _SERVER_TROUBLE = re.compile(
     r"429:? (Too Many Requests|Client Error)|50[0234]:? (Server Error|Internal Server Error|Bad Gateway"
-    r"|Service Unavailable|Gateway Time)|HTTP Error (429|50[0234])",
+    r"|Service Unavailable|Gateway Time)|HTTP Error (402|429|50[0234])|402:? (Client Error|Payment Required)",
     re.IGNORECASE,
 )
 _LAST_CHARACTERS = 6000

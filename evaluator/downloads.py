@@ -1,0 +1,70 @@
+"""Downloads that go on where they were cut. The Hub's client has the same, but it cannot be stopped."""
+
+import threading
+from collections.abc import Iterator
+
+import httpx2
+from huggingface_hub.utils import hf_raise_for_status, parse_ratelimit_headers  # type: ignore[attr-defined]
+
+from evaluator.errors import Failed, Reason
+
+_SILENT_SECONDS = 120
+# The Hub serves no more than 50 GB to one request.
+_PIECE_BYTES = 10**10
+_PAUSE_SECONDS = 1
+# Its limits are counted in windows of five minutes.
+_PATIENCE_SECONDS = 660
+_MOST_FRUITLESS_TRIES = 4
+
+
+def download(
+    http: httpx2.Client,
+    url: str,
+    *,
+    size: int | None = None,
+    start: int = 0,
+    stop: threading.Event | None = None,
+) -> Iterator[bytes]:
+    """The file from `start` on. Raises the client's errors once it gets no further."""
+    position, tries, waited, stop = start, 0, 0.0, stop or threading.Event()
+    while size is None or position < size:
+        before, pause = position, 0.0
+        try:
+            for chunk in _piece(http, url, position, size):
+                position += len(chunk)
+                yield chunk
+            # Whoever knows the size finds out if the file was shorter.
+            if size is None or position - before != _PIECE_BYTES:
+                return
+        except httpx2.TransportError:
+            if (tries := 0 if position > before else tries + 1) >= _MOST_FRUITLESS_TRIES:
+                raise
+            pause = _PAUSE_SECONDS * tries
+        except httpx2.HTTPError as error:
+            response: httpx2.Response | None = getattr(error, "response", None)
+            if response is None or response.status_code != 429:
+                raise
+            limit = parse_ratelimit_headers(response.headers)
+            pause = max(1, limit.reset_in_seconds) if limit else 10 * _PAUSE_SECONDS
+            if (waited := waited + pause) > _PATIENCE_SECONDS:
+                raise
+        if stop.wait(pause):
+            raise Failed(Reason.INTERRUPTED)
+
+
+def _piece(http: httpx2.Client, url: str, start: int, size: int | None) -> Iterator[bytes]:
+    # Positions in a compressed reply would not be the file's.
+    headers = {"Accept-Encoding": "identity"}
+    end = start + _PIECE_BYTES - 1 if size and size - start > _PIECE_BYTES else ""
+    if start or end:
+        headers["Range"] = f"bytes={start}-{end}"
+    with http.stream("GET", url, headers=headers, timeout=_SILENT_SECONDS) as response:
+        if response.status_code == 416:
+            return
+        hf_raise_for_status(response)
+        # A mirror may send all of it again.
+        known = 0 if response.status_code == 206 else start
+        for chunk in response.iter_bytes():
+            if new := chunk[known:]:
+                yield new
+            known = max(0, known - len(chunk))
