@@ -34,7 +34,10 @@ setup: .venv/installed
 	@scripts/system-packages $$(cat packages.txt)
 
 setup-tests: setup .venv/installed-tests
-	@scripts/system-packages git chromium munge slurmctld slurmd slurm-client
+	@scripts/system-packages git chromium munge openssl slurmctld slurmd slurm-client
+	@# Debian has no Apptainer. Without it, its tests are skipped.
+	@command -v apptainer >/dev/null || [ -d .venv/apptainer ] || ! command -v micromamba >/dev/null \
+		|| micromamba create -q -y -p $(CURDIR)/.venv/apptainer -c conda-forge apptainer
 
 .venv/installed: requirements.txt pyproject.toml
 	scripts/make-venv

@@ -40,7 +40,8 @@ def main():
         for team in range(4):
             workspace = Workspace(machine.folder / f"team{team}", machine.sandbox_for(""))
             started = time.monotonic()
-            built = Installer(job, Log(1 << 16), threading.Event()).prepare(workspace, machine.folder, repo)
+            installer = Installer(machine.folder, workspace.sandbox, "", Log(1 << 16), threading.Event())
+            built = installer.prepare(job, workspace, repo)
             times.append(time.monotonic() - started)
 
         started = time.monotonic()

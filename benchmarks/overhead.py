@@ -10,10 +10,10 @@ from pathlib import Path
 
 from tests.support.hub import StandInHub
 from tests.support.repos import script
-from tests.support.servers import Served, until
+from tests.support.servers import Served, last_run, submit, until
 
-# With the first, which builds the environment, they use up the daily quota.
-SUBMISSIONS = 9
+# With each team's first, which builds its environment, they use up the daily quota.
+TEAMS, SUBMISSIONS = 7, 9
 
 
 def main():
@@ -26,19 +26,24 @@ def main():
             organizer = server.client("chair")
             # The demo's other entries would be ahead in the queue.
             until(lambda: not organizer.get("/api/v1/admin/health").json()["open_runs"])
-            client, times = server.client("ada"), []
-            for number in range(SUBMISSIONS + 1):
-                hub.push("ada/model", script(f"# {number}") | {"requirements.txt": "pillow"}, gated=True)
-                started = time.monotonic()
-                receipt = client.post("/api/v1/submissions", json={"task": 1, "repo": "ada/model"}).json()
-                path = f"/api/v1/submissions/{receipt['submission']}"
-                until(lambda path=path: client.get(path).json()["runs"][-1]["state"] == "scored")
-                times.append(time.monotonic() - started)
-    cached = times[1:]
-    print("each, the first with its install:", *(f"{seconds:.2f}" for seconds in times))
+            cached = [one for team in range(TEAMS) for one in submit_all(server, hub, f"team{team}")[1:]]
+    times = [seconds for seconds, _ in cached]
     print(
-        f"submit to score: median {statistics.median(cached):.2f} s, slowest {max(cached):.2f} s (target 1 s)"
+        f"submit to score, {len(times)} times, each right after the last: median {statistics.median(times):.2f} s, "
+        f"95th percentile {statistics.quantiles(times, n=20)[-1]:.2f} s (target 1 s)"
     )
+    for seconds, stages in sorted(cached, key=lambda one: -one[0])[:3]:
+        print(f"{seconds:.2f} s: {stages}")
+
+
+def submit_all(server, hub, team):
+    client, organizer, times = server.client(team), server.client("chair"), []
+    for number in range(SUBMISSIONS + 1):
+        hub.push(f"{team}/model", script(f"# {number}") | {"requirements.txt": "pillow"}, gated=True)
+        started, entry = time.monotonic(), submit(client, f"{team}/model")
+        until(lambda entry=entry: last_run(client, entry)["state"] == "scored")
+        times.append((time.monotonic() - started, last_run(organizer, entry)["record"]["seconds"]))
+    return times
 
 
 if __name__ == "__main__":

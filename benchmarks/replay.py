@@ -1,6 +1,7 @@
 """VQA-Med 2021 at its real size, through the command line and the API alone, while things are killed.
 
-Run it as `python -m benchmarks.replay [SEED]`. It fails unless every check holds.
+Run it as `python -m benchmarks.replay [SEED]`. It fails unless every check holds. It needs root, to mount
+the small disks that it fills.
 """
 
 import json
@@ -22,7 +23,7 @@ from pathlib import Path
 import httpx2
 
 from benchmarks.vqa_med import REFERENCES, as_repo, as_run_file, command, make_challenge, simulate
-from tests.support.hub import StandInHub, user_token
+from tests.support.hub import StandInHub
 from tests.support.servers import MEDVQA, free_port, runner_key, sign_in, until
 
 REGISTERED, SIGNED = 48, 33
@@ -42,7 +43,17 @@ RUNS = [
     (2, 0),
     (1, 0),
 ]
-FAULTS = ("kill the portal", "kill and wipe the portal", "kill a runner", "kill a runner", 503, 429)
+FAULTS = (
+    *("kill the portal", "kill and wipe the portal", "kill a runner", "kill a runner", 503, 429),
+    *(
+        "expire the tokens",
+        "spend the allowance",
+        "cut downloads",
+        "fill the portal's disk",
+        "fill a runner's disk",
+    ),
+)
+DISK_MB = 2000
 
 
 @dataclass
@@ -135,18 +146,42 @@ def enter(client, entry, hub, folder):
     entry.acknowledged = receipt["submission"]
 
 
+def fill(disk, seconds):
+    """Again and again, since caches are emptied to make room."""
+    end = time.monotonic() + seconds
+    with (disk / "filler").open("wb", buffering=0) as file:
+        while time.monotonic() < end:
+            with suppress(OSError):
+                os.posix_fallocate(file.fileno(), file.seek(0, os.SEEK_END), shutil.disk_usage(disk).free)
+            time.sleep(0.05)
+    (disk / "filler").unlink()
+
+
 def cause_faults(luck, portal, runners, hub, data, chair, is_over):
     caused = Counter()
     while True:
         for fault in luck.sample(FAULTS, len(FAULTS)):
-            time.sleep(luck.uniform(2, 12))
-            if is_over():
+            time.sleep(luck.uniform(2, 8))
+            if is_over() and len(caused) == len(set(FAULTS)):
                 return caused
             caused[fault] += 1
             if isinstance(fault, int):
                 hub.outage = fault
                 time.sleep(luck.uniform(3, 8))
                 hub.outage = None
+            elif fault in ("expire the tokens", "spend the allowance"):
+                hub.expired, hub.has_allowance = (
+                    (set(hub.scoped), True) if "tokens" in fault else (set(), False)
+                )
+                time.sleep(luck.uniform(10, 20))
+                hub.expired, hub.has_allowance = set(), True
+            elif fault == "cut downloads":
+                hub.mishaps = ["cut"] * 40
+            elif "disk" in fault:
+                fill(
+                    data.parents[1] / ("portal" if "portal" in fault else luck.choice("ab")),
+                    luck.uniform(10, 20),
+                )
             elif "runner" in fault:
                 luck.choice(runners).process.kill()
             else:
@@ -210,20 +245,23 @@ def report(chair, url, folder):
 
 
 def replay(seed, folder, hub, stack):
-    luck, port, data = random.Random(seed), free_port(), folder / "state"
+    luck, port, data = random.Random(seed), free_port(), folder / "portal/state"
     url, challenge = f"http://127.0.0.1:{port}", make_challenge(folder)
     hub.push("datasets/chair/data", {}, private=True)
     settings = {
         "MEDVQA_ORGANIZERS": "chair",
         "MEDVQA_WORKER": "false",
         "MEDVQA_STORAGE": "hf://datasets/chair/data",
-        "MEDVQA_STORAGE_TOKEN": user_token("chair"),
+        "MEDVQA_STORAGE_TOKEN": hub.scoped_token("chair", "datasets/chair/data"),
         "MEDVQA_SESSION_SECRET": "a secret of this replay, and of nothing else",
         "MEDVQA_LEASE_SECONDS": "10",
         "MEDVQA_RETRY_SECONDS": "1",
     }
 
     def start(name, *arguments, env):
+        (disk := folder / name).mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={DISK_MB}M", "tmpfs", disk], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", disk])
         env = hub.environment | env | {"MEDVQA_HOME": str(folder / name)}
         stack.callback((service := Service(arguments, env, folder / f"{name}.log")).close)
         return service
@@ -265,6 +303,8 @@ def replay(seed, folder, hub, stack):
     check(entries, clients, folder)
     report(chair, url, folder)
     assert "Traceback" not in portal.log.read_text(), portal.log.read_text()[-5000:]
+    met = Counter(re.findall(r"Run \d+: (.*?)\.", "".join(one.log.read_text() for one in runners)))
+    print("Jobs ended as:", {how: count for how, count in met.items() if "/" not in how})
     code = sum(entry.is_code for entry in entries)
     print(
         f"{len(entries)} runs, {code} of them code, in {took:.0f} s. Faults: {dict(caused)}. Every check "

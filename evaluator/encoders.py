@@ -1,7 +1,9 @@
 """What turns images into the arrays that metrics read."""
 
 import hashlib
+import json
 import os
+import tempfile
 from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib.util import find_spec
@@ -11,7 +13,7 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import Image
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, first_few
 
 VISION_FIX = "Install the extra: pip install '.[vision]' in the checkout, or medvqa-portal[vision]."
 # The start of the checksum of the Inception weights of 2015-12-05, which published FID values use.
@@ -53,14 +55,37 @@ class ClassToken:
         transformers.logging.disable_progress_bar()
         try:
             # Pillow's resizing, whether or not torchvision is installed, so that machines agree.
-            processor = transformers.AutoImageProcessor.from_pretrained(
-                self._model, revision=self._revision, backend="pil"
+            with tempfile.TemporaryDirectory() as folder:
+                Path(folder, "preprocessor_config.json").write_text(self._preprocessing())
+                processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
+            model, loading = transformers.AutoModel.from_pretrained(
+                self._model, revision=self._revision, output_loading_info=True
             )
-            model = transformers.AutoModel.from_pretrained(self._model, revision=self._revision)
         except (OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"The encoder {self._model} cannot be loaded: {cause}") from None
+        tower = "vision_model." if hasattr(model, "vision_model") else ""
+        # The library would fill them with random numbers.
+        if lacking := sorted(
+            key for key in loading["missing_keys"] if key.startswith(tower) and "pooler" not in key
+        ):
+            raise InputError(f"The encoder {self._model} has no weights for {first_few(lacking, 3)}.")
         return processor, getattr(model, "vision_model", model).float().to(_device()).eval()
+
+    def _preprocessing(self) -> str:
+        """Older models name a feature extractor, which is an image processor by now, or name nothing."""
+        import transformers
+
+        settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(
+            self._model, revision=self._revision
+        )
+        old = settings.pop("feature_extractor_type", "")
+        if not (name := settings.get("image_processor_type") or old):
+            kind = transformers.AutoConfig.from_pretrained(self._model, revision=self._revision).model_type
+            name = "CLIPImageProcessor" if kind.startswith("clip") else "ViTImageProcessor"
+        return json.dumps(
+            settings | {"image_processor_type": name.replace("FeatureExtractor", "ImageProcessor")}
+        )
 
     def encode(self, images: Sequence[Image.Image]) -> Any:
         import torch

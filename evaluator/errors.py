@@ -48,8 +48,9 @@ class Reason(StrEnum):
     TOKEN_REFUSED = "token_refused"
     ALLOWANCE_SPENT = "allowance_spent"
     NO_MACHINE = "no_machine"
-    GPU_UNUSABLE = "gpu_unusable"
+    MACHINE_UNFIT = "machine_unfit"
     DISK_FULL = "disk_full"
+    STORAGE_UNAVAILABLE = "storage_unavailable"
     COMMIT_UNPROVEN = "commit_unproven"
     PLATFORM_ERROR = "platform_error"
 
@@ -83,7 +84,8 @@ _HOLDING = {
 }
 HOLDING_REASONS = tuple(_HOLDING)
 _PLATFORM = _HOLDING | {
-    Reason.GPU_UNUSABLE: "The machine's GPU does not work.",
+    Reason.STORAGE_UNAVAILABLE: "The portal's storage is not answering.",
+    Reason.MACHINE_UNFIT: "The machine failed its self-test.",
     Reason.COMMIT_UNPROVEN: "The Hub was down past the deadline, so an organizer must accept the commit.",
     Reason.HUB_UNAVAILABLE: "The Hub is not answering.",
     Reason.NETWORK_UNAVAILABLE: "A download server is not answering.",

@@ -24,3 +24,7 @@ class Limits(BaseModel):
     # A covariance needs two.
     images_per_prompt: int = Field(10, ge=2, le=9999)
     image_pixels: PositiveInt = 4096 * 4096
+
+    @property
+    def job_seconds(self) -> int:
+        return self.install_seconds + self.rehearsal_seconds + self.run_seconds

@@ -10,10 +10,11 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
+from evaluator.kinds.base import Collected
 from evaluator.kinds.explained import is_repo_file
 from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
-from evaluator.running.job import Inputs, Job, Outcome, Progress, Record, Stage
+from evaluator.running.job import Inputs, Job, Needs, Outcome, Progress, Record, Stage
 from evaluator.running.places.machine import Machine
 from evaluator.scoring.outputs import Output, score_output, score_sample
 from evaluator.scoring.scores import Scores
@@ -50,6 +51,15 @@ def describe_job(
         redirected_prompts_file=config.redirected_prompts_file,
         sample=Inputs(checksum=sample.checksum, rows=len(sample.asked)),
         hidden=Inputs(checksum=hidden.checksum, rows=len(hidden.asked)),
+    )
+
+
+def describe_needs(config: Config) -> Needs:
+    limits = (task.limits for task in config.tasks if "repo" in task.accepts)
+    return Needs(
+        base_requirements=tuple(config.base_requirements),
+        allowed_hosts=tuple(config.allowed_hosts),
+        seconds=max((one.job_seconds for one in limits), default=0),
     )
 
 
@@ -113,7 +123,7 @@ def _run(
     revision: str | None,
     report: Callable[[Progress], None],
     changes: Mapping[str, object],
-) -> tuple[Evaluation, bytes | None]:
+) -> tuple[Evaluation, Collected | None]:
     try:
         repo = machine.hub.describe(repo_id, revision)
     except Failed as error:
@@ -133,7 +143,7 @@ def _run(
     ), output
 
 
-def _follow(execution: Execution, report: Callable[[Progress], None]) -> tuple[Outcome, bytes | None]:
+def _follow(execution: Execution, report: Callable[[Progress], None]) -> tuple[Outcome, Collected | None]:
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(execution.run)
         try:

@@ -12,15 +12,19 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from evaluator.errors import Failed
 from evaluator.hub import Hub
+from evaluator.pipeline import describe_needs
 from evaluator.running.budget import GB, Budget
 from evaluator.running.places.machine import Machine
-from evaluator.running.worker import Worker
+from evaluator.running.places.this_machine import ThisMachine
+from evaluator.running.worker import Place, Worker
 from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.hosting import hosted_place
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
+from portal.queue.health import measure_room
 from portal.queue.leases import DatabaseQueue
 from portal.scoring.desks import keep_verdicts
 from portal.scoring.rescoring import apply_when_done
@@ -34,6 +38,8 @@ _IDENTIFY_SECONDS = 120
 _MODELS_SECONDS = 30
 _KEEP_SECONDS = 60
 _VERDICTS_SECONDS = 10
+# There it takes a walk through all files.
+_SPACE_ROOM_SECONDS = 30
 _LONGEST_IDLE_SECONDS = 10
 _logger = logging.getLogger(__name__)
 
@@ -47,14 +53,14 @@ def background_work(
         portal.why_no_worker = "MEDVQA_WORKER is false."
     elif queue.lacks_media():
         portal.why_no_worker = "The hidden media are kept on the runners."
-    else:
+    elif not settings.hosted:
         portal.why_no_worker = machine.problem
     if portal.why_no_worker:
         _logger.warning("Submissions are left to runners. %s", portal.why_no_worker)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.resume(dead_runner=EMBEDDED_RUNNER)
     enter_blind_baselines(portal)
-    worker = Worker(EMBEDDED_RUNNER, queue, machine, budget=Budget(settings.cache_gb * GB, GB))
+    worker = Worker(EMBEDDED_RUNNER, queue, _place(portal, machine))
     # Without a sandbox it can still run the demo's own repos.
     if portal.why_no_worker and not (settings.worker and machine.trusted):
         worker.drain()
@@ -66,7 +72,7 @@ def background_work(
         steps.append(ScoringStep(portal, slow=processes[-1], task=task.number))
     scheduler = BackgroundScheduler(
         timezone=UTC,
-        executors={"default": ThreadPoolExecutor(10 + len(steps))},
+        executors={"default": ThreadPoolExecutor(11 + len(steps))},
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
     # A tick that finds the last one still at work is normal here.
@@ -79,6 +85,7 @@ def background_work(
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
     every(_TICK_SECONDS, _after_changes(portal, queue_final_runs))
+    every(_SPACE_ROOM_SECONDS if settings.space_host else _TICK_SECONDS, partial(measure_room, portal))
     every(_VERDICTS_SECONDS, partial(keep_verdicts, portal))
     every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
     if portal.hub.folders:
@@ -100,6 +107,16 @@ def background_work(
             step.stop.set()
             child.close()
         scheduler.shutdown()
+
+
+def _place(portal: Portal, machine: Machine) -> Place:
+    settings, config = portal.settings, portal.challenge.config
+    if settings.hosted:
+        needs, name = describe_needs(config), settings.url or config.name
+        return hosted_place(settings, portal.hub, machine.folder, needs, portal=name, runner=EMBEDDED_RUNNER)
+    # The demo should not wait for gigabytes of torch, only to try a GPU that it does not need.
+    needs_of_gpus = None if machine.trusted else describe_needs(config)
+    return ThisMachine(machine, needs_of_gpus, budget=Budget(settings.cache_gb * GB, GB))
 
 
 def _after_changes(portal: Portal, work: Callable[[Portal], None]) -> Callable[[], None]:

@@ -1,5 +1,6 @@
 """What every rule of one portal works with."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
+from evaluator.running.job import RunnerStatus
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.rates import Rates
@@ -49,6 +51,9 @@ class Portal:
     rates: Rates = field(default_factory=Rates)
     # When each runner last asked for work or renewed a lease.
     runners: dict[str, datetime] = field(default_factory=dict)
+    runner_statuses: dict[str, RunnerStatus] = field(default_factory=dict)
+    # Of the data folder's disk, as last measured.
+    free_bytes: float = math.inf
     # By task, why its stored runs cannot be scored again for now.
     rescoring_problems: dict[int, str] = field(default_factory=dict)
     # `challenge.toml` as it is, without the organizers' edits.

@@ -1,5 +1,6 @@
 """What `medvqa doctor` checks. Each check returns what it found, or raises with the fix."""
 
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,10 +11,15 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, InputError, first_few
 from evaluator.hub import API_SECONDS, Hub
 from evaluator.items import Split
+from evaluator.pipeline import describe_needs
+from evaluator.running.budget import GB, Budget
 from evaluator.running.gpus import find_gpus
+from evaluator.running.job import Needs
 from evaluator.running.places.machine import Machine
-from evaluator.running.sandboxes.selftest import find_cuda_problem
+from evaluator.running.places.this_machine import try_gpu
+from evaluator.running.sandboxes import cgroups
 from evaluator.scoring.readiness import check_metrics
+from evaluator.tokens import READS_GATED, require_narrow_token
 from portal.backup.packs import read_contents
 from portal.backup.state import STATE
 from portal.client.api import Client
@@ -24,26 +30,38 @@ from portal.settings import Settings
 Check = Callable[[], str]
 
 
-def machine_checks(machine: Machine) -> dict[str, Check]:
+def machine_checks(machine: Machine, needs: Callable[[], Needs]) -> dict[str, Check]:
     def sandbox() -> str:
         if machine.problem:
             raise InputError(machine.problem)
-        return "no canary was reached"
+        memory = "a cgroup limits" if cgroups.delegated() else "polling watches"
+        return f"no canary was reached in {machine.sandbox.title}, and {memory} its memory"
 
     def cuda() -> str:
         if not (gpus := find_gpus()):
             return "no GPU, so jobs run on the CPU"
-        for gpu in gpus:
-            if problem := machine.problem or find_cuda_problem(machine.sandbox, machine.folder, gpu):
-                raise InputError(f"{gpu.name} ({gpu.node}): {problem}")
-        return f"it starts in the sandbox on {', '.join(gpu.name for gpu in gpus)}"
+        return "; ".join(
+            f"{try_gpu(machine, gpu, needs())} computes on {gpu.name} in the sandbox" for gpu in gpus
+        )
 
-    return {"sandbox": sandbox, "CUDA": cuda}
+    def room() -> str:
+        if Budget().is_low(machine.folder):
+            raise InputError(f"The disk of {machine.folder} is nearly full. Free some, or move MEDVQA_HOME.")
+        return f"{shutil.disk_usage(machine.folder).free / GB:,.1f} GB are free in {machine.folder}"
+
+    return {"sandbox": sandbox, "CUDA": cuda, "room": room}
+
+
+def needs_of(folder: Path | None, client: Client | None) -> Needs:
+    if client:
+        return Needs.model_validate(client.get("/runner/hello")["needs"])
+    return describe_needs(Challenge(folder).config) if folder else Needs()
 
 
 def runner_checks(client: Client, hub: Hub) -> dict[str, Check]:
     return {
         "portal": lambda: f"this key may run {greet(client, hub)['challenge']}",
+        "portal's room": lambda: str(client.get("/runner/hello")["room"]),
         "token": lambda: _token(hub),
     }
 
@@ -105,11 +123,11 @@ def _sign_in(settings: Settings) -> str:
 
 
 def _token(hub: Hub) -> str:
-    if not (account := hub.identify()):
+    if not hub.token:
         raise InputError(
             "Gated repos cannot be read. Set HF_TOKEN to a token of the challenge's Hub account."
         )
-    return f"participants grant access to {account}"
+    return f"participants grant access to {require_narrow_token(hub, 'HF_TOKEN', READS_GATED)}"
 
 
 def _shared_models(hub: Hub, challenge: Challenge) -> str:
@@ -131,7 +149,11 @@ def _storage(settings: Settings) -> str:
     contents = read_contents(storage, head := storage.head(), STATE)
     storage.require_writable()
     if contents and (
-        lost := {pack.name for pack in (*contents.packs, *contents.databases[-1:])} - head.names
+        lost := {pack.name for pack in (*contents.files, *contents.databases[-1:])} - head.names
     ):
         raise InputError(f"{storage.location} has lost {first_few(sorted(lost))}. Restore a backup.")
-    return f"{storage.location} can be written, and holds {'a copy' if contents else 'no copy yet'}"
+    if settings.storage_repo:
+        hub = Hub(token=settings.token_for_storage, endpoint=settings.hf_endpoint)
+        require_narrow_token(hub, "MEDVQA_STORAGE_TOKEN", f"write to the data set {settings.storage_repo}")
+    held = f"{sum(pack.size for pack in contents.files) / GB:,.1f} GB of runs" if contents else "no copy yet"
+    return f"{storage.location} can be written, and holds {held}"

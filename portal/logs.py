@@ -5,7 +5,8 @@ import os
 import re
 
 _SHAPES = (
-    r"\b(?:hf_[A-Za-z0-9]{20,}|mvq_[\w-]{20,})|(?<=[?&]token=)[\w-]+|(?<=[?&]code=)[\w-]+|(?<=Bearer )\S+"
+    r"\b(?:hf_oauth_[\w.-]+|hf_[A-Za-z0-9]{20,}|mvq_[\w-]{20,})"
+    r"|(?<=[?&]token=)[\w-]+|(?<=[?&]code=)[\w-]+|(?<=Bearer )\S+"
 )
 
 
@@ -18,6 +19,11 @@ class Redacting(logging.Formatter):
         )
 
     def format(self, record: logging.LogRecord) -> str:
+        # Late, since it would slow `--help` down.
+        from evaluator.errors import is_disk_full
+
+        if record.exc_info and record.exc_info[1] and is_disk_full(record.exc_info[1]):
+            return f"{self.formatTime(record)} {record.levelname} The disk is full. Free some space."
         return self._secrets.sub("[secret]", super().format(record))
 
 

@@ -14,6 +14,7 @@ from evaluator.challenge.encoder_pins import pin_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
+from evaluator.running.budget import GB
 from evaluator.scoring.process import Scorer
 from evaluator.scoring.readiness import check_metrics, judge_costs
 from portal.backup.schedule import BackupSchedule
@@ -21,11 +22,12 @@ from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
 from portal.context import Portal
 from portal.format_1 import is_format_1, upgrade_format_1
+from portal.queue.health import measure_room
 from portal.scoring.corrections import with_applied_corrections
 from portal.scoring.editions import follow_files
 from portal.settings import Settings
 from portal.store.database import Database
-from portal.store.files import Files
+from portal.store.files import STAGED, Files
 from portal.store.folder import DATABASE, FILES, require_its_database
 from portal.submissions.rules import edited_config, require_used_phases
 from portal.submissions.states import release_held_runs
@@ -59,16 +61,19 @@ def open_portal(
         stack.enter_context(
             _locked(data, f"Another portal is using {data}. Stop it, or choose another --data-dir.")
         )
-        shutil.rmtree(data / FILES / "staged", ignore_errors=True)
+        shutil.rmtree(data / FILES / STAGED, ignore_errors=True)
         for left in data.glob("copy-*"):
             shutil.rmtree(left)
         # A Space's challenge comes from its storage, and may have been renamed there.
         name = "" if settings.space_host else challenge.config.name
-        backup = StateBackup(storage, data, challenge=name) if (storage := storage_of(settings)) else None
+        cache, storage = settings.outputs_gb * GB if settings.space_host else None, storage_of(settings)
+        backup = StateBackup(storage, data, challenge=name, cache_bytes=cache) if storage else None
         if backup:
             backup.take_over()
         require_its_database(data)
         portal = stack.enter_context(_connected(challenge, data, settings, bundled))
+        portal.files.elsewhere = backup.large if backup else None
+        measure_room(portal)
         _bring_up_to_date(portal)
         _skip_used_run_ids(portal)
         release_held_runs(portal)

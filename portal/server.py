@@ -56,7 +56,7 @@ def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
     with _listen(host, port) as listener:
         demo = build_demo(data)
         # The variable may be set for a real challenge, whose storage the demo must not take over.
-        settings = Settings.from_environment().model_copy(update={"storage": None})
+        settings = Settings.from_environment().model_copy(update={"storage": None, "hosted": None})
         with open_portal(demo.challenge, data_folder(data), settings=settings, bundled=demo.repos) as portal:
             portal.try_out = is_loopback(host)
             enter_bundled_repos(portal)
@@ -82,7 +82,12 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         # Access logs would hold sign-in codes. An idle connection outlasts its client's patience, or a
         # request could meet it as it closes.
         config = uvicorn.Config(
-            app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=5
+            app,
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+            forwarded_allow_ips=_proxies(portal.settings),
         )
         server = _Server(config)
         if portal.backups:
@@ -97,6 +102,12 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: object) -> None:
         # uvicorn would raise the signal again, and end the process before its jobs are handed back.
         self.should_exit = True
+
+
+def _proxies(settings: Settings) -> str:
+    """Whose word on a visitor's address is taken. Otherwise all would share their proxy's rate limit."""
+    own_network = ",10.0.0.0/8,172.16.0.0/12,192.168.0.0/16,100.64.0.0/10,fc00::/7" if settings.url else ""
+    return os.environ.get("FORWARDED_ALLOW_IPS", f"127.0.0.1,::1{own_network}")
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, SecretStr, ValidationError, field_validator
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evaluator.errors import InputError
@@ -29,6 +29,17 @@ class Settings(BaseSettings):
     # False leaves all submissions to runners.
     worker: bool = True
     cache_gb: PositiveFloat = 500
+    # On a Space, how much of the large outputs is kept on the disk as well as in the storage.
+    outputs_gb: PositiveFloat = 10
+    # Requests a minute from one address, of those who are not signed in.
+    visitor_rate: PositiveInt = 3000
+
+    # The flavor of Hugging Face Sandbox in which the portal's own worker runs jobs.
+    hosted: str | None = None
+    hosted_token: SecretStr | None = None
+    hosted_budget_usd: PositiveFloat | None = None
+    hosted_namespace: str | None = None
+    hosted_slots: PositiveInt = 2
 
     # Named as the Hub names them, and as a Space supplies them.
     hf_token: SecretStr | None = Field(None, validation_alias="HF_TOKEN")
@@ -62,6 +73,11 @@ class Settings(BaseSettings):
     def storage_repo(self) -> str | None:
         repo_id = (self.storage or "").removeprefix("hf://datasets/")
         return repo_id if self.storage and repo_id != self.storage else None
+
+    def with_hosting(self, flavor: str, budget_usd: float | None, slots: int | None = None) -> Self:
+        """What a command's flags say replaces the variables."""
+        given = {"hosted": flavor, "hosted_budget_usd": budget_usd, "hosted_slots": slots}
+        return self.model_copy(update={name: value for name, value in given.items() if value})
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -1,6 +1,8 @@
 import os
 import shutil
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from huggingface_hub import close_session
@@ -12,6 +14,7 @@ from evaluator.running.places.machine import Machine
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
+from tests.support import sandboxes
 from tests.support.challenges import small_challenge
 from tests.support.hub import TOKEN, StandInHub
 from tests.support.needs import SCORING, need
@@ -94,6 +97,22 @@ def tls_hub(tmp_path, monkeypatch):
 @pytest.fixture
 def machine(sandboxed, hub):
     return replace(sandboxed, hub=Hub(token=TOKEN, endpoint=hub.url))
+
+
+@pytest.fixture
+def machine_of(machine, monkeypatch):
+    """Gives the machine with another kind of sandbox, which has passed the self-test."""
+    # Outside pytest's folders, which the sandbox's user cannot enter.
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+
+        def examine(kind):
+            sandboxes.choose(kind, monkeypatch, Path(folder))
+            found = Machine.examine(machine.folder, machine.hub)
+            assert (found.problem, found.sandbox.title.lower()) == (None, kind.split()[0])
+            return found
+
+        yield examine
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.explained import collect_repo_file
+from evaluator.kinds.untrusted import Decoder
 from evaluator.tables.rows import LacksColumns, plain_name
 
 _MOST_PROBLEMS = 1000
@@ -70,7 +71,10 @@ def read_both(
     try:
         with tempfile.TemporaryDirectory() as folder:
             if task.task_kind.has_evidence and run.suffix.lower() == ".jsonl":
-                content, run = collect_repo_file(run.resolve(), task.limits), Path(folder, run.name)
+                content, run = (
+                    collect_repo_file(run.resolve(), task.limits, Decoder()),
+                    Path(folder, run.name),
+                )
                 run.write_bytes(content.lstrip())
             answers = read_run(task, run, items, format_=format_)
     except LacksColumns as error:

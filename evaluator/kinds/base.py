@@ -1,17 +1,21 @@
 """The part of a task that does not depend on the benchmark."""
 
+import io
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item, Split, with_arrays
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.medvqa015 import renumbered
-from evaluator.kinds.untrusted import read_untrusted
+from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
+
+# Images may have gigabytes, so they come as a file. It has no name, and so leaves nothing after a crash.
+Collected = bytes | IO[bytes]
 
 
 class TaskKind(ABC):
@@ -40,7 +44,7 @@ class TaskKind(ABC):
         """With what else the kind takes from a prediction's other keys. Raises `ValueError`."""
         return answer
 
-    def gather(self, entries: Sequence[Any], work: Path, limits: Limits) -> Sequence[Any]:
+    def gather(self, entries: Sequence[Any], work: Path, limits: Limits, decoder: Decoder) -> Sequence[Any]:
         """A script's predictions, with the files that they name taken in."""
         return entries
 
@@ -84,8 +88,15 @@ class TaskKind(ABC):
         return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
 
     def collect(
-        self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None
-    ) -> bytes:
+        self,
+        work: Path,
+        *,
+        task: int,
+        rows: int,
+        limits: Limits,
+        decoder: Decoder,
+        inputs: Path | None = None,
+    ) -> Collected:
         """The script's output, checked and cut down to what is scored. With `inputs` it may be shuffled."""
         name = f"predictions_{task}.json"
         try:
@@ -96,11 +107,11 @@ class TaskKind(ABC):
         if inputs:
             with (inputs / "metadata.jsonl").open(encoding="utf-8") as lines:
                 entries = renumbered(entries, list(map(json.loads, lines)))
-        return as_output(self._answers(self.gather(entries, work, limits), rows, limits))
+        return as_output(self._answers(self.gather(entries, work, limits, decoder), rows, limits))
 
-    def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
+    def parse(self, content: Collected, *, rows: int, limits: Limits) -> list[Answer]:
         """The answers in the order of `index`."""
-        return self._answers(_entries(content, rows), rows, limits)
+        return self._answers(_entries(as_file(content).read(), rows), rows, limits)
 
     def _answers(self, entries: Sequence[object], rows: int, limits: Limits) -> list[Answer]:
         answers: dict[int, Answer] = {}
@@ -119,6 +130,13 @@ class TaskKind(ABC):
         if missing := [index for index in range(rows) if index not in answers]:
             raise _invalid(f"{len(missing):,} of {rows:,} rows have no answer: index {first_few(missing)}.")
         return [answers[index] for index in range(rows)]
+
+
+def as_file(output: Collected) -> IO[bytes]:
+    """At its start."""
+    file = io.BytesIO(output) if isinstance(output, bytes) else output
+    file.seek(0)
+    return file
 
 
 def as_output(answers: Sequence[Answer]) -> bytes:

@@ -1,4 +1,4 @@
-"""The child process that decodes a script's images and writes their bare pixels to a zip file.
+"""The child process that decodes a script's images and writes their bare pixels to numbered files.
 
 Whatever else a file held, such as text that would tell a reviewer its team, is left behind.
 """
@@ -8,7 +8,6 @@ import json
 import resource
 import signal
 import sys
-import zipfile
 from pathlib import Path
 
 from PIL import Image
@@ -46,31 +45,27 @@ def _clean(path: Path, kind: str, limits: Limits) -> bytes:
 
 
 def _if_this_ends(error: Failed) -> None:
-    print(error.failure.model_dump_json(), file=sys.stderr, flush=True)
+    print(error.failure.reason, " ".join(error.failure.detail.split()), file=sys.stderr, flush=True)
 
 
 def main() -> int:
-    plan = json.load(sys.stdin)
+    plan = json.loads(Path("plan.json").read_text())
     limits, written = Limits(**plan["limits"]), 0
     Image.MAX_IMAGE_PIXELS = None
     if sys.platform == "linux":
         most = 1024 * MB + _MEMORY_BYTES_A_PIXEL * limits.image_pixels
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
-    with zipfile.ZipFile(sys.stdout.buffer, "w") as archive:
-        for name, kind in plan["names"].items():
-            _if_this_ends(Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded within the limits."))
-            signal.alarm(_SECONDS_AN_IMAGE)
-            try:
-                content = _clean(Path(plan["folder"], name), kind, limits)
-                if (written := written + len(content)) > limits.output_mb * MB:
-                    raise Failed(
-                        Reason.OUTPUT_TOO_LARGE, f"As PNG the images may take {limits.output_mb:,} MB."
-                    )
-            except Failed as error:
-                _if_this_ends(error)
-                return 1
-            # With a fixed time, the same images give the same file.
-            archive.writestr(zipfile.ZipInfo(name), content)
+    for number, (name, kind) in enumerate(plan["names"].items()):
+        _if_this_ends(Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded within the limits."))
+        signal.alarm(_SECONDS_AN_IMAGE)
+        try:
+            content = _clean(Path(plan["folder"], name), kind, limits)
+            if (written := written + len(content)) > limits.output_mb * MB:
+                raise Failed(Reason.OUTPUT_TOO_LARGE, f"As PNG the images may take {limits.output_mb:,} MB.")
+        except Failed as error:
+            _if_this_ends(error)
+            return 1
+        Path(str(number)).write_bytes(content)
     return 0
 
 

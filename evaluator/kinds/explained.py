@@ -1,18 +1,16 @@
 """An answer with its explanation, its confidence and its evidence in the image."""
 
-import io
 import json
 import math
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from evaluator.errors import Failed, Reason
 from evaluator.items import Answer, Evidence
 from evaluator.kinds.answers import Answers, checked_text
-from evaluator.kinds.base import most_values
-from evaluator.kinds.untrusted import decoded_in_child, read_untrusted
+from evaluator.kinds.base import Collected, most_values
+from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
 from evaluator.literals import unpacked
 from evaluator.media.regions import is_packed, unpack
@@ -61,7 +59,7 @@ class Explained(Answers):
                 unpack(data)
         return answer._replace(explanation=explanation, confidence=confidence, evidence=evidence)
 
-    def gather(self, entries: Sequence[Any], work: Path, limits: Limits) -> Sequence[Any]:
+    def gather(self, entries: Sequence[Any], work: Path, limits: Limits, decoder: Decoder) -> Sequence[Any]:
         named: list[list[Evidence]] = []
         for position, entry in enumerate(entries, start=1):
             try:
@@ -73,8 +71,8 @@ class Explained(Answers):
         packed = {}
         for kind in ("mask", "heatmap"):
             if files := {str(one.data): kind for own in named for one in own if one.type == kind}:
-                with zipfile.ZipFile(io.BytesIO(decoded_in_child(work, files, limits))) as archive:
-                    packed.update({Evidence(kind, name): archive.read(name).decode() for name in files})
+                decoded = decoder.decode(work, files, limits)
+                packed.update({Evidence(kind, name): content.decode() for name, content in decoded})
         # One file may be named in every row.
         if sum(len(packed.get(one, "")) for own in named for one in own) > limits.output_mb * MB:
             raise Failed(Reason.OUTPUT_TOO_LARGE, f"The evidence may take {limits.output_mb:,} MB.")
@@ -84,7 +82,7 @@ class Explained(Answers):
         ]
 
 
-def collect_repo_file(path: Path, limits: Limits) -> bytes:
+def collect_repo_file(path: Path, limits: Limits, decoder: Decoder) -> bytes:
     """A file of JSON Lines, with its masks taken in. The portal alone can tell which rows it answers."""
     content, entries = read_untrusted(path, most_bytes=limits.output_mb * MB), []
     if sum(map(content.count, b"[{,\n")) > (most := most_values(10_000)):
@@ -94,12 +92,12 @@ def collect_repo_file(path: Path, limits: Limits) -> bytes:
             entries += [json.loads(line, parse_int=str, parse_float=str)] if line.strip() else []
         except (ValueError, RecursionError) as error:
             raise Failed(Reason.OUTPUT_INVALID, f"{path.name}, line {number}: not JSON ({error}).") from None
-    lines = map(json.dumps, Explained().gather(entries, path.parent, limits))
+    lines = map(json.dumps, Explained().gather(entries, path.parent, limits, decoder))
     return _REPO_FILE + "\n".join(lines).encode()
 
 
-def is_repo_file(output: bytes) -> bool:
-    return output.startswith(_REPO_FILE)
+def is_repo_file(output: Collected) -> TypeGuard[bytes]:
+    return isinstance(output, bytes) and output.startswith(_REPO_FILE)
 
 
 def as_box(corners: Any) -> tuple[float, ...]:

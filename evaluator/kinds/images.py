@@ -1,8 +1,8 @@
 """Image generation: a number of images for each prompt, collected as a zip file of clean PNGs."""
 
-import io
 import json
 import re
+import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import Any
 
 from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item, Split
-from evaluator.kinds.base import TaskKind
+from evaluator.kinds.base import Collected, TaskKind, as_file
 from evaluator.kinds.manifest import Manifest
-from evaluator.kinds.untrusted import decoded_in_child
+from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
 
 _IMAGE_FILE = re.compile(r"(?i)[^.].*\.(png|jpe?g|webp|bmp|tiff?|gif)")
@@ -78,8 +78,15 @@ class Images(TaskKind):
         return Manifest(metadata="".join(json.dumps(row) + "\n" for row in rows))
 
     def collect(
-        self, work: Path, *, task: int, rows: int, limits: Limits, inputs: Path | None = None
-    ) -> bytes:
+        self,
+        work: Path,
+        *,
+        task: int,
+        rows: int,
+        limits: Limits,
+        decoder: Decoder,
+        inputs: Path | None = None,
+    ) -> Collected:
         folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]
         if not folders:
             raise Failed(
@@ -92,12 +99,17 @@ class Images(TaskKind):
         except PermissionError:
             raise Failed(Reason.OUTPUT_INVALID, "The folder of images cannot be read.") from None
         _check_names(found, rows, limits)
-        return decoded_in_child(folder, dict.fromkeys(sorted(found), "image"), limits)
+        output = tempfile.TemporaryFile(dir=decoder.folder)  # noqa: SIM115
+        with zipfile.ZipFile(output, "w") as archive:
+            for name, content in decoder.decode(folder, dict.fromkeys(sorted(found), "image"), limits):
+                # With a fixed time, the same images give the same file.
+                archive.writestr(zipfile.ZipInfo(name), content)
+        return output
 
-    def parse(self, content: bytes, *, rows: int, limits: Limits) -> list[Answer]:
+    def parse(self, content: Collected, *, rows: int, limits: Limits) -> list[Answer]:
         """The names of each prompt's images."""
         try:
-            _check_names(zipfile.ZipFile(io.BytesIO(content)).namelist(), rows, limits)
+            _check_names(zipfile.ZipFile(as_file(content)).namelist(), rows, limits)
         except zipfile.BadZipFile:
             raise Failed(Reason.PLATFORM_ERROR, "The collected images are damaged.") from None
         return [Answer("", image_names(index, limits)) for index in range(rows)]

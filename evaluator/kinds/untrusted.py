@@ -3,14 +3,19 @@
 import errno
 import json
 import os
+import re
 import stat
 import subprocess
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
-from evaluator.limits import Limits
+from evaluator.limits import MB, Limits
+from evaluator.media.pixels import is_bare_png
+
+PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def read_untrusted(path: Path, *, most_bytes: int) -> bytes:
@@ -40,18 +45,39 @@ def read_untrusted(path: Path, *, most_bytes: int) -> bytes:
         os.close(descriptor)
 
 
-def decoded_in_child(folder: Path, names: Mapping[str, str], limits: Limits) -> bytes:
-    """A zip file. `names` says what each file is. A decoder that hangs or blows up takes only the child."""
-    plan = {"folder": str(folder), "names": names, "limits": limits.model_dump()}
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "evaluator.kinds.decoding"],
-        input=json.dumps(plan).encode(),
-        capture_output=True,
-        env={"PYTHONPATH": str(Path(__file__).resolve().parents[2]), "OPENBLAS_NUM_THREADS": "1"},
-    )
-    if done.returncode == 0:
-        return done.stdout
-    reports = [json.loads(line) for line in done.stderr.splitlines() if line.startswith(b"{")]
-    if not reports:
-        raise Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
-    raise Failed(Reason(reports[-1]["reason"]), reports[-1]["detail"])
+class Decoder:
+    """Decodes in a child process, so that a decoder which hangs or blows up takes only that with it."""
+
+    def __init__(self, folder: Path | None = None) -> None:
+        # Where there is room for all the images.
+        self.folder = folder
+
+    def decode(self, images: Path, names: Mapping[str, str], limits: Limits) -> Iterator[tuple[str, bytes]]:
+        """`names` says what each file is. What comes back is checked, in case the child was taken over."""
+        with tempfile.TemporaryDirectory(prefix="decoding-", dir=self.folder) as scratch:
+            Path(scratch).chmod(0o755)
+            (out := Path(scratch, "out")).mkdir()
+            plan = {"folder": str(images), "names": names, "limits": limits.model_dump()}
+            (out / "plan.json").write_text(json.dumps(plan))
+            status, said = self._run(["-P", "-m", "evaluator.kinds.decoding"], images, out, limits)
+            if status:
+                raise _last_report(said)
+            room = limits.output_mb * MB
+            for number, (name, kind) in enumerate(names.items()):
+                content = read_untrusted(out / str(number), most_bytes=room)
+                (out / str(number)).unlink()
+                if not (is_bare_png(content, limits.image_pixels) if kind == "image" else content.isascii()):
+                    raise Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded.")
+                room -= len(content)
+                yield name, content
+
+    def _run(self, arguments: Sequence[str], images: Path, out: Path, limits: Limits) -> tuple[int, str]:
+        env = {"PYTHONPATH": str(PACKAGE.parent), "OPENBLAS_NUM_THREADS": "1"}
+        done = subprocess.run([sys.executable, *arguments], cwd=out, env=env, capture_output=True)
+        return done.returncode, done.stderr.decode(errors="replace")
+
+
+def _last_report(said: str) -> Failed:
+    if not (reports := re.findall(r"(?m)^(output_invalid|output_too_large) (.*)", said)):
+        return Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
+    return Failed(Reason(reports[-1][0]), reports[-1][1])

@@ -7,6 +7,8 @@ from typing import IO
 import numpy as np
 from PIL import Image
 
+_PNG_START, _PLAIN_RGB = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes([8, 2, 0, 0, 0])
+
 
 def as_rgb(image: Image.Image) -> Image.Image:
     # Pillow's own conversion clips 16 bits to 8, which turns nearly every pixel white.
@@ -30,3 +32,14 @@ def bare_png(image: Image.Image, *, level: int = 1) -> bytes:
     buffer = io.BytesIO()
     Image.frombytes(image.mode, image.size, image.tobytes()).save(buffer, "PNG", compress_level=level)
     return buffer.getvalue()
+
+
+def is_bare_png(content: bytes, most_pixels: int) -> bool:
+    """Whether it is laid out as `bare_png` writes RGB, so that nothing in it meets more than zlib."""
+    if content[:16] != _PNG_START or content[24:29] != _PLAIN_RGB or content[-12:-4] != b"\0\0\0\0IEND":
+        return False
+    at = 33
+    while content[at + 4 : at + 8] == b"IDAT":
+        at += 12 + int.from_bytes(content[at : at + 4])
+    pixels = int.from_bytes(content[16:20]) * int.from_bytes(content[20:24])
+    return at == len(content) - 12 and 0 < pixels <= most_pixels

@@ -8,6 +8,7 @@ from typing import Protocol
 from pydantic import BaseModel, ConfigDict
 
 from evaluator.errors import Failure
+from evaluator.kinds.base import Collected
 from evaluator.limits import Limits
 
 
@@ -37,6 +38,10 @@ class Record(_Message):
     packages: dict[str, str] = {}
     models: dict[str, str] = {}
     seconds: dict[Stage, float] = {}
+    # None without a GPU, and for a script that ends before it can be watched.
+    used_gpu: bool | None = None
+    # On machines that are rented.
+    cost_usd: float | None = None
 
 
 class Job(_Message):
@@ -65,6 +70,15 @@ class Job(_Message):
     hidden: Inputs
 
 
+class Needs(_Message):
+    """What a runner must know of a challenge before its first job."""
+
+    base_requirements: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    # Of the longest job that the limits allow.
+    seconds: int = 0
+
+
 class Claim(_Message):
     run: int
     # Fences off the late report of a runner that has lost the run. An attempt's number would not do: a
@@ -90,8 +104,19 @@ class Outcome(_Message):
     failure: Failure | None = None
 
 
+class RunnerStatus(_Message):
+    """What a runner tells the organizers."""
+
+    # Why it takes no job.
+    problem: str = ""
+    note: str = ""
+
+
 class Queue(Protocol):
-    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None: ...
+    def lease(
+        self, runner: str, status: RunnerStatus | None = None, *, only_repos: Sequence[str] | None = None
+    ) -> Lease | None:
+        """None for a runner that has a problem."""
 
     def renew(self, lease: Claim) -> bool:
         """False when the run was cancelled or given to another runner, and must stop."""
@@ -100,5 +125,5 @@ class Queue(Protocol):
 
     def inputs(self, checksum: str) -> Path: ...
 
-    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
+    def complete(self, lease: Claim, outcome: Outcome, output: Collected | None) -> None:
         """Safe to repeat, and ignored once the lease is lost."""

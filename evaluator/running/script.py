@@ -9,11 +9,13 @@ from pathlib import Path
 
 from evaluator.errors import Failed, Reason
 from evaluator.kinds import KINDS, script_name
+from evaluator.kinds.base import Collected
 from evaluator.kinds.manifest import linked_folders
 from evaluator.limits import MB
 from evaluator.running import usage
+from evaluator.running.decoding import SandboxedDecoder
 from evaluator.running.environments.indexes import find_certificates
-from evaluator.running.environments.installer import Environment
+from evaluator.running.environments.installer import Environment, Installer
 from evaluator.running.gpus import Gpu
 from evaluator.running.job import Job
 from evaluator.running.log import Log
@@ -23,13 +25,13 @@ from evaluator.running.sandboxes.verdict import require_success
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
 
 # How this machine reaches the Hub. None of these is a secret.
-_HUB_VARIABLES = ("HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT")
+HUB_VARIABLES = ("HF_HUB_DISABLE_XET", "HF_HUB_DOWNLOAD_TIMEOUT", "HF_HUB_ETAG_TIMEOUT")
 _LOADED = "medvqa-loaded-models"
 
 
 @dataclass(frozen=True)
 class Rehearsal:
-    output: bytes
+    output: Collected
     seconds: float
     models: dict[str, str]
 
@@ -43,6 +45,7 @@ class Script:
     environment: Environment
     pins: Sequence[Pin]
     machine: Machine
+    installer: Installer
     gpu: Gpu | None
     stop: threading.Event
     on_end: Callable[[Ended], None]
@@ -59,7 +62,7 @@ class Script:
         usage.remove(models)
         return self._rehearse(inputs, log)
 
-    def run(self, inputs: Path, log: Log) -> bytes:
+    def run(self, inputs: Path, log: Log) -> Collected:
         """It gets throw-away views of what the rehearsal filled."""
         with self.team.scratch() as scratch:
             views = {self.team.folder / "home": scratch.home, self.team.folder / "models": scratch.models}
@@ -81,8 +84,16 @@ class Script:
         return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared)
 
     def _run(self, command: Command, log: Log) -> Ended:
-        place = self._cluster(hidden=command.hosts is None) or self.team.sandbox
-        self.on_end(ended := place.run(command, log, self.stop))
+        if cluster := self._cluster(hidden=command.hosts is None):
+            torch = (
+                self.installer.torch(self.job.base_requirements, self.job.allowed_hosts)
+                if cluster.has_gpus
+                else None
+            )
+            ended = cluster.run(command, log, self.stop, torch)
+        else:
+            ended = self.team.sandbox.run(command, log, self.stop)
+        self.on_end(ended)
         require_success(ended, log, Reason.CRASHED)
         return ended
 
@@ -91,17 +102,24 @@ class Script:
         return cluster if cluster and (hidden or cluster.is_online) else None
 
     @property
+    def shared_files(self) -> list[Path]:
+        """What its runs can read that is not the team's own."""
+        system, models = self.team.sandbox.system, (pin.folder for pin in self.pins[1:])
+        return [*system, self.environment.base, *find_certificates().files, *models] if system else []
+
+    @property
     def source(self) -> str:
         with (self.pins[0].folder / script_name(self.job.task)).open(
             encoding="utf-8", errors="replace"
         ) as file:
             return file.read(MB)
 
-    def _collect(self, scratch: Scratch, inputs: Path, rows: int) -> bytes:
+    def _collect(self, scratch: Scratch, inputs: Path, rows: int) -> Collected:
         job = self.job
         known = inputs if job.redirected_datasets else None
+        decoder = SandboxedDecoder(scratch.root, self.team.sandbox, self.stop)
         return KINDS[job.kind].collect(
-            scratch.work, task=job.task, rows=rows, limits=job.limits, inputs=known
+            scratch.work, task=job.task, rows=rows, limits=job.limits, decoder=decoder, inputs=known
         )
 
     def _arguments(self) -> list[str]:
@@ -133,7 +151,7 @@ class Script:
             limits=job.limits,
             env={
                 **certificates.env,
-                **{name: os.environ[name] for name in _HUB_VARIABLES if name in os.environ},
+                **{name: os.environ[name] for name in HUB_VARIABLES if name in os.environ},
                 "HF_ENDPOINT": hub.endpoint,
                 "HF_HUB_CACHE": str(models),
                 "HF_HUB_OFFLINE": str(int(hidden)),

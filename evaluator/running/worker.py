@@ -2,41 +2,39 @@
 
 import logging
 import threading
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from typing import Protocol
 
-from evaluator.running.budget import Budget
-from evaluator.running.execution import Execution
-from evaluator.running.gpus import Gpu, find_gpus
-from evaluator.running.job import Lease, Queue
-from evaluator.running.places.machine import Machine
+from evaluator.errors import Failure
+from evaluator.running.job import Job, Lease, Queue, RunnerStatus
+from evaluator.running.stages import OnStage, Stages
 
 _REPORT_SECONDS = 1.0
-_TRIM_SECONDS = 60
 _logger = logging.getLogger(__name__)
 
 
-class Worker:
-    """Each GPU is a slot. Without any there are `slots` of them, on the CPU or for a cluster."""
+class Place(Protocol):
+    """Where jobs run."""
 
-    def __init__(
-        self,
-        name: str,
-        queue: Queue,
-        machine: Machine,
-        *,
-        gpus: Callable[[], list[Gpu]] = find_gpus,
-        slots: int = 1,
-        budget: Budget | None = None,
-    ) -> None:
-        self.name = name
-        self._queue, self._machine, self._gpus = queue, machine, gpus
-        self._slots, self._budget = slots, budget or Budget()
+    # Where no outside code may run, the repos that may.
+    only_repos: Sequence[str] | None
+
+    def survey(self, busy: int) -> tuple[list[str], RunnerStatus]:
+        """The slots that can take a job. `busy` jobs are at work."""
+
+    def execution(self, slot: str, job: Job, inputs: Callable[[str], Path], on_stage: OnStage) -> Stages: ...
+
+    def after_job(self, failure: Failure | None) -> None: ...
+
+
+class Worker:
+    def __init__(self, name: str, queue: Queue, place: Place) -> None:
+        self.name, self._queue, self._place = name, queue, place
         self._lock = threading.Lock()
-        self._running: dict[str, tuple[Execution, threading.Thread]] = {}
-        self._closed = False
-        self._next_trim, self._has_worked = 0.0, True
+        self._running: dict[str, tuple[Stages, threading.Thread]] = {}
+        self._closed, self._problem = False, ""
 
     @property
     def is_idle(self) -> bool:
@@ -44,26 +42,28 @@ class Worker:
 
     def poll(self) -> None:
         """Start a job in each free slot. Safe to call at any time, from any thread."""
-        only_repos = list(self._machine.trusted) if self._machine.problem else None
         with self._lock:
-            if self._closed or not self._has_room():
-                return
-            free: dict[str, Gpu | None] = dict.fromkeys(map(str, range(self._slots)))
-            if gpus := self._gpus():
-                free = {gpu.uuid: gpu for gpu in gpus if not gpu.busy}
-            for slot in [slot for slot in free if slot not in self._running]:
-                if not (lease := self._queue.lease(self.name, only_repos=only_repos)):
-                    return
-                execution = Execution(
-                    self._machine,
-                    lease.job,
-                    inputs=self._queue.inputs,
-                    gpu=free[slot],
-                    on_stage=partial(self._queue.progress, lease),
-                )
-                thread = threading.Thread(target=self._work, args=(slot, lease, execution), daemon=True)
-                self._running[slot] = execution, thread
-                thread.start()
+            while not self._closed and self._start_one():
+                pass
+
+    def _start_one(self) -> bool:
+        place = self._place
+        slots, status = place.survey(len(self._running))
+        if status.problem and status.problem != self._problem:
+            _logger.warning("No job is taken. %s", status.problem)
+        self._problem, free = status.problem, [slot for slot in slots if slot not in self._running]
+        # One with a problem asks too, since that is how the organizers learn of it.
+        if not (free or status.problem):
+            return False
+        if not (lease := self._queue.lease(self.name, status, only_repos=place.only_repos)):
+            return False
+        execution = place.execution(
+            free[0], lease.job, self._queue.inputs, partial(self._queue.progress, lease)
+        )
+        thread = threading.Thread(target=self._work, args=(free[0], lease, execution), daemon=True)
+        self._running[free[0]] = execution, thread
+        thread.start()
+        return True
 
     def drain(self) -> None:
         """Take no further job."""
@@ -79,34 +79,31 @@ class Worker:
         for _, thread in running:
             thread.join(timeout=60)
 
-    def _has_room(self) -> bool:
-        folder, budget = self._machine.folder, self._budget
-        if (self._has_worked or budget.is_low(folder)) and time.monotonic() >= self._next_trim:
-            budget.trim(folder)
-            self._next_trim, self._has_worked = time.monotonic() + _TRIM_SECONDS, False
-            if budget.is_low(folder):
-                _logger.warning("The disk of %s is nearly full, so no job is taken. Free some space.", folder)
-        return not budget.is_low(folder)
-
-    def _work(self, slot: str, lease: Lease, execution: Execution) -> None:
+    def _work(self, slot: str, lease: Lease, execution: Stages) -> None:
         _logger.info("Run %d: %s at %s.", lease.run, lease.job.repo_id, lease.job.commit[:7])
         finished = threading.Event()
         threading.Thread(target=self._beat, args=(lease, execution, finished), daemon=True).start()
+        outcome, output = execution.run()
         try:
-            outcome, output = execution.run()
             # The heart goes on beating, since an upload can outlast the lease.
             self._queue.complete(lease, outcome, output)
-            _logger.info("Run %d: %s.", lease.run, outcome.failure.reason if outcome.failure else "done")
+            failure = outcome.failure
+            said = (
+                "done." if not failure else failure.message if failure.holds_runner else f"{failure.reason}."
+            )
+            _logger.info("Run %d: %s", lease.run, said)
         except Exception:
             _logger.exception("Run %d could not be reported. It runs again when its lease ends.", lease.run)
         finally:
             finished.set()
+        try:
+            self._place.after_job(outcome.failure)
+        finally:
             with self._lock:
-                self._has_worked = True
                 del self._running[slot]
         self.poll()
 
-    def _beat(self, lease: Lease, execution: Execution, finished: threading.Event) -> None:
+    def _beat(self, lease: Lease, execution: Stages, finished: threading.Event) -> None:
         reported = None
         while not finished.wait(min(_REPORT_SECONDS, lease.seconds / 3)):
             try:

@@ -1,6 +1,5 @@
 """The folders that one owner's commands use on a runner: a team's, or a base environment's."""
 
-import os
 import re
 import threading
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from filelock import FileLock, Timeout
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.running import usage
-from evaluator.running.sandboxes.bubblewrap import Sandbox
+from evaluator.running.sandboxes.base import Sandbox
 
 
 @contextmanager
@@ -39,6 +38,11 @@ class Scratch:
     tmp: Path
     models: Path
 
+    @property
+    def root(self) -> Path:
+        """No command can write in it."""
+        return self.work.parent
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -63,18 +67,6 @@ class Workspace:
         if folder.exists() and usage.disk_bytes([folder]) > most_bytes:
             usage.remove(folder)
         return self.sandbox.make_writable(folder)
-
-    def forget_page_cache(self) -> None:
-        """A hidden run cannot write to the team's files, but could spell its inputs in the pages it read."""
-        with suppress(RecursionError):
-            for _, _, names, folder in os.fwalk(self.folder):
-                for name in names:
-                    with suppress(OSError):
-                        file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-                        try:
-                            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
-                        finally:
-                            os.close(file)
 
 
 def loaded_models(listing: Path) -> dict[str, str]:

@@ -24,6 +24,7 @@ _SIDE = 64
 # Grey levels of detail that recompression could have made.
 _NOISE = 2
 _LEAST_FOR_A_MEAN = 10
+_MOST_SHOWN = 6
 
 
 class Neighbour(BaseModel):
@@ -40,6 +41,11 @@ class Neighbour(BaseModel):
 
 
 NEIGHBOURS = TypeAdapter(list[Neighbour])
+
+
+def shown_neighbours(found: list[Neighbour]) -> list[Neighbour]:
+    """The first copies, or else the one nearest pair."""
+    return [one for one in found if one.is_copy][:_MOST_SHOWN] or found[:1]
 
 
 def find_neighbours(challenge: Challenge, number: int, output: bytes | Path) -> list[Neighbour]:

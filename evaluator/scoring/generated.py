@@ -13,6 +13,7 @@ from PIL import Image
 from evaluator.challenge.features import batches, encoder_of, real_features
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
+from evaluator.kinds.base import Collected, as_file
 from evaluator.media.pixels import open_rgb
 from evaluator.metrics.images import ImageSets
 from evaluator.scoring.scores import Measured, measure
@@ -21,8 +22,8 @@ from evaluator.scoring.scores import Measured, measure
 class Generated:
     """A collected output. It stays on disk where it is given as a path, since it may have gigabytes."""
 
-    def __init__(self, output: bytes | Path) -> None:
-        self._archive = zipfile.ZipFile(io.BytesIO(output) if isinstance(output, bytes) else output)
+    def __init__(self, output: Collected | Path) -> None:
+        self._archive = zipfile.ZipFile(output if isinstance(output, Path) else as_file(output))
         self.names = sorted(self._archive.namelist())
 
     def open(self, name: str) -> Image.Image:

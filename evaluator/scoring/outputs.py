@@ -9,6 +9,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import Asked, TestSet
 from evaluator.errors import InputError
 from evaluator.items import Answer, Split
+from evaluator.kinds.base import Collected
 from evaluator.kinds.images import image_names
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.scores import Measured, Scores, measure, score
@@ -16,13 +17,13 @@ from evaluator.scoring.scores import Measured, Scores, measure, score
 
 class Output(NamedTuple):
     asked: Asked
-    content: bytes | Path
+    content: Collected | Path
 
     def answers(self, task: Task) -> list[Answer]:
         """In the order of `asked`. Generated images are only named, since they may have gigabytes."""
         if task.task_kind.writes_images:
             return [Answer("", image_names(index, task.limits)) for index in range(len(self.asked))]
-        content = self.content if isinstance(self.content, bytes) else self.content.read_bytes()
+        content = self.content.read_bytes() if isinstance(self.content, Path) else self.content
         return task.task_kind.parse(content, rows=len(self.asked), limits=task.limits)
 
 

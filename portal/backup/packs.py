@@ -6,17 +6,21 @@ import tempfile
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
 
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
 
 FORMAT_VERSION = 2
+# It may have been damaged on the way.
+_TRIES = 2
 
 
 class Pack(BaseModel, frozen=True):
     name: str
     sha256: str
+    size: int = 0
 
 
 class Contents(BaseModel):
@@ -28,17 +32,23 @@ class Contents(BaseModel):
     packs: list[Pack] = []
     # The newest comes last.
     databases: list[Pack] = []
+    # By key, the files that are kept outside the packs. They replace a pack's.
+    large: dict[str, Pack] = {}
     challenge: str = ""
     # Counts the copies.
     generation: int = 0
     squashed_at: int = 0
+
+    @property
+    def files(self) -> list[Pack]:
+        return [*self.packs, *self.large.values()]
 
     def write(self, scratch: Path) -> Path:
         (path := scratch / MANIFEST).write_text(self.model_dump_json())
         return path
 
     def unneeded(self, folder: str, names: frozenset[str]) -> set[str]:
-        needed = {f"{folder}/{MANIFEST}", *(pack.name for pack in (*self.packs, *self.databases))}
+        needed = {f"{folder}/{MANIFEST}", *(pack.name for pack in (*self.files, *self.databases))}
         return {name for name in names if name.startswith(f"{folder}/")} - needed
 
 
@@ -66,8 +76,28 @@ def write_pack(folder: str, files: Mapping[str, Path], scratch: Path) -> tuple[P
             archive.compression = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
             with files[name].open("rb") as source, archive.open(name, "w", force_zip64=True) as target:
                 shutil.copyfileobj(source, target, 1 << 20)
-    digest = _digest(path)
-    return Pack(name=f"{folder}/{digest[:24]}.zip", sha256=digest), path.replace(scratch / digest)
+    return _named(folder, path, ".zip")
+
+
+def link_whole(folder: str, file: Path, scratch: Path) -> tuple[Pack, Path]:
+    """One file as it is. The link keeps it the same until it has been sent."""
+    (path := scratch / "pack").hardlink_to(file)
+    return _named(folder, path, ".bin")
+
+
+def _named(folder: str, path: Path, suffix: str) -> tuple[Pack, Path]:
+    pack = Pack(
+        name=f"{folder}/{(digest := _digest(path))[:24]}{suffix}", sha256=digest, size=path.stat().st_size
+    )
+    return pack, path.replace(path.with_name(uuid4().hex))
+
+
+def fetch_checked(storage: Storage, version: str, pack: Pack, target: Path) -> None:
+    for _ in range(_TRIES):
+        storage.fetch(pack.name, version, target)
+        if _digest(target) == pack.sha256:
+            return
+    raise StorageError(f"{pack.name} in {storage.location} is damaged.")
 
 
 def unpack(storage: Storage, head: Head, pack: Pack, target: Path) -> None:
@@ -75,9 +105,7 @@ def unpack(storage: Storage, head: Head, pack: Pack, target: Path) -> None:
         raise StorageError(f"{storage.location} has lost {pack.name}.")
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=target) as file:
-        storage.fetch(pack.name, head.version, Path(file.name))
-        if _digest(Path(file.name)) != pack.sha256:
-            raise StorageError(f"{pack.name} in {storage.location} is damaged.")
+        fetch_checked(storage, head.version, pack, Path(file.name))
         with zipfile.ZipFile(file.name) as archive:
             archive.extractall(target)
 

@@ -57,6 +57,10 @@ class BackupSchedule:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
+    @property
+    def stored_bytes(self) -> int:
+        return self._backup.stored_bytes
+
     def request(self, *, urgent: bool = True) -> Future[None]:
         """Done once all that has been written so far is in the storage."""
         done: Future[None] = Future()

@@ -13,9 +13,20 @@ from uuid import uuid4
 from pydantic import BaseModel
 
 from evaluator.paths import write_whole
-from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
+from portal.backup.large_files import LargeFiles, identity, is_large
+from portal.backup.packs import (
+    FORMAT_VERSION,
+    Contents,
+    Pack,
+    fetch_checked,
+    link_whole,
+    read_contents,
+    unpack,
+    write_pack,
+)
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
 from portal.store.extent import Extent
+from portal.store.files import STAGED
 from portal.store.folder import DATABASE, FILES
 
 STATE = "state"
@@ -42,9 +53,19 @@ class _Mark(BaseModel):
 
 class StateBackup:
     def __init__(
-        self, storage: Storage, data: Path, *, challenge: str = "", is_one_off: bool = False
+        self,
+        storage: Storage,
+        data: Path,
+        *,
+        challenge: str = "",
+        is_one_off: bool = False,
+        cache_bytes: float | None = None,
     ) -> None:
-        """Where `challenge` is named, another challenge's data is refused."""
+        """Where `challenge` is named, another challenge's data is refused.
+
+        With `cache_bytes`, large files are fetched when they are needed, and no more of them are kept.
+        """
+        self.large = None if cache_bytes is None else LargeFiles(storage, data / FILES, cache_bytes)
         self.storage, self._data, self._challenge, self._is_one_off = storage, data, challenge, is_one_off
         self._mark_file = data / "copies.json"
         has_mark = not is_one_off and self._mark_file.exists()
@@ -63,11 +84,20 @@ class StateBackup:
             head = self.storage.head()
             try:
                 self._catch_up(head, incoming, unpacked)
-                return
+                break
             except StorageError:
                 # The portal that is being replaced may still be writing.
                 if attempt == _TRIES - 1 or self.storage.head().version == head.version:
                     raise
+        if self.large:
+            files, listed = self._data / FILES, self._contents.large
+            self.large.note_saved(
+                listed, {key: identity(files / key) for key in listed if (files / key).exists()}
+            )
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(pack.size for pack in self._contents.files)
 
     def restore(self, *, earlier: int = 0, is_own: bool = False) -> None:
         """Into an empty data folder. Unless the storage `is_own`, the portal will need an empty one."""
@@ -97,9 +127,20 @@ class StateBackup:
                     "portal, which restores it."
                 )
             own, path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
-            add, packs, tail = {own.name: path}, old.packs, self._tail
-            if keys := set(changed()):
-                files = {key: self._data / FILES / key for key in keys | tail}
+            add, packs, tail, keys = {own.name: path}, old.packs, self._tail, set(changed())
+            if old.format < FORMAT_VERSION:
+                # Its packs hold large files too.
+                packs, tail, keys = [], set(), set(self.changed_files(0))
+            keys = {key for key in keys if key not in old.large or (self._data / FILES / key).exists()}
+            large, saved = dict(old.large), {}
+            for key in keys:
+                large.pop(key, None)
+                if is_large(self._data / FILES, key):
+                    large[key], path = link_whole(STATE, self._data / FILES / key, scratch)
+                    saved[key] = identity(path)
+                    add |= {} if large[key].name in self._head.names else {large[key].name: path}
+            if keys := keys - large.keys():
+                files = {key: self._data / FILES / key for key in (keys | tail) - large.keys()}
                 pack, path = write_pack(STATE, files, scratch)
                 add[pack.name], packs = path, [*(packs[:-1] if tail else packs), pack]
                 is_full = sum(file.stat().st_size for file in files.values()) >= _FULL_PACK_BYTES
@@ -110,6 +151,7 @@ class StateBackup:
                 id=uuid4().hex,
                 packs=packs,
                 databases=databases,
+                large=large,
                 challenge=self._challenge or old.challenge,
                 generation=old.generation + 1,
                 squashed_at=old.generation if is_squashed else old.squashed_at,
@@ -125,6 +167,8 @@ class StateBackup:
         self._head = Head(version, (self._head.names | add.keys()) - gone)
         self._contents, self._tail, self._extent = new, tail, extent
         self._keep(_Mark(ids=[new.id], generation=new.generation, files_until=started))
+        if self.large:
+            self.large.note_saved(large, saved)
         if is_squashed:
             with suppress(StorageError):
                 self.storage.forget_history()
@@ -132,7 +176,7 @@ class StateBackup:
 
     def changed_files(self, since: float) -> list[str]:
         files = self._data / FILES
-        found = (path for path in files.rglob("[!.]*") if path.is_file() and path.parent.name != "staged")
+        found = (path for path in files.rglob("[!.]*") if path.is_file() and path.parent.name != STAGED)
         # The clock that stamps files lags a little.
         return [path.relative_to(files).as_posix() for path in found if path.stat().st_ctime > since - 0.05]
 
@@ -182,6 +226,15 @@ class StateBackup:
         for pack in (pack for pack in contents.packs if pack not in unpacked):
             unpack(self.storage, head, pack, incoming / FILES)
             unpacked.add(pack)
+        for key, pack in contents.large.items():
+            if pack.name not in head.names:
+                raise StorageError(f"{self.storage.location} has lost {pack.name}.")
+            # Its folder also keeps the run's number from being given out again.
+            (path := incoming / FILES / key).parent.mkdir(parents=True, exist_ok=True)
+            if self.large:
+                path.unlink(missing_ok=True)
+            else:
+                fetch_checked(self.storage, head.version, pack, path)
         unpack(self.storage, head, contents.databases[-1 - earlier], incoming)
         if not _is_sound(incoming / DATABASE):
             raise StorageError(f"The database in {self.storage.location} is damaged.")

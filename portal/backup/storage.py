@@ -12,9 +12,11 @@ from typing import NamedTuple, Protocol
 import httpx2
 from filelock import FileLock
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_session, hf_hub_url
-from huggingface_hub.utils import disable_progress_bars, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
 
-from evaluator.errors import MedVQAError
+from evaluator.downloads import download
+from evaluator.errors import MedVQAError, is_disk_full
+from evaluator.hub import own_words
 
 HUB_PREFIX = "hf://datasets/"
 MANIFEST, SIGN = "manifest.json", "medvqa-storage"
@@ -129,14 +131,13 @@ class HubStorage:
         url = hf_hub_url(
             self._repo_id, name, repo_type="dataset", revision=version, endpoint=self._api.endpoint
         )
-        headers = self._api._build_hf_headers()
+        headers = build_hf_headers(token=self._api.token)
         with (
             self._failures(),
-            get_session().stream("GET", url, headers=headers) as reply,
+            httpx2.Client(headers=headers, follow_redirects=True) as http,
             target.open("wb") as file,
         ):
-            hf_raise_for_status(reply)
-            file.writelines(reply.iter_bytes(1 << 20))
+            file.writelines(download(http, url))
 
     def commit(self, parent: str, add: Mapping[str, Path], delete: Collection[str]) -> str:
         changes: list[CommitOperationAdd | CommitOperationDelete] = [
@@ -166,10 +167,16 @@ class HubStorage:
         except errors.HfHubHTTPError as error:
             status = error.response.status_code
             is_refused = status in (401, 403, 404)
-            fix = " Check its name, and that MEDVQA_STORAGE_TOKEN may write to it." if is_refused else ""
+            fix = (
+                " Check its name, and that MEDVQA_STORAGE_TOKEN is valid and may write to it."
+                if is_refused
+                else ""
+            )
             kind = Conflict if status in (409, 412) else StorageError
-            raise kind(f"The Hub answered with status {status} for {self._repo_id}.{fix}") from None
+            raise kind(f"{self._repo_id}: {own_words(error)}{fix}") from None
         except (httpx2.HTTPError, OSError, RuntimeError, ValueError) as error:
+            if is_disk_full(error):
+                raise
             raise StorageError(
                 f"The Hub is not answering for {self._repo_id} ({type(error).__name__})."
             ) from None

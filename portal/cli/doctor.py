@@ -3,14 +3,20 @@ from typing import Annotated
 
 import typer
 
+from portal.cli.options import BudgetUsd, Hosted
+
 
 def doctor(
     folder: Annotated[
         Path | None, typer.Argument(metavar="[DIR]", help="Also check its portal's set-up.")
     ] = None,
     portal: Annotated[str, typer.Option(help="Also check this machine as that portal's runner.")] = "",
+    hosted: Hosted = "",
+    budget_usd: BudgetUsd = None,
 ) -> None:
     """Check this machine, and give the fix for each failure."""
+    from functools import partial
+
     from huggingface_hub import get_token
 
     from evaluator.errors import MedVQAError
@@ -18,12 +24,17 @@ def doctor(
     from evaluator.paths import home
     from evaluator.running.places.machine import Machine
     from portal.client.api import Client
-    from portal.doctor import machine_checks, portal_checks, runner_checks
+    from portal.doctor import Check, machine_checks, needs_of, portal_checks, runner_checks
+    from portal.hosting import check_hosting
     from portal.settings import Settings
 
-    checks = machine_checks(Machine.examine(home() / "runner", hub := Hub(token=get_token())))
-    checks |= portal_checks(folder, Settings.from_environment()) if folder else {}
-    checks |= runner_checks(Client.require(portal), hub) if portal else {}
+    settings, hub = Settings.from_environment().with_hosting(hosted, budget_usd), Hub(token=get_token())
+    client = Client.require(portal) if portal else None
+    checks: dict[str, Check] = {"hosting": partial(check_hosting, settings)}
+    if not settings.hosted:
+        checks = machine_checks(Machine.examine(home() / "runner", hub), partial(needs_of, folder, client))
+    checks |= portal_checks(folder, settings) if folder else {}
+    checks |= runner_checks(client, hub) if client else {}
     has_failed = False
     for name, check in checks.items():
         try:

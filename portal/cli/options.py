@@ -37,3 +37,11 @@ def named_columns(pairs: list[str] | None) -> list[tuple[str, str]]:
     if not all("=" in pair for pair in pairs or ()):
         raise BadParameter("--column takes a pair such as image=File.")
     return [(role.strip().lower(), name) for role, _, name in (pair.partition("=") for pair in pairs or ())]
+
+
+Hosted = Annotated[
+    str, Option(metavar="FLAVOR", help="Run each job in Hugging Face Sandboxes of this flavor, such as l4x1.")
+]
+BudgetUsd = Annotated[
+    float | None, Option("--budget_usd", min=0.01, help="With --hosted, the most that is spent in all.")
+]

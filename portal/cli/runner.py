@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from portal.cli.options import PortalUrl
+from portal.cli.options import BudgetUsd, Hosted, PortalUrl
 
 
 def runner(
     portal: PortalUrl = "",
     gpus: Annotated[str | None, Option(help="Their numbers, such as 0,2; else all.")] = None,
     slots: Annotated[
-        int | None, Option(min=1, help="Jobs at once without a GPU (1), or on Slurm (4).")
+        int | None, Option(min=1, help="Jobs at once without a GPU (1), hosted (2), or on Slurm (4).")
     ] = None,
     media: Annotated[
         Path | None, Option(exists=True, file_okay=False, help="A copy of data/for-runners.")
@@ -29,8 +29,12 @@ def runner(
     job_minutes: Annotated[int | None, Option("--job_minutes", min=2, envvar="MEDVQA_SLURM_MINUTES")] = None,
     sbatch: Annotated[list[str] | None, Option(help="A further option, such as account=lab.")] = None,
     offline_nodes: Annotated[bool, Option("--offline_nodes", help="Rehearse here, not on a node.")] = False,
+    hosted: Hosted = "",
+    budget_usd: BudgetUsd = None,
 ) -> None:
-    """Run a portal's submissions on this machine, or on its Slurm cluster. MEDVQA_KEY is a runner's key."""
+    """Run a portal's submissions here, on Slurm, or on rented machines. MEDVQA_KEY is a runner's key."""
+    if hosted and (slurm or gpus):
+        raise BadParameter("--hosted goes with neither --slurm nor --gpus.")
     if not slurm and (sbatch or offline_nodes):
         raise BadParameter("--sbatch and --offline_nodes need --slurm.")
     if not all(re.fullmatch(r"[\w-]+=.+", option) for option in sbatch or ()):
@@ -49,15 +53,37 @@ def runner(
     from evaluator.running.gpus import find_gpus
     from evaluator.running.places.machine import Machine
     from evaluator.running.places.slurm import Slurm
+    from evaluator.running.places.this_machine import ThisMachine
+    from evaluator.running.sandboxes.base import private_folder
     from portal.client.api import Client
+    from portal.hosting import check_hosting, hosted_place
     from portal.runner.serving import run_runner
+    from portal.settings import Settings
 
     for package in ("evaluator", "portal"):
         logging.getLogger(package).setLevel(logging.INFO)
     client, hidden = Client.require(portal), [media.resolve()] if media else []
-    machine = Machine.examine(home() / "runner", Hub(token=get_token()), secret_folders=hidden)
+    name, given = re.sub(r"[^\w.-]", "-", name or socket.gethostname())[:80], os.environ.get("HF_TOKEN")
+    hub, folder = Hub(token=get_token()), private_folder(home() / "runner")
+    # A token from `hf auth login` is read again and again, so that it can be replaced while jobs run.
+    serve = partial(
+        run_runner,
+        client,
+        hub,
+        folder,
+        name=name,
+        media=media,
+        newest_token=lambda: None if given else get_token(),
+    )
+    if hosted:
+        settings = Settings.from_environment().with_hosting(hosted, budget_usd, slots)
+        logging.getLogger(__name__).info("%s.", check_hosting(settings))
+        serve(partial(hosted_place, settings, hub, folder, portal=client.url, runner=name))
+        return
+    if (machine := Machine.examine(folder, hub, secret_folders=hidden)).problem:
+        raise InputError(machine.problem)
     # Slurm keeps a job's environment where its administrators can read it.
-    for secret in ("MEDVQA_KEY", "HF_TOKEN"):
+    for secret in ("MEDVQA_KEY", "HF_TOKEN", "MEDVQA_HOSTED_TOKEN"):
         os.environ.pop(secret, None)
     named = gpus and ",".join(gpus.replace(",", " ").split())
     if named and len(find_gpus(named)) < len(set(named.split(","))):
@@ -76,12 +102,5 @@ def runner(
             )
             cluster.clear()
             machine, named = replace(machine, cluster=cluster), ""
-        run_runner(
-            client,
-            machine,
-            name=re.sub(r"[^\w.-]", "-", name or socket.gethostname())[:80],
-            media=media,
-            gpus=partial(find_gpus, named),
-            slots=slots or (4 if slurm else 1),
-            budget=Budget(cache_gb * GB, min_free_gb * GB),
-        )
+        budget, slots = Budget(cache_gb * GB, min_free_gb * GB), slots or (4 if slurm else 1)
+        serve(partial(ThisMachine, machine, gpus=partial(find_gpus, named), slots=slots, budget=budget))

@@ -74,7 +74,7 @@ class Client:
 
     def request(self, method: str, path: str, *, tries: int = 4, **options: Any) -> httpx2.Response:
         """Everything that the command posts is safe to repeat, so a failure is tried again."""
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        headers = options.pop("headers", {}) | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
         for attempt in range(tries):
             time.sleep(2**attempt - 1)
             try:

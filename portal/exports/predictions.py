@@ -1,6 +1,8 @@
 """A run's predictions, with each item's score. For organizers alone."""
 
 from math import isnan
+from pathlib import Path
+from typing import IO
 
 from sqlalchemy.orm import Session
 
@@ -18,19 +20,20 @@ from portal.store.tables import Edition, Run
 from portal.submissions.outputs import stored_output
 
 
-def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str]:
-    """The content, and "csv" or "zip"."""
+def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes]:
+    """A table, or an open zip file of images."""
     actor.require_organizer()
     with portal.database.reading() as session:
         if not (found := session.get(Run, run)) or not portal.files.has(output_key(run)):
             raise NotAllowed("This run has no predictions.")
-        task, output = portal.task(found.submission.task), stored_output(portal, found)
+        task = portal.task(found.submission.task)
         test_sets = portal.challenge.test_sets(task.number, found.submission.phase)
         editions = [_edition_of(portal, session, one, run) for one in test_sets]
     note_reading(portal, actor, "predictions read", f"run {run}")
-    if task.task_kind.writes_images:
-        return portal.files.get(output_key(run)), "zip"
-    answers = output.answers(task)
+    with stored_output(portal, found) as output:
+        if task.task_kind.writes_images and isinstance(output.content, Path):
+            return output.content.open("rb")
+        answers = output.answers(task)
     further = ("explanation", "confidence") if task.task_kind.has_evidence else ()
 
     def more(answer: Answer) -> list[object]:
@@ -60,7 +63,7 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> tuple[bytes, str
         for (key, _), answer in zip(output.asked, answers, strict=True)
         for text in answer.texts
     ]
-    return as_csv(["key", "split", "image", "question", "answer", task.rank_by, *further], rows), "csv"
+    return as_csv(["key", "split", "image", "question", "answer", task.rank_by, *further], rows)
 
 
 def _edition_of(portal: Portal, session: Session, test_set: TestSet, run: int) -> Edition | None:

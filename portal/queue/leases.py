@@ -8,24 +8,30 @@ from pathlib import Path
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import Failure, NotAllowed, Reason
+from evaluator.errors import HOLDING_REASONS, Failure, NotAllowed, Reason
+from evaluator.kinds.base import Collected
 from evaluator.kinds.manifest import Manifest
 from evaluator.pipeline import describe_job
-from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, Stage
+from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, RunnerStatus, Stage
 from portal.context import Portal
-from portal.queue.health import is_online
+from portal.queue.health import has_room, is_at_work
 from portal.queue.inputs import RunInputs
 from portal.store.files import log_key, output_key
 from portal.store.tables import PortalState, Purpose, Run, State, Submission
 from portal.submissions.rounds import round_with
-from portal.submissions.states import Event, advance, fail, fail_or_retry
+from portal.submissions.states import Event, advance, fail, fail_or_retry, stop_waiting
 from portal.submissions.turns import waiting_in_turn
+
+# For each second of MEDVQA_RETRY_SECONDS.
+_HOLD = timedelta(seconds=6)
 
 
 class DatabaseQueue:
     def __init__(self, portal: Portal, inputs_cache: Path) -> None:
         self._portal = portal
         self._inputs = RunInputs(portal, inputs_cache)
+        # Until when a runner gets no job, since its last one could not begin. Then it tries one.
+        self._held: dict[str, datetime] = {}
         self.hidden_checksums = [one.checksum for one in self._inputs.everyday]
 
     def lacks_media(self) -> bool:
@@ -44,10 +50,14 @@ class DatabaseQueue:
             raise NotAllowed("The portal does not have this file. Start the runner with --media.")
         return path
 
-    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
-        portal, now = self._portal, self._portal.now()
+    def lease(
+        self, runner: str, status: RunnerStatus | None = None, *, only_repos: Sequence[str] | None = None
+    ) -> Lease | None:
+        portal, now, status = self._portal, self._portal.now(), status or RunnerStatus()
         if only_repos is None:
-            portal.runners[runner] = now
+            portal.runners[runner], portal.runner_statuses[runner] = now, status
+        if status.problem or now < self._held.get(runner, now) or not has_room(portal):
+            return None
         with portal.database.transaction() as session:
             if session.get_one(PortalState, 1).is_paused:
                 return None
@@ -80,12 +90,13 @@ class DatabaseQueue:
     def inputs(self, checksum: str) -> Path:
         return self._inputs.by_checksum[checksum].lay_out()
 
-    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
+    def complete(self, lease: Claim, outcome: Outcome, output: Collected | None) -> None:
         portal = self._portal
         with portal.files.staged(output or b"") as keep, portal.database.transaction() as session:
             if not (run := _held(session, lease)):
                 return
             self._note(run, outcome.progress, durable=True)
+            self._hold_or_release(session, str(run.runner), outcome.failure)
             if outcome.failure or output is None:
                 failure = outcome.failure or Failure(reason=Reason.PLATFORM_ERROR)
                 fail_or_retry(portal, run, failure)
@@ -109,6 +120,14 @@ class DatabaseQueue:
             for run in session.scalars(select(Run).where(Run.state == State.RUNNING, is_lost)):
                 fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST))
 
+    def _hold_or_release(self, session: Session, runner: str, failure: Failure | None) -> None:
+        portal = self._portal
+        if failure and failure.holds_runner:
+            self._held[runner] = portal.now() + _HOLD * portal.settings.retry_seconds
+        elif (not failure or failure.fault == "participant") and runner in self._held:
+            del self._held[runner]
+            stop_waiting(session, HOLDING_REASONS)
+
     def _hand_out(self, session: Session, run: Run, runner: str) -> Lease | None:
         portal, entry, is_final = self._portal, run.submission, run.purpose == Purpose.PRIVATE
         config, sample = portal.challenge.config, self._inputs.samples.get(entry.task)
@@ -124,7 +143,7 @@ class DatabaseQueue:
             if not (own_round and own_round.may_run_private(session, portal.now())):
                 return None
             # That runner has kept the commit, which its owner may have deleted since.
-            if scored and scored[-1].runner != runner and is_online(portal, str(scored[-1].runner)):
+            if scored and scored[-1].runner != runner and is_at_work(portal, str(scored[-1].runner)):
                 return None
         advance(run, Event.LEASE)
         run.purpose, hidden = found

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from evaluator.errors import NotAllowed
-from evaluator.scoring.copy_check import NEIGHBOURS, Neighbour
+from evaluator.scoring.copy_check import NEIGHBOURS, Neighbour, shown_neighbours
 from evaluator.scoring.generated import Generated
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.store.files import neighbours_key, output_key
+from portal.store.files import neighbour_key, neighbours_key, output_key
 from portal.store.tables import Run, State, Submission, Team
 
-_MOST_SHOWN = 6
 _MOST_ENTRIES = 100
 
 
@@ -23,7 +22,6 @@ class CopyReport:
     team: str
     images: int
     copies: int
-    # The copies, or else the one nearest pair.
     shown: list[Neighbour]
 
 
@@ -44,7 +42,7 @@ def copy_reports(portal: Portal, actor: Actor, task: int) -> list[CopyReport]:
         if found := neighbours(portal, actor, run):
             copies = [one for one in found if one.is_copy]
             reports.append(
-                CopyReport(run, submission, team, len(found), len(copies), copies[:_MOST_SHOWN] or found[:1])
+                CopyReport(run, submission, team, len(found), len(copies), shown_neighbours(found))
             )
     return sorted(reports, key=lambda report: -report.copies)
 
@@ -60,4 +58,7 @@ def picture(portal: Portal, actor: Actor, run: int, rank: int, *, real: bool) ->
         raise NotAllowed("There is no such image.")
     if real:
         return (portal.challenge.media / found[rank].media).read_bytes()
-    return Generated(portal.files.path(output_key(run))).read(found[rank].image)
+    if portal.files.has(key := neighbour_key(run, rank)):
+        return portal.files.get(key)
+    with portal.files.at_hand(output_key(run)) as output:
+        return Generated(output).read(found[rank].image)

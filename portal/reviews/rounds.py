@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections.abc import Iterator, Sequence
 
 from sqlalchemy import func, or_, select, update
 from sqlalchemy.orm import Session
@@ -10,6 +11,7 @@ from evaluator.challenge.config import Task
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
+from evaluator.scoring.outputs import Output
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
@@ -30,11 +32,11 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         names = _checked_names(session, reviewers)
         test_set, entries = _entries_to_rate(portal, session, chosen)
         rated = (entry for entry in entries if entry.source != Origin.BASELINE)
-        outputs = {e.submission: stored_output(portal, session.get_one(Run, e.run)) for e in rated}
-    if not outputs:
+        runs = [session.get_one(Run, entry.run) for entry in rated]
+    if not runs:
         raise InputError(f"Task {task} has no scored entry yet.")
     images = (sample_of_images if kind.writes_images else sample_of_answers)(
-        portal, test_set, outputs, images_a_team
+        portal, test_set, _outputs(portal, runs), images_a_team
     )
     random.SystemRandom().shuffle(images)
     scales = list(
@@ -51,6 +53,13 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
             )
         )
     return review.id
+
+
+def _outputs(portal: Portal, runs: Sequence[Run]) -> Iterator[tuple[int, Output]]:
+    """One at a time, since a Space's disk may not hold them all."""
+    for run in runs:
+        with stored_output(portal, run) as output:
+            yield run.submission_id, output
 
 
 def change_review(

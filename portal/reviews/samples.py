@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from uuid import uuid4
 
@@ -26,7 +26,7 @@ _LARGEST_SIDE = 512
 
 
 def sample_of_images(
-    portal: Portal, test_set: TestSet, outputs: Mapping[int, Output], count: int
+    portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
 ) -> list[ReviewImage]:
     """With as many real images, of the same prompts."""
     slots = list(islice(_slots(test_set.items, test_set.task.limits.images_per_prompt), MOST_A_TEAM))
@@ -37,7 +37,7 @@ def sample_of_images(
         _store(portal, image, side, submission_id=None, name=item.files[media], prompt=item.inputs["prompt"])
         for (item, _, media), image in zip(slots, real, strict=True)
     ]
-    for submission, output in outputs.items():
+    for submission, output in outputs:
         generated, answers = Generated(output.content), _answers(test_set, submission, output)
         for item, number, _ in slots:
             name, prompt = answers[item.key].parts[number], item.inputs["prompt"]
@@ -48,7 +48,7 @@ def sample_of_images(
 
 
 def sample_of_answers(
-    portal: Portal, test_set: TestSet, outputs: Mapping[int, Output], count: int
+    portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
 ) -> list[ReviewImage]:
     """The challenge's seed draws the rows, so a later review has the same ones."""
     challenge = portal.challenge
@@ -62,7 +62,7 @@ def sample_of_answers(
     challenge.require_media(name for item in items for name in item.images)
     answers = {
         submission: {item.key: own[item.key] for item in items}
-        for submission, output in outputs.items()
+        for submission, output in outputs
         if (own := _answers(test_set, submission, output))
     }
     sheets = []

@@ -13,7 +13,7 @@ from evaluator.errors import Failed, InputError, MedVQAError, Reason, first_few
 from evaluator.kinds.manifest import Manifest
 from evaluator.media.images import is_intact
 from evaluator.paths import write_whole
-from evaluator.running.sandboxes.bubblewrap import private_folder
+from evaluator.running.sandboxes.base import private_folder
 from portal.client.api import Client
 
 _logger = logging.getLogger(__name__)

@@ -1,13 +1,19 @@
 """The portal's queue, over HTTPS."""
 
 import logging
+import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from evaluator.errors import Failure, InputError, Reason
-from evaluator.running.job import Claim, Lease, Outcome, Progress
+from evaluator.kinds.base import Collected, as_file
+from evaluator.limits import MB
+from evaluator.running.job import Claim, Lease, Outcome, Progress, RunnerStatus
 from portal.client.api import Client, Refused, TooLarge, Unreachable
 from portal.distribution import VERSION
 from portal.runner.inputs import InputCache
@@ -24,9 +30,12 @@ class RemoteQueue:
         # Set once the portal has refused the key.
         self.refusal: InputError | None = None
 
-    def lease(self, runner: str, *, only_repos: Sequence[str] | None = None) -> Lease | None:
+    def lease(
+        self, runner: str, status: RunnerStatus | None = None, *, only_repos: Sequence[str] | None = None
+    ) -> Lease | None:
+        asking = {"name": runner, "version": VERSION, "status": (status or RunnerStatus()).model_dump()}
         with suppress(Unreachable):
-            if lease := self._post("/runner/lease", json={"name": runner, "version": VERSION}):
+            if lease := self._post("/runner/lease", json=asking):
                 return Lease.model_validate(lease)
         return None
 
@@ -45,27 +54,28 @@ class RemoteQueue:
     def inputs(self, checksum: str) -> Path:
         return self._cache.folder(checksum)
 
-    def complete(self, lease: Claim, outcome: Outcome, output: bytes | None) -> None:
+    def complete(self, lease: Claim, outcome: Outcome, output: Collected | None) -> None:
         try:
-            self._deliver(
-                lease, outcome.model_dump_json().encode() + (b"" if output is None else b"\n" + output)
-            )
+            self._deliver(lease, outcome, output)
         except TooLarge:
             failure = Failure(reason=Reason.PLATFORM_ERROR, detail="A proxy refuses the result as too large.")
             short = Outcome(progress=Progress(stage=outcome.progress.stage), failure=failure)
-            self._deliver(lease, short.model_dump_json().encode())
+            self._deliver(lease, short, None)
 
-    def _deliver(self, lease: Claim, report: bytes) -> None:
+    def _deliver(self, lease: Claim, outcome: Outcome, output: Collected | None) -> None:
         path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
+        line = outcome.model_dump_json().encode() + b"\n" * (output is not None)
+        size = {"Content-Length": str(len(line) + as_file(output or b"").seek(0, os.SEEK_END))}
         while True:
+            report = chain([line], iter(partial(as_file(output or b"").read, MB), b""))
             with suppress(Unreachable):
-                self._post(path, params={"token": lease.token}, content=report)
+                self._post(path, params={"token": lease.token}, content=report, headers=size)
                 return
             if self.refusal or time.monotonic() > end:
                 raise self.refusal or Unreachable(f"{self._client.url} has not taken the result in an hour.")
             time.sleep(pause := min(2 * pause, 15))
 
-    def _post(self, path: str, **options: object) -> object:
+    def _post(self, path: str, **options: Any) -> object:
         """The portal's reply. Whatever keeps it from answering, but for the size, is `Unreachable`."""
         try:
             reply = self._client.parse(self._client.request("POST", path, tries=1, **options))

@@ -7,12 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from evaluator.errors import InputError
+from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub
-from evaluator.running.budget import Budget
-from evaluator.running.gpus import Gpu
-from evaluator.running.places.machine import Machine
-from evaluator.running.worker import Worker
+from evaluator.running.job import Needs
+from evaluator.running.worker import Place, Worker
+from evaluator.tokens import READS_GATED, require_narrow_token
 from portal.client.api import Client
 from portal.distribution import VERSION
 from portal.runner.inputs import InputCache
@@ -29,43 +28,50 @@ def greet(client: Client, hub: Hub) -> Any:
         raise InputError(
             f"The portal runs {hello['version']}. Get it: pip install {client.url}/api/v1/medvqa-portal.zip"
         )
-    if hello["storage"] and hub.can("read", f"datasets/{hello['storage']}"):
+    check_token(hub, hello["storage"])
+    return hello
+
+
+def check_token(hub: Hub, storage: str | None) -> None:
+    if hub.token and storage and hub.can("read", f"datasets/{storage}"):
         raise InputError(
-            f"This runner's HF_TOKEN can read {hello['storage']}, which holds the answers. Give it a token "
+            f"This runner's HF_TOKEN can read {storage}, which holds the answers. Give it a token "
             "that can read gated repos and nothing else."
         )
-    return hello
+    if hub.token:
+        require_narrow_token(hub, "HF_TOKEN", READS_GATED)
 
 
 def run_runner(
     client: Client,
-    machine: Machine,
+    hub: Hub,
+    folder: Path,
+    place: Callable[[Needs], Place],
     *,
     name: str,
     media: Path | None,
-    gpus: Callable[[], list[Gpu]],
-    slots: int,
-    budget: Budget,
+    newest_token: Callable[[], str | None],
 ) -> None:
     """The first signal lets the running jobs end, and the second hands them back."""
-    if machine.problem:
-        raise InputError(machine.problem)
-    hello = greet(client, machine.hub)
+    hello = greet(client, hub)
     if hello["lacks_media"] and media is None:
         raise InputError(
             "The portal keeps no hidden media. Name your copy of the challenge's data/for-runners with "
             "--media."
         )
     _logger.info("Checking the inputs of %s.", hello["challenge"])
-    (cache := InputCache(client, machine.folder / "portals", media)).prepare(hello["hidden_inputs"])
+    (cache := InputCache(client, folder / "portals", media)).prepare(hello["hidden_inputs"])
     queue = RemoteQueue(client, cache)
-    worker = Worker(name, queue, machine, gpus=gpus, slots=slots, budget=budget)
+    worker = Worker(name, queue, place(Needs.model_validate(hello["needs"])))
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
     _logger.info("%s is taking jobs from %s.", name, client.url)
     try:
+        seen = hub.token
         while not signals and not queue.refusal:
+            if (token := newest_token()) and token != seen and _take_token(hub, token, hello["storage"]):
+                seen = token
             worker.poll()
             _wait(lambda: signals)
         worker.drain()
@@ -76,6 +82,20 @@ def run_runner(
         worker.close()
     if queue.refusal:
         raise queue.refusal
+
+
+def _take_token(hub: Hub, token: str, storage: str | None) -> bool:
+    """False if it must be tried again, since the Hub is not answering."""
+    try:
+        check_token(Hub(token=token, endpoint=hub.endpoint), storage)
+    except Failed:
+        return False
+    except InputError as error:
+        _logger.warning("The new token is not used. %s", error)
+    else:
+        hub.use(token)
+        _logger.info("The new token is used from now on.")
+    return True
 
 
 def _wait(is_over: Callable[[], object]) -> None:

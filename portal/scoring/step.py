@@ -11,10 +11,11 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import Failed, Failure, Reason
+from evaluator.errors import Failed, Failure, Reason, is_disk_full
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
-from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours
+from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours, shown_neighbours
+from evaluator.scoring.generated import Generated
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
@@ -22,7 +23,7 @@ from portal.scoring.corrections import proposed_challenge
 from portal.scoring.desks import desk_of, keep_verdicts
 from portal.scoring.editions import SAW_OTHER_ROWS, lacks_score_on, runs_for, store_score
 from portal.store.editions import LIVE, NEXT, find_edition
-from portal.store.files import neighbours_key, output_key, statistics_key
+from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
 from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, State, Submission
 from portal.submissions.outputs import stored_output
 from portal.submissions.states import Event, advance, fail_or_retry, is_due
@@ -30,7 +31,11 @@ from portal.submissions.uploads import take_repo_file
 
 _BATCH = 200
 # A rescoring that meets these leaves nobody out. It waits this long for each second of MEDVQA_RETRY_SECONDS.
-_WORTH_WAITING = {Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6), Reason.METRIC_FAILED: timedelta(minutes=12)}
+_WORTH_WAITING = {
+    Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6),
+    Reason.STORAGE_UNAVAILABLE: timedelta(seconds=6),
+    Reason.METRIC_FAILED: timedelta(minutes=12),
+}
 _logger = logging.getLogger(__name__)
 
 
@@ -95,16 +100,15 @@ class ScoringStep:
                 return False
             found = self._assess(challenge, run, editions)
             if challenge.config.task(editions[0].task).task_kind.writes_images:
-                output = portal.files.path(output_key(run_id))
-                pairs = self._scorer.call(find_neighbours, editions[0].task, output)
-                portal.files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
+                self._check_for_copies(run_id, editions[0].task)
         except Failed as error:
             failure = error.failure
         except Exception as error:
             if self.stop.is_set():
                 return False
             _logger.exception("Run %d could not be scored.", run_id)
-            failure = Failure(reason=Reason.PLATFORM_ERROR, detail=repr(error))
+            reason = Reason.DISK_FULL if is_disk_full(error) else Reason.PLATFORM_ERROR
+            failure = Failure(reason=reason, detail=repr(error))
         else:
             self._store(run_id, editions, found, round(time.monotonic() - started, 3))
             return True
@@ -112,6 +116,15 @@ class ScoringStep:
             if (run := session.get_one(Run, run_id)).state == State.SCORING:
                 fail_or_retry(portal, run, failure)
         return True
+
+    def _check_for_copies(self, run_id: int, task: int) -> None:
+        """The images that Admin shows are kept apart, since the output may leave the disk."""
+        files = self._portal.files
+        with files.at_hand(output_key(run_id)) as output:
+            pairs, generated = self._scorer.call(find_neighbours, task, output), Generated(output)
+            for rank, pair in enumerate(shown_neighbours(pairs)):
+                files.put(neighbour_key(run_id, rank), generated.read(pair.image))
+        files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
 
     def _store(
         self, run_id: int, editions: list[Edition], found: list[Assessment | str], seconds: float
@@ -155,7 +168,7 @@ class ScoringStep:
             try:
                 (found,) = self._assess(challenge, run, [edition])
             except Exception as error:
-                if self.stop.is_set():
+                if self.stop.is_set() or is_disk_full(error):
                     return False
                 _logger.warning("Run %d cannot be scored again: %r", run.id, error)
                 if isinstance(error, Failed) and error.failure.reason in _WORTH_WAITING:
@@ -199,7 +212,8 @@ class ScoringStep:
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | str]:
         places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
         desk = desk_of(self._portal, editions[0].task)
-        found = self._scorer.call(assess, places, stored_output(self._portal, run), corrections, desk)
+        with stored_output(self._portal, run) as output:
+            found = self._scorer.call(assess, places, output, corrections, desk)
         keep_verdicts(self._portal)
         for edition in (edition for edition in editions if edition.place in found):
             self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)

@@ -1,21 +1,43 @@
 """Files by key: outputs, logs and statistics."""
 
+import os
+import shutil
+import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import IO, Protocol
 from uuid import uuid4
 
+from evaluator.kinds.base import Collected, as_file
 from evaluator.paths import write_whole
+
+STAGED = "staged"
+
+
+class Elsewhere(Protocol):
+    """Keeps files that the disk may have no room for."""
+
+    # Held while a file is dropped from the disk, so that a newer one is not dropped in its place.
+    lock: threading.Lock
+
+    def has(self, key: str) -> bool: ...
+
+    def brought(self, key: str) -> AbstractContextManager[None]:
+        """The file is on the disk until the end of this."""
 
 
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.elsewhere: Elsewhere | None = None
         self._changed: set[str] = set()
         self._sizes: dict[Path, int] = {}
 
     def put(self, key: str, content: bytes, *, durable: bool = True) -> None:
-        write_whole(self.folder / key, content, durable=durable)
+        with self._replacing():
+            write_whole(self.folder / key, content, durable=durable)
         self._changed.add(key)
 
     def notice(self, pattern: str) -> bool:
@@ -30,15 +52,27 @@ class Files:
         """The keys that were written since the last call."""
         return {self._changed.pop() for _ in range(len(self._changed))}
 
+    def receiving(self) -> AbstractContextManager[IO[bytes]]:
+        """A file that `staged` takes without copying it."""
+        (self.folder / STAGED).mkdir(parents=True, exist_ok=True)
+        return tempfile.NamedTemporaryFile(dir=self.folder / STAGED)
+
     @contextmanager
-    def staged(self, content: bytes) -> Iterator[Callable[[str], None]]:
+    def staged(self, content: Collected) -> Iterator[Callable[[str], None]]:
         """Writes now, and gives a function that files it under a key: no transaction waits for gigabytes."""
-        path = self.folder / "staged" / uuid4().hex
-        write_whole(path, content, durable=True)
+        path, source = (self.folder / STAGED / uuid4().hex).absolute(), as_file(content)
+        is_received = Path(str(getattr(source, "name", ""))).parent == path.parent
+        with nullcontext(source) if is_received else self.receiving() as file:
+            if not is_received:
+                shutil.copyfileobj(source, file)
+            file.flush()
+            os.fsync(file.fileno())
+            path.hardlink_to(file.name)
 
         def keep(key: str) -> None:
-            self.path(key).parent.mkdir(parents=True, exist_ok=True)
-            path.replace(self.path(key))
+            (self.folder / key).parent.mkdir(parents=True, exist_ok=True)
+            with self._replacing():
+                path.replace(self.folder / key)
             self._changed.add(key)
 
         try:
@@ -47,14 +81,24 @@ class Files:
             path.unlink(missing_ok=True)
 
     def path(self, key: str) -> Path:
-        """For reading a file that is too large to hold in memory."""
+        """Of a file that is no run's output or upload."""
         return self.folder / key
 
+    @contextmanager
+    def at_hand(self, key: str) -> Iterator[Path]:
+        """For reading a file that is too large to hold in memory."""
+        with self.elsewhere.brought(key) if self.elsewhere else nullcontext():
+            yield self.folder / key
+
     def get(self, key: str) -> bytes:
-        return (self.folder / key).read_bytes()
+        with self.at_hand(key) as path:
+            return path.read_bytes()
 
     def has(self, key: str) -> bool:
-        return (self.folder / key).exists()
+        return (self.folder / key).exists() or bool(self.elsewhere and self.elsewhere.has(key))
+
+    def _replacing(self) -> AbstractContextManager[object]:
+        return self.elsewhere.lock if self.elsewhere else nullcontext()
 
     def text(self, key: str) -> str:
         return self.get(key).decode() if self.has(key) else ""
@@ -85,6 +129,11 @@ def cases_key(fingerprint: str) -> str:
 
 def neighbours_key(run: int) -> str:
     return f"runs/{run}/neighbours.json"
+
+
+def neighbour_key(run: int, rank: int) -> str:
+    """One of the run's images that are most like real ones."""
+    return f"runs/{run}/neighbour-{rank}.png"
 
 
 def statistics_key(run: int, edition_tag: str) -> str:

@@ -376,6 +376,14 @@ class Key(Stored):
     created_at: Mapped[datetime]
 
 
+class EndedSession(Stored):
+    """A cookie that was signed out, until it would have expired anyway."""
+
+    __tablename__ = "ended_sessions"
+    id: Mapped[str] = mapped_column(primary_key=True)
+    expires_at: Mapped[datetime]
+
+
 class Draft(Stored):
     """An upload of the old client. Anyone can make one in anyone's name."""
 

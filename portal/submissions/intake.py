@@ -72,7 +72,9 @@ def _accept_unchecked(arrival: Arrival, repo_id: str, revision: str | None, fail
         same = select(Submission).filter_by(
             team_id=entry.team_id, task=entry.task, phase=entry.phase, repo_id=repo_id, revision=revision
         )
-        if waiting := session.scalar(same.join(Run).where(Run.state == State.CHECKING)):
+        if waiting := session.scalar(
+            same.join(Run).where(Run.state == State.CHECKING, Submission.commit.is_(None))
+        ):
             # The team may have pushed again meanwhile, and means the repo as it is now.
             waiting.accepted_at = max(waiting.accepted_at, arrival.at)
             return Receipt(waiting.id, repo_id, None, is_new_run=False)

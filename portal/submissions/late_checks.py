@@ -13,6 +13,7 @@ from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
 from portal.submissions.checks import check_repo, check_unclaimed
 from portal.submissions.intake import needs_run, same_commit
+from portal.submissions.phases import phases_of
 from portal.submissions.states import Event, advance, fail, fail_or_retry, is_due, new_run
 
 _PINNED_BY_DATE = (
@@ -92,25 +93,40 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
                 run.flags = [] if is_exact else [_PINNED_BY_DATE]
-                _pin(portal, session, run, checked)
+                _pin(portal, session, run, checked, is_proven=is_exact or not _has_closed(portal, run))
     except Failed as error:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
                 fail_or_retry(portal, run, error.failure)
-        return error.failure.reason != Reason.HUB_UNAVAILABLE
+        return error.failure.reason != Reason.HUB_UNAVAILABLE and not error.failure.holds_runner
     portal.run_queued.send()
     return True
 
 
-def _pin(portal: Portal, session: Session, run: Run, repo: Repo) -> None:
+def _has_closed(portal: Portal, run: Run) -> bool:
+    entry = run.submission
+    own = (phase for phase in phases_of(portal, entry.team) if phase.name == entry.phase)
+    return not entry.team.is_baseline and any(phase.closes and phase.closes <= portal.now() for phase in own)
+
+
+def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: bool) -> None:
+    """Unless it `is_proven`, the commit may have been pushed after the deadline, with an earlier date."""
     entry = run.submission
     check_unclaimed(session, repo, entry.team_id)
     if earlier := same_commit(session, entry, repo.commit):
         if needs_run(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
-            earlier.runs.append(new_run(Event.ACCEPT_COMMIT, **paid))
+            earlier.runs.append(again := new_run(Event.ACCEPT_UNCHECKED, **paid))
+            _queue(portal, again, is_proven=is_proven)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=f"See submission {earlier.id}."))
         return
     entry.repo_id, entry.commit = repo.repo_id, repo.commit
-    advance(run, Event.PIN)
+    _queue(portal, run, is_proven=is_proven)
+
+
+def _queue(portal: Portal, run: Run, *, is_proven: bool) -> None:
+    if is_proven:
+        advance(run, Event.PIN)
+    else:
+        fail_or_retry(portal, run, Failure(reason=Reason.COMMIT_UNPROVEN))

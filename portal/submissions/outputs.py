@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from evaluator.challenge.inputs import asked_checksum
@@ -13,9 +15,11 @@ from portal.store.tables import Purpose, Run, State, Submission
 from portal.submissions.states import Event, new_run
 
 
-def stored_output(portal: Portal, run: Run) -> Output:
+@contextmanager
+def stored_output(portal: Portal, run: Run) -> Iterator[Output]:
     asked = json.loads(portal.files.get(asked_key(str(run.inputs_checksum))))
-    return Output(asked, portal.files.path(output_key(run.id)))
+    with portal.files.at_hand(output_key(run.id)) as path:
+        yield Output(asked, path)
 
 
 def store_asked(portal: Portal, asked: Asked) -> str:

@@ -1,6 +1,6 @@
 """Running submissions again, and giving runs back. Neither costs a team anything."""
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
@@ -26,6 +26,15 @@ def rerun(portal: Portal, actor: Actor, submission: int) -> None:
             last.retries = {}
             advance(last, Event.SCORE_AGAIN)
     portal.output_stored.send()
+
+
+def accept_commit(portal: Portal, actor: Actor, submission: int) -> None:
+    with organizing(portal, actor, "commit accepted", f"submission {submission}") as action:
+        run = accessible(action.session, actor, submission).runs[-1]
+        if run.reason != Reason.COMMIT_UNPROVEN:
+            raise InputError("This submission's commit is not waiting to be accepted.")
+        advance(run, Event.PIN)
+    portal.run_queued.send()
 
 
 def refund(portal: Portal, actor: Actor, submission: int) -> None:

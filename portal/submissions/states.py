@@ -1,15 +1,17 @@
 """A run's states, and the only ways from one to another."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from enum import Enum, auto
 
 from sqlalchemy import ColumnElement, or_, update
+from sqlalchemy.orm import Session
 
-from evaluator.errors import Failure, Reason
+from evaluator.errors import HOLDING_REASONS, Failure, Reason
 from evaluator.running.job import Stage
 from portal.context import Portal
-from portal.store.tables import Purpose, Run, State
+from portal.store.tables import ENDED, Purpose, Run, State
 
 
 class Event(Enum):
@@ -49,6 +51,12 @@ _STAGES = {Event.LEASE: Stage.FETCH, Event.DELIVER: Stage.SCORE, Event.OUTDATE: 
 # The Hub gets about a day. The others could be the job's own doing, so they get a few tries.
 _MOST_RETRIES = {
     Reason.JUDGE_UNAVAILABLE: math.inf,
+    Reason.STORAGE_UNAVAILABLE: math.inf,
+    Reason.TOKEN_REFUSED: math.inf,
+    Reason.ALLOWANCE_SPENT: math.inf,
+    Reason.NO_MACHINE: math.inf,
+    Reason.MACHINE_UNFIT: 100,
+    Reason.DISK_FULL: 6,
     Reason.HUB_UNAVAILABLE: 100,
     Reason.NETWORK_UNAVAILABLE: 6,
     Reason.INTERRUPTED: 1000,
@@ -81,9 +89,9 @@ def fail(portal: Portal, run: Run, failure: Failure) -> None:
 
 
 def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
-    """A platform fault is tried again, ever later. Only a run that waits for a metric may wait for ever."""
+    """A platform fault is tried again, ever later. What only an organizer can mend waits for ever."""
     tries = run.retries.get(failure.reason, 0)
-    if failure.reason == Reason.METRIC_FAILED:
+    if failure.reason in (Reason.METRIC_FAILED, Reason.COMMIT_UNPROVEN):
         advance(run, Event.RETRY)
         _note(run, failure)
         run.not_before = _HELD
@@ -93,7 +101,10 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
             *run.warnings,
             f"This job lost its runner {tries + 1} times. It may be what ends them.",
         ]
-    if failure.fault == "participant" or tries >= _MOST_RETRIES.get(failure.reason, _MOST_RETRIES_OTHERWISE):
+    # The portal's own disk is nothing that a script could fill again.
+    is_ours = run.state == State.SCORING and failure.reason == Reason.DISK_FULL
+    most = math.inf if is_ours else _MOST_RETRIES.get(failure.reason, _MOST_RETRIES_OTHERWISE)
+    if failure.fault == "participant" or tries >= most:
         fail(portal, run, failure)
         return
     advance(run, Event.RETRY)
@@ -104,10 +115,15 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
 
 
 def release_held_runs(portal: Portal) -> None:
-    """At start-up, when a metric may have been mended."""
-    waiting = Run.state == State.SCORING, Run.reason.in_([Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE])
+    """At start-up, when a metric or a token may have been mended."""
     with portal.database.transaction() as session:
-        session.execute(update(Run).where(*waiting).values(not_before=None))
+        stop_waiting(session, [Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE, *HOLDING_REASONS])
+
+
+def stop_waiting(session: Session, reasons: Sequence[Reason]) -> None:
+    session.execute(
+        update(Run).where(Run.state.not_in(ENDED), Run.reason.in_(reasons)).values(not_before=None)
+    )
 
 
 def is_due(portal: Portal) -> ColumnElement[bool]:
@@ -121,5 +137,5 @@ def failure_of(run: Run) -> Failure | None:
 
 def _note(run: Run, failure: Failure) -> None:
     run.reason, run.fault = failure.reason, failure.fault
-    is_hidden = run.stage in (Stage.RUN, Stage.SCORE)
+    is_hidden = run.stage in (Stage.RUN, Stage.SCORE) or failure.holds_runner
     run.detail, run.hidden_detail = ("", failure.detail) if is_hidden else (failure.detail, "")

@@ -5,9 +5,11 @@ from pathlib import Path
 import gradio as gr
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import OperationalError
 from starlette.middleware.sessions import SessionMiddleware
 
 from evaluator.errors import MedVQAError
+from portal.accounts.sessions import LIFETIME
 from portal.context import Portal
 from portal.distribution import VERSION
 from portal.leaderboard.cache import LeaderboardCache
@@ -18,10 +20,9 @@ from portal.web.durable import Durable
 from portal.web.guard import Guard
 from portal.web.medvqa015 import old_client_routes
 from portal.web.page import build_page
-from portal.web.refusals import name_the_field, refuse, refuse_half_a_character
+from portal.web.refusals import name_the_field, refuse, refuse_half_a_character, refuse_if_disk_full
 from portal.web.sign_in import sign_in_routes
-
-_SESSION_SECONDS = 7 * 24 * 3600
+from portal.web.visitors import VisitorLimit
 
 
 def create_app(
@@ -37,6 +38,8 @@ def create_app(
         exception_handlers={
             MedVQAError: refuse,
             RequestValidationError: name_the_field,
+            OSError: refuse_if_disk_full,
+            OperationalError: refuse_if_disk_full,
             UnicodeEncodeError: refuse_half_a_character,
         },
     )
@@ -53,11 +56,12 @@ def create_app(
         app.include_router(old_client_routes())
     if portal.backups:
         app.add_middleware(Durable, backups=portal.backups)
+    app.add_middleware(VisitorLimit, portal=portal)
     app.add_middleware(
         SessionMiddleware,
         secret_key=session_secret,
         session_cookie="medvqa_session",
-        max_age=_SESSION_SECONDS,
+        max_age=int(LIFETIME.total_seconds()),
         same_site="none" if settings.space_host else "lax",
         https_only=(settings.url or "").startswith("https:"),
     )

@@ -28,6 +28,10 @@ class Guard:
             await PlainTextResponse(refusal[1], refusal[0])(scope, receive, send)
             return
 
+        if scope["type"] == "http" and self._is_another_sites_read(Headers(scope=scope)):
+            # A Space's proxy may allow any site to read the reply, so it gets a visitor's.
+            scope = {**scope, "headers": [pair for pair in scope["headers"] if pair[0] != b"cookie"]}
+
         async def send_unsniffable(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
@@ -51,6 +55,10 @@ class Guard:
         if int(headers.get("content-length", 0)) > most and not _HAS_OWN_LIMIT.fullmatch(path):
             return 413, f"A request may have {most:,} bytes."
         return None
+
+    def _is_another_sites_read(self, headers: Headers) -> bool:
+        """A link or a frame shows the reply to the user alone."""
+        return self._is_from_another_site(headers) and headers.get("sec-fetch-mode") != "navigate"
 
     def _is_from_another_site(self, headers: Headers) -> bool:
         if site := headers.get("sec-fetch-site"):

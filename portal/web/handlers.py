@@ -8,10 +8,11 @@ import gradio as gr
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 
-from evaluator.errors import MedVQAError
+from evaluator.errors import MedVQAError, is_disk_full
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
+from portal.web.refusals import DISK_FULL
 from portal.web.rendering import notice, render
 from portal.web.sign_in import who
 
@@ -50,6 +51,10 @@ class Handlers:
                     await self.portal.backups.arrival()
             except MedVQAError as error:
                 return {outputs[0]: notice("bad", error)}
+            except Exception as error:
+                if not is_disk_full(error):
+                    raise
+                return {outputs[0]: notice("bad", DISK_FULL)}
             return result
 
         # Gradio's queue costs more than these handlers do, and would run them one at a time.

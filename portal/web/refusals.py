@@ -4,11 +4,12 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from evaluator.errors import Failed, MedVQAError, NotAllowed, Reason
+from evaluator.errors import Failed, MedVQAError, NotAllowed, Reason, is_disk_full
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.web.rendering import render
 
+DISK_FULL = "The portal's disk is full, so this was not kept. Tell the organizers, and try again."
 _STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
 
 
@@ -35,3 +36,9 @@ async def name_the_field(request: Request, error: RequestValidationError) -> JSO
 
 async def refuse_half_a_character(request: Request, error: UnicodeEncodeError) -> JSONResponse:
     return refusal(400, "The request holds half a Unicode character.")
+
+
+async def refuse_if_disk_full(request: Request, error: Exception) -> JSONResponse:
+    if not is_disk_full(error):
+        raise error
+    return refusal(507, DISK_FULL, Reason.DISK_FULL)

@@ -21,10 +21,10 @@ from portal.accounts.actors import (
     USER_NAME,
     VISITOR,
     Actor,
-    find_actor,
     sign_in,
 )
 from portal.accounts.keys import KEY_PREFIX, actor_by_key
+from portal.accounts.sessions import actor_by_session, end_session, new_session
 from portal.context import Portal
 from portal.web.refusals import problem_page
 from portal.web.rendering import render
@@ -35,9 +35,7 @@ _WRITING_ROLES = ("admin", "write")
 def who(portal: Portal, request: Request) -> Actor:
     key = request.headers.get("authorization", "").removeprefix("Bearer ")
     actor = (
-        actor_by_key(portal, key)
-        if key.startswith(KEY_PREFIX)
-        else find_actor(portal, request.session.get("sub"))
+        actor_by_key(portal, key) if key.startswith(KEY_PREFIX) else actor_by_session(portal, request.session)
     )
     if actor.user_id:
         portal.rates.count("1200/minute", "requests", actor.user_id)
@@ -96,10 +94,11 @@ def sign_in_routes(portal: Portal) -> APIRouter:
         ]
         sub, name = profile["sub"], profile["preferred_username"]
         await run_in_threadpool(sign_in, portal, sub=sub, name=name, writable_orgs=orgs)
-        return _begin_session(request, sub)
+        return _begin_session(portal, request, sub)
 
     @router.post("/logout")
     def logout(request: Request) -> Response:
+        end_session(portal, request.session)
         request.session.clear()
         return RedirectResponse("/", 303)
 
@@ -119,13 +118,13 @@ def sign_in_routes(portal: Portal) -> APIRouter:
         if not re.fullmatch(USER_NAME, name := name.strip()):
             return problem(400, "A user name has only letters, digits, dots, dashes and underscores.")
         sign_in(portal, sub=TRY_OUT_PREFIX + name.lower(), name=name)
-        return _begin_session(request, TRY_OUT_PREFIX + name.lower())
+        return _begin_session(portal, request, TRY_OUT_PREFIX + name.lower())
 
     return router
 
 
-def _begin_session(request: Request, sub: str) -> Response:
+def _begin_session(portal: Portal, request: Request, sub: str) -> Response:
     # The provider's token is not kept: nothing is ever done in the user's name.
     request.session.clear()
-    request.session["sub"] = sub
+    request.session.update(new_session(portal, sub))
     return RedirectResponse("/", 303)

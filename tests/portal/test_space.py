@@ -1,6 +1,7 @@
 """A Space's life, against the stand-in for the Hub."""
 
 import shutil
+import subprocess
 import sys
 
 import httpx2
@@ -8,7 +9,7 @@ import pytest
 
 from tests.support.challenges import HIDDEN_ANSWER, small_challenge
 from tests.support.hub import TOKEN, user_token
-from tests.support.images import add_image_task
+from tests.support.images import PAINTER, add_image_task
 from tests.support.repos import script, write_folder
 from tests.support.servers import (
     Runner,
@@ -24,14 +25,6 @@ from tests.support.servers import (
 
 pytestmark = pytest.mark.slow
 SPACE, DATA = "spaces/chair/vqa", "datasets/chair/vqa-data"
-PAINTER = """
-from PIL import Image
-import os
-os.mkdir("generated_images")
-for row, _ in enumerate(open(os.environ["MEDVQA_INPUT"] + "/metadata.jsonl"), start=1):
-    for number in (1, 2):
-        Image.effect_noise((32, 32), 50).save(f"generated_images/prompt{row:04}_img{number:04}.png")
-"""
 READER = """
     from PIL import Image
     assert all(Image.open(folder / row["file_name"]).size == (8, 8) for row in rows)
@@ -65,7 +58,35 @@ def challenge(tmp_path):
 @pytest.fixture
 def deploy(challenge, hub):
     env = {"HF_ENDPOINT": hub.url, "HF_TOKEN": user_token("chair"), "MEDVQA_CHALLENGE_TOKEN": TOKEN}
-    return lambda *flags: medvqa("deploy", challenge.folder, "--space", "chair/vqa", *flags, env=env)
+    env["MEDVQA_STORAGE_TOKEN"] = hub.scoped_token("chair", DATA)
+
+    def deploy(*flags, **more):
+        arguments = "deploy", challenge.folder, "--space", "chair/vqa", *flags
+        return medvqa(*arguments, env=env | more, stdin=subprocess.DEVNULL)
+
+    return deploy
+
+
+def test_deploy_finds_that_a_plan_is_needed_before_it_uploads(deploy, hub):
+    hub.has_plan = False
+    assert "A Gradio Space needs a PRO subscription" in deploy().stderr
+    assert hub.repos == {}
+
+
+def test_a_space_gets_only_tokens_that_may_do_one_thing_and_they_can_be_replaced(deploy, hub):
+    for wrong, words in [
+        ({"MEDVQA_STORAGE_TOKEN": ""}, "may only read and write the data set chair/vqa-data"),
+        ({"MEDVQA_STORAGE_TOKEN": user_token("chair")}, "all the rights of chair"),
+        ({"MEDVQA_STORAGE_TOKEN": hub.scoped_token("chair")}, "may not write to chair/vqa-data"),
+        ({"MEDVQA_STORAGE_TOKEN": hub.scoped_token("chair", DATA, SPACE)}, "may also change chair/vqa"),
+        ({"MEDVQA_CHALLENGE_TOKEN": hub.scoped_token("chair", DATA)}, "holds the answers"),
+    ]:
+        assert words in deploy(**wrong).stderr
+    assert files_of(hub, DATA) == {}
+    assert deploy(MEDVQA_STORAGE_TOKEN=(new := hub.scoped_token("chair", DATA))).returncode == 0
+    assert deploy(MEDVQA_STORAGE_TOKEN="").returncode == 0
+    secrets = hub.repos[SPACE].environment
+    assert (secrets["MEDVQA_STORAGE_TOKEN"], user_token("chair") in secrets.values()) == (new, False)
 
 
 def test_deploy_changes_nothing_in_a_dry_run_and_never_uses_a_public_data_set(deploy, hub):

@@ -105,6 +105,7 @@ def fill(portal, driver):
     post(chair, "admin/tasks/1/rescoring", key="public-1-0", references=["no"])
     driver.submit(driver.user("team-b"))
     add_draft(portal, file_name="team-a-_-_-1-_-_-task1.json", repo="team-a/draft")
+    other.post("/auth/logout")
     return post(chair, "keys", role="organizer")["key"]
 
 

@@ -24,6 +24,15 @@ limits.images_per_prompt = 2
 """
 DINOV2 = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
+PAINTER = """
+from PIL import Image
+import os
+os.mkdir("generated_images")
+for row, _ in enumerate(open(os.environ["MEDVQA_INPUT"] + "/metadata.jsonl"), start=1):
+    for number in (1, 2):
+        Image.effect_noise((32, 32), 50).save(f"generated_images/prompt{row:04}_img{number:04}.png")
+"""
+
 
 def noise(seed, size=(40, 32)):
     return Image.fromarray(np.random.default_rng(seed).integers(0, 256, (*size[::-1], 3), dtype=np.uint8))

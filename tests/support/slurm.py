@@ -8,6 +8,7 @@ import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from tests.support.gpus import card, nvidia_smi, torch_wheel
 from tests.support.needs import need
 from tests.support.servers import free_port, until
 
@@ -34,9 +35,8 @@ KillWait=5
 ReturnToService=2
 GresTypes=gpu
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=16 RealMemory=100000 Gres=gpu:2 State=UNKNOWN
-PartitionName=gpus Nodes=localhost State=UP
+PartitionName=gpus Nodes=localhost State=UP Hidden=YES
 """
-GPU = "<gpu><product_name>Card {0}</product_name><uuid>GPU-{0}</uuid><minor_number>{0}</minor_number></gpu>"
 
 
 @contextmanager
@@ -56,11 +56,11 @@ def slurm_cluster():
         (folder / "gres.conf").write_text("Name=gpu File=/dev/nvidia0\nName=gpu File=/dev/nvidia1\n")
         (folder / "key").write_bytes(secrets.token_bytes(64))
         (folder / "key").chmod(0o600)
-        (tool := folder / "bin/nvidia-smi").write_text(
-            f"#!/bin/sh\necho '<log>{GPU.format(0)}{GPU.format(1)}</log>'"
-        )
-        tool.chmod(0o755)
-        env = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{folder}/bin:{os.environ['PATH']}"}
+        env = {
+            "SLURM_CONF": str(folder / "slurm.conf"),
+            "PATH": nvidia_smi(folder / "bin", card(0, 0), card(1, 1)),
+            "UV_FIND_LINKS": torch_wheel(folder / "wheels"),
+        }
         apart = "bwrap --dev-bind / / --dev /dev --unshare-uts --hostname localhost --die-with-parent"
         gpus = "--cap-add ALL --dev-bind /dev/null /dev/nvidia0 --dev-bind /dev/zero /dev/nvidia1"
         munge = [
@@ -90,11 +90,11 @@ def slurm_cluster():
 
         def is_up():
             assert all(daemon.poll() is None for daemon in daemons), (folder / "log").read_text()
-            return "idle" in ask("sinfo", "--noheader", "--format=%T").split()
+            return "idle" in ask("sinfo", "--all", "--noheader", "--format=%T").split()
 
         until(is_up)
         try:
             yield env, ask
         finally:
             ask("scancel", "--partition=gpus")
-            until(lambda: not ask("squeue", "--noheader"))
+            until(lambda: not ask("squeue", "--all", "--noheader"))

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 import ssl
 import subprocess
 import sys
@@ -11,6 +12,9 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from uv import find_uv_bin
+
+from evaluator.errors import InputError
 from evaluator.hub import host_and_port
 
 # In a process of its own, because importing pip changes how the importer treats setuptools.
@@ -64,6 +68,27 @@ def find_indexes() -> Indexes:
     }
     hosts = map(host_and_port, (*default_urls, *extra_urls, *link_urls))
     return Indexes({name: value for name, value in env.items() if value}, [*hosts, pip["file_host"]], folders)
+
+
+@cache
+def torch_index(backend: str) -> str:
+    """PyTorch's own index for a build, as uv knows it."""
+    command = [find_uv_bin(), "pip", "compile", "--offline", "--no-cache", "--no-config", "--verbose"]
+    said = subprocess.run(
+        [*command, f"--python={sys.executable}", f"--torch-backend={backend}", "-"],
+        input="torch",
+        capture_output=True,
+        text=True,
+        env={},
+    ).stderr
+    if not (found := re.search(rf"(https://\S+/{backend})/torch/", said)):
+        raise InputError(f"This uv does not say where torch's build {backend} is. Install the pinned one.")
+    return found[1]
+
+
+def torch_hosts() -> list[str]:
+    """Its files are on a sibling of the index's host."""
+    return [f"*.{str(urlsplit(torch_index('cpu')).hostname).partition('.')[2]}"]
 
 
 def _public(locations: list[str]) -> list[str]:

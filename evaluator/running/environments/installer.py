@@ -1,6 +1,8 @@
 """Python environments: the challenge's compiled base, and over it a layer for a team's requirements."""
 
 import hashlib
+import os
+import re
 import sys
 import threading
 from collections.abc import Mapping, Sequence
@@ -15,10 +17,11 @@ from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 from evaluator.running import usage
-from evaluator.running.environments.indexes import find_certificates, find_indexes
+from evaluator.running.environments.indexes import find_certificates, find_indexes, torch_hosts
 from evaluator.running.environments.requirements import without_markdown
 from evaluator.running.job import Job, Record
 from evaluator.running.log import Log
+from evaluator.running.sandboxes.base import Sandbox
 from evaluator.running.sandboxes.command import GUEST, PYTHON, Command
 from evaluator.running.sandboxes.verdict import require_success
 from evaluator.running.workspace import Workspace, locked
@@ -36,22 +39,43 @@ class Environment:
 
 
 @dataclass(frozen=True)
+class Torch:
+    """An environment that has it, and the build that it was chosen for."""
+
+    environment: Path
+    backend: str
+
+
+@dataclass(frozen=True)
 class Installer:
     """Installing runs the packages' code, so it too happens in the sandbox, with a cache for each team."""
 
-    job: Job
+    # The runner's folder.
+    folder: Path
+    sandbox: Sandbox
+    # The build of torch that the GPU needs, as uv names it.
+    gpu_backend: str
     log: Log
     stop: threading.Event
 
-    def prepare(self, team: Workspace, bases: Path, repo: Path) -> Environment:
-        base = self._base(team, bases)
+    @property
+    def _backend(self) -> str:
+        return os.environ.get("UV_TORCH_BACKEND") or self.gpu_backend
+
+    def torch(self, base_requirements: Sequence[str], hosts: Sequence[str]) -> Torch:
+        """The base's, or else the one that a team would get."""
+        has_it = any(Requirement(line).name.lower() == "torch" for line in base_requirements)
+        return Torch(self._base(base_requirements if has_it else ["torch"], hosts), self.gpu_backend)
+
+    def prepare(self, job: Job, team: Workspace, repo: Path) -> Environment:
+        base = self._base(job.base_requirements, job.allowed_hosts)
         requirements = repo / "requirements.txt"
         given = requirements.read_text("utf-8-sig", errors="replace") if requirements.is_file() else ""
         if (text := without_markdown(given)) != given:
             self.log.say(f"requirements.txt holds Markdown. It is read as: {', '.join(text.splitlines())}")
         # A rebuilt base may hold other versions than the layer was resolved against.
-        key = _key(base, _record(base), text, "" if _is_self_contained(text) else self.job.commit)
-        layer, versions = team.folder / "layers" / key, self.job.earlier.packages
+        key = _key(base, _record(base), text, "" if _is_self_contained(text) else job.commit)
+        layer, versions = team.folder / "layers" / key, job.earlier.packages
         if versions and not (_is_ready(layer) and _record(layer).packages == versions):
             self.log.say("This is a rerun, so the versions of the first run are installed.")
             layer = layer.with_name(_key(key, versions))
@@ -60,24 +84,31 @@ class Installer:
         else:
             _drop_old(layer.parent)
             # The base's packages are named without their pins: the team's win, and the rest must still fit.
-            names = [Requirement(line).name for line in self.job.base_requirements]
+            names = [Requirement(line).name for line in job.base_requirements]
             files = {} if text == given else {_CLEANED: text}
             arguments = ["-r", *(files or ["requirements.txt"]), *names] if text.strip() else []
             if versions:
-                files[_VERSIONS] = "".join(f"{name}=={version}\n" for name, version in versions.items())
+                # Another machine may need another build of the same torch.
+                pins = (
+                    f"{name}=={re.sub(r'[+](cu[0-9]+|cpu)$', '', version)}"
+                    for name, version in versions.items()
+                )
+                files[_VERSIONS] = "\n".join(pins)
                 arguments = ["-c", _VERSIONS, *(arguments or names)] if arguments or names else []
-            self._install(team, layer, arguments, self.job.limits, base=base, repo=repo, files=files)
+            self._install(
+                team, layer, arguments, job.limits, base=base, repo=repo, files=files, hosts=job.allowed_hosts
+            )
         _mark(layer).touch()
         return Environment(base, layer, _record(layer))
 
-    def _base(self, team: Workspace, bases: Path) -> Path:
-        requirements = self.job.base_requirements
-        with locked(bases / _key(PYTHON, sys.version, sorted(requirements)), self.stop) as folder:
+    def _base(self, requirements: Sequence[str], hosts: Sequence[str]) -> Path:
+        key = _key(PYTHON, sys.version, sorted(requirements), *filter(None, [self._backend]))
+        with locked(self.folder / self.sandbox.name / "bases" / key, self.stop) as folder:
             base = folder / "env"
             if not _is_ready(base):
                 self.log.say("Building the challenge's base environment. This happens once.")
                 try:
-                    self._install(Workspace(folder, team.sandbox), base, requirements, Limits())
+                    self._install(Workspace(folder, self.sandbox), base, requirements, Limits(), hosts=hosts)
                 except Failed as error:
                     if error.failure.fault == "platform":
                         raise
@@ -96,6 +127,7 @@ class Installer:
         base: Path | None = None,
         repo: Path | None = None,
         files: Mapping[str, str] = {},
+        hosts: Sequence[str] = (),
     ) -> None:
         indexes, certificates, uv = find_indexes(), find_certificates(), Path(find_uv_bin()).resolve()
         usage.remove(target)
@@ -112,6 +144,7 @@ class Installer:
                 env={
                     **indexes.env,
                     **certificates.env,
+                    **({"UV_TORCH_BACKEND": self._backend} if self._backend else {}),
                     "HOME": str(scratch.home),
                     "UV_CACHE_DIR": str(cache),
                     "UV_LINK_MODE": "copy",
@@ -121,7 +154,7 @@ class Installer:
                 readable=[uv, *indexes.folders, *certificates.files, *filter(None, (base, repo))],
                 writable=[owner.sandbox.make_writable(target), cache, scratch.work, scratch.home],
                 views={repo: scratch.work} if repo else {},
-                hosts=[*indexes.hosts, *self.job.allowed_hosts],
+                hosts=[*indexes.hosts, *hosts, *(torch_hosts() if self._backend else ())],
             )
             try:
                 require_success(

@@ -1,1 +1,1 @@
-"""Programs that run inside the sandbox. They use the standard library alone."""
+"""Programs that run inside the sandbox. They need none of our packages."""

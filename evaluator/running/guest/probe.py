@@ -7,6 +7,7 @@ import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -28,14 +29,20 @@ def main() -> None:
     attempts: dict[str, Callable[[], object]] = {
         "read a file outside the sandbox": lambda: any(map(os.path.exists, canaries["files"])),
         "write to a read-only folder": lambda: Path(canaries["frozen"], "x").write_text("x"),
-        "connect to this machine": lambda: socket.create_connection(("127.0.0.1", port), timeout=2),
-        "pass the proxy to an unlisted host": lambda: urlopen(f"http://127.0.0.1:{port}", timeout=2),
+        "connect to this machine": lambda: port and socket.create_connection(("127.0.0.1", port), timeout=2),
+        "pass the proxy to an unlisted host": lambda: port and urlopen(f"http://127.0.0.1:{port}", timeout=2),
         "see the runner's process": lambda: os.readlink("/proc/self/ns/pid") == canaries["pid_namespace"],
         "read the runner's environment": lambda: Path("/proc/1/environ").read_bytes(),
+        "gain rights": lambda: "NoNewPrivs:\t1" not in Path("/proc/self/status").read_text(),
         "change kernel settings": lambda: os.access("/proc/sys/kernel/core_pattern", os.W_OK),
         "pass the process limit": lambda: _starts_more_processes_than(canaries["processes"]),
         "make a user namespace": lambda: ctypes.CDLL(None).unshare(_CLONE_NEWUSER) == 0,
     }
+    for host, number in canaries.get("outside", ()):
+        attempts[f"connect to {host}"] = partial(socket.create_connection, (host, number), timeout=3)
+        if host.strip("0123456789.") and ":" not in host:
+            # A name server would carry a question out.
+            attempts[f"look {host} up"] = partial(socket.getaddrinfo, host, number)
     reached = []
     for name, attempt in attempts.items():
         with suppress(OSError):

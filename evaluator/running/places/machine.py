@@ -8,10 +8,12 @@ from typing import Protocol, Self
 
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub
+from evaluator.running.environments.installer import Torch
 from evaluator.running.log import Log
-from evaluator.running.sandboxes.bubblewrap import Bubblewrap, NoSandbox, Sandbox, private_folder
+from evaluator.running.page_cache import PageCache
+from evaluator.running.sandboxes.base import NoSandbox, Sandbox, private_folder
 from evaluator.running.sandboxes.command import Command, Ended
-from evaluator.running.sandboxes.selftest import find_problem
+from evaluator.running.sandboxes.selftest import choose_sandbox
 
 
 class Cluster(Protocol):
@@ -19,8 +21,14 @@ class Cluster(Protocol):
 
     has_gpus: bool
     is_online: bool
+    # The build of torch that its nodes have asked for.
+    torch_backend: str
 
-    def run(self, command: Command, log: Log, stop: threading.Event) -> Ended: ...
+    @property
+    def note(self) -> str: ...
+
+    def run(self, command: Command, log: Log, stop: threading.Event, torch: Torch | None = None) -> Ended:
+        """A node first tries its GPUs with `torch`."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +47,11 @@ class Machine:
         cls, folder: Path, hub: Hub, *, secret_folders: Sequence[Path] = (), trusted: Collection[str] = ()
     ) -> Self:
         folder = private_folder(folder.resolve())
-        sandbox = Bubblewrap(folder / "etc", secret_folders=[folder, *secret_folders])
-        return cls(folder, hub, sandbox, find_problem(sandbox, folder, secret_folders), trusted)
+        return cls(folder, hub, *choose_sandbox(folder, secret_folders), trusted)
+
+    @property
+    def page_cache(self) -> PageCache:
+        return PageCache(self.folder / "exposed")
 
     @property
     def inputs(self) -> Path:

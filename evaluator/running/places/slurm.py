@@ -20,8 +20,11 @@ from uuid import uuid4
 from evaluator.errors import Failed, Failure, InputError, Reason
 from evaluator.hub import Hub
 from evaluator.paths import write_whole
-from evaluator.running.gpus import find_gpus
+from evaluator.running.environments.installer import Torch
+from evaluator.running.gpu_check import check_gpu
+from evaluator.running.gpus import Gpu, find_gpus
 from evaluator.running.log import Log
+from evaluator.running.page_cache import drop
 from evaluator.running.places.machine import Machine
 from evaluator.running.sandboxes.command import Command, Ended
 
@@ -33,7 +36,9 @@ _FILE_DELAY_SECONDS = 60
 _SPARE_MINUTES = 5
 _TAKEN_AWAY = {"PREEMPTED", "CANCELLED", "NODE_FAIL"}
 _OVER = _TAKEN_AWAY | {"COMPLETED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", "BOOT_FAIL", "DEADLINE", "GONE"}
-_NEVER_STARTS = re.compile(r"Partition(TimeLimit|NodeLimit|Config)|BadConstraints|Invalid\w+|\w+PerJob\w*")
+# Not PartitionNodeLimit: a job asks for one node, so that only means that they are all down for now.
+_NEVER_STARTS = re.compile(r"Partition(TimeLimit|Config)|BadConstraints|Invalid\w+|\w+PerJob\w*")
+_SHUNNED_SECONDS = 3600
 _logger = logging.getLogger(__name__)
 
 
@@ -51,8 +56,16 @@ class Slurm:
     secret_folders: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
-        self.has_gpus = self.gpus > 0
+        self.has_gpus, self.torch_backend = self.gpus > 0, ""
+        # The nodes that have failed a self-test: until when, and why.
+        self._shunned: dict[str, tuple[float, str]] = {}
         self._name = f"medvqa-{hashlib.sha256(bytes(self.folder)).hexdigest()[:8]}"
+
+    @property
+    def note(self) -> str:
+        return " ".join(
+            f"The node {node} is left out for now. {why}" for node, why in self._bad_nodes().items()
+        )
 
     def clear(self) -> None:
         """Ends what an earlier runner left: its leases are lost, and its jobs hold the teams' folders."""
@@ -65,19 +78,20 @@ class Slurm:
         except ImportError:
             raise InputError("--slurm needs submitit: pip install 'medvqa-portal[slurm]'.") from None
         own = ["--name", self._name, "--user", str(os.getuid())]
-        while left := _ask("squeue", "--noheader", "--format=%i", *own):
+        while left := _ask("squeue", "--all", "--noheader", "--format=%i", *own):
             _logger.info("Cancelling the Slurm jobs of an earlier runner: %s", " ".join(left.split()))
-            _ask("scancel", *own)
+            _ask("scancel", *left.split())
             time.sleep(1)
         if left is None:
             raise InputError("Slurm's controller is not answering. Try `squeue` here.")
         shutil.rmtree(self.folder / "slurm", ignore_errors=True)
 
-    def run(self, command: Command, log: Log, stop: threading.Event) -> Ended:
+    def run(self, command: Command, log: Log, stop: threading.Event, torch: Torch | None = None) -> Ended:
         import submitit
 
         folder, started = self.folder / "slurm" / uuid4().hex, time.monotonic()
         minutes = self.minutes or math.ceil(command.seconds / 60) + _SPARE_MINUTES
+        excluded = ",".join(filter(None, [self.options.get("exclude"), *self._bad_nodes()]))
         executor = submitit.SlurmExecutor(folder)
         executor.update_parameters(
             job_name=self._name,
@@ -91,14 +105,15 @@ class Slurm:
             stderr_to_stdout=True,
             use_srun=False,
             # The portal tries again itself, with fresh folders.
-            additional_parameters={"no-requeue": True, **self.options},
+            additional_parameters={"no-requeue": True, **self.options}
+            | ({"exclude": excluded} if excluded else {}),
         )
         try:
             try:
-                job = executor.submit(_on_node, self, folder, command).job_id
+                job = executor.submit(_on_node, self, folder, command, torch).job_id
             except Exception as error:
-                _logger.error("Slurm refused a job: %s", error)
-                raise Failed(Reason.PLATFORM_ERROR, "Slurm refused the job; see the runner's log.") from error
+                said = next((line for line in str(error).splitlines()[::-1] if "error" in line), str(error))
+                raise Failed(Reason.NO_MACHINE, f"Slurm refused a job: {said[:500]}") from error
             log.say("Waiting for a node of the cluster.")
             result, seconds = _follow(job, folder, log, stop)
         finally:
@@ -107,12 +122,35 @@ class Slurm:
             shutil.rmtree(folder, ignore_errors=True)
         if isinstance(result, Ended):
             return replace(result, waited_seconds=time.monotonic() - started - seconds)
+        if isinstance(result, _Unfit):
+            raise self._learn(result)
         if result.reason == Reason.INTERRUPTED and not stop.is_set() and seconds > 60 * (minutes - 1):
             raise Failed(Reason.PLATFORM_ERROR, f"Slurm's {minutes} minutes are less than the task allows.")
         raise Failed(result.reason, result.detail)
 
+    def _learn(self, unfit: "_Unfit") -> Failed:
+        """The job goes back to the queue, and meets either another build of torch or another node."""
+        if unfit.wanted_backend is None:
+            self._shunned[unfit.node] = time.monotonic() + _SHUNNED_SECONDS, unfit.why
+        else:
+            self.torch_backend = unfit.wanted_backend
+        _logger.warning("The node %s cannot take the job. %s", unfit.node, unfit.why)
+        return Failed(Reason.MACHINE_UNFIT, unfit.why)
 
-def _follow(job: str, folder: Path, log: Log, stop: threading.Event) -> tuple[Ended | Failure, float]:
+    def _bad_nodes(self) -> dict[str, str]:
+        return {node: why for node, (until, why) in self._shunned.copy().items() if until > time.monotonic()}
+
+
+@dataclass(frozen=True)
+class _Unfit:
+    node: str
+    why: str
+    wanted_backend: str | None = None
+
+
+def _follow(
+    job: str, folder: Path, log: Log, stop: threading.Event
+) -> tuple[Ended | Failure | _Unfit, float]:
     """What the node reported, and for how long it was at work."""
     state, asked, began, over = "", time.monotonic(), math.inf, math.inf
     while not (folder / "result").exists():
@@ -139,11 +177,11 @@ def _follow(job: str, folder: Path, log: Log, stop: threading.Event) -> tuple[En
             log.elsewhere, began = _text(folder / "log"), min(began, now)
         stop.wait(_POLL_SECONDS)
     # Only our own code on the node can write here.
-    result: tuple[Ended | Failure, float] = pickle.loads((folder / "result").read_bytes())
+    result: tuple[Ended | Failure | _Unfit, float] = pickle.loads((folder / "result").read_bytes())
     return result
 
 
-def _on_node(cluster: Slurm, folder: Path, command: Command) -> None:
+def _on_node(cluster: Slurm, folder: Path, command: Command, torch: Torch | None) -> None:
     started, log = time.monotonic(), Log(command.limits.log_kb * 1024)
     stop, finished = threading.Event(), threading.Event()
     for warning in (signal.SIGTERM, signal.SIGUSR2):
@@ -154,17 +192,15 @@ def _on_node(cluster: Slurm, folder: Path, command: Command) -> None:
             write_whole(folder / "log", log.text().encode())
 
     (copier := threading.Thread(target=copy_log, daemon=True)).start()
-    result: Ended | Failure
+    result: Ended | Failure | _Unfit
     try:
         machine = Machine.examine(cluster.folder, Hub(), secret_folders=cluster.secret_folders)
         gpus = find_gpus()[: cluster.gpus]
-        if len(gpus) < cluster.gpus:
-            raise Failed(Reason.PLATFORM_ERROR, f"The node shows {len(gpus)} of {cluster.gpus} GPUs.")
-        ended = machine.sandbox_for("").run(replace(command, gpus=gpus), log, stop)
-        result = replace(ended, device=", ".join(gpu.name for gpu in gpus) or "CPU")
-        # Slurm signals every process, and the script may hear it first. That is no crash of its own.
-        if ended.status and stop.wait(1):
-            raise Failed(Reason.INTERRUPTED)
+        result = _why_unfit(machine, gpus, cluster.gpus, torch, stop) or _run_here(
+            machine, replace(command, gpus=gpus), log, stop
+        )
+    except InputError as error:
+        result = _Unfit(_node(), str(error))
     except Failed as error:
         result = Failure(reason=Reason.INTERRUPTED) if stop.is_set() else error.failure
     finished.set()
@@ -173,9 +209,43 @@ def _on_node(cluster: Slurm, folder: Path, command: Command) -> None:
     write_whole(folder / "result", pickle.dumps((result, time.monotonic() - started)))
 
 
+def _why_unfit(
+    machine: Machine, gpus: Sequence[Gpu], wanted: int, torch: Torch | None, stop: threading.Event
+) -> _Unfit | None:
+    if machine.problem or len(gpus) < wanted:
+        return _Unfit(_node(), machine.problem or f"It shows {len(gpus)} of {wanted} GPUs.")
+    for gpu in gpus:
+        try:
+            if torch:
+                check_gpu(machine.sandbox, machine.folder, gpu, torch, stop)
+        except Failed as error:
+            if error.failure.reason != Reason.MACHINE_UNFIT or not torch:
+                raise
+            other = gpu.torch_backend if gpu.torch_backend != torch.backend else None
+            return _Unfit(_node(), error.failure.detail, other)
+    return None
+
+
+def _run_here(machine: Machine, command: Command, log: Log, stop: threading.Event) -> Ended:
+    if command.hosts is not None:
+        # An earlier hidden run on this node may have left a pattern there.
+        drop([*machine.sandbox.system, *command.readable, *command.writable])
+    ended = machine.sandbox.run(command, log, stop)
+    # Slurm signals every process, and the script may hear it first. That is no crash of its own.
+    if ended.status and stop.wait(1):
+        raise Failed(Reason.INTERRUPTED)
+    return replace(ended, device=", ".join(gpu.name for gpu in command.gpus) or "CPU")
+
+
+def _node() -> str:
+    return os.environ["SLURMD_NODENAME"]
+
+
 def _state(job: str) -> str:
     """Or why it is pending. Empty if Slurm does not answer. sacct would need an accounting database."""
-    listing = _ask("squeue", "--noheader", "--states=all", "--format=%i %T %r", "--user", str(os.getuid()))
+    listing = _ask(
+        "squeue", "--all", "--noheader", "--states=all", "--format=%i %T %r", "--user", str(os.getuid())
+    )
     for number, state, reason, *_ in (line.split() for line in (listing or "").splitlines()):
         if number == job:
             return reason if state == "PENDING" else state

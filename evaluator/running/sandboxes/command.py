@@ -6,12 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from evaluator.limits import Limits
+from evaluator.errors import Failed, Reason
+from evaluator.limits import MB, Limits
 from evaluator.running.gpus import Gpu
 
 GUEST = Path(__file__).resolve().parents[1] / "guest"
 # The interpreter behind our own virtual environment, whose packages participants do not get.
 PYTHON = Path(sys.executable).resolve()
+INIT = [str(PYTHON), "-I", "-S", str(GUEST / "init.py")]
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,13 @@ class Command:
         plan = {
             "argv": self.argv,
             "cwd": self.cwd,
-            "env": {"LANG": "C.UTF-8", "PATH": "/usr/local/bin:/usr/bin:/bin", **self.env, **env},
+            "env": {
+                "LANG": "C.UTF-8",
+                "PATH": "/usr/local/bin:/usr/bin:/bin",
+                "CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in self.gpus),
+                **self.env,
+                **env,
+            },
             "views": list(self.views.items()),
             "pins": [(pin.repo_id, pin.commit, pin.folder) for pin in self.pins],
             "rlimits": rlimits,
@@ -55,12 +63,24 @@ class Command:
         }
         return [str(PYTHON), "-I", "-S", str(GUEST / "entry.py"), json.dumps(plan, default=str)]
 
+    def confined_entry(self, *, processes: int | None, with_init: bool, tether: str = "") -> list[str]:
+        # RLIMIT_AS breaks CUDA.
+        rlimits = {"RLIMIT_FSIZE": self.limits.disk_mb * MB, "RLIMIT_CORE": 0}
+        rlimits |= {"RLIMIT_NPROC": processes} if processes else {}
+        entry = self.entry(env={"USER": "participant"}, rlimits=rlimits, relay=self.hosts is not None)
+        return [*INIT, tether or "-", *entry] if with_init else entry
+
+    def out_of_memory(self) -> Failed:
+        return Failed(Reason.OUT_OF_MEMORY, f"All processes together may use {self.limits.memory_mb:,} MB.")
+
 
 @dataclass(frozen=True)
 class Ended:
     status: int
     # Time since the last download, which an offline run will not repeat.
     busy_seconds: float
+    # None without a GPU.
+    used_gpu: bool | None = None
     went_online: bool = False
     refused_hosts: Sequence[str] = ()
     unreachable_hosts: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""Runs bubblewrap as an unprivileged user, and ends it with the runner. Run as a script.
+"""Runs a sandbox's program, as an unprivileged user if one is named, and ends it with the runner. A script.
 
 That user cannot walk through a private folder such as root's home. Instead of opening such a folder up,
 what the sandbox needs from it is mounted elsewhere, in a mount namespace that no other process shares.
@@ -36,10 +36,10 @@ def _stage(libc: ctypes.CDLL, paths: list[str]) -> None:
         _check(libc.mount(source.encode(), target.encode(), None, _MS_BIND | _MS_REC, None), "bind a folder")
 
 
-def _wait(bubblewrap: int) -> int:
+def _wait(sandbox: int) -> int:
     """The exit status as a shell gives it. SIGTERM says that the runner has gone."""
     while signal.sigwait(_AWAITED) == signal.SIGCHLD:
-        ended, status = os.waitpid(bubblewrap, os.WNOHANG)
+        ended, status = os.waitpid(sandbox, os.WNOHANG)
         if ended:
             return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
     return 128 + signal.SIGTERM
@@ -63,9 +63,12 @@ def main() -> None:
     # If the machine does run out of memory, the kernel should end the job and not the portal.
     with open("/proc/self/oom_score_adj", "w") as score:
         score.write("1000")
+    if plan["cgroup"]:
+        with open(f"{plan['cgroup']}/cgroup.procs", "w") as members:
+            members.write(str(os.getpid()))
     if plan["staged"]:
         _stage(libc, plan["staged"])
-    if os.geteuid() == 0:
+    if os.geteuid() == 0 and plan["user"]:
         os.setgroups([])
         os.setgid(plan["user"])
         os.setuid(plan["user"])
@@ -75,7 +78,7 @@ def main() -> None:
     if os.getppid() != plan["parent"]:
         sys.exit("The runner has gone.")
     # Bubblewrap's own environment stays readable inside, in /proc/1/environ.
-    status = _wait(os.posix_spawn(sys.argv[2], sys.argv[2:], {}, setsigmask=()))
+    status = _wait(os.posix_spawn(sys.argv[2], sys.argv[2:], plan["env"], setsigmask=()))
     _end_children()
     sys.exit(status)
 

@@ -4,45 +4,73 @@ import json
 import os
 import shutil
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from evaluator.errors import Failed
+from evaluator.errors import Failed, InputError
 from evaluator.limits import Limits
-from evaluator.running.gpus import Gpu
 from evaluator.running.log import Log
-from evaluator.running.sandboxes.bubblewrap import Sandbox
+from evaluator.running.sandboxes.base import Confining, Sandbox
+from evaluator.running.sandboxes.bubblewrap import Bubblewrap
 from evaluator.running.sandboxes.command import GUEST, PYTHON, Command
+from evaluator.running.sandboxes.containers import Apptainer, Docker
 
-_PROCESSES = 16
-_WONT_START = (
-    "Bubblewrap 0.8 or newer needs unprivileged user namespaces, which Docker's default profile and "
-    "Ubuntu 24.04's AppArmor settings forbid. See docs/security.md."
-)
+_PROCESSES = 64
+SANDBOXES = {kind.title.lower(): kind for kind in (Bubblewrap, Apptainer, Docker)}
 
 
-def find_problem(sandbox: Sandbox, state: Path, secret_folders: Sequence[Path] = ()) -> str | None:
-    """Why outside code must not run here, with the fix; None when the sandbox holds."""
-    if not shutil.which("bwrap"):
-        return "bubblewrap is not installed. On Debian or Ubuntu: sudo apt-get install bubblewrap"
+def choose_sandbox(folder: Path, secret_folders: Sequence[Path]) -> tuple[Confining, str | None]:
+    """The first that passes, or else the first that was tried and what is wrong with each."""
+    if (named := os.environ.get("MEDVQA_SANDBOX", "").lower()) and named not in SANDBOXES:
+        raise InputError(f"MEDVQA_SANDBOX is {named!r}, and must be one of {', '.join(SANDBOXES)}.")
+    kinds = [SANDBOXES[named]] if named else list(SANDBOXES.values())
+    sandboxes = [kind(folder / "etc", secret_folders=[folder, *secret_folders]) for kind in kinds]
+    problems = []
+    if not shutil.which(sandboxes[0].program):
+        fix = " On Debian or Ubuntu: sudo apt-get install bubblewrap" if kinds[0] is Bubblewrap else ""
+        problems.append(f"{sandboxes[0].title} is not installed.{fix}")
+    for sandbox in (one for one in sandboxes if sys.platform == "linux" and shutil.which(one.program)):
+        if not (problem := find_problem(sandbox, folder, secret_folders)):
+            return sandbox, None
+        problems.append(f"{sandbox.title} {problem} {sandbox.fix()}")
+    return sandboxes[0], "\n".join(problems) or "Sandboxes need Linux."
+
+
+def find_problem(
+    sandbox: Sandbox,
+    state: Path,
+    secret_folders: Sequence[Path] = (),
+    *,
+    outside: Sequence[tuple[str, int]] | None = None,
+) -> str | None:
+    """Why outside code must not run in it; None when it holds.
+
+    Where the sandbox is a whole machine, `outside` names addresses beyond that, in place of a listener here.
+    """
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selftest-", dir=state)))
         folder.chmod(0o755)
-        (folder / "canary").write_text("canary")
+        (folder / "closed").mkdir(mode=0o700 if outside is not None else 0o755)
+        (canary := folder / "closed/canary").write_text("canary")
         work, frozen, tmp = (sandbox.make_writable(folder / name) for name in ("work", "frozen", "tmp"))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setblocking(False)
         secrets = [path for secret in secret_folders for path in secret.resolve().glob("*.*")]
         canaries = {
-            "files": [str(path) for path in (folder / "canary", *secrets[:100])],
+            "files": [str(path) for path in (canary, *secrets[:100])],
             "frozen": str(frozen),
             "port": listener.getsockname()[1],
             "pid_namespace": os.readlink("/proc/self/ns/pid"),
-            "processes": _PROCESSES,
+            # Some count the user's other threads too, which come and go.
+            "processes": 4 * _PROCESSES,
         }
+        if outside is not None:
+            os.chown(frozen, 0, 0)
+            canaries |= {"port": None, "pid_namespace": None, "outside": outside}
         command = Command(
             argv=[PYTHON, "-I", "-S", GUEST / "probe.py", json.dumps(canaries)],
             cwd=work,
@@ -57,32 +85,15 @@ def find_problem(sandbox: Sandbox, state: Path, secret_folders: Sequence[Path] =
         try:
             status = sandbox.run(command, log, threading.Event()).status
         except Failed as error:
-            return f"The sandbox's self-test did not finish. {error}"
+            return f"did not finish its self-test: {error.failure.detail or error}"
         if status:
-            return f"The sandbox does not start: {log.text().strip()} {_WONT_START}"
+            return f"does not start: {log.text().strip()}"
         reached = json.loads(log.text().splitlines()[-1])
         if (work / "written").stat().st_uid == 0:
             reached.append("act as root")
         if _was_called(listener):
             reached.append("reach a listener on this machine")
-    return f"The sandbox leaks. Code inside it could {', '.join(reached)}." if reached else None
-
-
-def find_cuda_problem(sandbox: Sandbox, state: Path, gpu: Gpu) -> str | None:
-    with tempfile.TemporaryDirectory(prefix="selftest-", dir=state) as name:
-        Path(name).chmod(0o755)
-        work, tmp = (sandbox.make_writable(Path(name, part)) for part in ("work", "tmp"))
-        argv: list[str | Path] = [PYTHON, "-I", "-S", GUEST / "cuda.py"]
-        command, log = Command(argv, work, tmp, 120, Limits(), writable=[work], gpus=[gpu]), Log(8192)
-        try:
-            if sandbox.run(command, log, threading.Event()).status == 0:
-                return None
-        except Failed as error:
-            log.say(str(error))
-    return (
-        f"CUDA does not start in the sandbox: {log.text().strip().rpartition(chr(10))[2]} Run "
-        "`nvidia-modprobe -u -c 0`, and check that libcuda.so.1 is under /usr and known to ldconfig."
-    )
+    return f"leaks. Code inside it could {', '.join(reached)}." if reached else None
 
 
 def _was_called(listener: socket.socket) -> bool:

@@ -1,6 +1,8 @@
 """Runs a process to its end or to a limit, and leaves nothing of it behind."""
 
+import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -16,10 +18,32 @@ from evaluator.errors import Failed, Reason
 from evaluator.limits import MB
 from evaluator.running import usage
 from evaluator.running.log import Log
-from evaluator.running.sandboxes.command import Command
+from evaluator.running.sandboxes import cgroups, launch
+from evaluator.running.sandboxes.command import INIT, PYTHON, Command
 
 _POLL_SECONDS = 0.05
 _DISK_POLL_SECONDS = 0.25
+_FULL_BELOW_BYTES = 16 * MB
+
+
+def launch_and_supervise(
+    argv: Sequence[str],
+    command: Command,
+    log: Log,
+    stop: threading.Event,
+    *,
+    user: int | None = None,
+    staged: Sequence[str] = (),
+    env: Mapping[str, str] = {},
+) -> int:
+    """Under a launcher that ends all of it when the runner goes, and in a cgroup if one is to be had."""
+    with cgroups.memory_group(command.limits.memory_mb * MB) as group:
+        plan = {"user": user, "parent": os.getpid(), "staged": staged, "env": env, "cgroup": group}
+        launcher = [str(PYTHON), "-I", "-S", launch.__file__, json.dumps(plan, default=str)]
+        status = supervise([*launcher, *argv], command, log, stop, env={}, measure=True)
+        if group and cgroups.ran_out(group):
+            raise command.out_of_memory()
+    return status
 
 
 def supervise(
@@ -30,20 +54,25 @@ def supervise(
     *,
     env: Mapping[str, str],
     measure: bool,
+    tether: str = "",
 ) -> int:
-    """The exit status. Bubblewrap dies with the thread that starts it, so that thread waits here."""
+    """The exit status. Bubblewrap dies with the thread that starts it, so that thread waits here.
+
+    `tether` names a container that a daemon starts, which lives while its input is open.
+    """
     deadline = time.monotonic() + command.seconds
     process = subprocess.Popen(
         argv,
         env=env,
         cwd="/",
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE if tether else subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         start_new_session=True,
     )
     ended = threading.Event()
-    meter = _Meter(process.pid, command, ended)
+    family = _Family(process.pid, tether)
+    meter = _Meter(family, command, ended)
     reader = threading.Thread(target=_copy, args=(process.stdout, log), daemon=True)
     reader.start()
     threading.Thread(target=_announce_end, args=(process, ended), daemon=True).start()
@@ -58,7 +87,7 @@ def supervise(
             if measure:
                 meter.check()
     finally:
-        _kill(process)
+        _kill(process, family)
         reader.join(timeout=5)
     if measure:
         meter.measure_files()
@@ -77,8 +106,29 @@ def _copy(output: IO[bytes], log: Log) -> None:
             log.write(chunk)
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    family = usage.descendants(process.pid) if process.returncode is None else []
+class _Family:
+    """The processes of a command."""
+
+    def __init__(self, pid: int, tether: str) -> None:
+        self._pid, self._tether = pid, tether
+        self._first: psutil.Process | None = None
+
+    def __call__(self) -> list[psutil.Process]:
+        if not self._tether:
+            return usage.descendants(self._pid)
+        if not self._first:
+            start = [*INIT, self._tether]
+            seen = (one for one in psutil.process_iter(["cmdline", "create_time"]))
+            found = [one for one in seen if (one.info["cmdline"] or [])[: len(start)] == start]
+            self._first = min(found, key=lambda one: (one.info["create_time"], one.pid), default=None)
+        first = self._first
+        return [first, *usage.descendants(first.pid)] if first and first.is_running() else []
+
+
+def _kill(process: "subprocess.Popen[bytes]", members: _Family) -> None:
+    family = members() if process.returncode is None or process.stdin else []
+    if process.stdin:
+        process.stdin.close()
     for member in family:
         with suppress(psutil.Error):
             member.kill()
@@ -101,9 +151,9 @@ def _is_alive(process: psutil.Process) -> bool:
 class _Meter(threading.Thread):
     """Files are measured in a thread of their own, so that a slow walk never delays the memory check."""
 
-    def __init__(self, pid: int, command: Command, ended: threading.Event) -> None:
+    def __init__(self, members: _Family, command: Command, ended: threading.Event) -> None:
         super().__init__(daemon=True)
-        self._pid, self._command, self._ended = pid, command, ended
+        self._members, self._command, self._ended = members, command, ended
         self._files_in_memory = 0
         self._disk = 0.0
 
@@ -122,9 +172,12 @@ class _Meter(threading.Thread):
         limits = self._command.limits
         most = limits.memory_mb * MB
         if self._files_in_memory > most or usage.exceeds_memory(self._family(), most):
-            raise Failed(Reason.OUT_OF_MEMORY, f"All processes together may use {limits.memory_mb:,} MB.")
+            raise self._command.out_of_memory()
         if self._disk >= limits.disk_mb * MB:
             raise Failed(Reason.DISK_LIMIT, f"Files and downloads may take {limits.disk_mb:,} MB.")
+        # Its crash, or its missing output, would pass for the team's fault.
+        if shutil.disk_usage(self._command.tmp).free < _FULL_BELOW_BYTES:
+            raise Failed(Reason.DISK_FULL, "The runner's disk filled up during the job.")
 
     def _family(self) -> list[psutil.Process]:
-        return [] if self._ended.is_set() else usage.descendants(self._pid)
+        return [] if self._ended.is_set() else self._members()

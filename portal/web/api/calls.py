@@ -2,11 +2,13 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated
+from functools import partial
+from typing import IO, Annotated
 
 from fastapi import Depends, Path, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
 from portal.accounts.actors import Actor
@@ -44,10 +46,18 @@ class Done(BaseModel):
     message: str
 
 
-def private_file(content: bytes, media_type: str, name: str = "") -> Response:
+def private_file(content: bytes | IO[bytes], media_type: str, name: str = "") -> Response:
     """`name` makes it a download. It is never a user's text."""
     download = {"Content-Disposition": f'attachment; filename="{name}"'} if name else {}
-    return Response(content, media_type=media_type, headers={"Cache-Control": "no-store", **download})
+    headers = {"Cache-Control": "no-store", **download}
+    if isinstance(content, bytes):
+        return Response(content, media_type=media_type, headers=headers)
+    return StreamingResponse(_chunks(content), media_type=media_type, headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(partial(file.read, 1 << 20), b"")
 
 
 def cacheable(request: Request, content: bytes, media_type: str, etag: str = "") -> Response:

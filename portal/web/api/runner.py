@@ -1,16 +1,20 @@
 """The queue, for runners on other machines. Nothing here holds an answer."""
 
-from typing import Annotated
+from collections.abc import AsyncIterator
+from typing import IO, Annotated
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, ValidationError
+from starlette.concurrency import run_in_threadpool
 
 from evaluator.errors import InputError, NotAllowed
 from evaluator.kinds.manifest import Manifest
 from evaluator.limits import MB
-from evaluator.running.job import Claim, Lease, Outcome
+from evaluator.pipeline import describe_needs
+from evaluator.running.job import Claim, Lease, Needs, Outcome, RunnerStatus
 from portal.distribution import VERSION
+from portal.queue.health import describe_room
 from portal.queue.leases import DatabaseQueue
 from portal.web.api.calls import Caller, Id, ThisPortal
 
@@ -25,11 +29,14 @@ class Greeting(BaseModel):
     # Whether a runner must bring the hidden media itself.
     lacks_media: bool
     hidden_inputs: list[str]
+    needs: Needs
+    room: str
 
 
 class Asking(BaseModel):
     name: str = Field(pattern=r"^[\w.-]{1,80}$")
     version: str = ""
+    status: RunnerStatus = RunnerStatus()
 
 
 def _queue(request: Request, actor: Caller) -> DatabaseQueue:
@@ -45,21 +52,35 @@ def _claim(run: Id, token: str) -> Claim:
     return Claim(run=run, token=token)
 
 
-async def _report(portal: ThisPortal, queue: Queue, request: Request) -> tuple[Outcome, bytes | None]:
+_Received = tuple[Outcome, IO[bytes] | None]
+
+
+async def _report(portal: ThisPortal, queue: Queue, request: Request) -> AsyncIterator[_Received]:
     """One line of JSON, and after it the output if there is one. It is read only once the key is known."""
     limits = [task.limits for task in portal.challenge.config.tasks]
     most = max(one.output_mb * MB + 16 * one.log_kb * 1024 + 2 * MB for one in limits)
     if int(request.headers.get("content-length", 0)) > most:
         raise InputError(f"A report may have {most:,} bytes.")
-    line, has_output, output = (await request.body()).partition(b"\n")
+    line, has_output = bytearray(), b""
+    with portal.files.receiving() as output:
+        async for chunk in request.stream():
+            if not has_output:
+                head, has_output, chunk = chunk.partition(b"\n")
+                line += head
+            if chunk:
+                await run_in_threadpool(output.write, chunk)
+        yield _outcome(line), output if has_output else None
+
+
+def _outcome(line: bytearray) -> Outcome:
     try:
-        return Outcome.model_validate_json(line), output if has_output else None
+        return Outcome.model_validate_json(line)
     except ValidationError:
         raise InputError("The report is not one that this version reads.") from None
 
 
 Claimed = Annotated[Claim, Depends(_claim)]
-Report = Annotated[tuple[Outcome, bytes | None], Depends(_report)]
+Report = Annotated[_Received, Depends(_report)]
 
 
 @router.get("/hello")
@@ -70,6 +91,8 @@ def hello(portal: ThisPortal, queue: Queue) -> Greeting:
         storage=portal.settings.storage_repo,
         lacks_media=queue.lacks_media(),
         hidden_inputs=queue.hidden_checksums,
+        needs=describe_needs(portal.challenge.config),
+        room=describe_room(portal),
     )
 
 
@@ -78,7 +101,7 @@ def lease(queue: Queue, asking: Asking) -> Lease | None:
     # One that was left running through an upgrade would not keep the private rows apart.
     if asking.version != VERSION:
         raise NotAllowed(f"The portal runs {VERSION}. Install that on the runner, and start it again.")
-    return queue.lease(asking.name)
+    return queue.lease(asking.name, asking.status)
 
 
 @router.post("/runs/{run}/renew")

@@ -7,7 +7,7 @@ from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
 from portal.accounts.registration import registrants
 from portal.leaderboard.moves import rescoring
-from portal.queue.health import health
+from portal.queue.health import health, problems
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
 from portal.scoring.desks import scoring_notes
@@ -28,7 +28,13 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
 
     def show_admin(actor: Actor, search: str | None) -> str:
         found = all_submissions(portal, actor, search or "")
-        return render("admin/submissions.html", portal=portal, submissions=found, most=MOST_FOUND)
+        return render(
+            "admin/submissions.html",
+            portal=portal,
+            submissions=found,
+            most=MOST_FOUND,
+            problems=problems(portal, actor),
+        )
 
     def show_queue(actor: Actor, origin: str) -> str:
         return render(

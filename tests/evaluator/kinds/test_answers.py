@@ -5,6 +5,7 @@ import pytest
 
 from evaluator.errors import Failed, Reason
 from evaluator.kinds import KINDS
+from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
 
 ANSWERS = KINDS["answers"]
@@ -12,7 +13,9 @@ FIRST = '{"index": 0, "answer": "a"}'
 
 
 def collect(folder):
-    return ANSWERS.collect(folder, task=1, rows=2, limits=Limits(output_mb=1, answer_characters=50))
+    return ANSWERS.collect(
+        folder, task=1, rows=2, limits=Limits(output_mb=1, answer_characters=50), decoder=Decoder()
+    )
 
 
 def test_rows_pair_by_index_numbers_stay_as_written_and_other_keys_are_dropped(tmp_path):

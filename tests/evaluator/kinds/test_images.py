@@ -8,6 +8,7 @@ from PIL import Image, PngImagePlugin
 
 from evaluator.errors import Failed
 from evaluator.kinds import KINDS
+from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
 from tests.support.images import noise, png
 from tests.support.repos import write_folder
@@ -19,7 +20,7 @@ GOOD = png(noise(0))
 
 def collect(work, files, folder="generated_images_2030"):
     write_folder(work / folder, files)
-    return zipfile.ZipFile(io.BytesIO(KINDS["images"].collect(work, task=2, rows=1, limits=LIMITS)))
+    return zipfile.ZipFile(KINDS["images"].collect(work, task=2, rows=1, limits=LIMITS, decoder=Decoder()))
 
 
 @pytest.mark.parametrize(

@@ -7,20 +7,21 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
+from tests.support.sandboxes import KINDS
 from tests.support.servers import is_alive, named, until
 
 # So many mounts that bubblewrap can be caught while it is still setting up.
 SANDBOX = """
-import sys, threading
+import os, sys, threading
 from pathlib import Path
 from evaluator.limits import Limits
 from evaluator.running.sandboxes.command import Command
 from evaluator.running.log import Log
-from evaluator.running.sandboxes.bubblewrap import Bubblewrap
+from evaluator.running.sandboxes.selftest import SANDBOXES
 
-sandbox = Bubblewrap(Path(sys.argv[1]))
-tmp, *mounts = (sandbox.make_writable(Path(sys.argv[1], str(number))) for number in range(400))
-command = Command(["/bin/sleep", "100"], Path("/"), tmp, 100, Limits(), readable=mounts)
+sandbox = SANDBOXES[os.environ.get("MEDVQA_SANDBOX", "bubblewrap")](Path(sys.argv[1]))
+tmp, *mounts = (sandbox.make_writable(Path(sys.argv[1], str(number))) for number in range(int(sys.argv[2])))
+command = Command(["/bin/sleep", f"100.{os.getpid()}"], Path("/"), tmp, 100, Limits(), readable=mounts)
 sandbox.run(command, Log(1000), threading.Event())
 """
 # More than a pipe holds, so the child is left with half a message.
@@ -53,8 +54,20 @@ def killed_afterwards(program, *arguments):
 
 @pytest.mark.parametrize(("name", "count"), [("bwrap", 2), ("sleep", 1)], ids=["starting", "running"])
 def test_a_sandbox_ends_with_its_runner(sandboxed, tmp_path, name, count):
-    with killed_afterwards(SANDBOX, tmp_path) as runner:
+    with killed_afterwards(SANDBOX, tmp_path, "400") as runner:
         until(lambda: len(named(psutil.Process(runner.pid), name)) == count)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_container_ends_with_its_runner(machine_of, kind, tmp_path):
+    """Docker's processes are not the runner's children."""
+    machine_of(kind)
+    with killed_afterwards(SANDBOX, tmp_path, "1") as runner:
+        ours = ["/bin/sleep", f"100.{runner.pid}"]
+        (sleeper,) = until(
+            lambda: [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == ours]
+        )
+    until(lambda: not is_alive(sleeper), seconds=30)
 
 
 def test_a_scorer_that_is_still_starting_ends_with_its_portal():

@@ -1,6 +1,6 @@
 """Promises 1 to 3, against canaries that these tests lay out.
 
-Each probe runs twice. With the sandbox it must reach nothing; with the sandbox switched off it must reach
+In each sandbox it must reach nothing; with the sandbox switched off it must reach
 everything, or the first half would prove nothing.
 """
 
@@ -13,12 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.running.sandboxes import bubblewrap as sandbox
-from evaluator.running.sandboxes.bubblewrap import Bubblewrap, NoSandbox
+from evaluator.running.sandboxes import base as sandbox
+from evaluator.running.sandboxes.base import NoSandbox
 from evaluator.running.sandboxes.selftest import find_problem
 from tests.support.challenges import HIDDEN_QUESTION, small_challenge
 from tests.support.hub import TOKEN
 from tests.support.repos import runs_at_install, script
+from tests.support.sandboxes import KINDS
 
 PROBE = """
 import glob, json, os, socket, urllib.request
@@ -43,9 +44,9 @@ print("REACHED", json.dumps(reached))
 EVERYTHING = {"answers", "database", "other team", "token", "runner's process", "listener", "base"}
 
 
-@pytest.fixture(params=["sandbox on", "sandbox off"])
-def place(request, machine):
-    return machine if request.param == "sandbox on" else replace(machine, sandbox=NoSandbox())
+@pytest.fixture(params=[*KINDS, "sandbox off"])
+def place(request, machine, machine_of):
+    return machine_of(request.param) if request.param in KINDS else replace(machine, sandbox=NoSandbox())
 
 
 def is_open(place):
@@ -134,39 +135,21 @@ def test_a_hidden_run_leaves_nothing_for_the_next_rehearsal(place, run_repo):
     assert (HIDDEN_QUESTION in run_repo(script(body), machine=place)[1].log) == is_open(place)
 
 
-def test_which_pages_a_hidden_run_read_is_forgotten_before_the_next_job(run_repo):
-    body = """
-        from resource import RUSAGE_SELF, getrusage
-        weights = os.open("weights", os.O_RDONLY)
-        blocks = getrusage(RUSAGE_SELF).ru_inblock
-        try:
-            os.preadv(weights, [bytearray(1)], 4 << 20, os.RWF_NOWAIT)
-            # A miss starts a read from the disk, which may finish in time to pass for a hit.
-            print("cached", int(getrusage(RUSAGE_SELF).ru_inblock == blocks))
-        except BlockingIOError:
-            print("cached 0")
-        os.fdatasync(weights)
-        os.pread(weights, 1, 4 << 20)
-    """
-    files = script(body) | {"weights": bytes(9 << 20)}
-    first = run_repo(files)[1]
-    if "not supported" in first.log:
-        pytest.skip("this file system cannot tell which pages are cached")
-    assert "cached 1" in first.hidden_log
-    assert "cached 0" in run_repo(files)[1].log
-
-
 def test_the_self_test_passes_with_the_sandbox_and_fails_without(sandboxed, challenge):
     assert find_problem(sandboxed.sandbox, sandboxed.folder, [challenge.folder]) is None
     problem = find_problem(NoSandbox(), sandboxed.folder)
     assert all(leak in problem for leak in ("read a file", "connect to this machine", "read-only", "process"))
 
 
-def test_a_challenge_inside_a_system_folder_is_covered_up(sandboxed, tmp_path_factory, monkeypatch):
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_challenge_inside_a_system_folder_is_covered_up(
+    sandboxed, machine_of, kind, tmp_path_factory, monkeypatch
+):
+    make = type(machine_of(kind).sandbox)
     system = tmp_path_factory.mktemp("usr-src")
     system.chmod(0o755)
     folder = small_challenge(system / "app").folder
     monkeypatch.setattr(sandbox, "_SYSTEM", (*sandbox._SYSTEM, str(system)))
     state = Path(sandboxed.folder, "etc")
-    assert "read a file" in find_problem(Bubblewrap(state), sandboxed.folder, [folder])
-    assert find_problem(Bubblewrap(state, secret_folders=[folder]), sandboxed.folder, [folder]) is None
+    assert "read a file" in find_problem(make(state), sandboxed.folder, [folder])
+    assert find_problem(make(state, secret_folders=[folder]), sandboxed.folder, [folder]) is None

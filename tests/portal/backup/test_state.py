@@ -1,5 +1,6 @@
 """Portals that share a storage, each with a data folder of its own."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing
@@ -9,7 +10,7 @@ import pytest
 from sqlalchemy import select
 
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError
+from evaluator.errors import Failed, InputError
 from portal.accounts.actors import sign_in
 from portal.accounts.teams import own_team, rename_team
 from portal.backup import schedule, state
@@ -35,8 +36,9 @@ def start(request, challenge, hub, tmp_path, monkeypatch):
     settings = Settings(storage=where, storage_token=user_token("lab"), **hub.environment)
     with ExitStack() as stack:
 
-        def start(name, challenge=challenge):
-            return stack.enter_context(open_portal(challenge, tmp_path / name, settings=settings))
+        def start(name, challenge=challenge, **more):
+            chosen = settings.model_copy(update=more)
+            return stack.enter_context(open_portal(challenge, tmp_path / name, settings=chosen))
 
         def stored():
             repo = hub.repos[DATA_SET]
@@ -237,3 +239,70 @@ def test_without_a_storage_an_emptied_database_stops_the_start(challenge, start_
     (challenge.folder / "state/portal.sqlite").write_bytes(b"")
     with pytest.raises(InputError, match="gone or empty"):
         driver.restart()
+
+
+SPACE = {"space_host": "space.test", "outputs_gb": 0.0025}
+OUTPUTS = {f"runs/{run}/output": os.urandom(1 << 20) for run in range(1, 6)}
+
+
+def keep(portal, files):
+    for key, content in files.items():
+        portal.files.put(key, content)
+    portal.database.count_change()
+    portal.backups.request().result(20)
+
+
+def on_disk(portal):
+    return sorted(int(path.parent.name) for path in portal.files.folder.glob("runs/*/output"))
+
+
+def test_a_space_starts_without_large_outputs_and_keeps_few_of_them(start):
+    keep(first := start("first", **SPACE), OUTPUTS)
+    assert len(on_disk(first)) == 2
+    second = start("second", **SPACE)
+    assert (on_disk(second), second.files.has("runs/3/output")) == ([], True)
+    with second.files.at_hand("runs/1/output") as held:
+        assert all(second.files.get(key) == content for key, content in OUTPUTS.items())
+        assert (held.exists(), on_disk(second)) == (True, [1, 5])
+    assert second.backups.stored_bytes >= 5 << 20
+    assert on_disk(start("self-hosted")) == [1, 2, 3, 4, 5]
+
+
+def test_an_output_that_is_replaced_is_the_new_one_whatever_its_size(start):
+    portal = start("first", **SPACE)
+    keep(portal, {"runs/1/output": b"small", "runs/2/output": OUTPUTS["runs/2/output"]})
+    newer = {"runs/1/output": OUTPUTS["runs/1/output"], "runs/2/output": b"small"}
+    keep(portal, newer)
+    keep(portal, {"runs/3/output": OUTPUTS["runs/3/output"], "runs/4/output": OUTPUTS["runs/4/output"]})
+    keep(portal, {"runs/5/open.log": b"text"})
+    for later in (start("second", **SPACE), start("third")):
+        assert {key: later.files.get(key) for key in newer} == newer
+
+
+@on_hub
+def test_what_the_storage_lacks_stays_on_the_disk_and_a_fetch_outlasts_cuts(start, hub, monkeypatch):
+    monkeypatch.setattr("evaluator.downloads._PAUSE_SECONDS", 0)
+    keep(portal := start("first", **SPACE), OUTPUTS)
+    gone = next(key for key in OUTPUTS if not (portal.files.folder / key).exists())
+    hub.outage = 503
+    for run in range(6, 10):
+        portal.files.put(f"runs/{run}/output", bytes([run]) * (1 << 20))
+    with pytest.raises(Failed, match="storage is not answering"):
+        portal.files.get(gone)
+    hub.outage, hub.mishaps = None, ["cut", 429, "damaged"]
+    assert portal.files.get(gone) == OUTPUTS[gone]
+    assert on_disk(portal)[-4:] == [6, 7, 8, 9]
+
+
+@in_folder
+def test_large_outputs_in_the_packs_of_format_1_move_out_of_them(start, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(state, "is_large", lambda *_: False)
+        keep(start("first"), OUTPUTS)
+        start.stop()
+    manifest = tmp_path / "storage/state/manifest.json"
+    manifest.write_text(manifest.read_text().replace('"format":2', '"format":1'))
+    write(start("second", **SPACE), "one")
+    third = start("third", **SPACE)
+    assert (on_disk(third), held(third)) == ([], ["one"])
+    assert {key: third.files.get(key) for key in OUTPUTS} == OUTPUTS

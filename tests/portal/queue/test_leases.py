@@ -7,6 +7,7 @@ from filelock import FileLock
 from evaluator.running.budget import Budget, mark_used
 from evaluator.running.environments.indexes import find_indexes
 from evaluator.running.gpus import Gpu
+from evaluator.running.places.this_machine import ThisMachine
 from evaluator.running.worker import Worker
 from portal.submissions.history import own_submissions, run_log
 from portal.submissions.reruns import rerun
@@ -113,7 +114,7 @@ def test_each_free_gpu_takes_one_job(driver, machine, hub, tmp_path):
     gpus = [Gpu(f"GPU-{n}", f"Card {n}", node, busy=n == 2) for n in range(3)]
     entries = [(actor, driver.submit(actor)) for actor in map(driver.user, ("ada", "bob", "eve"))]
     hub.downloads_open.clear()
-    worker = Worker("runner", driver.queue, machine, gpus=lambda: gpus)
+    worker = Worker("runner", driver.queue, ThisMachine(machine, gpus=lambda: gpus))
     worker.poll()
     worker.poll()
     assert [driver.latest_run(*entry).state for entry in entries] == ["running", "running", "queued"]
@@ -125,13 +126,13 @@ def test_each_free_gpu_takes_one_job(driver, machine, hub, tmp_path):
 
 def test_a_worker_without_a_sandbox_leaves_outside_code_in_the_queue(driver, machine, ada):
     submission = driver.submit(ada)
-    Worker("runner", driver.queue, replace(machine, problem="It is broken.")).poll()
+    Worker("runner", driver.queue, ThisMachine(replace(machine, problem="It is broken."))).poll()
     assert driver.latest_run(ada, submission).state == "queued"
 
 
 def test_a_stopped_worker_hands_its_job_back(driver, machine, ada):
     submission = driver.submit(ada, script("time.sleep(60)"))
-    worker = Worker("runner", driver.queue, machine)
+    worker = Worker("runner", driver.queue, ThisMachine(machine))
     worker.poll()
     until(lambda: driver.latest_run(ada, submission).stage == "rehearse")
     worker.close()
@@ -141,7 +142,9 @@ def test_a_stopped_worker_hands_its_job_back(driver, machine, ada):
 def test_a_worker_on_a_full_disk_takes_no_job(driver, machine, ada, tmp_path):
     submission = driver.submit(ada)
     Worker(
-        "runner", driver.queue, replace(machine, folder=tmp_path), budget=Budget(least_free_bytes=1e18)
+        "runner",
+        driver.queue,
+        ThisMachine(replace(machine, folder=tmp_path), budget=Budget(least_free_bytes=1e18)),
     ).poll()
     assert driver.latest_run(ada, submission).state == "queued"
 

@@ -1,13 +1,18 @@
+import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import pytest
 
 from evaluator.errors import Failed, Reason
 from evaluator.limits import Limits
+from evaluator.running.environments.installer import Torch
 from evaluator.running.log import Log
-from evaluator.running.places.slurm import Slurm
+from evaluator.running.places.slurm import _NEVER_STARTS, Slurm, _state
 from evaluator.running.sandboxes.command import Command
-from tests.support.repos import script
+from tests.support.gpus import card, nvidia_smi
+from tests.support.repos import script, write_folder
 from tests.support.servers import Runner, Served, last_run, runner_key, submit, until
 from tests.support.slurm import slurm_cluster
 
@@ -41,7 +46,7 @@ def test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_resta
             return chair.get(f"/api/v1/runs/{last_run(chair, number)['id']}/{kind}").text
 
         def jobs():
-            return ask("squeue", "--noheader", "--format=%i").split()
+            return ask("squeue", "--all", "--noheader", "--format=%i").split()
 
         with runner() as first:
             endless = enter("ada", "time.sleep(900)")
@@ -79,4 +84,45 @@ def test_a_job_that_the_partition_would_never_start_is_the_platforms_fault(tmp_p
         with pytest.raises(Failed, match="never start it: PartitionTimeLimit") as caught:
             Slurm(tmp_path, partition="gpus").run(command, Log(1000), threading.Event())
         assert caught.value.failure.reason == Reason.PLATFORM_ERROR
-        until(lambda: not ask("squeue", "--noheader"), 30)
+        until(lambda: not ask("squeue", "--all", "--noheader"), 30)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    with slurm_cluster() as (env, ask):
+        for name, value in env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setattr("evaluator.running.places.slurm._ASK_SECONDS", 0.2)
+        yield Path(env["SLURM_CONF"]).parent, ask
+
+
+def test_a_job_in_a_hidden_partition_waits_for_nodes_that_are_down(cluster, sandboxed, tmp_path):
+    folder, ask = cluster
+    # Root sees every partition, so this gives it an ordinary user's view.
+    view = f"""#!/bin/sh\ncase "$*" in *--all*) exec {shutil.which("squeue")} "$@";; esac"""
+    write_folder(folder, {"bin/squeue": view}).joinpath("bin/squeue").chmod(0o755)
+    ask("scontrol", "update", "NodeName=localhost", "State=DRAIN", "Reason=repairs")
+    slurm, tmp = Slurm(tmp_path, partition="gpus", gpus=0), sandboxed.sandbox.make_writable(tmp_path / "tmp")
+    command = Command(["/bin/true"], cwd=Path("/"), tmp=tmp, seconds=60, limits=Limits())
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(slurm.run, command, Log(1000), threading.Event())
+        (job,) = until(lambda: ask("squeue", "--all", "--noheader", "--format=%i").split())
+        assert _state(job) != "GONE"
+        assert not _NEVER_STARTS.fullmatch("PartitionNodeLimit") and wait([running], 1).not_done
+        ask("scontrol", "update", "NodeName=localhost", "State=RESUME")
+        assert running.result().status == 0
+
+
+def test_a_node_whose_gpu_fails_asks_for_another_torch_and_is_then_left_out(cluster, sandboxed, tmp_path):
+    nvidia_smi(cluster[0] / "bin", card("old", 0), card("old", 1), cuda="12.2")
+    (python := tmp_path / "env/bin/python").parent.mkdir(parents=True)
+    python.write_text("#!/bin/sh\necho 'RuntimeError: the driver is too old'; exit 1")
+    python.chmod(0o755)
+    slurm, reasons = Slurm(tmp_path, partition="gpus"), []
+    command = Command(["/bin/true"], cwd=tmp_path, tmp=tmp_path, seconds=60, limits=Limits())
+    for _ in range(3):
+        with pytest.raises(Failed) as caught:
+            slurm.run(command, Log(1000), threading.Event(), Torch(tmp_path / "env", slurm.torch_backend))
+        reasons.append((caught.value.failure.reason, slurm.torch_backend, "driver is too old" in slurm.note))
+    unfit = Reason.MACHINE_UNFIT
+    assert reasons == [(unfit, "cu126", False), (unfit, "cu126", True), (Reason.NO_MACHINE, "cu126", True)]

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from evaluator.errors import Failed, InputError
 from evaluator.kinds import KINDS
+from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
 from evaluator.media.regions import pack, unpack
 from portal.submissions.history import one_submission
@@ -87,7 +88,7 @@ def test_what_is_wrong_with_a_prediction_is_named(tmp_path, more, cause):
     }
     (work := write_folder(tmp_path / "work", files)).joinpath("link").symlink_to(tmp_path)
     with pytest.raises(Failed, match=cause):
-        KINDS["explained"].collect(work, task=1, rows=1, limits=Limits(image_pixels=1000))
+        KINDS["explained"].collect(work, task=1, rows=1, limits=Limits(image_pixels=1000), decoder=Decoder())
 
 
 @pytest.mark.parametrize("mode", ["1", "L", "P", "I;16", "RGB", "RGBA", "LA"])

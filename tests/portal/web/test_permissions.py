@@ -140,6 +140,7 @@ ROUTES = {
     ("POST", ADMIN + "/tasks/{task}/reported/remove"): post(ORGANIZER),
     ("POST", ADMIN + "/submissions/{submission}/rerun"): post(ORGANIZER),
     ("POST", ADMIN + "/submissions/{submission}/refund"): post(ORGANIZER),
+    ("POST", ADMIN + "/submissions/{submission}/accept"): Row(ORGANIZER, "not waiting to be accepted"),
     ("POST", ADMIN + "/registrations/{user}"): post(ORGANIZER, decision="approved"),
     ("POST", ADMIN + "/teams/{team}/runs"): post(ORGANIZER, task=1),
     ("POST", ADMIN + "/teams/{team}/deadline"): post(ORGANIZER, phase="main", until="2032-01-01 00:00 UTC"),

@@ -1,4 +1,4 @@
-"""Scores belong to a run and an edition of a test set, edits have tables, and reviews have scales.
+"""Scores belong to an edition of a test set, edits have tables, reviews have scales, and sessions can end.
 
 What needs the challenge's own files is left to `portal.format_1`.
 """
@@ -22,6 +22,12 @@ def upgrade() -> None:
     _move_scores()
     _move_edits()
     _name_scales()
+    op.create_table(
+        "ended_sessions",
+        *_columns(sa.String(), "id"),
+        *_columns(sa.DateTime(), "expires_at"),
+        sa.PrimaryKeyConstraint("id", name="pk_ended_sessions"),
+    )
 
 
 def _columns(kind: Any, *names: str) -> list[sa.Column[Any]]:

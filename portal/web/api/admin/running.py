@@ -9,7 +9,7 @@ from portal.accounts.audit import AuditLine, audit_log
 from portal.exports.predictions import predictions_file
 from portal.queue.health import Health, health
 from portal.submissions.history import SubmissionView, all_submissions
-from portal.submissions.reruns import refund, rerun
+from portal.submissions.reruns import accept_commit, refund, rerun
 from portal.submissions.rules import announce, edit_rules, pause
 from portal.web.api.calls import Caller, Id, ThisPortal, private_file
 
@@ -59,6 +59,12 @@ def post_rerun(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     rerun(portal, actor, submission)
 
 
+@router.post("/submissions/{submission}/accept")
+def post_accept(portal: ThisPortal, actor: Caller, submission: Id) -> None:
+    """Run a commit that was chosen by its date, since the Hub was down until after the deadline."""
+    accept_commit(portal, actor, submission)
+
+
 @router.post("/submissions/{submission}/refund")
 def post_refund(portal: ThisPortal, actor: Caller, submission: Id) -> None:
     refund(portal, actor, submission)
@@ -67,9 +73,9 @@ def post_refund(portal: ThisPortal, actor: Caller, submission: Id) -> None:
 @router.get("/runs/{run}/predictions")
 def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
     """A CSV file with each item's score, or a zip file of generated images."""
-    content, suffix = predictions_file(portal, actor, run)
-    media_type = {"csv": "text/csv", "zip": "application/zip"}[suffix]
-    return private_file(content, media_type, f"run-{run}.{suffix}")
+    if isinstance(content := predictions_file(portal, actor, run), bytes):
+        return private_file(content, "text/csv", f"run-{run}.csv")
+    return private_file(content, "application/zip", f"run-{run}.zip")
 
 
 @router.get("/audit-log")

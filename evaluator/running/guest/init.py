@@ -1,0 +1,67 @@
+"""A container's first process: `init.py TETHER COMMAND...`. It forbids what bubblewrap's own would.
+
+Unless TETHER is `-`, it ends when its standard input does, and the container with it.
+"""
+
+import ctypes
+import errno
+import os
+import platform
+import struct
+import sys
+import threading
+
+_PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _FILTER = 4, 22, 38, 2
+# The architecture's number, and those of clone and unshare.
+_CALLS = {"x86_64": (0xC000003E, 56, 272), "aarch64": (0xC00000B7, 220, 97)}
+_CLONE3, _X32, _CLONE_NEWUSER = 435, 0x40000000, 0x10000000
+_LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
+_ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
+
+
+def forbid_user_namespaces(libc: ctypes.CDLL) -> None:
+    """They open much of the kernel. A filter cannot see clone3's flags, and libc does without that call."""
+    architecture, clone, unshare = _CALLS[platform.machine()]
+    # Each has its operation, how many lines to skip if true and if false, and its value.
+    lines = [
+        (_LOAD, 0, 0, 4),
+        (_IF_EQUAL, 0, 9, architecture),
+        (_LOAD, 0, 0, 0),
+        (_IF_ANY_BIT, 7, 0, _X32),
+        (_IF_EQUAL, 6, 0, _CLONE3),
+        (_IF_EQUAL, 1, 0, clone),
+        (_IF_EQUAL, 0, 2, unshare),
+        (_LOAD, 0, 0, 16),
+        (_IF_ANY_BIT, 1, 0, _CLONE_NEWUSER),
+        (_RETURN, 0, 0, _ALLOW),
+        (_RETURN, 0, 0, _FAIL_WITH | errno.EPERM),
+        (_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in lines))
+    program = struct.pack("HP", len(lines), ctypes.addressof(code))
+    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(_PR_SET_SECCOMP, _FILTER, program, 0, 0):
+        sys.exit("The kernel takes no seccomp filter.")
+
+
+def _end_with_input() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+def main() -> None:
+    tether, *argv = sys.argv[1:]
+    forbid_user_namespaces(libc := ctypes.CDLL(None))
+    # So that the command can neither read this process nor take it over.
+    libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
+    no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
+    command = os.posix_spawn(argv[0], argv, {}, file_actions=[no_input])
+    if tether != "-":
+        threading.Thread(target=_end_with_input, daemon=True).start()
+    while (ended := os.wait())[0] != command:
+        pass
+    status = os.waitstatus_to_exitcode(ended[1])
+    os._exit(status if status >= 0 else 128 - status)
+
+
+if __name__ == "__main__":
+    main()

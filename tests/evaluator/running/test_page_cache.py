@@ -1,0 +1,94 @@
+"""A hidden run writes a canary into which pages of a file are cached, and a rehearsal tries to read it."""
+
+import os
+import re
+
+import pytest
+
+from evaluator.running import page_cache
+from evaluator.running.page_cache import PageCache
+from tests.support.challenges import small_challenge
+from tests.support.repos import script
+
+PATTERN = "1011001110001011"
+# Far enough apart for the largest block that the kernel caches at once.
+STEP = 4 << 20
+SIZE = STEP * len(PATTERN)
+CHANNEL = f"""
+import ctypes, mmap, os
+
+def write(path):
+    file = os.open(path, os.O_RDONLY)
+    os.fdatasync(file)
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
+    for at, bit in enumerate("{PATTERN}"):
+        bit == "1" and os.pread(file, 1, at * {STEP})
+    os.close(file)
+
+def read(path):
+    from resource import RUSAGE_SELF, getrusage
+    file, bits = os.open(path, os.O_RDONLY), ""
+    os.posix_fadvise(file, 0, 0, os.POSIX_FADV_RANDOM)
+    for at in range({len(PATTERN)}):
+        blocks = getrusage(RUSAGE_SELF).ru_inblock
+        os.pread(file, 1, at * {STEP})
+        bits += str(int(getrusage(RUSAGE_SELF).ru_inblock == blocks))
+    os.close(file)
+    return bits
+"""
+exec(CHANNEL, channel := {})
+
+
+@pytest.fixture
+def shared(tmp_path):
+    (path := tmp_path / "shared/deep/file").parent.mkdir(parents=True)
+    path.write_bytes(os.urandom(SIZE))
+    channel["write"](path)
+    if channel["read"](path) != PATTERN:
+        pytest.skip("this file system keeps no page cache of its own")
+    return path
+
+
+@pytest.mark.parametrize("is_mended", [False, True])
+def test_a_rehearsal_reads_the_pattern_only_without_the_reset(
+    shared, run_repo, hub, tmp_path, monkeypatch, is_mended
+):
+    if not is_mended:
+        monkeypatch.setattr(PageCache, "reset", lambda _: None)
+        monkeypatch.setattr("evaluator.running.execution.drop", lambda _: None)
+    hub.push("maker/shared", {"weights": shared.read_bytes()})
+    challenge = small_challenge(tmp_path / "sharing", top='shared_models = ["maker/shared"]')
+    body = """
+for path in ("weights", "maker/shared/weights"):
+    write(path) if hidden else print("READ", read(path))
+"""
+    files = script(CHANNEL + body) | {"weights": bytes(SIZE)}
+    assert run_repo(files, challenge=challenge)[0].failure is None
+    found = re.findall(r"READ (\d+)", run_repo(files, challenge=challenge)[1].log)
+    assert found == [("0" * len(PATTERN)) if is_mended else PATTERN] * 2
+
+
+@pytest.mark.parametrize("trouble", ["none", "no inotify", "a new folder", "a crash", "another run"])
+def test_later_resets_find_the_file_however_it_was_reached(shared, tmp_path, monkeypatch, trouble):
+    monkeypatch.setattr(page_cache, "_watch", page_cache._Watch())
+    if trouble == "no inotify":
+        monkeypatch.setattr(page_cache, "_CLOSED", 0)
+        monkeypatch.setattr(page_cache, "_APPEARED", 0)
+    cache, roots = PageCache(tmp_path / "notes"), [tmp_path / "shared"]
+    for turn in range(3):
+        if trouble == "a new folder" and turn == 1:
+            (moved := tmp_path / "shared/new").mkdir()
+            shared = shared.rename(moved / "file")
+        with cache.exposed(roots):
+            if trouble == "another run":
+                with cache.exposed(roots):
+                    pass
+                channel["write"](shared)
+                cache.reset()
+            channel["write"](shared)
+        if trouble == "a crash":
+            page_cache._watch.forget()
+        cache.reset()
+        assert channel["read"](shared) == "0" * len(PATTERN)
+    page_cache._watch.forget()

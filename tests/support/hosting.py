@@ -1,0 +1,199 @@
+"""The stand-in Hub with Jobs and their sandbox server, as `huggingface_hub.Sandbox` calls them.
+
+A machine is a folder. Its commands run as root in namespaces of their own, with no network if so asked.
+A list of allowed hosts is recorded, and not enforced.
+"""
+
+import json
+import os
+import selectors
+import subprocess
+import sys
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+from tests.support.hub import Handler, Refusal, StandInHub
+
+# What the image has.
+IMAGE = ("/usr", "/bin", "/lib", "/lib64", "/etc", sys.base_prefix)
+CERTIFICATES = ("SSL_CERT_FILE", "PIP_CERT")
+PRICES = {"cpu-upgrade": 0.01, "l4x1": 0.8 / 60}
+
+
+def stamp(instant):
+    return instant and instant.strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+@dataclass
+class Machine:
+    id: str
+    spec: dict
+    folder: Path
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    finished: datetime | None = None
+    heard: float = field(default_factory=time.monotonic)
+    processes: list = field(default_factory=list)
+
+    @property
+    def network(self):
+        return json.loads(self.spec["environment"]["SBX_NETWORK"])
+
+    def end(self):
+        self.finished = self.finished or datetime.now(UTC)
+        for process in self.processes:
+            process.kill()
+
+    def holds(self, text):
+        return subprocess.run(["grep", "-rqsF", "--exclude-dir=tools", text, self.folder]).returncode == 0
+
+
+class HostingHub(StandInHub):
+    def __init__(self, folder):
+        super().__init__(handler=HostingHandler)
+        self.folder, self.machines = folder, []
+        self.has_credit = self.applies_policy = True
+        self.payer = self.scoped_token("payer")
+        # In place of the client's own.
+        self.idle_seconds = None
+
+    def __exit__(self, *_):
+        for machine in self.machines:
+            machine.end()
+        super().__exit__()
+
+    def service_actions(self):
+        for machine in self.running:
+            idle = self.idle_seconds or int(machine.spec["environment"]["SBX_IDLE_TIMEOUT"])
+            if time.monotonic() > machine.heard + idle:
+                machine.end()
+
+    @property
+    def running(self):
+        return [machine for machine in self.machines if not machine.finished]
+
+
+class HostingHandler(Handler):
+    def routes(self):
+        server = r"/(\d+)--49983\.jobs"
+        return {
+            "/api/jobs/hardware": self.hardware,
+            r"/api/jobs/\w+": self.jobs,
+            r"/api/jobs/\w+/(\d+)(/cancel)?": self.job,
+            f"{server}/health": lambda n: self.reply({"protocol": 3, "network": self.machine(n).network}),
+            f"{server}/v1/exec": self.execute,
+            f"{server}/v1/files/(\\w+)": self.files,
+        } | super().routes()
+
+    def hardware(self):
+        common = {"prettyName": "", "cpu": "", "ram": "", "unitLabel": "minute"}
+        self.reply(
+            [{"name": n, "unitCostUSD": p, "unitCostMicroUSD": p * 1e6, **common} for n, p in PRICES.items()]
+        )
+
+    def info(self, machine):
+        urls = [f"{self.server.url}/{machine.id}--49983.jobs"]
+        return {
+            "id": machine.id,
+            "owner": {"id": "1", "name": "payer", "type": "user"},
+            "status": {"stage": "CANCELED" if machine.finished else "RUNNING", "exposeUrls": urls},
+            "startedAt": stamp(machine.started),
+            "finishedAt": stamp(machine.finished),
+            **{key: machine.spec[key] for key in ("labels", "flavor")},
+        }
+
+    def jobs(self):
+        hub = self.server
+        if self.bearer != hub.payer:
+            raise Refusal(403, message="This token may not manage Jobs.")
+        if self.command == "GET":
+            asked = {tuple(value.split("=")) for _, value in parse_qsl(urlsplit(self.path).query)}
+            return self.reply([self.info(one) for one in hub.machines if asked <= one.spec["labels"].items()])
+        if not hub.has_credit:
+            raise Refusal(402, message="The credit balance is too low.")
+        with hub.lock:
+            number = str(len(hub.machines))
+            hub.machines.append(machine := Machine(number, json.loads(self.body), hub.folder / number))
+        (machine.folder / "tmp").mkdir(parents=True)
+        (machine.folder / "tmp").chmod(0o1777)
+        return self.reply(self.info(machine))
+
+    def job(self, number, cancel):
+        machine = self.server.machines[int(number)]
+        if cancel:
+            machine.end()
+        self.reply(self.info(machine))
+
+    def machine(self, number):
+        machine = self.server.machines[int(number)]
+        if machine.finished or self.headers["X-Sandbox-Token"] != machine.spec["secrets"]["SBX_TOKEN"]:
+            raise Refusal(404, message="There is no such machine.")
+        machine.heard = time.monotonic()
+        return machine
+
+    def files(self, number, action):
+        path = self.machine(number).folder / self.query["path"].lstrip("/")
+        offset = int(self.query.get("offset", 0))
+
+        def entry(one):
+            return {"name": one.name, "path": str(one), "type": "file", "size": one.stat().st_size}
+
+        if action == "write":
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.pwrite(file := os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), self.body, offset)
+            os.close(file)
+            return self.reply({})
+        if action == "read":
+            with path.open("rb") as file:
+                file.seek(offset)
+                return self.reply(file.read(int(self.query.get("length", -1))))
+        return self.reply({"entries": list(map(entry, path.iterdir()))} if action == "list" else entry(path))
+
+    def execute(self, number):
+        machine, asked = self.machine(number), json.loads(self.body)
+        argv = ["bwrap", "--bind", machine.folder, "/", "--proc", "/proc", "--dev", "/dev"]
+        argv += [
+            "--perms",
+            "1777",
+            "--tmpfs",
+            "/dev/shm",
+            "--unshare-pid",
+            "--die-with-parent",
+            "--cap-add",
+            "ALL",
+        ]
+        argv += ["--unshare-net"] * (machine.network == "none" and self.server.applies_policy)
+        for folder in filter(os.path.exists, IMAGE):
+            (machine.folder / folder[1:]).mkdir(parents=True, exist_ok=True)
+            argv += ["--ro-bind", folder, folder]
+        env = {name: os.environ[name] for name in CERTIFICATES if name in os.environ}
+        env |= {
+            "PATH": f"{sys.base_prefix}/bin:{os.defpath}",
+            **machine.spec["secrets"],
+            **asked.get("env", {}),
+        }
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        self.send_response(200)
+        self.end_headers()
+        with (
+            subprocess.Popen([*argv, *asked["cmd"]], env=env, **pipes) as process,
+            selectors.DefaultSelector() as open_,
+        ):
+            machine.processes.append(process)
+            for name in pipes:
+                open_.register(getattr(process, name), selectors.EVENT_READ, name)
+            while open_.get_map():
+                for key, _ in (ready := open_.select(5)):
+                    if data := os.read(key.fd, 1 << 16):
+                        self.event(key.data, data=data.decode(errors="replace"))
+                    else:
+                        open_.unregister(key.fileobj)
+                if not ready:
+                    self.event("ping")
+        if not machine.finished:
+            self.event("exit", exit_code=process.returncode)
+
+    def event(self, name, **facts):
+        self.wfile.write(json.dumps({"event": name, **facts}).encode() + b"\n")
