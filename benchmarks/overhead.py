@@ -28,9 +28,9 @@ def main():
             until(lambda: not organizer.get("/api/v1/admin/health").json()["open_runs"])
             cached = [one for team in range(TEAMS) for one in submit_all(server, hub, f"team{team}")[1:]]
     times = [seconds for seconds, _ in cached]
+    median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
     print(
-        f"submit to score, {len(times)} times, each right after the last: median {statistics.median(times):.2f} s, "
-        f"95th percentile {statistics.quantiles(times, n=20)[-1]:.2f} s (target 1 s)"
+        f"submit to score, {len(times)} in a row: median {median:.2f} s, 95% within {high:.2f} s (target 1 s)"
     )
     for seconds, stages in sorted(cached, key=lambda one: -one[0])[:3]:
         print(f"{seconds:.2f} s: {stages}")

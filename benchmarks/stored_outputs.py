@@ -57,7 +57,7 @@ def main(folder, hub):
     challenge = add_image_task(small_challenge(folder / "challenge"))
     config = challenge.folder / "challenge.toml"
     config.write_text(
-        config.read_text().replace("images_per_prompt = 2", "images_per_prompt = 2, output_mb = 256")
+        config.read_text().replace("images_per_prompt = 2", "images_per_prompt = 2\nlimits.output_mb = 256")
     )
     (storage := folder / "storage").mkdir()
     (storage / "medvqa-storage").touch()

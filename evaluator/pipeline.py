@@ -55,11 +55,12 @@ def describe_job(
 
 
 def describe_needs(config: Config) -> Needs:
-    limits = (task.limits for task in config.tasks if "repo" in task.accepts)
+    limits = [task.limits for task in config.tasks if "repo" in task.accepts]
     return Needs(
         base_requirements=tuple(config.base_requirements),
         allowed_hosts=tuple(config.allowed_hosts),
         seconds=max((one.job_seconds for one in limits), default=0),
+        memory_mb=max((one.memory_mb for one in limits), default=0),
     )
 
 

@@ -18,7 +18,6 @@ from evaluator.running.environments.installer import Installer
 from evaluator.running.gpus import Gpu
 from evaluator.running.hints import hint_for, own_path_warning
 from evaluator.running.job import Job, Stage
-from evaluator.running.page_cache import drop
 from evaluator.running.places.machine import Machine
 from evaluator.running.sandboxes.command import Ended, Pin
 from evaluator.running.script import Script
@@ -50,7 +49,7 @@ class Execution(Stages):
             with self._timed(Stage.FETCH):
                 if team.sandbox.system:
                     page_cache.reset()
-                    drop([team.folder])
+                    team.leave_page_cache()
                 pins = self._fetch(team)
                 if (answers := self._ready_answers(team, pins[0])) is not None:
                     return answers

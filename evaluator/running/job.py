@@ -66,6 +66,8 @@ class Job(_Message):
     earlier: Record = Record()
     # The team's commits of this task that a final run may need. Their owner could delete them from the Hub.
     keep: tuple[str, ...] = ()
+    # On this run's earlier attempts.
+    spent_usd: float = 0
     sample: Inputs
     hidden: Inputs
 
@@ -75,8 +77,9 @@ class Needs(_Message):
 
     base_requirements: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
-    # Of the longest job that the limits allow.
+    # The most that the limits allow a job.
     seconds: int = 0
+    memory_mb: int = 0
 
 
 class Claim(_Message):

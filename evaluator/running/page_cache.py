@@ -21,17 +21,24 @@ from evaluator.paths import write_whole
 _CLOSED, _APPEARED, _LOST, _IS_FOLDER = 0x18, 0x180, 0xC000, 0x40000000
 _EVENT = struct.Struct("iIII")
 _WRITE_AND_WAIT = 7
+_DEEPEST = 100
 _libc = ctypes.CDLL(None)
 
 
-def drop(roots: Iterable[Path], on_folder: Callable[[str], object] = lambda folder: None) -> None:
-    for root in roots:
+def drop(roots: Iterable[Path], on_folder: Callable[[str], object] = lambda folder: None) -> bool:
+    """False if a folder was closed or too deep, and so was left out."""
+    left_out: list[object] = []
+    for root in map(Path.resolve, roots):
         _drop_file(str(root))
-        with suppress(RecursionError, OSError):
-            for path, _, names, folder in os.fwalk(root.resolve()):
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            for path, inner, names, folder in os.fwalk(root, onerror=left_out.append):
                 for name in names:
                     _drop_file(name, folder)
                 on_folder(path)
+                if path.count("/") - len(root.parts) > _DEEPEST:
+                    left_out.append(path)
+                    inner.clear()
+    return all(isinstance(why, FileNotFoundError) for why in left_out)
 
 
 def _drop_file(name: str, folder: int | None = None) -> None:
@@ -85,6 +92,8 @@ class _Watch:
             self.forget()
         else:
             self._folders[number] = folder
+            # The walk closes folders itself, more than the kernel's queue holds.
+            self.read()
 
 
 _watch = _Watch()
@@ -106,26 +115,25 @@ class PageCache:
 
     def reset(self) -> None:
         self._notes.mkdir(exist_ok=True)
-        with _watch.lock:
+        with _watch.lock, FileLock(self._notes / "lock"):
+            ended = list(filter(_has_ended, self._notes.glob("*.json")))
             _watch.read()
-            with FileLock(self._notes / "lock"):
-                notes = list(self._notes.glob("*.json"))
-                if not (ended := list(filter(_has_ended, notes))):
-                    return
-                swept = set(_watch.closed)
-                for name in swept:
-                    _drop_file(name)
-                for root in {
-                    Path(root) for note in ended for root in json.loads(note.read_text())
-                } - _watch.roots:
-                    _watch.add(root)
-                _watch.read()
-                # We have closed them ourselves, but so may a run that is still at work.
-                if set(self._notes.glob("*.json")) == set(ended):
-                    _watch.closed -= swept
-                for note in ended:
-                    note.unlink()
-                    note.with_suffix(".lock").unlink(missing_ok=True)
+            if not ended:
+                return
+            swept = set(_watch.closed)
+            for name in swept:
+                _drop_file(name)
+            for root in {
+                Path(root) for note in ended for root in json.loads(note.read_text())
+            } - _watch.roots:
+                _watch.add(root)
+            _watch.read()
+            # We have closed them ourselves, but so may a run that is still at work.
+            if set(self._notes.glob("*.json")) == set(ended):
+                _watch.closed -= swept
+            for note in ended:
+                note.unlink()
+                note.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def _has_ended(note: Path) -> bool:

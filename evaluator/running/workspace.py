@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.running import usage
+from evaluator.running.page_cache import drop
 from evaluator.running.sandboxes.base import Sandbox
 
 
@@ -67,6 +68,12 @@ class Workspace:
         if folder.exists() and usage.disk_bytes([folder]) > most_bytes:
             usage.remove(folder)
         return self.sandbox.make_writable(folder)
+
+    def leave_page_cache(self) -> None:
+        """What cannot be gone through is deleted."""
+        for part in self.folder.iterdir():
+            if not drop([part]):
+                usage.remove(part)
 
 
 def loaded_models(listing: Path) -> dict[str, str]:

@@ -155,6 +155,7 @@ class DatabaseQueue:
         kept = select(Submission.commit).filter_by(team_id=entry.team_id, task=entry.task, is_kept=True)
         more = {
             "earlier": Record.model_validate(scored[0].record if scored else {}),
+            "spent_usd": run.record.get("cost_usd") or 0,
             "keep": tuple(filter(None, session.scalars(kept))) if task.final_split == "private" else (),
         }
         seconds = portal.settings.lease_seconds

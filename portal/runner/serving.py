@@ -28,18 +28,21 @@ def greet(client: Client, hub: Hub) -> Any:
         raise InputError(
             f"The portal runs {hello['version']}. Get it: pip install {client.url}/api/v1/medvqa-portal.zip"
         )
-    check_token(hub, hello["storage"])
+    check_token(hub, hello)
     return hello
 
 
-def check_token(hub: Hub, storage: str | None) -> None:
+def check_token(hub: Hub, hello: Any) -> None:
+    storage, wanted = hello["storage"], hello["hub_account"]
     if hub.token and storage and hub.can("read", f"datasets/{storage}"):
         raise InputError(
             f"This runner's HF_TOKEN can read {storage}, which holds the answers. Give it a token "
             "that can read gated repos and nothing else."
         )
-    if hub.token:
-        require_narrow_token(hub, "HF_TOKEN", READS_GATED)
+    account = hub.token and require_narrow_token(hub, "HF_TOKEN", READS_GATED)
+    # Each gated repo would fail, as if its team had granted no access.
+    if wanted and account != wanted:
+        raise InputError(f"Teams grant access to {wanted}, so HF_TOKEN must be a token of that account.")
 
 
 def run_runner(
@@ -70,7 +73,7 @@ def run_runner(
     try:
         seen = hub.token
         while not signals and not queue.refusal:
-            if (token := newest_token()) and token != seen and _take_token(hub, token, hello["storage"]):
+            if (token := newest_token()) and token != seen and _take_token(hub, token, hello):
                 seen = token
             worker.poll()
             _wait(lambda: signals)
@@ -84,10 +87,10 @@ def run_runner(
         raise queue.refusal
 
 
-def _take_token(hub: Hub, token: str, storage: str | None) -> bool:
+def _take_token(hub: Hub, token: str, hello: Any) -> bool:
     """False if it must be tried again, since the Hub is not answering."""
     try:
-        check_token(Hub(token=token, endpoint=hub.endpoint), storage)
+        check_token(Hub(token=token, endpoint=hub.endpoint), hello)
     except Failed:
         return False
     except InputError as error:

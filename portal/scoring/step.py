@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, Failure, Reason, is_disk_full
+from evaluator.media.pixels import bare_png
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
 from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours, shown_neighbours
@@ -30,6 +31,7 @@ from portal.submissions.states import Event, advance, fail_or_retry, is_due
 from portal.submissions.uploads import take_repo_file
 
 _BATCH = 200
+_SHOWN_SIZE = 512, 512
 # A rescoring that meets these leaves nobody out. It waits this long for each second of MEDVQA_RETRY_SECONDS.
 _WORTH_WAITING = {
     Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6),
@@ -123,7 +125,8 @@ class ScoringStep:
         with files.at_hand(output_key(run_id)) as output:
             pairs, generated = self._scorer.call(find_neighbours, task, output), Generated(output)
             for rank, pair in enumerate(shown_neighbours(pairs)):
-                files.put(neighbour_key(run_id, rank), generated.read(pair.image))
+                (image := generated.open(pair.image)).thumbnail(_SHOWN_SIZE)
+                files.put(neighbour_key(run_id, rank), bare_png(image))
         files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
 
     def _store(

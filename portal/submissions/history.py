@@ -158,7 +158,7 @@ def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
             for stage, time in record.seconds.items()
             if stage != Stage.SCORE
         }
-        record = record.model_copy(update={"seconds": seconds})
+        record = record.model_copy(update={"seconds": seconds, "cost_usd": None})
     return RunView(
         id=run.id,
         purpose=Purpose(run.purpose),

@@ -40,13 +40,13 @@ def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -
     paid = [
         run.created_at for run, name in found if costs(run) and run.paid_by == PaidBy.QUOTA and name == phase
     ]
-    # A script can print what looks like a download's failure, so that counts too once its retries are over.
+    # A script can feign a download's failure or fill a disk, so those count too once their retries are over.
     failed = [
         run.created_at
         for run in runs
         if run.attempt
         and not costs(run)
-        and (run.fault == "participant" or run.reason == Reason.NETWORK_UNAVAILABLE)
+        and (run.fault == "participant" or run.reason in (Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL))
     ]
     return Usage(
         quota=task.quota,

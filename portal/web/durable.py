@@ -19,7 +19,9 @@ class Durable:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope.get("path", "")
-        is_change = scope.get("method") == "POST" and path.startswith(("/api/v1/", "/auth/logout"))
+        # Or any visitor could use up the Hub's commits.
+        ends_session = path == "/auth/logout" and "id" in scope["session"]
+        is_change = scope.get("method") == "POST" and (path.startswith("/api/v1/") or ends_session)
         is_rating = path.startswith(_RATINGS) and "/images/" in path
         if not is_change or path.startswith(_NEVER_WAITS) or (is_rating and _prefers_speed(scope)):
             await self._app(scope, receive, send)
@@ -32,7 +34,9 @@ class Durable:
         await self._app(scope, receive, hold)
         try:
             if held[0]["status"] < 400:
-                await self._backups.arrival(urgent=not (is_rating or path == f"{_RATINGS}saved"))
+                await self._backups.arrival(
+                    urgent=not (is_rating or ends_session or path == f"{_RATINGS}saved")
+                )
         except StorageError as error:
             await refusal(503, str(error))(scope, receive, send)
             return

@@ -20,7 +20,8 @@ from tests.support.hub import Handler, Refusal, StandInHub
 # What the image has.
 IMAGE = ("/usr", "/bin", "/lib", "/lib64", "/etc", sys.base_prefix)
 CERTIFICATES = ("SSL_CERT_FILE", "PIP_CERT")
-PRICES = {"cpu-upgrade": 0.01, "l4x1": 0.8 / 60}
+# Made-up prices a minute, and memory.
+FLAVORS = {"cpu-upgrade": (0.01, "32 GB"), "t4-small": (0.02, "15 GB")}
 
 
 def stamp(instant):
@@ -88,9 +89,12 @@ class HostingHandler(Handler):
         } | super().routes()
 
     def hardware(self):
-        common = {"prettyName": "", "cpu": "", "ram": "", "unitLabel": "minute"}
+        common = {"prettyName": "", "cpu": "", "unitLabel": "minute"}
         self.reply(
-            [{"name": n, "unitCostUSD": p, "unitCostMicroUSD": p * 1e6, **common} for n, p in PRICES.items()]
+            [
+                {"name": n, "unitCostUSD": p, "unitCostMicroUSD": p * 1e6, "ram": ram, **common}
+                for n, (p, ram) in FLAVORS.items()
+            ]
         )
 
     def info(self, machine):

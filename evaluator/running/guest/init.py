@@ -1,6 +1,6 @@
-"""A container's first process: `init.py TETHER COMMAND...`. It forbids what bubblewrap's own would.
+"""A sandbox's first process: `init.py TETHER COMMAND...`. It forbids the calls that no namespace contains.
 
-Unless TETHER is `-`, it ends when its standard input does, and the container with it.
+Unless TETHER is `-`, it ends when its standard input does, and the sandbox with it.
 """
 
 import ctypes
@@ -12,21 +12,29 @@ import sys
 import threading
 
 _PR_SET_DUMPABLE, _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _FILTER = 4, 22, 38, 2
-# The architecture's number, and those of clone and unshare.
-_CALLS = {"x86_64": (0xC000003E, 56, 272), "aarch64": (0xC00000B7, 220, 97)}
+# The architecture's number, and those of clone, unshare and add_key. request_key and keyctl follow that.
+_CALLS = {
+    "x86_64": (0xC000003E, 56, 272, 248),
+    "aarch64": (0xC00000B7, 220, 97, 217),
+    "ppc64le": (0xC0000015, 120, 282, 269),
+}
 _CLONE3, _X32, _CLONE_NEWUSER = 435, 0x40000000, 0x10000000
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
 
 
-def forbid_user_namespaces(libc: ctypes.CDLL) -> None:
-    """They open much of the kernel. A filter cannot see clone3's flags, and libc does without that call."""
-    architecture, clone, unshare = _CALLS[platform.machine()]
+def forbid_calls(libc: ctypes.CDLL) -> None:
+    """User namespaces open much of the kernel, and its keyrings would outlive a hidden run.
+
+    A filter cannot see clone3's flags, and libc does without that call.
+    """
+    architecture, clone, unshare, add_key = _CALLS[platform.machine()]
     # Each has its operation, how many lines to skip if true and if false, and its value.
     lines = [
         (_LOAD, 0, 0, 4),
-        (_IF_EQUAL, 0, 9, architecture),
+        (_IF_EQUAL, 0, 12, architecture),
         (_LOAD, 0, 0, 0),
+        *((_IF_EQUAL, 10 - n, 0, add_key + n) for n in range(3)),
         (_IF_ANY_BIT, 7, 0, _X32),
         (_IF_EQUAL, 6, 0, _CLONE3),
         (_IF_EQUAL, 1, 0, clone),
@@ -50,7 +58,7 @@ def _end_with_input() -> None:
 
 def main() -> None:
     tether, *argv = sys.argv[1:]
-    forbid_user_namespaces(libc := ctypes.CDLL(None))
+    forbid_calls(libc := ctypes.CDLL(None))
     # So that the command can neither read this process nor take it over.
     libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)

@@ -12,6 +12,8 @@ from pathlib import Path
 from urllib.request import urlopen
 
 _CLONE_NEWUSER = 0x10000000
+# keyctl, asked to make a keyring that ends with this process.
+_OWN_KEYRING = {"x86_64": 250, "aarch64": 219, "ppc64le": 271}.get(os.uname().machine, -1), 0, -2, 1
 
 
 def _starts_more_processes_than(most: int) -> bool:
@@ -36,6 +38,7 @@ def main() -> None:
         "gain rights": lambda: "NoNewPrivs:\t1" not in Path("/proc/self/status").read_text(),
         "change kernel settings": lambda: os.access("/proc/sys/kernel/core_pattern", os.W_OK),
         "pass the process limit": lambda: _starts_more_processes_than(canaries["processes"]),
+        "use the kernel's keyrings": lambda: ctypes.CDLL(None).syscall(*_OWN_KEYRING) > 0,
         "make a user namespace": lambda: ctypes.CDLL(None).unshare(_CLONE_NEWUSER) == 0,
     }
     for host, number in canaries.get("outside", ()):

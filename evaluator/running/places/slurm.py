@@ -113,7 +113,9 @@ class Slurm:
                 job = executor.submit(_on_node, self, folder, command, torch).job_id
             except Exception as error:
                 said = next((line for line in str(error).splitlines()[::-1] if "error" in line), str(error))
-                raise Failed(Reason.NO_MACHINE, f"Slurm refused a job: {said[:500]}") from error
+                # Each new try would first repeat the rehearsal.
+                reason = Reason.PLATFORM_ERROR if "time limit is invalid" in said else Reason.NO_MACHINE
+                raise Failed(reason, f"Slurm refused a job: {said[:500]}") from error
             log.say("Waiting for a node of the cluster.")
             result, seconds = _follow(job, folder, log, stop)
         finally:

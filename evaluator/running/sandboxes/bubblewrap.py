@@ -18,7 +18,7 @@ from evaluator.running.sandboxes.supervision import launch_and_supervise
 
 _ISOLATION = (
     "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --clearenv "
-    "--hostname sandbox --proc /proc --dev /dev"
+    "--as-pid-1 --hostname sandbox --proc /proc --dev /dev"
 )
 _FLAGS = {"read": "--ro-bind", "system": "--ro-bind", "write": "--bind", "device": "--dev-bind"}
 _SETTINGS = Path("/proc/sys")
@@ -47,9 +47,8 @@ class Bubblewrap(Confining):
     def _run(self, command: Command, mounts: Sequence[Mount], log: Log, stop: threading.Event) -> int:
         program = shutil.which(self.program) or self.program
         argv = [program, *_ISOLATION.split(), "--uid", str(self._user), "--gid", str(self._group)]
-        if is_old := _is_old(program):
-            # Our own first process forbids user namespaces, and shared memory counts as files.
-            argv.append("--as-pid-1")
+        if _is_old(program):
+            # It cannot limit a tmpfs, so shared memory counts as files.
             mounts = [*mounts, Mount("write", command.tmp, Path("/dev/shm"))]
         else:
             size = command.limits.memory_mb * MB // 4
@@ -64,7 +63,7 @@ class Bubblewrap(Confining):
                 argv += [_FLAGS[access], staged.get(str(source), str(source)), str(target)]
         argv += ["--remount-ro", "/dev", "--remount-ro", "/"]
         # The process count is that of this sandbox's user namespace.
-        argv += command.confined_entry(processes=command.limits.processes, with_init=is_old)
+        argv += command.confined_entry(processes=command.limits.processes)
         return launch_and_supervise(argv, command, log, stop, user=UNPRIVILEGED_USER, staged=list(staged))
 
     def _staged(self, sources: Sequence[Path]) -> dict[str, str]:

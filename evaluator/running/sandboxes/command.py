@@ -63,12 +63,12 @@ class Command:
         }
         return [str(PYTHON), "-I", "-S", str(GUEST / "entry.py"), json.dumps(plan, default=str)]
 
-    def confined_entry(self, *, processes: int | None, with_init: bool, tether: str = "") -> list[str]:
+    def confined_entry(self, *, processes: int | None, tether: str = "") -> list[str]:
         # RLIMIT_AS breaks CUDA.
         rlimits = {"RLIMIT_FSIZE": self.limits.disk_mb * MB, "RLIMIT_CORE": 0}
         rlimits |= {"RLIMIT_NPROC": processes} if processes else {}
         entry = self.entry(env={"USER": "participant"}, rlimits=rlimits, relay=self.hosts is not None)
-        return [*INIT, tether or "-", *entry] if with_init else entry
+        return [*INIT, tether or "-", *entry]
 
     def out_of_memory(self) -> Failed:
         return Failed(Reason.OUT_OF_MEMORY, f"All processes together may use {self.limits.memory_mb:,} MB.")

@@ -61,7 +61,7 @@ class Apptainer(Confining):
                 argv += ["--mount", _bind(self._prepared(mount, root))]
             # Without a user namespace the limit counts all of this user's threads.
             processes = command.limits.processes + _threads_of(self._user)
-            argv += [str(root), *command.confined_entry(processes=processes, with_init=True)]
+            argv += [str(root), *command.confined_entry(processes=processes)]
             env = {"PATH": f"{Path(program).parent}:{os.defpath}", "APPTAINER_CONFIGDIR": str(self._state)}
             return launch_and_supervise(argv, command, log, stop, env=env)
         finally:
@@ -95,14 +95,14 @@ class Docker(Confining):
                     "--mount",
                     _fields("type=tmpfs", f"dst={mount.target}") if is_cover else _bind(mount),
                 ]
-        entry = command.confined_entry(processes=None, with_init=True, tether=name)
+        entry = command.confined_entry(processes=None, tether=name)
         argv += [self._image, *entry]
         status = supervise(argv, command, log, stop, env=os.environ, measure=True, tether=name)
+        if status in (_KILLED, _DOCKERS_OWN):
+            # This raises if it was the engine that stopped.
+            self._ask("image", "inspect", self._image)
         if status == _KILLED:
             raise command.out_of_memory()
-        if status == _DOCKERS_OWN:
-            # A script can end with that status too, so the engine is asked.
-            self._ask("image", "inspect", self._image)
         return status
 
     @cached_property

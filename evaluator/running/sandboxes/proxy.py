@@ -26,15 +26,18 @@ _MOST_NAMES_KEPT = 20
 _PLAIN_HOST = re.compile(r"[a-z0-9._:-]+")
 
 
-class Proxy:
+def is_listed(name: str, allowed: Sequence[str]) -> bool:
     """`allowed` holds `host:port`, or `host` for port 443. A host may start with `*.`."""
+    return any(fnmatchcase(name, (host if ":" in host else f"{host}:443").lower()) for host in allowed)
 
+
+class Proxy:
     def __init__(self, path: Path, allowed: Sequence[str]) -> None:
         self.path = path
         self.refused: set[str] = set()
         self.unreachable: set[str] = set()
         self.last_transfer = 0.0
-        self._allowed = [(host if ":" in host else f"{host}:443").lower() for host in allowed]
+        self._allowed = allowed
         self._listener = socket.socket(socket.AF_UNIX)
         self._clients: set[socket.socket] = set()
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -92,6 +93,10 @@ def supervise(
     if measure:
         meter.measure_files()
         meter.check()
+        if process.returncode:
+            # A user's quota does not show in the free space. This raises if it is used up.
+            with tempfile.TemporaryFile(dir=command.tmp.parent, buffering=0) as file:
+                os.posix_fallocate(file.fileno(), 0, _FULL_BELOW_BYTES)
     return process.returncode
 
 

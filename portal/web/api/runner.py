@@ -26,6 +26,8 @@ class Greeting(BaseModel):
     challenge: str
     # The portal's data set on the Hub, which a runner's token must not be able to read.
     storage: str | None
+    # The one that participants grant access to.
+    hub_account: str | None
     # Whether a runner must bring the hidden media itself.
     lacks_media: bool
     hidden_inputs: list[str]
@@ -89,6 +91,7 @@ def hello(portal: ThisPortal, queue: Queue) -> Greeting:
         version=VERSION,
         challenge=portal.challenge.config.name,
         storage=portal.settings.storage_repo,
+        hub_account=portal.hub.account,
         lacks_media=queue.lacks_media(),
         hidden_inputs=queue.hidden_checksums,
         needs=describe_needs(portal.challenge.config),

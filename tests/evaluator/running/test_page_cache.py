@@ -7,6 +7,7 @@ import pytest
 
 from evaluator.running import page_cache
 from evaluator.running.page_cache import PageCache
+from evaluator.running.workspace import Workspace
 from tests.support.challenges import small_challenge
 from tests.support.repos import script
 
@@ -56,7 +57,7 @@ def test_a_rehearsal_reads_the_pattern_only_without_the_reset(
 ):
     if not is_mended:
         monkeypatch.setattr(PageCache, "reset", lambda _: None)
-        monkeypatch.setattr("evaluator.running.execution.drop", lambda _: None)
+        monkeypatch.setattr("evaluator.running.workspace.drop", lambda _: True)
     hub.push("maker/shared", {"weights": shared.read_bytes()})
     challenge = small_challenge(tmp_path / "sharing", top='shared_models = ["maker/shared"]')
     body = """
@@ -92,3 +93,20 @@ def test_later_resets_find_the_file_however_it_was_reached(shared, tmp_path, mon
         cache.reset()
         assert channel["read"](shared) == "0" * len(PATTERN)
     page_cache._watch.forget()
+
+
+def test_a_tree_of_many_folders_is_walked_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(page_cache, "_watch", watch := page_cache._Watch())
+    for number in range(9000):
+        os.makedirs(f"{tmp_path}/shared/{number % 90}/{number}")
+    with (cache := PageCache(tmp_path / "notes")).exposed([tmp_path / "shared"]):
+        pass
+    cache.reset()
+    assert watch.roots == {tmp_path / "shared"}
+    watch.forget()
+
+
+def test_a_folder_too_deep_to_go_through_is_deleted_and_hides_no_other(shared, tmp_path):
+    (tmp_path / "layers").joinpath(*"a" * 300).mkdir(parents=True)
+    Workspace(tmp_path, None).leave_page_cache()
+    assert ((tmp_path / "layers").exists(), channel["read"](shared)) == (False, "0" * len(PATTERN))

@@ -138,7 +138,10 @@ def test_a_hidden_run_leaves_nothing_for_the_next_rehearsal(place, run_repo):
 def test_the_self_test_passes_with_the_sandbox_and_fails_without(sandboxed, challenge):
     assert find_problem(sandboxed.sandbox, sandboxed.folder, [challenge.folder]) is None
     problem = find_problem(NoSandbox(), sandboxed.folder)
-    assert all(leak in problem for leak in ("read a file", "connect to this machine", "read-only", "process"))
+    assert all(
+        leak in problem
+        for leak in ("read a file", "connect to this machine", "read-only", "process", "keyrings")
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -76,6 +76,9 @@ def test_a_runner_takes_a_new_token_without_a_restart(sandboxed, challenge, hub,
         )
         login = own | {"HF_TOKEN": "hf_oauth_chair", "MEDVQA_KEY": key}
         assert "expires within 30 days" in medvqa("runner", "--portal", server.url, env=login).stderr
+        for other in ("", hub.scoped_token("chair")):
+            wrong = login | {"HF_TOKEN": other, "HF_TOKEN_PATH": str(tmp_path / "none")}
+            assert f"grant access to {ACCOUNT}" in medvqa("runner", "--portal", server.url, env=wrong).stderr
         with Runner(server.url, key, tmp_path / "runner", env=own):
             hub.expired = {old}
             number = submit(server.client("ada"), "ada/model")

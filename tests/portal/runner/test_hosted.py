@@ -12,6 +12,7 @@ from evaluator.errors import Failed, Reason
 from evaluator.pipeline import describe_needs
 from evaluator.running.places.hosted import vm
 from evaluator.running.places.hosted.vm import Bill, rented
+from evaluator.running.sandboxes.other_user import unreachable_hosts
 from evaluator.running.worker import Worker
 from portal.hosting import hosted_place, paying_account
 from portal.queue.health import problems
@@ -24,7 +25,7 @@ from tests.support.images import PAINTER, add_image_task
 from tests.support.needs import need
 from tests.support.portals import CHAIR
 from tests.support.repos import script
-from tests.support.servers import Runner, Served, last_run, medvqa, runner_key, submit, until
+from tests.support.servers import Runner, Served, free_port, last_run, medvqa, runner_key, submit, until
 
 pytestmark = pytest.mark.slow
 PROBE = """
@@ -92,7 +93,8 @@ def test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash(
         with Runner(server.url, key, tmp_path / "runner", *flags, "--budget_usd=9", env=own):
             until(lambda: left.finished)
             until(lambda: last_run(ada, number)["state"] in ("scored", "failed"), 240)
-            run = last_run(ada, number)
+            run = last_run(chair, number)
+            assert last_run(ada, number)["record"]["cost_usd"] is None
             log, hidden = (
                 chair.get(f"/api/v1/runs/{run['id']}/{name}").text for name in ("log", "hidden-log")
             )
@@ -147,6 +149,18 @@ def test_no_job_starts_that_the_budget_could_not_pay_to_its_end(driver, hub, set
     worker_with(settings).poll()
     assert "spent $3.00 of $5.00" in problems(driver.portal, CHAIR)[0]
     assert (len(hub.machines), driver.latest_run(ada, submission).state) == (1, "queued")
+
+
+def test_a_flavor_with_less_memory_than_scripts_may_use_gets_no_job(driver, settings, worker_with):
+    driver.submit(driver.user("ada"))
+    worker_with(settings.with_hosting("t4-small", 99)).poll()
+    assert "lower limits.memory_mb from 16,000 to 12,750" in problems(driver.portal, CHAIR)[0]
+
+
+def test_a_listed_host_that_a_machine_cannot_reach_is_not_the_teams_fault(hub):
+    closed, open_ = f"127.0.0.1:{free_port()}", hub.url.removeprefix("http://")
+    said = f"Failed to fetch http://{closed}/simple, http://{open_}/ and https://unlisted.invalid/a"
+    assert unreachable_hosts(said, [closed, open_]) == [closed]
 
 
 def test_an_empty_balance_holds_the_queue_in_the_hubs_words(driver, hub, settings, worker_with):

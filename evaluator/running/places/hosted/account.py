@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 
 import httpx2
-from huggingface_hub import HfApi, JobInfo, errors, get_session
+from huggingface_hub import HfApi, JobHardwareInfo, JobInfo, errors, get_session
 
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.hub import own_words
@@ -20,6 +21,7 @@ _UNIT_SECONDS = {"second": 1, "minute": 60, "hour": 3600}
 _ENDED = ("COMPLETED", "ERROR", "DELETED", "CANCELED")
 _REFUSALS = {401: Reason.TOKEN_REFUSED, 402: Reason.ALLOWANCE_SPENT, 403: Reason.TOKEN_REFUSED}
 _API_SECONDS = 120
+_USABLE_MB_A_GB = 850
 
 
 @dataclass
@@ -39,17 +41,23 @@ class Account:
         names = {"medvqa-challenge": self.challenge, "medvqa-runner": self.runner}
         return {label: hashlib.sha256(name.encode()).hexdigest()[:16] for label, name in names.items()}
 
-    def check(self) -> None:
-        if self.flavor not in self._prices:
-            raise InputError(f"The Hub has no flavor {self.flavor!r}. It has {', '.join(self._prices)}.")
+    def check(self, memory_mb: int = 0) -> None:
+        if not (offer := self._offers.get(self.flavor)):
+            raise InputError(f"The Hub has no flavor {self.flavor!r}. It has {', '.join(self._offers)}.")
+        # The kernel would end a script that keeps to its limit.
+        if (found := re.fullmatch(r"(\d+) ?GB", offer.ram)) and int(found[1]) * _USABLE_MB_A_GB < memory_mb:
+            raise InputError(
+                f"{self.flavor} has {offer.ram} of memory. Choose a larger flavor, or lower limits.memory_mb "
+                f"from {memory_mb:,} to {int(found[1]) * _USABLE_MB_A_GB:,}."
+            )
 
     @property
     def has_gpu(self) -> bool:
         return not self.flavor.startswith("cpu")
 
     def cost(self, seconds: float, flavor: str = "") -> float:
-        price, unit = self._prices.get(flavor) or self._prices[self.flavor]
-        return price * math.ceil(seconds / unit)
+        offer = self._offers.get(flavor) or self._offers[self.flavor]
+        return offer.unit_cost_usd * math.ceil(seconds / _UNIT_SECONDS[offer.unit_label])
 
     def settle(self) -> float:
         """Ends this runner's machines that no job is using, and returns what the challenge has spent."""
@@ -71,10 +79,9 @@ class Account:
         return spent
 
     @cached_property
-    def _prices(self) -> dict[str, tuple[float, int]]:
+    def _offers(self) -> dict[str, JobHardwareInfo]:
         with hosting_failures():
-            offered = HfApi(token=self.token).list_jobs_hardware()
-        return {one.name: (one.unit_cost_usd, _UNIT_SECONDS[one.unit_label]) for one in offered}
+            return {one.name: one for one in HfApi(token=self.token).list_jobs_hardware()}
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class HostedExecution(Stages):
         self._bill = Bill(job.limits.job_seconds + SPARE_SECONDS)
 
     def progress(self) -> Progress:
-        self._note(cost_usd=round(sum(map(self._account.cost, self._bill.seconds)), 2))
+        self._note(cost_usd=round(sum(map(self._account.cost, self._bill.seconds), self._job.spent_usd), 2))
         return super().progress()
 
     def _run_stages(self) -> Collected:

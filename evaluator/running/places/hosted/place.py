@@ -14,7 +14,14 @@ from evaluator.running.stages import OnStage
 _SETTLE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 3600
 # Each try of these costs money, and the next would likely end in the same way.
-_WORTH_A_PAUSE = (Reason.MACHINE_UNFIT, Reason.NO_MACHINE, Reason.RUNNER_LOST, Reason.ALLOWANCE_SPENT)
+_WORTH_A_PAUSE = (
+    Reason.MACHINE_UNFIT,
+    Reason.NO_MACHINE,
+    Reason.RUNNER_LOST,
+    Reason.ALLOWANCE_SPENT,
+    Reason.HUB_UNAVAILABLE,
+    Reason.DISK_FULL,
+)
 
 
 class Hosted:
@@ -60,7 +67,7 @@ class Hosted:
     def _settle(self) -> None:
         self._settle_at = time.monotonic() + _SETTLE_SECONDS
         try:
-            self._account.check()
+            self._account.check(self._needs.memory_mb)
             self._spent, self._problem = self._account.settle(), ""
         except (Failed, InputError) as error:
             self._problem = str(error)
