@@ -83,9 +83,7 @@ class Proxy:
         url = urlsplit(f"//{target}" if method == "CONNECT" else target)
         host, port = url.hostname or "", url.port or 80
         name = f"{host}:{port}"
-        if not _PLAIN_HOST.fullmatch(host) or not any(
-            fnmatchcase(name, pattern) for pattern in self._allowed
-        ):
+        if not _PLAIN_HOST.fullmatch(host) or not is_listed(name, self._allowed):
             self._refuse(client, "403 Host Not On The Challenge's List", name, self.refused)
             return
         # The first would echo the password of a site's proxy, and a bare line break would begin a request.
