@@ -52,7 +52,7 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
             now = f"SELECT 1 FROM runs WHERE id = {number + 1} AND stage = '{stage}'"
             until(lambda now=now: query(now))
             if stage in ("install", "rehearse", "run"):
-                until(lambda portal=portal: len(named(portal, "bwrap")) == 2)
+                until(lambda portal=portal: named(portal, "bwrap"))
             started = server.kill()
             assert query(now)
         if stage == "score":

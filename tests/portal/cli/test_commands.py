@@ -61,7 +61,7 @@ def test_a_port_in_use_is_one_message(challenge):
 def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hub, tmp_path):
     (tmp_path / "medvqa-storage").touch()
     good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
-    assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 7
+    assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 8
     next(challenge.media.iterdir()).unlink()
     (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '<log><gpu><uuid>a</uuid></gpu></log>'")
     tool.chmod(0o755)

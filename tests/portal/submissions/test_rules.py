@@ -8,7 +8,7 @@ from evaluator.errors import InputError, NotAllowed, Reason
 from evaluator.running.job import Outcome, Progress, Record, Stage
 from portal.submissions.admission import allowance
 from portal.submissions.changes import cancel
-from portal.submissions.history import all_submissions, own_submissions
+from portal.submissions.history import all_submissions, one_submission, own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting, flag_changed_models
 from portal.submissions.medvqa015 import add_draft, confirm_draft
@@ -114,7 +114,7 @@ def test_an_outage_at_the_deadline_keeps_the_entry_and_lets_no_later_commit_in(
     hub.push("ada/model", STARTER | {"better": "weights"}, at=clock())
     hub.outage = None
     check_waiting(portal)
-    assert driver.queue.lease("runner").job.commit == in_time
+    assert (one_submission(portal, ada, 1).commit, driver.queue.lease("runner")) == (in_time, None)
     assert "chosen by its date" in all_submissions(portal, chair, "flagged")[0].flags[0]
 
 

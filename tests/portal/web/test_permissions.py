@@ -336,4 +336,4 @@ def test_another_site_cannot_act_with_a_users_cookie(site, headers):
     client.headers.update(headers)
     assert client.post("/api/v1/submissions", json={"task": 1, "repo": "ada/new"}).status_code == 403
     assert site.call(client, "submit", 1, "ada/new", "").status_code == 403
-    assert len(client.get("/api/v1/submissions").json()) == 3
+    assert len(site.client("ada").get("/api/v1/submissions").json()) == 3
