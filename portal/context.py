@@ -17,6 +17,7 @@ from portal.rates import Rates
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
+from portal.studies import Studies
 
 
 class Signal:
@@ -49,6 +50,7 @@ class Portal:
     output_stored: Signal = field(default_factory=Signal)
     results_changed: Signal = field(default_factory=Signal)
     rates: Rates = field(default_factory=Rates)
+    studies: Studies = field(default_factory=Studies)
     # When each runner last asked for work or renewed a lease.
     runners: dict[str, datetime] = field(default_factory=dict)
     runner_statuses: dict[str, RunnerStatus] = field(default_factory=dict)

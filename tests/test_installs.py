@@ -64,6 +64,12 @@ def test_an_install_runs_the_demo(source, tmp_path):
         assert client.post("/api/v1/submissions", json={"task": 1, "repo": "try-out/starter"}).is_success
         teams = ["demo-fine", "demo-medium", "demo-coarse", "try-out"]
         until(lambda: [row["team"] for row in server.board() if row["team"] in teams] == teams)
+        assert client.post("/api/v1/submissions", json={"task": 1, "repo": "try-out/reader"}).is_success
+        starter = next(row for row in server.board() if row["team"] == "try-out")["image_reliance"]
+        until(lambda: "try-out" in [row["team"] for row in server.board()[:2]])
+        reader = next(row for row in server.board() if row["team"] == "try-out")["image_reliance"]
+        print(starter, reader)
+        assert starter["interval"][0] <= 0 <= starter["interval"][1] and reader["interval"][0] > 0.3
         until(lambda: [row["team"] for row in server.board(2)] == teams[:3])
         assert client.get("/api/v1/tasks/2/leaderboard").json()["rank_by"] == "ssim"
     assert "Traceback" not in server.log.read_text()

@@ -5,8 +5,10 @@ import zipfile
 from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
 from PIL import Image
@@ -19,6 +21,7 @@ from evaluator.media.images import store_image
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.pages import screenshot, signed_in_page
+from tests.support.populations import reliance_of, row, set_of
 from tests.support.radiology import TORCH, model_written_question, radiology_images
 from tests.support.servers import Served, last_run, medvqa, until
 
@@ -120,3 +123,36 @@ def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, chall
     assert result.failure is None, seen[-1].log + seen[-1].hidden_log
     assert list(result.record.models) == [SMOLVLM]
     assert result.scores.keys() == {Split.PUBLIC, Split.PRIVATE}
+
+
+@pytest.mark.heavy
+def test_blips_reliance_agrees_with_a_second_run_on_shuffled_images(scoring_data):
+    """Each question gets the image of another row that asks it, in 20 shuffles."""
+    from transformers import BlipForQuestionAnswering, BlipProcessor
+
+    processor, model = BlipProcessor.from_pretrained(BLIP), BlipForQuestionAnswering.from_pretrained(BLIP)
+    images = radiology_images(scoring_data)
+    items = [row(n, 0, *model_written_question(name)[1:]) for n, name in enumerate(images)]
+    pictures = {
+        i.media[0]: Image.open(io.BytesIO(data)) for i, data in zip(items, images.values(), strict=True)
+    }
+
+    @cache
+    def blip(image, question):
+        asked = processor(pictures[image].convert("RGB"), question, return_tensors="pt")
+        return processor.decode(model.generate(**asked, max_new_tokens=5)[0], skip_special_tokens=True)
+
+    def accuracy(shown):
+        pairs = zip(items, shown, strict=True)
+        return np.mean(
+            [blip(one.media[0], item.inputs["question"]) == item.references[0] for item, one in pairs]
+        )
+
+    found = reliance_of(set_of(items), lambda rows: [blip(*one) for one in rows])
+    random, shuffled = np.random.default_rng(0), []
+    for _ in range(20):
+        rivals = ([one for one in items if one.inputs == item.inputs and one != item] for item in items)
+        shuffled.append(accuracy([own[random.integers(len(own))] for own in rivals]))
+    anywhere = np.mean([accuracy([items[at] for at in random.permutation(len(items))]) for _ in range(20)])
+    print(found, accuracy(items), np.mean(shuffled), anywhere)
+    assert found.interval[0] < accuracy(items) - np.mean(shuffled) < found.interval[1]

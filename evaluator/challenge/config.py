@@ -31,6 +31,7 @@ from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, sign_of
 from evaluator.metrics.composed import Variant
+from evaluator.metrics.reliance import RELIANCE
 from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
 
@@ -85,6 +86,8 @@ class Task(BaseModel):
     # What an entry may declare itself as, such as "slice" or "volume".
     labels: list[str] = []
     blind_baseline: bool = True
+    # Whether a run gets up to a tenth more rows where its image reliance needs them.
+    control_rows: bool = True
     # `model`, `model@revision` or a folder.
     encoder: str = ""
     ssim_without_vision: bool = False
@@ -105,6 +108,18 @@ class Task(BaseModel):
     @property
     def ranking_metric(self) -> Measure:
         return next(metric for metric in self.scorers if metric.name == self.rank_by)
+
+    @property
+    def scored_by(self) -> Measure:
+        """The metric that image reliance is taken of: the ranking one, or the first where reliance ranks."""
+        others = (metric for metric in self.scorers if metric.name != RELIANCE)
+        return next(others) if self.rank_by == RELIANCE else self.ranking_metric
+
+    @property
+    def has_control_rows(self) -> bool:
+        """A file has none, so where reliance ranks files and repos together, no entry has."""
+        ways = self.accepts == ["repo"] if self.rank_by == RELIANCE else "repo" in self.accepts
+        return self.control_rows and ways and self.task_kind.shows_media
 
     @property
     def scorers(self) -> list[Measure]:
@@ -142,6 +157,17 @@ class Task(BaseModel):
 
     def rows_a_run(self, split_sizes: Collection[int]) -> int:
         return sum(split_sizes) if self.private_run == "with_public" else max(split_sizes, default=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lists_reliance(cls, task: Any) -> Any:
+        """Every task has it, so it can rank without being listed."""
+        metrics = task.get("metrics") if isinstance(task, dict) else None
+        if not isinstance(metrics, list) or not metrics:
+            return task
+        if not (others := [metric for metric in metrics if metric != RELIANCE]):
+            raise ValueError(f"{RELIANCE} is taken of another metric, and there is none")
+        return task | {"metrics": [*others, RELIANCE] if task.get("rank_by") == RELIANCE else others}
 
     @model_validator(mode="after")
     def _resolve_tables(self, info: ValidationInfo) -> Self:

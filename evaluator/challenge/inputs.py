@@ -35,9 +35,10 @@ def plan_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
 
 
 def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path) -> InputSet:
-    """One run's rows, mixed."""
-    items = [item for test_set in test_sets for item in test_set.items]
-    return _plan(challenge, test_sets[0].task, items, [row for one in test_sets for row in one.asked], cache)
+    """One run's rows, mixed with their control rows."""
+    items = [item for one in test_sets for item in (*one.items, *one.control_items)]
+    asked = [row for one in test_sets for row in (*one.asked, *one.control_asked)]
+    return _plan(challenge, test_sets[0].task, items, asked, cache)
 
 
 def asked_checksum(asked: Asked) -> str:

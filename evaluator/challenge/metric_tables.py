@@ -28,6 +28,7 @@ from evaluator.metrics.judge_endpoint import Endpoint
 from evaluator.metrics.numeric import Numeric
 from evaluator.metrics.own import OwnMetric
 from evaluator.metrics.regions import RegionOverlap
+from evaluator.metrics.reliance import RELIANCE
 from evaluator.paths import home
 from evaluator.tables.rows import plain_name
 
@@ -103,6 +104,8 @@ class MetricTable(BaseModel):
             raise ValueError(f"{min(extra)} is not an option of {self.id or 'a mean'}")
         if len(self.weights) not in (0, len(self.mean)) or len(set(self.mean)) < len(self.mean):
             raise ValueError("a mean needs each of its metrics once, and a weight for each or for none")
+        if RELIANCE in (self.id, self.name):
+            raise ValueError(f'{RELIANCE} takes no options. To rank by it, set rank_by = "{RELIANCE}"')
         if self.id == "judge" and not self.model:
             raise ValueError("a judge needs the model's name")
         return self
@@ -177,6 +180,7 @@ class MetricTable(BaseModel):
         mean = WeightedMean(
             self.name, title, dict(zip(self.mean, self.weights or [1] * len(parts), strict=True)), direction
         )
+        mean.is_slow = any(part.is_slow for part in parts)
         mean.range, mean.reads = mean_range([part.range for part in parts]), parts[0].reads
         return mean
 

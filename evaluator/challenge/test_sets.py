@@ -8,11 +8,16 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.controls import Control, plan_controls
+from evaluator.challenge.exchanges import Exchanges, Swaps
 from evaluator.items import Item, Split
+from evaluator.metrics.reliance import RELIANCE
 
 # For each row of an output: its key, and the digest of what it asked.
 Asked: TypeAlias = Sequence[tuple[str, str]]
 _ENCODE = json.JSONEncoder(sort_keys=True).encode
+# A tenth of the rows are scored a second time for image reliance, within these bounds.
+_FEWEST_SWAPS, _MOST_SWAPS = 2_000, 10_000
 
 
 class SplitId(NamedTuple):
@@ -56,12 +61,53 @@ class TestSet:
         ]
         if any(metric.reads_columns for metric in task.scorers):
             facts.append([item.inputs for item in self.by_key])
+        if task.rank_by == RELIANCE:
+            facts.append([task.scored_by.name, bool(self.controls)])
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
 
     @cached_property
     def by_key(self) -> list[Item]:
         """The order of stored statistics, since the fingerprint ignores that of the import."""
         return sorted(self.items, key=lambda item: item.key)
+
+    @cached_property
+    def exchanges(self) -> Exchanges | None:
+        """None where there is no image to look at, or the questions are not known."""
+        kind = self.task.task_kind
+        if not kind.shows_media or ("question" in kind.columns and not self.items[0].inputs.get("question")):
+            return None
+        return Exchanges(self.items, self.task.shown_columns)
+
+    @cached_property
+    def swaps(self) -> Swaps:
+        assert self.exchanges
+        rows = len(self.items)
+        if self.task.scored_by.is_slow:
+            # A verdict costs money, so with the control rows they stay within a fifth.
+            return self.exchanges.swaps(min(rows // 5 - sum(map(len, self.controls)), _MOST_SWAPS))
+        return self.exchanges.swaps(min(max(rows // 10, _FEWEST_SWAPS), _MOST_SWAPS))
+
+    @cached_property
+    def controls(self) -> list[list[Control]]:
+        """By pair of images."""
+        if not (self.task.has_control_rows and self.items[0].media and self.exchanges):
+            return []
+        return plan_controls(self.items, self.exchanges)
+
+    @cached_property
+    def control_items(self) -> list[Item]:
+        return [control.item(self.items) for pair in self.controls for control in pair]
+
+    def control_positions(self, asked: Asked) -> dict[Control, int]:
+        """Where an output has the control rows, of the pairs that it has whole."""
+        at = {digest: position for position, (_, digest) in enumerate(asked)} if self.controls else {}
+        digests = (digest for _, digest in self.control_asked)
+        pairs = [{control: at.get(next(digests), -1) for control in pair} for pair in self.controls]
+        return {control: at for pair in pairs if min(pair.values()) >= 0 for control, at in pair.items()}
+
+    @cached_property
+    def control_asked(self) -> Asked:
+        return asked_by(self.task, self.control_items)
 
     def positions(self, asked: Asked) -> list[int] | None:
         """Where an output has the answer to each item, or None if it was not asked them all.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from evaluator.items import Answer
-from evaluator.metrics.base import Metric, SetMetric
+from evaluator.metrics.base import Measure, Metric, SetMetric
 from evaluator.metrics.bleu import Bleu
 from evaluator.metrics.calibration import Brier, CalibrationError
 from evaluator.metrics.choices import ChoiceAccuracy
@@ -27,6 +27,7 @@ from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
 from evaluator.metrics.numeric import Numeric
 from evaluator.metrics.questions import QuestionF1
 from evaluator.metrics.regions import RegionOverlap
+from evaluator.metrics.reliance import RELIANCE, ImageReliance
 from evaluator.metrics.rouge import RougeL, RougeN
 from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
 
@@ -70,7 +71,8 @@ _GENERAL = (
     ),
     *(*_both_ways(official=False), DeltaBleu(official=False), EnergyDistance(), Fid(), Ssim()),
 )
-METRICS: dict[str, Metric | SetMetric] = {
+METRICS: dict[str, Measure] = {
+    RELIANCE: ImageReliance(),
     **{metric.name: metric for metric in _GENERAL},
     **{f"gi/{metric.name}": metric for metric in _both_ways(official=True)},
     "vqa-med/accuracy": VqaMedAccuracy(),

@@ -20,6 +20,7 @@ HTML = Environment(
 )
 _LONGEST_LABEL = 22
 _PIXELS_A_LETTER = 7.2
+_LABELS_HIGH = 17
 
 
 class Figure(NamedTuple):
@@ -42,17 +43,27 @@ class _Cell(NamedTuple):
 
 
 def interval_plot(points: Sequence[Point], metric: str) -> Figure:
-    ends = [end for point in points for end in point.interval or (point.score,)]
-    span = (max(ends) - min(ends)) or abs(ends[0]) or 1
-    power = 10.0 ** floor(log10(span / 4))
-    step = next(size * power for size in (1, 2, 5, 10) if span / (size * power) <= 5)
-    first = floor(min(ends) / step)
-    ticks = [step * n for n in range(first, max(first + 1, -floor(-max(ends) / step)) + 1)]
+    ticks = _ticks([end for point in points for end in point.interval or (point.score,)])
     names = [point.name for point in points]
     caption = f"{metric}, with 95% intervals."
     if any(point.is_baseline for point in points):
         caption += " Hollow marks are baselines."
     return Figure("intervals", caption, _svg("intervals.html", names, caption, points=points, ticks=ticks))
+
+
+def reliance_plot(points: Sequence[tuple[Point, float]], metric: str) -> Figure:
+    """Each entry's reliance, with its score."""
+    across = _ticks([0, *(end for point, _ in points for end in point.interval or ())])
+    up = _ticks([score for _, score in points])
+    named: dict[int, float] = {}
+    for position, (_, score) in enumerate(points):
+        if all(abs(score - other) >= (up[-1] - up[0]) / _LABELS_HIGH for other in named.values()):
+            named[position] = score
+    caption = f"{metric} against image reliance, with its 95% interval. At 0 the image makes no difference."
+    if len(named) < len(points):
+        caption += " Names are left out where they would overlap."
+    values = {"points": points, "across": across, "up": up, "named": named, "metric": _label(metric)}
+    return Figure("reliance", caption, _svg("scatter.html", [p.name for p, _ in points], caption, **values))
 
 
 def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> Figure:
@@ -124,6 +135,14 @@ def ranking_figures(
 
 def shade(value: float, among: Sequence[float]) -> float:
     return (value - min(among)) / ((max(among) - min(among)) or 1)
+
+
+def _ticks(ends: Sequence[float]) -> list[float]:
+    span = (max(ends) - min(ends)) or abs(ends[0]) or 1
+    power = 10.0 ** floor(log10(span / 4))
+    step = next(size * power for size in (1, 2, 5, 10) if span / (size * power) <= 5)
+    first = floor(min(ends) / step)
+    return [step * n for n in range(first, max(first + 1, -floor(-max(ends) / step)) + 1)]
 
 
 def _grid(

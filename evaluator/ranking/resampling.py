@@ -31,7 +31,9 @@ class Draws:
 class Resampler:
     """Every entry is scored on the same resamples, which is what pairs them."""
 
-    def __init__(self, units: Sequence[str], *, seed: int = 0, resamples: int = RESAMPLES) -> None:
+    def __init__(
+        self, units: Sequence[str] | Sequence[int], *, seed: int = 0, resamples: int = RESAMPLES
+    ) -> None:
         names, owner = np.unique(np.array(units, dtype=object), return_inverse=True)
         self.clusters = count = len(names)
         self._members = csr_array((np.ones(len(units)), (owner, np.arange(len(units)))))

@@ -1,17 +1,18 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.test_sets import Asked, TestSet
+from evaluator.challenge.test_sets import Asked, SplitId, TestSet
 from evaluator.errors import InputError
-from evaluator.items import Answer, Split
+from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected
 from evaluator.kinds.images import image_names
 from evaluator.scoring.generated import Generated, score_images
+from evaluator.scoring.reliance import with_reliance
 from evaluator.scoring.scores import Measured, Scores, measure, score
 
 
@@ -52,7 +53,16 @@ def measure_output(
             )
         else:
             measured = measure(test_set.task, test_set.items, {"text": answers})
+            controls = {one: every[at] for one, at in test_set.control_positions(output.asked).items()}
+            measured = with_reliance(test_set, measured, answers, controls)
             yield test_set, measured, [answer.parts or answer.text for answer in answers]
+
+
+def score_rows(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) -> Scores:
+    """Of references that are in no challenge."""
+    answers = [predictions[item.key] for item in items]
+    test_set = TestSet(SplitId(task.number, Split.PUBLIC), task, tuple(items), "")
+    return with_reliance(test_set, measure(task, items, {"text": answers}), answers).result
 
 
 def score_sample(challenge: Challenge, task: Task, output: Output) -> tuple[Scores, list[str]]:

@@ -4,9 +4,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from evaluator.challenge.folder import Challenge
@@ -30,6 +31,11 @@ class Scorer:
     ) -> _Result:
         return function(self._challenge, *arguments, **options)
 
+    @contextmanager
+    def apart(self) -> Iterator["Scorer"]:
+        """For long work, which no score should wait for."""
+        yield self
+
 
 class ScoringProcess(Scorer):
     """The child is handed the parent's copy of the challenge, so both hold the same references."""
@@ -52,6 +58,11 @@ class ScoringProcess(Scorer):
             if pool is self._pool and not self._is_closed:
                 self._pool = self._start()
             raise
+
+    @contextmanager
+    def apart(self) -> Iterator[Scorer]:
+        with closing(ScoringProcess(self._challenge, in_background=True)) as other:
+            yield other
 
     def close(self) -> None:
         """It does not wait: an output is scored again after a restart."""

@@ -11,6 +11,8 @@ from evaluator.items import Item
 from evaluator.metrics.composed import Variant
 from evaluator.metrics.judge import Judge
 from evaluator.metrics.own import OwnMetric
+from evaluator.metrics.reliance import RELIANCE
+from evaluator.scoring.reliance import can_measure
 
 _logger = logging.getLogger(__name__)
 
@@ -23,7 +25,13 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
     items = [item for test_set in challenge.test_sets(task.number) for item in test_set.items]
     for variant, own in task.variants(OwnMetric):
         own.try_on(list(filter(variant.applies_to, items)))
-    ranks = {task.rank_by, *getattr(task.ranking_metric, "weights", ())}
+    for test_set in challenge.test_sets(task.number) if task.rank_by == RELIANCE else ():
+        if not can_measure(test_set):
+            raise InputError(
+                f"Task {task.number} ranks by {RELIANCE}, which its {test_set.id} cannot measure: too few "
+                "questions repeat across images, and it has no control rows."
+            )
+    ranks = {task.scored_by.name, *getattr(task.scored_by, "weights", ())}
     for name in idle_metrics(task, items):
         if name in ranks:
             raise InputError(f"No hidden row of task {task.number} meets the `only` of {name}, which ranks.")
@@ -37,9 +45,11 @@ def idle_metrics(task: Task, items: Sequence[Item]) -> list[str]:
 
 
 def judge_costs(challenge: Challenge, task: Task) -> list[str]:
+    decides = task.scored_by.name, *getattr(task.scored_by, "weights", ())
     return [
         f"The judge {variant.name} of task {task.number} ({judge.endpoint.model}) gets the references of the "
         f"{test_set.id}: {judge.cost(list(filter(variant.applies_to, test_set.items)))}."
+        + (" Image reliance adds up to a fifth." if variant.name in decides else "")
         for variant, judge in task.variants(Judge)
         for test_set in challenge.test_sets(task.number)
     ]

@@ -10,8 +10,9 @@ from scipy.sparse import csr_array, issparse
 
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Metric, Rows, SetMetric
+from evaluator.metrics.base import Floats, Measure, Metric, Rows, SetMetric
 from evaluator.metrics.composed import Summary, WeightedMean, averaged
+from evaluator.metrics.reliance import Reliance
 
 
 class Scores(BaseModel):
@@ -20,6 +21,7 @@ class Scores(BaseModel):
     scores: dict[str, float]
     # Dimension, then group, then metric. `n_total` is the group's number of rows.
     by_group: dict[str, dict[str, dict[str, int | float]]]
+    image_reliance: Reliance | None = None
 
     def of_groups(self, metric: str) -> dict[str, dict[str, float]]:
         return {
@@ -32,6 +34,8 @@ class Measured(NamedTuple):
     result: Scores
     # By metric, with a row for each item. A metric of whole sets has none.
     statistics: dict[str, Rows]
+    # The same with each one's summary, and with the weighted means.
+    summed: Mapping[str, tuple[Summary, Rows]] = {}
 
 
 def weighted_sums(weights: Rows, rows: Rows) -> Floats:
@@ -46,13 +50,13 @@ def score(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) 
 
 def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]) -> Measured:
     """`answers` holds each item's answer in every form that a metric reads. Other metrics are left out."""
-    groupings = {dimension: _membership(items, dimension) for dimension in task.groups}
+    groupings = {dimension: membership(items, dimension) for dimension in task.groups}
     by_group: dict[str, dict[str, dict[str, int | float]]] = {
         dimension: {name: {"n_total": int(n)} for name, n in zip(names, members.sum(axis=1), strict=True)}
         for dimension, (names, members) in groupings.items()
         if names
     }
-    overall, measured = {}, _statistics(task, items, answers)
+    overall, measured = {}, statistics_of(task, items, answers)
     for metric in (metric for metric in task.scorers if metric.reads in answers):
         if isinstance(metric, SetMetric):
             overall[metric.name] = metric.score(items, answers[metric.reads])
@@ -71,24 +75,25 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
     statistics = {
         m.name: measured[m.name][1] for m in task.scorers if isinstance(m, Metric) and m.name in measured
     }
-    return Measured(Scores(scores=overall, by_group=by_group), statistics)
+    return Measured(Scores(scores=overall, by_group=by_group), statistics, measured)
 
 
-def _statistics(
-    task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]]
+def statistics_of(
+    task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]], *, only: Measure | None = None
 ) -> dict[str, tuple[Summary, Rows]]:
     of_source = cache(lambda metric: metric.statistics(items, answers[metric.reads]))
-    own = (metric for metric in task.scorers if isinstance(metric, Metric) and metric.reads in answers)
+    wanted = [m for m in task.scorers if not only or m.name in (only.name, *getattr(only, "weights", ()))]
+    own = (metric for metric in wanted if isinstance(metric, Metric) and metric.reads in answers)
     found = {
         metric.name: (Summary.of(metric), metric.derive(of_source(metric.source or metric))) for metric in own
     }
-    for mean in task.scorers:
+    for mean in wanted:
         if isinstance(mean, WeightedMean) and mean.weights.keys() <= found.keys():
             found[mean.name] = averaged(mean.name, mean.weights, found)
     return found
 
 
-def _membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
+def membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
     members = [position for position, item in enumerate(items) for _ in item.groups.get(dimension, ())]
     groups = [group for item in items for group in item.groups.get(dimension, ())]
     names = sorted(set(groups))

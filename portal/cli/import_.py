@@ -41,6 +41,7 @@ def import_(
     columns = dict(named_columns(column))
     by = columns.pop("case", by)
 
+    from evaluator.audit.findings import audit
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
     from evaluator.importing.importer import import_source
@@ -50,6 +51,7 @@ def import_(
     from evaluator.scoring.readiness import judge_costs
     from evaluator.tables.rows import LacksColumns
     from portal.cli.progress import counting
+    from portal.cli.score_tables import printable
 
     challenge = Challenge(folder)
     described = Source(
@@ -104,4 +106,13 @@ def import_(
     print(f"They will not see: {', '.join(withheld)}.")
     for note in (*done.notes, *judge_costs(challenge, challenge.config.task(task))):
         print(note)
+    places = [one.id for one in challenge.test_sets(task, phase or challenge.config.final_phase)]
+    if places and not hides_images:
+        found = audit(challenge, places)
+        for sentence in (
+            *(found.warnings() or ["No shortcut and no near copy was found."]),
+            found.gaps()[-1],
+        ):
+            print(printable(sentence))
+        print(f"The whole audit: medvqa audit {folder} --task {task}")
     print(challenge.lacks(task) or f"Task {task} is ready: medvqa serve {folder}")

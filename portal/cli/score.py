@@ -24,6 +24,7 @@ def score(
     from evaluator.metrics import cautions
     from evaluator.metrics.judge import Judge
     from evaluator.scoring import scores
+    from evaluator.scoring.outputs import score_rows
     from evaluator.scoring.readiness import idle_metrics
     from portal.cli.score_tables import print_scores
 
@@ -44,7 +45,7 @@ def score(
                 f"The judge {variant.name}: {judge.cost(list(filter(variant.applies_to, items)))}.",
                 file=sys.stderr,
             )
-        result = scores.score(chosen, items, answers)
+        result = score_rows(chosen, items, answers)
         for caution in cautions(chosen.metric_ids, list(answers.values())):
             print(f"Warning: {caution}", file=sys.stderr)
     if chosen.unofficial:

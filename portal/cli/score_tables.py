@@ -12,11 +12,18 @@ def print_scores(title: str, result: Scores, *, by_group: bool) -> None:
             cells = (f"{values[metric]:.4f}" if metric in values else "" for metric in result.scores)
             rows.append([f"  {name} ({values['n_total']:,})", *cells])
     print_columns(rows)
+    if found := result.image_reliance:
+        interval = f"95% interval {found.interval[0]:.4f} to {found.interval[1]:.4f}"
+        print(f"Image reliance {found.value:.4f} ({interval}, from {found.method}): {found.verdict}.")
+
+
+def printable(text: str) -> str:
+    """A name must not be able to send the terminal commands."""
+    return "".join(c if c.isprintable() else " " for c in text)
 
 
 def print_columns(rows: Sequence[Sequence[str]]) -> None:
-    # A name must not be able to send the terminal commands.
-    rows = [["".join(c if c.isprintable() else " " for c in cell) for cell in row] for row in rows]
+    rows = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for label, *figures in rows:
         print(label.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), sep="  ")

@@ -1,7 +1,14 @@
 """A ranking as a CSV file."""
 
+from evaluator.metrics.reliance import Reliance
 from evaluator.tables.sheets import as_csv
 from portal.leaderboard.model import Leaderboard
+
+RELIANCE_COLUMNS = ("reliance", "reliance_low", "reliance_high", "reliance_verdict")
+
+
+def reliance_cells(found: Reliance | None) -> tuple[object, ...]:
+    return (found.value, *found.interval, found.verdict) if found else (None,) * len(RELIANCE_COLUMNS)
 
 
 def board_csv(board: Leaderboard) -> bytes:
@@ -19,6 +26,7 @@ def board_csv(board: Leaderboard) -> bytes:
             "commit",
             "run_seconds",
             "outdated",
+            *RELIANCE_COLUMNS,
         ],
         (
             [
@@ -27,6 +35,7 @@ def board_csv(board: Leaderboard) -> bytes:
                 *(row.rank_interval or (None, None)),
                 *(row.p_first, row.separable_from_first, row.is_baseline, row.source, row.label),
                 *(row.submission, row.commit, row.run_seconds, row.is_outdated),
+                *reliance_cells(row.image_reliance),
             ]
             for row in rows
         ),

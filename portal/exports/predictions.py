@@ -6,6 +6,7 @@ from typing import IO
 
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.controls import CONTROL_KEY
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
 from evaluator.items import Answer
@@ -61,6 +62,7 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
     rows = rows or [
         (key, "replaced", "", "", text, None, *more(answer))
         for (key, _), answer in zip(output.asked, answers, strict=True)
+        if not key.startswith(CONTROL_KEY)
         for text in answer.texts
     ]
     return as_csv(["key", "split", "image", "question", "answer", task.rank_by, *further], rows)

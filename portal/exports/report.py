@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sqlalchemy import func, select
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.test_sets import SplitId
 from evaluator.ranking.paper import (
     STATISTICS,
     Placing,
@@ -22,11 +23,13 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.accounts.registration import registrants
 from portal.context import Portal
+from portal.exports.image_use import image_use
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, heat_maps
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import BestScores, Terms, best_scores, terms_of
+from portal.scoring.audits import audit_for_report
 from portal.store.tables import Origin, Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
@@ -38,8 +41,11 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
     tasks = [(task, leaderboards.results(task.number)) for task in portal.challenge.ready_tasks]
     sections = [
         _participation(portal, actor, tasks),
-        *(_results(task, results) for task, results in tasks),
     ]
+    for task, results in tasks:
+        sections.append(_results(task, results))
+        if task.task_kind.shows_media and results.headline.all_rows:
+            sections.append(_image_use(portal, actor, results))
     if leaderboards.over_tasks:
         sections.append(
             Section(
@@ -138,6 +144,14 @@ def _results(task: Task, results: PublicResults) -> Section:
         [*tables, *scheme_tables(board.schemes)],
         figures,
     )
+
+
+def _image_use(portal: Portal, actor: Actor, results: PublicResults) -> Section:
+    if release := results.final:
+        return image_use(release.board, release.details.audit, release.details.corrections, _name)
+    board = results.headline
+    audit = audit_for_report(portal, actor, SplitId(board.task, board.split, board.phase))
+    return image_use(board, audit, len(portal.challenge.corrections.get(board.task, ())), _name)
 
 
 def _best_scores(task: int, best: BestScores) -> Table:

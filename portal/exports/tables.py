@@ -12,11 +12,13 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
+from evaluator.metrics.reliance import Reliance
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, audit_log, note_reading
 from portal.accounts.registration import Registrant, registrants
 from portal.context import Portal
+from portal.exports.leaderboard_csv import RELIANCE_COLUMNS, reliance_cells
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.ratings import published_ratings
@@ -31,6 +33,7 @@ _Cells = Sequence[object]
 _SCORES = (
     "team task submission_id split metric run_id value by_group references_checksum phase is_outdated release"
 )
+_RELIANCE = "team task submission_id split phase release"
 _RESULTS = "task release phase rank team submission metric value low high"
 
 
@@ -52,7 +55,14 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
         for name, query in _queries().items():
             result = session.execute(query)
             tables[name] = list(result.keys()), result.all()
-        scores = list(_live_scores(portal, session, replace(actor, is_organizer=sealed)))
+        viewer = replace(actor, is_organizer=sealed)
+        scores, reliance = (
+            list(_live_scores(portal, session, viewer)),
+            list(_live_reliance(portal, session, viewer)),
+        )
+    for one in releases if not sealed else ():
+        reliance += _released_reliance(one) if one.board.split != "public" else ()
+    tables["image_reliance"] = [*_RELIANCE.split(), *RELIANCE_COLUMNS, "method", "rows", "by_group"], reliance
     released = (
         row for one in releases if not sealed and one.board.split != "public" for row in _released_scores(one)
     )
@@ -92,6 +102,26 @@ def _live_scores(portal: Portal, session: Session, viewer: Actor) -> Iterator[_C
             for metric, value in (score.by_metric | ratings.get(submission, {})).items():
                 facts = score.by_group.get(metric, {}), edition.fingerprint, edition.phase, is_outdated, None
                 yield teams[submission], edition.task, submission, split, metric, score.run_id, value, *facts
+
+
+def _live_reliance(portal: Portal, session: Session, viewer: Actor) -> Iterator[_Cells]:
+    teams = {row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team))}
+    for submission, splits in sorted(visible_scores(portal, session, viewer).items()):
+        for split, (score, edition, _) in splits.items():
+            if score.reliance:
+                whose = teams[submission], edition.task, submission, split, edition.phase, None
+                yield *whose, *_reliance(Reliance(**score.reliance))
+
+
+def _released_reliance(release: Snapshot) -> Iterator[_Cells]:
+    for row in (board := release.board).all_rows:
+        if row.image_reliance:
+            whose = row.team, board.task, row.submission, board.split, board.phase, release.number
+            yield *whose, *_reliance(row.image_reliance)
+
+
+def _reliance(found: Reliance) -> _Cells:
+    return *reliance_cells(found), found.method, found.rows, found.by_group
 
 
 def _released_scores(release: Snapshot) -> Iterator[_Cells]:

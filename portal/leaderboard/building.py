@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
 from evaluator.items import Split
+from evaluator.metrics.reliance import RELIANCE, Reliance
 from portal.leaderboard.entries import Entry, best_of_each_team, ranks_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, ScoreColumn
 from portal.leaderboard.ratings import published_ratings, rating_columns
@@ -57,6 +58,7 @@ class Contenders:
                     Team.is_baseline,
                     Score.run_id,
                     Score.by_metric,
+                    Score.reliance,
                 ),
                 Score.by_group[edition.rank_by].label("by_group"),
                 Run.record["seconds"]["run"].as_float().label("seconds"),
@@ -128,6 +130,7 @@ def columns_of(edition: Edition) -> dict[str, ScoreColumn]:
 
 
 def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> LeaderboardRow:
+    reliance = Reliance(**found.reliance).rounded(DECIMALS) if found.reliance else None
     return LeaderboardRow(
         rank=None,
         team=found.name,
@@ -147,4 +150,6 @@ def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> Leaderboar
         run_seconds=None if found.seconds is None else rounded_run_time(found.seconds),
         is_baseline=found.is_baseline,
         is_outdated=is_outdated,
+        intervals={RELIANCE: reliance.interval} if reliance and RELIANCE in found.by_metric else {},
+        image_reliance=reliance,
     )

@@ -25,6 +25,7 @@ from portal.leaderboard.snapshots import (
     terms_of,
     with_statistics,
 )
+from portal.scoring.audits import audit_for_report
 from portal.store.editions import find_edition
 from portal.store.tables import Release, Submission, Team
 from portal.submissions.rounds import chosen_round, rounds_of
@@ -109,6 +110,7 @@ class LeaderboardCache:
     def release(self, actor: Actor, number: int, *, seen: str, reason: str, phase: str = "") -> int:
         actor.require_organizer()
         portal, own_round = self._portal, chosen_round(self._portal, number, phase)
+        audit = audit_for_report(portal, actor, own_round.place)
         self._mark_stale()
         self.refresh()
         with self._lock, portal.database.reading() as session:
@@ -118,7 +120,12 @@ class LeaderboardCache:
                 raise InputError(" ".join(preview.waiting))
             results, last = self.results(number), own_round.phases[-1].name
             public = results.live(last if last in results.boards else "").contenders
-            details = Details(terms=terms_of(own_round.task), public=best_scores(public))
+            details = Details(
+                terms=terms_of(own_round.task),
+                public=best_scores(public),
+                audit=audit,
+                corrections=len(portal.challenge.corrections.get(number, ())),
+            )
             details = with_statistics(
                 details, session, portal.files, preview.board, self.certainty(own_round.place)
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import SetMetric, sign_of
+from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
@@ -42,7 +43,8 @@ class Certainty:
     def with_intervals(self, row: LeaderboardRow) -> LeaderboardRow:
         if row.run is not None and not self.knows(row):
             self._runs[row.run] = self._resample(row.run)
-        return replace(row, intervals=self._runs[row.run].intervals) if row.run in self._runs else row
+        known = self._runs.get(row.run or 0)
+        return replace(row, intervals=row.intervals | known.intervals) if known else row
 
     def judge(self, board: Leaderboard) -> Leaderboard:
         rows = [self.with_intervals(row) for row in board.rows]
@@ -83,6 +85,8 @@ class Certainty:
                 f"Too little data for intervals: the score rests on {count} {self.edition.case_noun}, and "
                 f"they need {LEAST_CLUSTERS}. Small differences mean nothing here."
             )
+        if self.edition.rank_by == RELIANCE:
+            return "Image reliance has an interval for each entry, but no rank intervals and no paired tests."
         if isinstance(METRICS.get(self.edition.metrics[self.edition.rank_by]["id"]), SetMetric):
             return "This metric compares whole sets, and resampling biases it, so it has no interval."
         return "The statistics of some entries are missing. Organizers can score them again."

@@ -1,8 +1,10 @@
 """A board's figures."""
 
-from evaluator.ranking.figures import MOST_PICTURED, Figure, Point, heat_map, ranking_figures
+from evaluator.ranking.figures import MOST_PICTURED, Figure, Point, heat_map, ranking_figures, reliance_plot
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 from portal.store.tables import Origin
+
+_MOST_POINTS = 100
 
 
 def certainty_figures(board: Leaderboard) -> list[Figure]:
@@ -11,6 +13,16 @@ def certainty_figures(board: Leaderboard) -> list[Figure]:
         for row in _pictured(board)
     ]
     return ranking_figures(points, board.titles[board.rank_by], board.rank_shares, board.p_values)
+
+
+def reliance_figures(board: Leaderboard) -> list[Figure]:
+    metric = board.scored_by
+    points = [
+        (Point(row.team, own.value, own.interval, row.is_baseline), row.scores[metric])
+        for row in _pictured(board)[:_MOST_POINTS]
+        if (own := row.image_reliance) and metric in row.scores
+    ]
+    return [reliance_plot(points, board.titles[metric])] if points else []
 
 
 def heat_maps(board: Leaderboard) -> list[Figure]:

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from evaluator.items import Split
 from evaluator.metrics.base import sign_of
+from evaluator.metrics.reliance import RELIANCE, Reliance
 from evaluator.ranking.schemes import Schemes
 from evaluator.ranking.uncertainty import Interval
 
@@ -37,6 +38,7 @@ class LeaderboardRow:
     rank_interval: tuple[int, int] | None = None
     p_first: float | None = None
     separable_from_first: bool | None = None
+    image_reliance: Reliance | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ class Leaderboard:
     @property
     def titles(self) -> dict[str, str]:
         return {name: column.title for name, column in self.columns.items()}
+
+    @property
+    def scored_by(self) -> str:
+        """The metric that image reliance is taken of."""
+        return next((name for name in self.columns if name != RELIANCE), self.rank_by)
 
     def in_order(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
         return sorted(rows, key=lambda row: sign_of(self.direction) * row.scores[self.rank_by])

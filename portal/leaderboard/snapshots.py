@@ -12,6 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evaluator.audit.findings import Audit
 from evaluator.challenge.config import Task
 from evaluator.errors import NotAllowed
 from evaluator.ranking.resampling import Draws
@@ -59,6 +60,8 @@ class Details(BaseModel):
     scores: dict[int, ExactScores] = {}
     # The key of its file.
     statistics: str = ""
+    audit: Audit | None = None
+    corrections: int = 0
 
 
 @dataclass(frozen=True)

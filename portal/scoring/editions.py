@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
 from evaluator.metrics.composed import WeightedMean
+from evaluator.metrics.reliance import RELIANCE
 from evaluator.scoring.assessment import Assessment
 from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
@@ -89,9 +90,17 @@ def lacks_score_on(edition: Edition) -> ColumnElement[bool]:
     return ~select(Score.run_id).where(Score.edition_id == edition.id, Score.run_id == Run.id).exists()
 
 
+def lacks_reliance_on(edition: Edition) -> ColumnElement[bool]:
+    return Run.id.in_(select(Score.run_id).filter_by(edition_id=edition.id, reliance=None))
+
+
 def store_score(session: Session, edition: Edition, run: int, found: Assessment | str) -> None:
     """A text says why there is none."""
-    score = Score(edition_id=edition.id, run_id=run, by_metric={}, by_group={}, problem="")
+    reliance = {} if isinstance(found, str) else found.result.model_dump(mode="json")[RELIANCE] or {}
+    if (old := session.get(Score, (edition.id, run))) and old.reliance is None:
+        old.reliance = reliance
+        return
+    score = Score(edition_id=edition.id, run_id=run, by_metric={}, by_group={}, reliance=reliance, problem="")
     if isinstance(found, str):
         score.problem = found
     else:

@@ -22,7 +22,7 @@ from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
 from portal.scoring.desks import desk_of, keep_verdicts
-from portal.scoring.editions import SAW_OTHER_ROWS, lacks_score_on, runs_for, store_score
+from portal.scoring.editions import SAW_OTHER_ROWS, lacks_reliance_on, lacks_score_on, runs_for, store_score
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
 from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, State, Submission
@@ -205,7 +205,8 @@ class ScoringStep:
         for edition in session.scalars(select(Edition).where(*unfinished)).all():
             is_live = edition == find_edition(session, edition.place, LIVE)
             if edition.place in places and (is_live or edition == find_edition(session, edition.place, NEXT)):
-                lacking = runs_for(challenge, edition).where(lacks_score_on(edition)).limit(_BATCH)
+                is_lacking = lacks_score_on(edition) | lacks_reliance_on(edition)
+                lacking = runs_for(challenge, edition).where(is_lacking).limit(_BATCH)
                 if runs := list(session.scalars(select(Run).where(Run.id.in_(lacking)))):
                     return edition, runs
             if edition.state != EditionState.DRAFT:

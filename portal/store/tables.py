@@ -248,6 +248,8 @@ class Score(Stored):
     by_metric: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Metric, then dimension, then group.
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Empty where it cannot be measured, and None for a score of format 1 until that has been tried.
+    reliance: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     # Why the run has no score on this edition.
     problem: Mapped[str] = mapped_column(default="")
 

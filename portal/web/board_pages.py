@@ -1,5 +1,6 @@
 """The board and its entries as plain pages. The Leaderboard tab shows the same HTML."""
 
+from math import inf
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -9,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.challenge.config import Task
 from evaluator.errors import MedVQAError
+from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import Point, interval_plot
 from portal.context import Portal
-from portal.leaderboard.figures import certainty_figures
+from portal.leaderboard.figures import certainty_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import Snapshot
 from portal.rates import TooOften
@@ -111,6 +113,8 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: View) -> st
         rows.sort(key=lambda row: row.team.casefold())
     elif view.sort == "date":
         rows.sort(key=lambda row: -(row.submission or 0))
+    elif view.sort == RELIANCE:
+        rows.sort(key=lambda row: -row.image_reliance.value if row.image_reliance else inf)
     elif view.sort:
         sign = 1 if view.sort in board.columns and board.columns[view.sort].direction == "lower" else -1
         rows.sort(key=lambda row: (view.sort not in row.scores, sign * row.scores.get(view.sort, 0)))
@@ -130,6 +134,7 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: View) -> st
         pages=-(-len(rows) // _ROWS_A_PAGE),
         labels=sorted({row.label for row in (board.all_rows if release else live.entries)} - {""}),
         figures=certainty_figures(board),
+        reliance_figures=reliance_figures(board),
     )
 
 

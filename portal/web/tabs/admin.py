@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from evaluator.audit.findings import METHOD
 from portal.accounts.actors import Actor
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
@@ -10,6 +11,8 @@ from portal.leaderboard.moves import rescoring
 from portal.queue.health import health, problems
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
+from portal.reviews.references import verdicts_on
+from portal.scoring.audits import audit_of
 from portal.scoring.desks import scoring_notes
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions
@@ -93,6 +96,22 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             unscorable=unscorable,
         )
 
+    def show_test_sets(actor: Actor, number: int) -> str:
+        actor.require_organizer()
+        challenge, task = portal.challenge, portal.task(number)
+        phases = challenge.config.phases if task.task_kind.shows_media else []
+        used = {tuple(one.id for one in challenge.test_sets(number, p.name)): p.name for p in phases}
+        audits = {" and ".join(map(str, own)): audit_of(portal, actor, own) for own in used if own}
+        verdicts = {place: (used[own], verdicts_on(portal, actor, place)) for own in used for place in own}
+        return render(
+            "admin/test_sets.html",
+            task=task,
+            audits=audits,
+            method=METHOD,
+            verdicts=verdicts,
+            rescoring=rescoring(portal, actor, number),
+        )
+
     def show_images(actor: Actor) -> str:
         actor.require_organizer()
         tasks = [
@@ -125,6 +144,9 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         with gr.Tab("Results", elem_id="admin-results") as pane:
             task = task_picker(portal)
             handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_results, [task])
+        with gr.Tab("Test sets", elem_id="admin-test-sets") as pane:
+            task = task_picker(portal)
+            handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_test_sets, [task])
         with gr.Tab("Images and reviews" if has_images else "Reviews") as pane:
             handlers.forms([pane.select], show_images)
         with gr.Tab("Audit log") as pane:

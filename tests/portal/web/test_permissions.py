@@ -122,6 +122,10 @@ ROUTES = {
     ("GET", f"{ADMIN}/report.zip"): Row(ORGANIZER, "tables.tex"),
     ("GET", ADMIN + "/runs/{run}/predictions"): Row(ORGANIZER, HIDDEN_QUESTION),
     ("GET", ADMIN + "/tasks/{task}/verdicts.csv"): Row(ORGANIZER, "reference_answers"),
+    ("GET", ADMIN + "/tasks/{task}/audit"): Row(ORGANIZER, "detectable_gap"),
+    ("GET", ADMIN + "/tasks/{task}/suspects"): Row(ORGANIZER, "nobody_right"),
+    ("GET", ADMIN + "/tasks/{task}/extremes.csv"): Row(ORGANIZER, "right,key"),
+    ("GET", ADMIN + "/tasks/{task}/image.png"): Row(ORGANIZER, "IHDR", request={"params": {"key": "public-0"}}),
     ("GET", ADMIN + "/tasks/{task}/preview"): Row(ORGANIZER, PRIVATE_SCORE),
     ("POST", ADMIN + "/tasks/{task}/releases"): Row(
         ORGANIZER, "changed since", request={"json": {"seen": "x"}}
@@ -188,6 +192,7 @@ HANDLERS = {
     "show_people": Row(ORGANIZER, "canary-mail", ["", ""]),
     "show_rules": Row(ORGANIZER, "Phases", [""]),
     "show_results": Row(ORGANIZER, PRIVATE_SCORE, ["", 1]),
+    "show_test_sets": Row(ORGANIZER, "Suspect references", ["", 1]),
     "show_audit_log": Row(ORGANIZER, "review started", [""]),
     "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
     "show_upload": Row(ALL, "<form", ["", 1]),

@@ -61,6 +61,7 @@ def _move_scores() -> None:
         "scores",
         *_columns(sa.Integer(), "edition_id", "run_id"),
         *_columns(sa.JSON(), "by_metric", "by_group"),
+        sa.Column("reliance", sa.JSON()),
         *_columns(sa.String(), "problem"),
         sa.ForeignKeyConstraint(["edition_id"], ["editions.id"], name="fk_scores_edition_id"),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name="fk_scores_run_id"),

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from portal.web.api.admin import people, results, running
+from portal.web.api.admin import people, results, running, test_sets
 
 router = APIRouter(prefix="/admin", tags=["organizers"])
-for part in (running, people, results):
+for part in (running, people, results, test_sets):
     router.include_router(part.router)

@@ -1,0 +1,1 @@
+"""What a test set can tell, and what it gives away."""

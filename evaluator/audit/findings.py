@@ -1,0 +1,172 @@
+"""A task's audit, and the sentences that tell it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+
+import numpy as np
+from pydantic import BaseModel, computed_field
+
+from evaluator.audit.copies import near_copies
+from evaluator.audit.guessers import FOLDS
+from evaluator.audit.power import CORRELATION, DISAGREEMENT, POWER, cases_needed, detectable_gap
+from evaluator.audit.shortcuts import LEAST_GAIN, LEAST_Z, Probe, probe
+from evaluator.audit.thumbnails import Thumbnail, thumbnails
+from evaluator.challenge.corrections import Correction
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import SplitId, TestSet
+from evaluator.errors import InputError, first_few
+from evaluator.items import HIDDEN_SPLITS, Answer, Split
+from evaluator.scoring.reliance import can_measure
+from evaluator.scoring.scores import statistics_of, weighted_sums
+
+USUAL_GAPS = (0.05, 0.02, 0.01)
+METHOD = (
+    f"Each guesser sees no pixels, and is cross-validated in {FOLDS} folds of whole cases. It counts as a "
+    "shortcut where it beats chance, and the simpler guesser that it builds on, "
+    f"by {LEAST_GAIN:.0%} of the rows and {LEAST_Z} standard errors. Near copies are found by comparing "
+    f"thumbnails. The detectable gap is that of a paired test at the 5% level with {POWER:.0%} power, for "
+    f"teams that differ on {DISAGREEMENT:.0%} of the rows, with a correlation of {CORRELATION} within a case."
+)
+
+
+class Copy(BaseModel):
+    # With the names that the source gave.
+    split: str
+    image: str
+    other_split: str
+    other_image: str
+
+
+class Size(BaseModel):
+    split: str
+    rows: int
+    cases: int
+    detectable_gap: float
+    # By the gap that is wanted.
+    cases_needed: dict[float, int]
+    measures_reliance: bool
+    control_rows: int
+
+
+class Audit(BaseModel):
+    task: int
+    # Like the probes' scores, a share of right answers.
+    chance: float
+    probes: list[Probe]
+    # The best probe's score in the task's own metric, where that is quick.
+    metric: str
+    blind_score: float | None
+    near_copies: list[Copy]
+    # Images that are not on this machine.
+    unchecked_images: int
+    # The one that decides the final ranking comes last.
+    splits: list[Size]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def shortcuts(self) -> list[Probe]:
+        return sorted((one for one in self.probes if one.is_shortcut), key=lambda one: -one.score)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def detectable_gap(self) -> float:
+        return self.splits[-1].detectable_gap
+
+    def warnings(self) -> list[str]:
+        """Each says what to do."""
+        found = [
+            f"Shortcut, {one.name}: {one.score:.1%} right without the image, against {one.baseline:.1%}. "
+            + one.advice
+            for one in self.shortcuts
+        ]
+        if self.near_copies:
+            names = first_few([f"{one.image} and {one.other_image}" for one in self.near_copies])
+            found.append(
+                f"Hidden images with a near copy in another split: {len(self.near_copies):,} ({names}). "
+                "Remove one of each pair, or import with --column case=NAME to keep them together."
+            )
+        return found + [
+            f"Image reliance cannot be measured on the {one.split}. Ask the same questions of several "
+            "images, or let a task that takes repos have control rows and 100 cases or more."
+            for one in self.splits
+            if not one.measures_reliance
+        ]
+
+    def gaps(self) -> list[str]:
+        return [
+            f"The {one.split} ({one.rows:,} rows, {one.cases:,} cases) can detect a gap of "
+            f"{one.detectable_gap:.1%} between two teams. Cases needed: "
+            f"{'; '.join(f'{cases:,} for {gap * 100:g}%' for gap, cases in one.cases_needed.items())}."
+            for one in self.splits
+        ]
+
+
+def audit(
+    challenge: Challenge,
+    places: Sequence[SplitId],
+    corrections: Sequence[Correction] = (),
+    gaps: Sequence[float] = USUAL_GAPS,
+) -> Audit:
+    """Of some of one task's hidden splits, together."""
+    task = challenge.config.task(places[0].task)
+    if not task.task_kind.shows_media:
+        raise InputError(f"Task {task.number} has images made, not looked at, so there is nothing to audit.")
+    test_sets = list(map(challenge.with_corrections(task.number, corrections).test_set, places))
+    items = [item for test_set in test_sets for item in test_set.items]
+    named = {
+        place: {image: item.image_key for item in challenge.imported(place) for image in item.images}
+        for place in challenge.stored(task.number)
+    }
+    every = list({image: None for own in named.values() for image in own})
+    small = thumbnails(challenge, task.number, every)
+    has_sizes = all(item.media and item.media[0] in small for item in items)
+    found = probe(task, items, [(*small[i.media[0]].size, len(i.images)) for i in items] if has_sizes else [])
+    blind_score, metric = None, task.scored_by
+    if not metric.is_slow:
+        answers = {"text": list(map(Answer, found.answers))}
+        summary, rows = statistics_of(task, items, answers, only=metric)[metric.name]
+        blind_score = float(summary.value(weighted_sums(np.ones((1, len(items))), rows))[0])
+    test_sets.sort(key=lambda test_set: test_set.id.split == task.final_split)
+    return Audit(
+        task=task.number,
+        chance=found.chance,
+        probes=found.probes,
+        metric=metric.heading,
+        blind_score=blind_score,
+        near_copies=_copies(places, named, small),
+        unchecked_images=len(every) - len(small),
+        splits=[_size(test_set, gaps) for test_set in test_sets],
+    )
+
+
+def _size(test_set: TestSet, gaps: Sequence[float]) -> Size:
+    cases, detectable = len({item.case for item in test_set.items}), detectable_gap(test_set.items)
+    return Size(
+        split=str(test_set.id),
+        rows=len(test_set.items),
+        cases=cases,
+        detectable_gap=detectable,
+        cases_needed={gap: cases_needed(gap, cases=cases, detectable=detectable) for gap in gaps},
+        measures_reliance=can_measure(test_set),
+        control_rows=len(test_set.control_items),
+    )
+
+
+def _copies(
+    places: Sequence[SplitId], named: Mapping[SplitId, Mapping[str, str]], small: Mapping[str, Thumbnail]
+) -> list[Copy]:
+    images = {place: [image for image in own if image in small] for place, own in named.items()}
+    values = {place: np.array([small[image].values for image in own]) for place, own in images.items() if own}
+    found: dict[tuple[SplitId, str], Copy] = {}
+    for place, other in permutations(values, 2):
+        # Two phases may well share their public rows. Two hidden splits are compared once.
+        is_done = other in places and other.split == Split.PRIVATE
+        if place in places and not (other.split in HIDDEN_SPLITS and (other.split == place.split or is_done)):
+            for ours, theirs in near_copies(values[place], values[other]):
+                found[place, images[place][ours]] = Copy(
+                    split=str(place),
+                    image=named[place][images[place][ours]],
+                    other_split=str(other),
+                    other_image=named[other][images[other][theirs]],
+                )
+    return list(found.values())

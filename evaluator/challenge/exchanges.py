@@ -1,0 +1,138 @@
+"""Pairs of rows that ask the same of two cases. Each one's answer is the other's answer to a wrong image."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evaluator.items import Item
+from evaluator.metrics.base import Floats, Rows
+
+Numbers: TypeAlias = NDArray[np.int64]
+_MOST_ROUNDS = 4
+# When another question on the image counts as giving the answer away.
+_TELLING_Z, _TELLING_ROWS, _MOST_TELLING = 4, 5, 4
+
+
+class Swaps(NamedTuple):
+    """Each row is scored with the answer for its donor's image. Every swap is here in both directions."""
+
+    rows: Numbers
+    donors: Numbers
+    # How many of the split's rows each stands for.
+    weights: Floats
+
+
+def numbered(values: Sequence[str]) -> Numbers:
+    """Alike for equal values, and the same in whatever order they come."""
+    number = {value: at for at, value in enumerate(sorted(set(values)))}
+    return np.fromiter(map(number.__getitem__, values), np.int64, len(values))
+
+
+def joined(one: Numbers, other: Numbers) -> Numbers:
+    """A number for each distinct pair."""
+    return np.unique(one * (other.max(initial=0) + 1) + other, return_inverse=True)[1]
+
+
+def one_hot(numbers: Numbers) -> Rows:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(numbers)), numbers, np.arange(len(numbers) + 1)))
+
+
+class Exchanges:
+    """Donors look alike to a script that opens no image, so such a script gains nothing by any trick."""
+
+    def __init__(self, items: Sequence[Item], columns: Sequence[str]) -> None:
+        self._items = items
+        self.pictures = numbered([item.picture for item in items])
+        cases = numbered([item.case for item in items]) if any(i.named_case for i in items) else self.pictures
+        self.cases = np.random.default_rng(0).permutation(cases.max() + 1)[cases]
+        self.questions = np.zeros(len(items), np.int64)
+        for column in columns:
+            own = numbered([str(item.inputs.get(column)) for item in items])
+            self.questions = joined(self.questions, own) if self.questions.any() else own
+
+    @cached_property
+    def is_repeated(self) -> NDArray[np.bool_]:
+        return self._has_donor(self._strata)
+
+    @cached_property
+    def asked_of_picture(self) -> Rows:
+        """For each picture, a column for each question, and then one for each number of questions."""
+        from scipy.sparse import hstack
+
+        asked = (one_hot(self.pictures).T @ one_hot(self.questions)).astype(bool).astype(float).tocsr()
+        return hstack([asked, one_hot(np.diff(asked.indptr).astype(np.int64))], format="csr")
+
+    def swaps(self, most: int) -> Swaps:
+        """At most so many. A small split gives each row several donors, and a large one a sample of rows."""
+        chosen = np.flatnonzero(self.is_repeated)
+        if (total := len(chosen)) > most:
+            one, other = self._pairs(chosen, self._strata[chosen], rounds=1)
+            kept = np.random.default_rng(0).permutation(len(one))[: most // 2]
+            chosen = np.concatenate([one[kept], other[kept]])
+        if not len(chosen):
+            return Swaps(chosen, chosen, np.zeros(0))
+        strata = np.zeros(len(self._items), np.int64)
+        strata[chosen] = self._told_apart(chosen)
+        one, other = self._pairs(chosen, strata[chosen], rounds=min(most // len(chosen), _MOST_ROUNDS))
+        rows = np.concatenate([one, other])
+        weights = np.bincount(strata[chosen])[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
+        return Swaps(rows, np.concatenate([other, one]), weights * total / (weights.sum() or 1))
+
+    @cached_property
+    def _strata(self) -> Numbers:
+        """By question and, where other cases have the very same, by all that is asked of the image."""
+        marks = np.random.default_rng(0).integers(1 << 30, size=self.questions.max() + 1)[self.questions]
+        contexts = np.unique(np.bincount(self.pictures, marks), return_inverse=True)[1][self.pictures]
+        has_twin = self._has_donor(joined(self.questions, contexts))
+        return joined(self.questions, (contexts + 1) * has_twin)
+
+    def _has_donor(self, strata: Numbers) -> NDArray[np.bool_]:
+        some_case = np.zeros(strata.max() + 1, np.int64)
+        some_case[strata] = self.cases
+        return np.asarray(np.bincount(strata, self.cases != some_case[strata])[strata] > 0)
+
+    def _told_apart(self, rows: Numbers) -> Numbers:
+        """The strata, split where a further question tells: a polyp's colour is asked only of polyps."""
+        strata, siblings = self._strata[rows], self.asked_of_picture[self.pictures[rows]]
+        answers = numbered([self._items[row].references[0].casefold() for row in rows])
+        for _ in range(_MOST_TELLING):
+            if not (telling := _telling(strata, answers, siblings)).any():
+                break
+            is_asked = siblings[np.arange(len(rows)), (telling[strata] - 1).clip(min=0)] > 0
+            strata = joined(strata, is_asked * (telling[strata] > 0))
+        return strata
+
+    def _pairs(self, rows: Numbers, strata: Numbers, *, rounds: int) -> tuple[Numbers, Numbers]:
+        order = np.lexsort((self.pictures[rows], self.cases[rows], strata))
+        rows, strata = rows[order], strata[order]
+        start, size = np.searchsorted(strata, strata), np.bincount(strata)[strata]
+        place = np.arange(len(rows)) - start
+        # A round robin, in which a case's own rows, being neighbours, seldom meet.
+        turns = [(start + (size - 1 - 2 * turn - place) % size)[:, None] for turn in range(rounds)]
+        partners: Numbers = np.hstack(turns)
+        is_new = (partners > np.arange(len(rows))[:, None]) & (2 * np.arange(rounds) < size[:, None])
+        one, other = rows[np.nonzero(is_new)[0]], rows[partners[is_new]]
+        differ = self.cases[one] != self.cases[other]
+        return one[differ], other[differ]
+
+
+def _telling(strata: Numbers, answers: Numbers, siblings: Rows) -> Numbers:
+    """For each stratum, one more than the column of `siblings` that goes best with an answer, or 0."""
+    cells = joined(strata, answers)
+    stratum_of = np.zeros(cells.max() + 1, np.int64)
+    stratum_of[cells] = strata
+    together, found = (one_hot(cells).T @ siblings).tocoo(), np.zeros(strata.max() + 1, np.int64)
+    if (often := together.data >= _TELLING_ROWS).any():
+        cell, column, both = together.row[often], together.col[often], together.data[often]
+        size, answered = np.bincount(strata)[stratum := stratum_of[cell]], np.bincount(cells)[cell]
+        asked = (one_hot(strata).T @ siblings).tocsr()[stratum, column]
+        spread = np.sqrt(asked * (size - asked) * answered * (size - answered) / size)
+        z = (both * size - asked * answered) / spread.clip(min=1)
+        clear = np.argsort(z, kind="stable")[np.count_nonzero(z < _TELLING_Z) :]
+        found[stratum[clear]] = column[clear] + 1
+    return found

@@ -1,0 +1,76 @@
+"""What the entries say of the references. For organizers alone."""
+
+from concurrent.futures import Future
+from contextlib import ExitStack
+
+from PIL import ImageOps
+
+from evaluator.audit.suspects import Verdicts, judge_references
+from evaluator.challenge.test_sets import SplitId
+from evaluator.errors import InputError, NotAllowed
+from evaluator.items import Split
+from evaluator.media.pixels import bare_png
+from evaluator.tables.sheets import as_csv
+from portal.accounts.actors import Actor
+from portal.accounts.audit import note_reading
+from portal.context import Portal
+from portal.leaderboard.entries import best_of_each_team, entries_on
+from portal.store.editions import find_edition
+from portal.store.tables import Run, Team
+from portal.submissions.outputs import stored_output
+from templates.any_model.answering import Settings, load_scans, tiled
+
+_MOST_TEAMS = 30
+_SHOWN_SIZE = 512, 512
+
+
+def hidden_place(portal: Portal, actor: Actor, number: int, split: Split, phase: str) -> SplitId:
+    actor.require_organizer()
+    challenge, task = portal.challenge, portal.task(number)
+    phase = challenge.config.require_phase(phase or challenge.config.final_phase)
+    if not task.task_kind.shows_media:
+        raise InputError(f"Task {number} has images made, so it has no answers to check.")
+    if (place := challenge.split_in(number, split, phase)) not in (t.id for t in challenge.test_sets(number)):
+        raise NotAllowed(f"Task {number} has no hidden {place}.")
+    return place
+
+
+def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts]:
+    """From the best entry of each leading team."""
+    actor.require_organizer()
+    challenge = portal.challenge
+    with portal.database.reading() as session:
+        entries = entries_on(session, edition) if (edition := find_edition(session, place)) else []
+        best = [entry for entry in best_of_each_team(entries) if not entry.is_baseline][:_MOST_TEAMS]
+        runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
+
+    def work() -> Verdicts:
+        corrections = challenge.corrections.get(place.task, ())
+        if len(runs) < 2:
+            return Verdicts(len(runs), [], len(challenge.imported(place)), [], [], [])
+        note_reading(portal, actor, "suspect references read", f"task {place.task}, {place}")
+        with ExitStack() as stack, portal.scorer.apart() as scorer:
+            outputs = {team: stack.enter_context(stored_output(portal, run)) for team, run in runs.items()}
+            return scorer.call(judge_references, place, corrections, outputs)
+
+    whose = tuple((team, run.id) for team, run in runs.items())
+    return portal.studies.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)
+
+
+def extremes_file(found: Verdicts) -> bytes:
+    rows = (
+        (who, row.key, row.image, row.question, "; ".join(row.references))
+        for who, own in (("nobody", found.nobody_right), ("everyone", found.everyone_right))
+        for row in own
+    )
+    return as_csv(["right", "key", "image", "question", "references"], rows)
+
+
+def picture_of(portal: Portal, actor: Actor, place: SplitId, key: str) -> bytes:
+    actor.require_organizer()
+    names = next((item.images for item in portal.challenge.imported(place) if item.key == key), [])
+    if not names:
+        raise NotAllowed("No row with that key has an image.")
+    portal.challenge.require_media(names)
+    scans = load_scans([portal.challenge.media / name for name in names], Settings("").window)
+    return bare_png(ImageOps.contain(tiled(scans), _SHOWN_SIZE))

@@ -1,0 +1,33 @@
+"""The audit of a running portal's test sets."""
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from evaluator.audit.findings import Audit, audit
+from evaluator.challenge.test_sets import SplitId
+from portal.accounts.actors import Actor
+from portal.context import Portal
+
+_logger = logging.getLogger(__name__)
+
+
+def audit_of(portal: Portal, actor: Actor, places: Sequence[SplitId]) -> Future[Audit]:
+    actor.require_organizer()
+    challenge = portal.challenge
+
+    def work() -> Audit:
+        with portal.scorer.apart() as scorer:
+            return scorer.call(audit, places, challenge.corrections.get(places[0].task, ()))
+
+    return portal.studies.of(("audit", *((p, challenge.test_set(p).fingerprint) for p in places)), work)
+
+
+def audit_for_report(portal: Portal, actor: Actor, place: SplitId) -> Audit | None:
+    """Results do not wait on an audit that fails."""
+    if not portal.task(place.task).task_kind.shows_media or not portal.challenge.imported(place):
+        return None
+    if error := (found := audit_of(portal, actor, [place])).exception():
+        _logger.warning("The %s of task %d cannot be audited: %r", place, place.task, error)
+        return None
+    return found.result()
