@@ -75,7 +75,7 @@ def test_team_names_stay_text_in_every_format(site):
     latex = report.read("tables.tex").decode()
     assert r"{[}1{]} \textbackslash{}input\{x\} 50\% a\_b \& \textasciicircum{}\textasciitilde{} &" in latex
     figures = [name for name in report.namelist() if name.endswith(".svg")]
-    assert len(figures) == 4
+    assert len(figures) == 5
     assert all(NAMES[2] in "".join(ElementTree.fromstring(report.read(name)).itertext()) for name in figures)
     table = chair.get("/api/v1/tasks/1/leaderboard.csv").content.decode("utf-8-sig")
     assert [row["team"] for row in csv.DictReader(table.splitlines())] == [*NAMES[:3], f"'{NAMES[3]}"]

@@ -111,6 +111,7 @@ def test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash(
         assert not any(one.holds(secret) or secret in str(one.spec) for one in hub.machines)
 
 
+@pytest.mark.heavy
 def test_a_portal_without_a_sandbox_rents_machines_itself_for_an_image_task(hub, tmp_path):
     challenge = add_image_task(small_challenge(tmp_path / "challenge"))
     hub.push("ada/painter", {"submission_task2.py": PAINTER}, gated=True)

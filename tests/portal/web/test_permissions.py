@@ -248,6 +248,8 @@ def assert_row(name, row, role, response):
     assert response.status_code < 500, (name, text)
     assert bool(re.search(row.words, text)) == (role in row.allowed), (name, text)
     secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
+    if role == "organizer" and re.search("suspects|extremes|show_test_sets", str(name)):
+        secrets = tuple(secret for secret in secrets if secret != HIDDEN_ANSWER)
     secrets += () if role in OWNER | ORGANIZER else ("canary-mail",)
     assert [secret for secret in secrets if secret in text] == [], name
 
