@@ -49,7 +49,7 @@ def overhead(name, task, items, answers):
 def reliance(folder):
     golden = SCORING / "golden/gi-2025/1/noisy"
     task = find_config("gi-2025").task(1)
-    items, answers = read_both(task, golden / "references.json", golden / "predictions.json", [])
+    items, answers = read_both(task, golden / "references.jsonl", golden / "predictions_1.json", [])
     overhead("GI", task, items, [answers[item.key] for item in items])
     golden, task = SCORING / "golden/deeptumorvqa/2/noisy", find_config("deeptumorvqa").task(2)
     for size in (10_000, 100_000, 395_000):

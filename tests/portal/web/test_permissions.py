@@ -125,7 +125,9 @@ ROUTES = {
     ("GET", ADMIN + "/tasks/{task}/audit"): Row(ORGANIZER, "detectable_gap"),
     ("GET", ADMIN + "/tasks/{task}/suspects"): Row(ORGANIZER, "nobody_right"),
     ("GET", ADMIN + "/tasks/{task}/extremes.csv"): Row(ORGANIZER, "right,key"),
-    ("GET", ADMIN + "/tasks/{task}/image.png"): Row(ORGANIZER, "IHDR", request={"params": {"key": "public-0"}}),
+    ("GET", ADMIN + "/tasks/{task}/image.png"): Row(
+        ORGANIZER, "IHDR", request={"params": {"key": "public-0"}}
+    ),
     ("GET", ADMIN + "/tasks/{task}/preview"): Row(ORGANIZER, PRIVATE_SCORE),
     ("POST", ADMIN + "/tasks/{task}/releases"): Row(
         ORGANIZER, "changed since", request={"json": {"seen": "x"}}
