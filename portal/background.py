@@ -3,7 +3,9 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, suppress
 from datetime import UTC
 from functools import partial
 
@@ -93,7 +95,7 @@ def background_work(
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))
     portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
     every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
-    scheduler.add_job(process.call, args=[warm_up])
+    scheduler.add_job(_warm_up, args=[process])
     portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
     for step in steps:
         every(_TICK_SECONDS, step.score_waiting)
@@ -107,6 +109,12 @@ def background_work(
             step.stop.set()
             child.close()
         scheduler.shutdown()
+
+
+def _warm_up(process: ScoringProcess) -> None:
+    # The portal may be stopped first.
+    with suppress(BrokenProcessPool, CancelledError):
+        process.call(warm_up)
 
 
 def _place(portal: Portal, machine: Machine) -> Place:

@@ -32,7 +32,15 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_itemcollected(item):
-    if "sandboxed" in item.fixturenames or item.path.parent.name == "cli":
+    is_whole_portal = item.path.parent.name in (
+        "cli",
+        "web",
+        "backup",
+        "leaderboard",
+        "setting_up",
+        "notices",
+    )
+    if is_whole_portal or {"sandboxed", "start_driver"} & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 
@@ -68,13 +76,21 @@ def sandboxed(medvqa_home):
 
 
 @pytest.fixture(scope="session")
-def browser():
+def chromium():
     from playwright.sync_api import sync_playwright
 
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     need(chromium, "Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def browser(chromium):
+    """A page that is left open would go on polling."""
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
 
 
 @pytest.fixture

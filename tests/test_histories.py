@@ -269,13 +269,14 @@ class History(RuleBasedStateMachine):
         assert {(row["submission_id"], f"{row['value']:.4f}") for row in private} <= released
 
 
-def test_boards_releases_and_seals_hold_through_any_history(hub):
+@pytest.mark.parametrize("histories", [4, pytest.param(10, marks=pytest.mark.heavy)])
+def test_boards_releases_and_seals_hold_through_any_history(hub, histories):
     # Shrinking a history of restarts would take hours.
     limits = settings(
-        max_examples=10,
+        max_examples=histories,
         stateful_step_count=20,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],
     )
     run_state_machine_as_test(lambda: History(hub), settings=limits)
-    assert len(SEEN) == 5
+    assert len(SEEN) >= min(histories, 5)

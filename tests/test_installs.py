@@ -66,7 +66,7 @@ def test_an_install_runs_the_demo(source, tmp_path):
         until(lambda: [row["team"] for row in server.board() if row["team"] in teams] == teams)
         assert client.post("/api/v1/submissions", json={"task": 1, "repo": "try-out/reader"}).is_success
         starter = next(row for row in server.board() if row["team"] == "try-out")["image_reliance"]
-        until(lambda: "try-out" in [row["team"] for row in server.board()[:2]])
+        until(lambda: [row["team"] for row in server.board() if row["team"] in teams] != teams)
         reader = next(row for row in server.board() if row["team"] == "try-out")["image_reliance"]
         print(starter, reader)
         assert starter["interval"][0] <= 0 <= starter["interval"][1] and reader["interval"][0] > 0.3

@@ -73,7 +73,8 @@ def _reliance(
     def gap(sums: Floats) -> Floats:
         width = real.shape[1]
         change = wrong_summary.value(sums[..., width:]) - summary.value(sums[..., :width])
-        return sign_of(metric.direction) * change
+        # Adding 0 turns -0.0 into 0.0.
+        return sign_of(metric.direction) * change + 0.0
 
     one, other = exchanges.cases[swaps.rows], exchanges.cases[swaps.donors]
     counts = abs(terms).sum(axis=1) > 0

@@ -19,11 +19,15 @@ def is_scorer(process):
         return False
 
 
-def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, challenge, hub, tmp_path):
+@pytest.mark.parametrize(
+    "stages",
+    [["run", "score"], pytest.param(["check", "fetch", "install", "rehearse"], marks=pytest.mark.heavy)],
+)
+def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, challenge, hub, tmp_path, stages):
     """One submission for each stage, after the baseline. Each server picks up what the one before it left."""
     body = "os.fork() or (os.setsid(), time.sleep(120), os._exit(0)); time.sleep(1)"
-    files = script(body) | SLOW_INSTALL | {"requirements.txt": f"./{next(iter(SLOW_INSTALL))}"}
-    stages = ["check", "fetch", "install", "rehearse", "run", "score"]
+    slow = SLOW_INSTALL | {"requirements.txt": f"./{next(iter(SLOW_INSTALL))}"}
+    files = script(body) | (slow if "install" in stages else {})
 
     def start():
         env = hub.environment | {"MEDVQA_RETRY_SECONDS": "0.1"}
@@ -64,5 +68,7 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
     with start() as server:
         until(all_scored)
         until(lambda: sorted(row["team"] for row in server.board()) == sorted(stages))
-    assert query("SELECT attempt FROM runs WHERE id > 1") == [(1,), (2,), (2,), (2,), (2,), (1,)]
-    assert query("SELECT count(*) FROM scores WHERE run_id > 1 GROUP BY run_id") == [(1,)] * 6
+    assert query("SELECT attempt FROM runs WHERE id > 1") == [
+        (1 if stage in ("check", "score") else 2,) for stage in stages
+    ]
+    assert query("SELECT count(*) FROM scores WHERE run_id > 1 GROUP BY run_id") == [(1,)] * len(stages)

@@ -102,7 +102,9 @@ class Confining(ABC):
             "hosts": "127.0.0.1 localhost sandbox\n",
         }
         for name, content in self._own_files.items():
-            write_whole(state / name, content.encode())
+            # A file that is replaced cannot be mounted, and another process may be about to.
+            if not (state / name).exists() or (state / name).read_text() != content:
+                write_whole(state / name, content.encode())
 
     @abstractmethod
     def fix(self) -> str:

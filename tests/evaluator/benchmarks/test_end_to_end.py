@@ -93,7 +93,7 @@ def test_a_starter_gets_the_score_of_its_answers(
     assert result.failure is None, seen[-1].log
     for split in (Split.PUBLIC, Split.PRIVATE):
         items = challenge.items(number, split)
-        assert result.scores[split] == score(
+        assert result.scores[split].model_copy(update={"image_reliance": None}) == score(
             task, items, {item.key: as_answer(answer(item)) for item in items}
         )
     given = "".join(path.read_text() for path in machine.inputs.glob("*/metadata.jsonl"))

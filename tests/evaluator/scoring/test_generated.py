@@ -57,6 +57,7 @@ def recompressed(image, quality):
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_held_out_real_images_beat_blurred_ones_which_beat_noise(scoring_data, challenge, tmp_path):
     need(encoders.has_vision(), "the vision extra is not installed")
     task = TASK.replace('metrics = ["ssim"]', FEATURES)

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from evaluator.benchmarks import PRESETS, find_config, format_of
 from evaluator.paths import TEMPLATES
+from portal.cli.init import init
 from tests.support.pages import signed_in_page
 from tests.support.servers import Served, medvqa, until
 from tests.support.sources import stand_in
@@ -37,7 +38,7 @@ def test_every_presets_task_has_a_reader_and_a_starter(preset):
 
 def test_init_draws_a_secret_seed(tmp_path):
     for preset in PRESETS:
-        assert medvqa("init", tmp_path / preset, "--preset", preset).returncode == 0
+        init(tmp_path / preset, preset)
     seeds = {find_config(str(tmp_path / preset)).seed for preset in PRESETS}
     assert len(seeds) == len(PRESETS) and min(seeds) > 2**32
 

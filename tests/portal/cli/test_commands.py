@@ -63,18 +63,17 @@ def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hu
     good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
     assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 8
     next(challenge.media.iterdir()).unlink()
+    report = medvqa("doctor", challenge.folder, env={"MEDVQA_STORAGE": str(tmp_path / "unmounted")}).stdout
+    for fix in ("Import the source again", "OAUTH_CLIENT_ID", "Set HF_TOKEN", "Mount the storage"):
+        assert fix in report
+
+
+@pytest.mark.heavy
+def test_doctor_installs_torch_and_finds_that_a_gpu_does_not_compute(sandboxed, tmp_path):
     (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '<log><gpu><uuid>a</uuid></gpu></log>'")
     tool.chmod(0o755)
-    bad = {"MEDVQA_STORAGE": str(tmp_path / "unmounted"), "CUDA_VISIBLE_DEVICES": "a"}
-    report = medvqa("doctor", challenge.folder, env=bad | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}).stdout
-    for fix in (
-        "nvidia-modprobe",
-        "Import the source again",
-        "OAUTH_CLIENT_ID",
-        "Set HF_TOKEN",
-        "Mount the storage",
-    ):
-        assert fix in report
+    env = {"CUDA_VISIBLE_DEVICES": "a", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    assert "nvidia-modprobe" in medvqa("doctor", env=env).stdout
 
 
 def test_logs_hold_no_secret(monkeypatch):
