@@ -1,12 +1,13 @@
 """What a portal does unasked. APScheduler only wakes things: every deadline is a row in the database."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
-from datetime import UTC
+from datetime import UTC, datetime
 from functools import partial
 
 from apscheduler.executors.pool import ThreadPoolExecutor
@@ -26,6 +27,8 @@ from portal.context import Portal
 from portal.hosting import hosted_place
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
+from portal.notices.events import note_events
+from portal.notices.sending import send_due
 from portal.queue.health import measure_room
 from portal.queue.leases import DatabaseQueue
 from portal.scoring.desks import keep_verdicts
@@ -36,6 +39,7 @@ from portal.submissions.late_checks import check_waiting, flag_changed_models
 
 EMBEDDED_RUNNER = "embedded"
 _TICK_SECONDS = 2
+_NOTICE_SECONDS = 5
 _IDENTIFY_SECONDS = 120
 _MODELS_SECONDS = 30
 _KEEP_SECONDS = 60
@@ -74,14 +78,14 @@ def background_work(
         steps.append(ScoringStep(portal, slow=processes[-1], task=task.number))
     scheduler = BackgroundScheduler(
         timezone=UTC,
-        executors={"default": ThreadPoolExecutor(11 + len(steps))},
+        executors={"default": ThreadPoolExecutor(13 + len(steps))},
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
     # A tick that finds the last one still at work is normal here.
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
 
     def every(seconds: float, work: Callable[[], object]) -> None:
-        scheduler.add_job(work, "interval", seconds=seconds, next_run_time=portal.now())
+        scheduler.add_job(work, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
 
     refresh = leaderboards.refresh_in_turn
     for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
@@ -90,7 +94,9 @@ def background_work(
     every(_SPACE_ROOM_SECONDS if settings.space_host else _TICK_SECONDS, partial(measure_room, portal))
     every(_VERDICTS_SECONDS, partial(keep_verdicts, portal))
     every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
-    if portal.hub.folders:
+    every(_NOTICE_SECONDS, _after_changes(portal, note_events))
+    every(_TICK_SECONDS, partial(send_due, portal, stop := threading.Event()))
+    if portal.is_demo:
         every(_TICK_SECONDS, partial(apply_when_done, portal, Actor(name="the demo", is_organizer=True)))
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))
     portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
@@ -104,6 +110,7 @@ def background_work(
     try:
         yield
     finally:
+        stop.set()
         worker.close()
         for step, child in zip(steps, processes, strict=True):
             step.stop.set()
@@ -122,8 +129,8 @@ def _place(portal: Portal, machine: Machine) -> Place:
     if settings.hosted:
         needs, name = describe_needs(config), settings.url or config.name
         return hosted_place(settings, portal.hub, machine.folder, needs, portal=name, runner=EMBEDDED_RUNNER)
-    # The demo should not wait for gigabytes of torch, only to try a GPU that it does not need.
-    needs_of_gpus = None if machine.trusted else describe_needs(config)
+    # A trial should not wait for gigabytes of torch, only to try a GPU that it does not need.
+    needs_of_gpus = None if portal.try_out or portal.is_demo else describe_needs(config)
     return ThisMachine(machine, needs_of_gpus, budget=Budget(settings.cache_gb * GB, GB))
 
 

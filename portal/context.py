@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from evaluator.challenge.config import Config, Task
@@ -13,11 +13,12 @@ from evaluator.hub import Hub
 from evaluator.running.job import RunnerStatus
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
+from portal.backup.storage import Storage
 from portal.rates import Rates
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
-from portal.studies import Studies
+from portal.studies import Studies, Workbench
 
 
 class Signal:
@@ -42,6 +43,16 @@ class Portal:
     now: Callable[[], datetime] = lambda: datetime.now(UTC)
     # Sign-in without proof, for the demo on loopback alone.
     try_out: bool = False
+    opened_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    is_demo: bool = False
+    is_rehearsal: bool = False
+    # How far a rehearsal's clock has been moved.
+    skipped: timedelta = timedelta()
+    # Where the challenge's folder was fetched from, and its changes must go.
+    challenge_storage: Storage | None = None
+    # Why Admin cannot change that folder.
+    why_fixed: str = ""
+    reopening: Signal = field(default_factory=Signal)
     # None where the data folder itself is lasting.
     backups: BackupSchedule | None = None
     # Why this machine leaves all submissions to runners.
@@ -50,6 +61,7 @@ class Portal:
     output_stored: Signal = field(default_factory=Signal)
     results_changed: Signal = field(default_factory=Signal)
     rates: Rates = field(default_factory=Rates)
+    workbench: Workbench = field(default_factory=Workbench)
     studies: Studies = field(default_factory=Studies)
     # When each runner last asked for work or renewed a lease.
     runners: dict[str, datetime] = field(default_factory=dict)

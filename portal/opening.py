@@ -9,14 +9,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from sqlalchemy import text
 
-from evaluator.benchmarks import format_of
 from evaluator.challenge.encoder_pins import pin_encoder
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.running.budget import GB
 from evaluator.scoring.process import Scorer
-from evaluator.scoring.readiness import check_metrics, judge_costs
+from evaluator.scoring.readiness import check_challenge, judge_costs
 from portal.backup.schedule import BackupSchedule
 from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
@@ -29,9 +28,10 @@ from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import STAGED, Files
 from portal.store.folder import DATABASE, FILES, require_its_database
-from portal.submissions.rules import edited_config, require_used_phases
+from portal.submissions.rules import edited_config, require_kept_rules
 from portal.submissions.states import release_held_runs
 
+_LOCK = "portal.lock"
 _logger = logging.getLogger(__name__)
 
 
@@ -40,13 +40,11 @@ def open_portal(
     challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
 ) -> Iterator[Portal]:
     settings = settings or Settings.from_environment()
-    challenge.require_a_ready_task()
+    check_challenge(challenge)
     for task in challenge.config.tasks:
-        format_of(task)
         if problem := challenge.lacks(task.number):
             _logger.warning("A task is not offered. %s", problem)
     for task in challenge.ready_tasks:
-        check_metrics(challenge, task)
         for cost in judge_costs(challenge, task):
             _logger.warning("%s", cost)
         if task.encoder:
@@ -59,7 +57,7 @@ def open_portal(
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(
-            _locked(data, f"Another portal is using {data}. Stop it, or choose another --data-dir.")
+            locked(data / _LOCK, f"Another portal is using {data}. Stop it, or choose another --data-dir.")
         )
         shutil.rmtree(data / FILES / STAGED, ignore_errors=True)
         for left in data.glob("copy-*"):
@@ -90,8 +88,8 @@ def open_beside_portal(challenge: Challenge, data: Path) -> Iterator[Portal]:
         if portal.database.is_migrated() and not is_format_1(portal):
             _take_edits(portal)
         else:
-            with _locked(
-                data, f"A portal of another version is using {data}. Stop it, or use its own command."
+            with locked(
+                data / _LOCK, f"A portal of another version is using {data}. Stop it, or use its own command."
             ):
                 _bring_up_to_date(portal)
         yield portal
@@ -104,9 +102,9 @@ def storage_of(settings: Settings) -> Storage | None:
 
 
 @contextmanager
-def _locked(data: Path, otherwise: str) -> Iterator[None]:
+def locked(path: Path, otherwise: str) -> Iterator[None]:
     try:
-        held = FileLock(data / "portal.lock").acquire(timeout=0)
+        held = FileLock(path).acquire(timeout=0)
     except Timeout:
         raise InputError(otherwise) from None
     with held:
@@ -130,8 +128,8 @@ def _bring_up_to_date(portal: Portal) -> None:
     if is_format_1(portal):
         upgrade_format_1(portal)
     _take_edits(portal)
-    with portal.database.reading() as session:
-        require_used_phases(portal.challenge, session)
+    with portal.database.transaction() as session:
+        require_kept_rules(portal.challenge, session)
     follow_files(portal)
 
 

@@ -1,25 +1,33 @@
 """Wires a portal together, and serves it."""
 
 import gc
+import hashlib
 import os
 import secrets
 import shutil
 import socket
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
 import uvicorn
 
+from evaluator.benchmarks import preset_text
+from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
-from evaluator.demo.build import build_demo
+from evaluator.demo.build import TRY_OUT_USER, build_demo
 from evaluator.errors import InputError
 from evaluator.paths import home, write_whole
 from evaluator.running.places.machine import Machine
+from evaluator.starters import light_starter, starter_files
 from portal.background import background_work
 from portal.backup.challenge import get_challenge
+from portal.backup.storage import Storage
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
-from portal.opening import open_portal, storage_of
+from portal.opening import locked, open_portal, storage_of
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
 from portal.store.folder import data_folder
@@ -28,9 +36,71 @@ from portal.web.app import create_app
 from portal.web.sign_in import is_loopback
 
 
-def serve(folder: Path, *, host: str, port: int, data: Path | None = None) -> None:
-    with _listen(host, port) as listener, open_portal(Challenge(folder), data_folder(folder, data)) as portal:
-        _run(portal, listener)
+def serve(
+    folder: Path,
+    *,
+    host: str,
+    port: int,
+    data: Path | None = None,
+    source: Storage | None = None,
+    why_fixed: str = "",
+) -> None:
+    """`source` is the storage that the folder was fetched from."""
+    settings = Settings.from_environment()
+    if settings.oauth_client_id and folder.is_dir() and not any(folder.iterdir()):
+        _begin(folder)
+    instead = f"To try it or set it up in the browser, with local sign-in: medvqa serve {folder} --rehearsal"
+
+    @contextmanager
+    def opened() -> Iterator[Portal]:
+        challenge = Challenge(folder)
+        if not (settings.oauth_client_id and settings.organizers) and not challenge.ready_tasks:
+            raise InputError(f"{challenge.lacks(challenge.config.tasks[0].number)}\n{instead}")
+        with open_portal(challenge, data_folder(folder, data), settings=settings) as portal:
+            portal.challenge_storage, portal.why_fixed = source, why_fixed
+            if not settings.oauth_client_id:
+                print(f"Nobody can sign in until OAUTH_CLIENT_ID is set: see docs/deployment.md. {instead}")
+            yield portal
+
+    with _listen(host, port) as listener:
+        _serve(opened, listener)
+
+
+def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
+    if not is_loopback(host):
+        raise InputError(
+            "In a rehearsal anyone can sign in as an organizer, so it listens on 127.0.0.1 alone."
+        )
+    own = home() / "rehearsals" / hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
+    clock: list[timedelta] = [timedelta()]
+
+    @contextmanager
+    def opened() -> Iterator[Portal]:
+        challenge, repos = Challenge(folder), {}
+        for task in (task for task in challenge.config.tasks if "repo" in task.accepts):
+            repos[f"{TRY_OUT_USER}/starter-{task.number}"] = repo = own / f"starter-{task.number}"
+            shutil.rmtree(repo, ignore_errors=True)
+            for name, text in starter_files(light_starter(task.kind), task.number).items():
+                write_whole(repo / name, text.encode())
+        with open_portal(challenge, data_folder(own), settings=_local_settings(), bundled=repos) as portal:
+            portal.try_out = portal.is_rehearsal = True
+            portal.skipped, portal.now = clock[0], lambda: datetime.now(UTC) + portal.skipped
+            yield portal
+            clock[0] = portal.skipped
+
+    own.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        _listen(host, port) as listener,
+        locked(own.with_suffix(".lock"), f"{folder} is being rehearsed already."),
+    ):
+        if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+            _begin(folder)
+        # One that was killed has left its state.
+        shutil.rmtree(own, ignore_errors=True)
+        try:
+            _serve(opened, listener)
+        finally:
+            shutil.rmtree(own, ignore_errors=True)
 
 
 def serve_space(repository: Path) -> None:
@@ -38,9 +108,9 @@ def serve_space(repository: Path) -> None:
     host = os.environ.get("GRADIO_SERVER_NAME", "0.0.0.0")
     port = int(os.environ.get("GRADIO_SERVER_PORT", 7860))
     settings, folder, own = Settings.from_environment(), repository / "challenge", home() / "space"
-    if not folder.is_dir() and (storage := storage_of(settings)):
+    if source := None if folder.is_dir() else storage_of(settings):
         shutil.rmtree(folder := own / "challenge", ignore_errors=True)
-        get_challenge(storage, folder)
+        get_challenge(source, folder)
     if not folder.is_dir():
         serve_demo(host=host, port=port)
     elif settings.space_host and not settings.storage_repo:
@@ -48,22 +118,48 @@ def serve_space(repository: Path) -> None:
             "A Space forgets its disk. Set MEDVQA_STORAGE to a data set, or use `medvqa deploy`."
         )
     else:
-        serve(folder, host=host, port=port, data=data_folder(own))
+        why_fixed = "" if source else "This challenge is in the Space's repository, so change it there."
+        serve(folder, host=host, port=port, data=data_folder(own), source=source, why_fixed=why_fixed)
 
 
 def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
     data = data or home() / "demo"
-    with _listen(host, port) as listener:
+
+    @contextmanager
+    def opened() -> Iterator[Portal]:
         demo = build_demo(data)
-        # The variable may be set for a real challenge, whose storage the demo must not take over.
-        settings = Settings.from_environment().model_copy(update={"storage": None, "hosted": None})
-        with open_portal(demo.challenge, data_folder(data), settings=settings, bundled=demo.repos) as portal:
-            portal.try_out = is_loopback(host)
+        with open_portal(
+            demo.challenge, data_folder(data), settings=_local_settings(), bundled=demo.repos
+        ) as portal:
+            portal.try_out, portal.is_demo = is_loopback(host), True
             enter_bundled_repos(portal)
-            _run(portal, listener)
+            yield portal
+
+    with _listen(host, port) as listener:
+        _serve(opened, listener)
 
 
-def _run(portal: Portal, listener: socket.socket) -> None:
+def _begin(folder: Path) -> None:
+    write_whole(folder / FILE_NAME, preset_text("custom").encode())
+    print(f"Wrote {folder / FILE_NAME}.")
+
+
+def _local_settings() -> Settings:
+    """The variables may be set for a real challenge, whose storage must not be taken over."""
+    return Settings.from_environment().model_copy(update={"storage": None, "hosted": None})
+
+
+def _serve(opened: Callable[[], AbstractContextManager[Portal]], listener: socket.socket) -> None:
+    """The socket stays open while a changed challenge is opened again, so a request only waits."""
+    while True:
+        with opened() as portal:
+            if not _run(portal, listener):
+                return
+        gc.unfreeze()
+
+
+def _run(portal: Portal, listener: socket.socket) -> bool:
+    """True if it has stopped to be opened again."""
     data = portal.database.path.parent
     machine = Machine.examine(
         home() / "runner",
@@ -93,15 +189,19 @@ def _run(portal: Portal, listener: socket.socket) -> None:
         if portal.backups:
             portal.backups.on_superseded = partial(server.handle_exit, 0, None)
             server.should_exit = portal.backups.superseded is not None
-        server.run([listener])
+        portal.reopening.listeners.append(partial(setattr, server, "should_exit", True))
+        server.run([listener.dup()])
     if portal.backups and portal.backups.superseded:
         raise portal.backups.superseded
+    return server.should_exit and not server.is_told_to_stop
 
 
 class _Server(uvicorn.Server):
+    is_told_to_stop = False
+
     def handle_exit(self, sig: int, frame: object) -> None:
         # uvicorn would raise the signal again, and end the process before its jobs are handed back.
-        self.should_exit = True
+        self.should_exit = self.is_told_to_stop = True
 
 
 def _proxies(settings: Settings) -> str:

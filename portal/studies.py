@@ -3,10 +3,23 @@
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
 _MOST_KEPT = 24
+
+
+@dataclass
+class Workbench:
+    """How far an import in Admin has come. A restart forgets it, and no split has changed by then."""
+
+    # Held for each step, and for each change of the challenge's folder.
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    title: str = ""
+    step: Future[Any] | None = None
+    # Of the table that was chosen.
+    header: Any = None
 
 
 class Studies:
@@ -18,11 +31,16 @@ class Studies:
         """`key` names all that the result depends on. A failure is handed out once, and then tried again."""
         with self._lock:
             if (found := self._known.pop(key, None)) is None:
-                # A daemon, so that the portal can stop without waiting for it.
-                threading.Thread(target=self._do, args=(found := Future(), work), daemon=True).start()
+                found = self.start(work)
             if not (found.done() and found.exception()):
                 self._known = dict([*self._known.items(), (key, found)][-_MOST_KEPT:])
         return found
+
+    def start(self, work: Callable[[], _Result]) -> Future[_Result]:
+        future: Future[_Result] = Future()
+        # A daemon, so that the portal can stop without waiting for it.
+        threading.Thread(target=self._do, args=(future, work), daemon=True).start()
+        return future
 
     def _do(self, future: Future[_Result], work: Callable[[], _Result]) -> None:
         with self._turn:

@@ -5,7 +5,7 @@ import typer
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.metric_tables import MetricTable
-from evaluator.challenge.rules import Phase, Quota, RegistrationRules
+from evaluator.challenge.rules import Page, Phase, Quota, RegistrationRules
 from evaluator.errors import Reason
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
@@ -36,7 +36,9 @@ def test_every_command_and_flag_is_documented():
 
 def test_every_setting_is_documented():
     keys = [
-        key for table in (Config, Task, Limits, Quota, RegistrationRules, Phase) for key in table.model_fields
+        key
+        for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, Page)
+        for key in table.model_fields
     ]
     assert lacking([f"`{key}`" for key in keys], PAGES[ROOT / "docs/challenge-file.md"]) == []
     assert lacking(f"`{key}`" for key in MetricTable.model_fields) == []

@@ -1,5 +1,6 @@
 """The benchmarks' presets, and the readers of their native files."""
 
+import secrets
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -44,6 +45,11 @@ def format_of(task: Task, named: Mapping[str, Sequence[str]] = {}) -> Format:
             f"The format of task {task.number}, {task.format!r}, is not one of {', '.join(_FORMATS)}."
         )
     return _FORMATS[task.format](task, named)
+
+
+def preset_text(name: str) -> str:
+    """With a seed of its own: a known one tells anyone who has the source which images are in which split."""
+    return PRESETS[name].read_text("utf-8").replace("\nseed = 0\n", f"\nseed = {secrets.randbits(63)}\n")
 
 
 def find_config(competition: str) -> Config:

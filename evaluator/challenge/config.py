@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from evaluator.challenge.metric_tables import MetricTable
-from evaluator.challenge.rules import Phase, Phases, Quota, RegistrationRules
+from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.kinds import KINDS
@@ -73,6 +73,8 @@ class Task(BaseModel):
     format: str = "table"
     accepts: list[Literal["repo", "file"]] = Field(["repo"], min_length=1)
     published_splits: list[Literal["public", "private"]] = []
+    # What those who have signed can download. A train split's licence may forbid that.
+    downloads: list[Literal["sample", "train"]] = ["sample"]
     final_split: Literal["public", "private"] = "private"
     # "with_public" lets every submission meet the private rows, and so carry a little of them out.
     private_run: Literal["after_close", "with_public"] = "after_close"
@@ -245,6 +247,7 @@ class Config(BaseModel):
 
     name: str = Field(min_length=1)
     about: str = ""
+    pages: list[Page] = Field([], max_length=20)
     synthetic: bool = False
     seed: int = 0
     base_requirements: list[str] = ["numpy", "pillow"]
@@ -325,7 +328,7 @@ def describe_problem(problem: Any) -> str:
     if problem["type"] == "extra_forbidden":
         known = [
             key
-            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, MetricTable)
+            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, Page, MetricTable)
             for key in table.model_fields
         ]
         name = problem["loc"][-1]

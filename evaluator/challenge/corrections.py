@@ -38,4 +38,10 @@ def corrected(items: tuple[Item, ...], corrections: Sequence[Correction]) -> tup
         for item in alike:
             if item.key == correction.key or (len(alike) == 1 and item.inputs.get("question")):
                 right[item.key] = correction.references
-    return tuple(i._replace(references=right[i.key], weights=()) if i.key in right else i for i in items)
+    # One that has been undone keeps its weights.
+    return tuple(
+        i
+        if right.get(i.key, i.references) == i.references
+        else i._replace(references=right[i.key], weights=())
+        for i in items
+    )

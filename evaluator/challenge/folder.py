@@ -1,6 +1,7 @@
 """A challenge on disk: `challenge.toml`, one file for each split, and the media."""
 
 import copy
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
@@ -8,12 +9,13 @@ from typing import Self
 from evaluator.challenge.config import FILE_NAME, Config, Task
 from evaluator.challenge.corrections import Correction, corrected
 from evaluator.challenge.encoder_pins import pinned_encoder
-from evaluator.challenge.split_files import find_splits, read_items, write_items
+from evaluator.challenge.split_files import find_splits, finish_applying, read_items, write_items
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
 _MOST_VERSIONS_KEPT = 3
+PICTURE = r"\w[\w.-]{0,99}\.(?i:png|jpe?g|gif|webp)"
 
 
 class Challenge:
@@ -21,6 +23,7 @@ class Challenge:
 
     def __init__(self, folder: Path, config: Config | None = None) -> None:
         self.folder = folder.resolve()
+        finish_applying(self.folder)
         self.config = config or Config.read(folder / FILE_NAME)
         self.media = self.folder / "data" / "media"
         self.corrections: dict[int, tuple[Correction, ...]] = {}
@@ -91,6 +94,12 @@ class Challenge:
     def require_media(self, names: Iterable[str], *, otherwise: str = "") -> None:
         if lacking := sorted({name for name in names if not (self.media / name).exists()}):
             raise InputError(f"{self.media} lacks {first_few(lacking)}. Import the source again{otherwise}.")
+
+    def pictures(self) -> dict[str, Path]:
+        """Of its pages, by name. They are public."""
+        found = (path for path in sorted(self.folder.glob("pictures/*")) if re.fullmatch(PICTURE, path.name))
+        # A storage cannot be told that a file is gone, so a removed one is empty.
+        return {path.name: path for path in found if path.stat().st_size}
 
     def require_a_ready_task(self) -> None:
         if not self.ready_tasks:

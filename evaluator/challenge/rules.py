@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -29,7 +29,24 @@ def parse_moment(given: object) -> datetime:
     return datetime.fromisoformat(moment.isoformat())
 
 
+def parse_deadline(given: object) -> datetime:
+    """One that names no second includes its whole minute: 23:59 lasts until midnight."""
+    moment, names_second = parse_moment(given), re.search(r"[T ]\d\d:\d\d:\d", str(given))
+    return moment if names_second else moment.replace(second=59, microsecond=999_999)
+
+
+def as_named(deadline: datetime) -> datetime:
+    """The minute that a deadline was given as."""
+    return deadline.replace(second=0, microsecond=0) if deadline.microsecond == 999_999 else deadline
+
+
+def in_utc(moment: datetime) -> str:
+    """How every page and message writes a time."""
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 Moment = Annotated[datetime, BeforeValidator(parse_moment)]
+Deadline = Annotated[datetime, BeforeValidator(parse_deadline)]
 _Count = Annotated[int, Field(gt=0, le=1_000_000)]
 
 
@@ -40,7 +57,7 @@ class _Rule(BaseModel):
 class RegistrationRules(_Rule):
     # With "none", signing in is enough.
     mode: Literal["none", "open", "approval"] = "none"
-    closes: Moment | None = None
+    closes: Deadline | None = None
     agreement: str = ""
     # Changing it asks everyone to sign again.
     agreement_version: str = Field("1", min_length=1, max_length=40)
@@ -56,15 +73,23 @@ class RegistrationRules(_Rule):
 class Phase(_Rule):
     name: str = Field(min_length=1, max_length=60)
     opens: Moment | None = None
-    closes: Moment | None = None
+    closes: Deadline | None = None
     # Whether its entries can be final ones.
     counts: bool = True
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:
-        if self.opens and self.closes and self.closes <= self.opens:
+        if self.opens and self.closes and as_named(self.closes) <= self.opens:
             raise ValueError(f"{self.name} closes before it opens")
         return self
+
+
+class Page(_Rule):
+    """Of the challenge's own, such as its rules or how to cite it."""
+
+    title: str = Field(min_length=1, max_length=60)
+    # Markdown. An image is named as its file in the folder `pictures`.
+    text: str = Field("", max_length=100_000)
 
 
 class Quota(_Rule):
@@ -80,7 +105,7 @@ def _in_turn(phases: list[Phase]) -> list[Phase]:
     if len({phase.name for phase in phases}) < len(phases):
         raise ValueError("two phases have the same name")
     for earlier, later in pairwise(phases):
-        if not (earlier.closes and later.opens and earlier.closes <= later.opens):
+        if not (earlier.closes and later.opens and as_named(earlier.closes) <= later.opens):
             raise ValueError(f"{earlier.name} must close before {later.name} opens")
     return phases
 

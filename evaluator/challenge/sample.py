@@ -1,5 +1,6 @@
-"""A task's sample as a zip file, which unpacks to a challenge folder's data."""
+"""A task's published splits as zip files."""
 
+import json
 import tempfile
 import zipfile
 from pathlib import Path
@@ -10,7 +11,10 @@ from evaluator.items import Split
 
 
 def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
-    """With its answers, but without the source's names and columns, which may tell of the hidden rows too."""
+    """With its answers, but without the source's names and columns, which may tell of the hidden rows too.
+
+    It unpacks to a challenge folder's data.
+    """
     allowed = task.shown_columns
     items = [
         item._replace(
@@ -29,4 +33,32 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
         with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
             for name, path in files.items():
                 archive.write(path, name)
+        partial.replace(target)
+
+
+def pack_published(challenge: Challenge, task: Task, split: Split, target: Path) -> None:
+    """As a script would get it, with each row's `answer` and all its `references`."""
+    items = challenge.items(task.number, split)
+    challenge.require_media(name for item in items for name in item.files)
+    has_inputs = all(item.media for item in items) or not task.task_kind.shows_media
+    manifest = task.task_kind.manifest(items, task.extra_columns, task.limits) if has_inputs else None
+    seen = (
+        map(json.loads, manifest.metadata.splitlines())
+        if manifest
+        else (task.task_kind.visible(item, task.extra_columns, task.limits) for item in items)
+    )
+    files, lines = dict(manifest.files) if manifest else {}, []
+    for item, row in zip(items, seen, strict=True):
+        real = {f"real/{name}": name for name in item.reference_media}
+        files |= real
+        references = list(real or item.references)
+        lines.append(
+            json.dumps(row | {"answer": references[0], "references": references}, ensure_ascii=False) + "\n"
+        )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
+            archive.writestr("metadata.jsonl", "".join(lines))
+            for name, stored in files.items():
+                archive.write(challenge.media / stored, name)
         partial.replace(target)

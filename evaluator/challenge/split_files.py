@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from evaluator.items import Item, Split
 from evaluator.paths import write_whole
 
 FORMAT_VERSION = 2
+APPLYING = "data/applying"
 # These differ in shape from one benchmark to the next, so they are stored as JSON text.
 _JSON_COLUMNS = ("inputs", "groups")
 _LIST_COLUMNS = ("references", "media", "keywords", "reference_media", "weights")
@@ -35,6 +37,16 @@ def find_splits(folder: Path, task: int) -> Iterator[SplitId]:
         for path in sorted(shared.parent.glob(f"{split}-{'[0-9a-f]' * 12}.parquet")):
             with _damage(path):
                 yield SplitId(task, split, pq.read_schema(path).metadata[b"medvqa_phase"].decode())
+
+
+def finish_applying(folder: Path) -> None:
+    """Splits that belong together are put in `APPLYING` at once, so a crash leaves all of them or none."""
+    if (applying := folder / APPLYING).exists():
+        for path in applying.glob("data/task*/*.parquet"):
+            (target := folder / path.relative_to(applying)).parent.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                path.replace(target)
+        shutil.rmtree(applying, ignore_errors=True)
 
 
 def write_items(folder: Path, place: SplitId, items: Sequence[Item]) -> None:

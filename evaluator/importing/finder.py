@@ -13,7 +13,9 @@ _SCAN_IN_FOLDER = "/ct"
 
 
 class Finder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, is_confined: bool = False) -> None:
+        """With `is_confined`, a name cannot lead out of the root."""
+        self._is_confined = is_confined
         if not root.is_dir():
             raise InputError(f"{root} is not a folder. --data_root is the folder that holds the images.")
         self.root = root
@@ -21,6 +23,8 @@ class Finder:
     def find(self, name: str) -> Path:
         """A file, or the folder of a series. Of a link, the file's name counts."""
         name = unquote(urlsplit(name).path.rpartition("/")[2]) if "://" in name else name.replace("\\", "/")
+        if self._is_confined:
+            name = "/".join(part for part in name.split("/") if part not in ("", ".."))
         if os.path.isfile(self.root / name):
             return self.root / name
         wanted = name.lower().removeprefix("./")

@@ -18,6 +18,7 @@ from evaluator.importing.sources import Source, read_source
 from evaluator.importing.splits import check_apart, cut, linked
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
+RESTART = "Restart the portal to use it. "
 _PATIENT = re.compile(r"(patient|subject|case|study|encounter)(_?(id|no|number))?")
 _READERS = {"questions": read_source, "prompts": read_prompt_source}
 
@@ -174,4 +175,4 @@ def _replacing(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, over
             f"The {place} exists and differs: {difference}. Pass --replace to replace it, or --append to "
             f"add to it. {consequence}"
         )
-    return f"Changed the {place}: {difference}. Restart the portal to use it. {consequence}"
+    return f"Changed the {place}: {difference}. {RESTART}{consequence}"

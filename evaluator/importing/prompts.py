@@ -15,7 +15,6 @@ from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
-from evaluator.importing.finder import Finder
 from evaluator.importing.intake import MediaIntake, Stored
 from evaluator.importing.sources import Source, report_unreadable, source_rows
 from evaluator.items import Item, Split, with_arrays
@@ -38,7 +37,7 @@ def read_prompt_source(
     if source.cluster_by:
         raise InputError("Prompts are cut and clustered in pairs, so --by does not apply to this task.")
     path = Path(source.location)
-    with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
+    with MediaIntake(source.finder(), challenge.media, on_image) as intake:
         if source.real_mapping or (path.is_file() and not path.suffix):
             if source.where:
                 raise InputError("--where chooses the rows of a table, which this file of prompts is not.")

@@ -43,6 +43,11 @@ class Source:
     # The key of the first row, where rows have no ids.
     first_key: int = 0
     part: str = "test"
+    # For a table from the browser, which must not name the server's own files.
+    is_confined: bool = False
+
+    def finder(self) -> Finder:
+        return Finder(self.root, is_confined=self.is_confined)
 
     @property
     def root(self) -> Path:
@@ -63,7 +68,7 @@ def read_source(
     needs_images = "repo" in task.accepts or source.data_root is not None
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
     views_of = cache(format_of(task).views)
-    with MediaIntake(Finder(source.root), challenge.media, on_image) as intake:
+    with MediaIntake(source.finder(), challenge.media, on_image) as intake:
         for row, item in source_items(task, source, notes, is_whole=needs_images):
             if source.cluster_by:
                 if (column := row.column(plain_name(source.cluster_by))) not in row.cells:
@@ -107,7 +112,7 @@ def source_items(
         Selection(source.where, source.skip_missing, source.first_key, source.part),
     )
     columns = format_.columns(source.columns, is_whole=is_whole)
-    format_.find_file = Finder(source.root).find if task.task_kind.has_evidence else Path
+    format_.find_file = source.finder().find if task.task_kind.has_evidence else Path
     columns = replace(columns, allows_gaps=source.skip_missing)
     read = format_.items(
         with_shared_images(source_rows(source, format_, columns)), columns, selection=selection

@@ -8,7 +8,6 @@ from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import images_of
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
-from evaluator.importing.finder import Finder
 from evaluator.importing.sources import Source, report_unreadable, source_items
 from evaluator.items import Item
 
@@ -25,7 +24,7 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     """Missing images stop it here, before a model has been loaded."""
     if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
-    finder, format_ = Finder(source.root), format_of(task)
+    finder, format_ = source.finder(), format_of(task)
     asked: Counter[tuple[str | bytes, ...]] = Counter()
     questions: list[Question] = []
     missing = {}

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from evaluator.benchmarks import format_of
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.encoders import load_encoder
@@ -15,6 +16,14 @@ from evaluator.metrics.reliance import RELIANCE
 from evaluator.scoring.reliance import can_measure
 
 _logger = logging.getLogger(__name__)
+
+
+def check_challenge(challenge: Challenge) -> None:
+    """All that would keep a portal from opening it."""
+    for task in challenge.config.tasks:
+        format_of(task)
+    for task in challenge.ready_tasks:
+        check_metrics(challenge, task)
 
 
 def check_metrics(challenge: Challenge, task: Task) -> None:

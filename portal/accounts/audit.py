@@ -1,7 +1,8 @@
 """The log of what organizers did. An action and its line are one transaction."""
 
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -47,6 +48,18 @@ def note_reading(portal: Portal, actor: Actor, name: str, detail: str) -> None:
     actor.require_organizer()
     with portal.database.transaction() as session:
         add_line(portal, session, actor, name, detail)
+
+
+def readable(detail: object) -> str:
+    """An edit is logged as JSON, which a page shows as words."""
+    if isinstance(detail, str) and detail.startswith(("{", "[", '"', "null")):
+        with suppress(ValueError):
+            detail = json.loads(str(detail))
+    if isinstance(detail, dict):
+        return ", ".join(f"{name.replace('_', ' ')}: {readable(value)}" for name, value in detail.items())
+    if isinstance(detail, list):
+        return "; ".join(map(readable, detail)) or "none"
+    return ("no", "yes")[detail] if isinstance(detail, bool) else "not set" if detail is None else str(detail)
 
 
 def audit_log(portal: Portal, actor: Actor, most: int | None = None) -> list[AuditLine]:

@@ -1,5 +1,6 @@
 """Registering, signing the agreement, and being approved."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Literal
@@ -8,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from evaluator.challenge.rules import RegistrationRules, in_utc
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.store.tables import Registration, User
+from portal.store.tables import Agreement, Registration, User
 
 Decision = Literal["approved", "refused"]
 WhyRefused = Annotated[str, Field(serialization_alias="obstacle")]
@@ -40,25 +42,45 @@ class Registrant:
     signed: dict[str, str]
 
 
-def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "") -> None:
-    """`signs` is the version of the agreement that the user has read. Details can be mended at any time."""
+def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "", read: str = "") -> None:
+    """`signs` is the agreement's version, and `read` its `digest_of` as shown. Details can be mended."""
     user, rules, now = actor.require_user(), portal.challenge.config.registration, portal.now()
     if rules.mode == "none":
         raise InputError("This challenge has no registration: signing in is enough.")
     name, _, domain = contact.email.rpartition("@")
     if not name or "." not in domain.strip(".") or len(contact.email.split()) > 1:
         raise InputError(f"{contact.email!r} is not an email address.")
-    if signs and signs != rules.agreement_version:
-        raise InputError("The agreement has changed. Reload the page, and read it again.")
     with portal.database.transaction() as session:
+        rules = portal.challenge.config.registration
+        if signs and (signs != rules.agreement_version or read not in ("", digest_of(rules.agreement))):
+            raise InputError("The agreement has changed. Reload the page, and read it again.")
         if not (found := session.get(Registration, user)):
             if rules.closes and now >= rules.closes:
-                raise InputError(f"Registration closed at {rules.closes.isoformat(' ')}.")
+                raise InputError(f"Registration closed at {in_utc(rules.closes)}.")
             status = "waiting" if rules.mode == "approval" else "approved"
             session.add(found := Registration(user_id=user, registered_at=now, status=status, signed={}))
         found.institution, found.country, found.email = contact.institution, contact.country, contact.email
         if signs and rules.agreement:
             found.signed = {signs: now.isoformat()} | found.signed
+            require_signed_text(session, rules)
+
+
+def digest_of(agreement: str) -> str:
+    return hashlib.sha256(" ".join(agreement.split()).encode()).hexdigest()[:16]
+
+
+def require_signed_text(session: Session, rules: RegistrationRules) -> None:
+    """Keeps the words of a version from its first signature on, and refuses others under that version."""
+    if not rules.agreement:
+        return
+    if not (kept := session.get(Agreement, rules.agreement_version)):
+        if any(rules.agreement_version in signed for signed in session.scalars(select(Registration.signed))):
+            session.add(Agreement(version=rules.agreement_version, text=rules.agreement))
+    elif digest_of(kept.text) != digest_of(rules.agreement):
+        raise InputError(
+            f"People have signed version {kept.version} of the agreement in other words. Give the new text "
+            "a new agreement_version, which they are then asked to sign."
+        )
 
 
 def why_refused(portal: Portal, session: Session, actor: Actor, *, where: str = "") -> str:

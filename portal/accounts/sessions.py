@@ -14,11 +14,11 @@ LIFETIME = timedelta(days=7)
 
 
 def new_session(portal: Portal, sub: str) -> dict[str, str]:
-    return {"sub": sub, "id": secrets.token_hex(16), "expires_at": (portal.now() + LIFETIME).isoformat()}
+    return {"sub": sub, "id": secrets.token_hex(16), "expires_at": (_now(portal) + LIFETIME).isoformat()}
 
 
 def actor_by_session(portal: Portal, cookie: Mapping[str, str]) -> Actor:
-    if "id" not in cookie or datetime.fromisoformat(cookie["expires_at"]) <= portal.now():
+    if "id" not in cookie or datetime.fromisoformat(cookie["expires_at"]) <= _now(portal):
         return VISITOR
     with portal.database.reading() as session:
         has_ended = session.get(EndedSession, cookie["id"]) is not None
@@ -28,7 +28,12 @@ def actor_by_session(portal: Portal, cookie: Mapping[str, str]) -> Actor:
 def end_session(portal: Portal, cookie: Mapping[str, str]) -> None:
     if "id" in cookie:
         with portal.database.transaction() as session:
-            session.execute(delete(EndedSession).where(EndedSession.expires_at <= portal.now()))
+            session.execute(delete(EndedSession).where(EndedSession.expires_at <= _now(portal)))
             session.merge(
                 EndedSession(id=cookie["id"], expires_at=datetime.fromisoformat(cookie["expires_at"]))
             )
+
+
+def _now(portal: Portal) -> datetime:
+    """Moving a rehearsal's clock signs nobody out."""
+    return portal.now() - portal.skipped

@@ -2,13 +2,14 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.split_files import split_path
-from evaluator.items import Split
-from portal.backup.packs import Contents, read_contents, unpack, write_pack
+from evaluator.items import HIDDEN_SPLITS, Split
+from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
 from portal.backup.storage import MANIFEST, Conflict, Storage, StorageError
 
 CHALLENGE, FOR_RUNNERS = "challenge", "data/for-runners"
@@ -24,12 +25,16 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
         for item in challenge.imported(place)
         for name in (
             item.files
-            if place.split == Split.SAMPLE or (hidden_media and place.split != Split.TRAIN)
+            if place.split == Split.SAMPLE
+            or (
+                hidden_media and place.split in (*HIDDEN_SPLITS, *challenge.config.task(place.task).downloads)
+            )
             else item.reference_media
         )
     }
     challenge.require_media(media)
     paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
+    paths += challenge.pictures().values()
     paths += [
         path
         for task in tasks
@@ -57,25 +62,51 @@ def gather_for_runners(challenge: Challenge) -> None:
                 (folder / name).hardlink_to(challenge.media / name)
 
 
-def put_challenge(storage: Storage, files: dict[str, Path]) -> None:
+def put_challenge(storage: Storage, files: dict[str, Path], *, overwrite: bool = False) -> None:
     """Media are packed by the first letter of their names, so an edit of the rules uploads none of them."""
     groups: dict[str, dict[str, Path]] = {}
     for name, path in files.items():
         groups.setdefault(path.name[0] if name.startswith("data/media/") else "", {})[name] = path
     with tempfile.TemporaryDirectory(dir=files[FILE_NAME].parent, prefix=".packs-") as name:
         packed = dict(write_pack(CHALLENGE, groups[group], Path(name)) for group in sorted(groups))
-        contents = Contents(packs=list(packed))
-        for attempt in range(_TRIES):
-            head = storage.head()
-            add = {pack.name: path for pack, path in packed.items() if pack.name not in head.names}
-            add[f"{CHALLENGE}/{MANIFEST}"] = contents.write(Path(name))
-            try:
-                storage.commit(head.version, add, contents.unneeded(CHALLENGE, head.names))
-                return
-            except Conflict:
-                # The portal is writing too.
-                if attempt == _TRIES - 1:
-                    raise
+
+        def contents(old: Contents) -> Contents:
+            if old.is_edited and not overwrite:
+                raise StorageError(
+                    "The challenge has been changed in Admin since it was deployed. Fetch it with "
+                    f"`medvqa restore NEW_DIR --source {storage.location}`, and deploy that with --overwrite."
+                )
+            return Contents(packs=list(packed))
+
+        _commit(storage, packed, contents, Path(name))
+
+
+def add_to_challenge(storage: Storage, files: dict[str, Path], scratch: Path) -> None:
+    """What Admin has changed, as a further pack."""
+    with tempfile.TemporaryDirectory(dir=scratch, prefix=".packs-") as name:
+        pack, path = write_pack(CHALLENGE, files, Path(name))
+
+        def contents(old: Contents) -> Contents:
+            return Contents(packs=[*(one for one in old.packs if one != pack), pack], is_edited=True)
+
+        _commit(storage, {pack: path}, contents, Path(name))
+
+
+def _commit(
+    storage: Storage, packed: dict[Pack, Path], change: Callable[[Contents], Contents], scratch: Path
+) -> None:
+    for attempt in range(_TRIES):
+        head = storage.head()
+        contents = change(read_contents(storage, head, CHALLENGE) or Contents())
+        add = {pack.name: path for pack, path in packed.items() if pack.name not in head.names}
+        add[f"{CHALLENGE}/{MANIFEST}"] = contents.write(scratch)
+        try:
+            storage.commit(head.version, add, contents.unneeded(CHALLENGE, head.names))
+            return
+        except Conflict:
+            # The portal is writing too.
+            if attempt == _TRIES - 1:
+                raise
 
 
 def get_challenge(storage: Storage, folder: Path) -> None:

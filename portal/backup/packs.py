@@ -38,6 +38,8 @@ class Contents(BaseModel):
     # Counts the copies.
     generation: int = 0
     squashed_at: int = 0
+    # Whether Admin has changed the challenge since it was deployed.
+    is_edited: bool = False
 
     @property
     def files(self) -> list[Pack]:

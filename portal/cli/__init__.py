@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from portal.cli.archive import archive
 from portal.cli.audit import audit
 from portal.cli.backup import backup, restore
 from portal.cli.challenge_evaluate import challenge_evaluate, full_evaluate
@@ -42,7 +43,19 @@ app = typer.Typer(
     },
 )
 _FOR_PARTICIPANTS = (login, new, validate, validate_and_submit, submit, status, logs, eval_, score)
-_FOR_ORGANIZERS = (demo, init, import_, audit, serve, challenge_evaluate, full_evaluate, rank, report, export)
+_FOR_ORGANIZERS = (
+    demo,
+    init,
+    import_,
+    audit,
+    serve,
+    challenge_evaluate,
+    full_evaluate,
+    rank,
+    report,
+    export,
+    archive,
+)
 _FOR_HOSTS = (deploy, runner, backup, restore, doctor)
 for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS, *_FOR_HOSTS):
     app.command(command.__name__.rstrip("_"))(command)

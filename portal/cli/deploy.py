@@ -20,6 +20,7 @@ def deploy(
     ] = None,
     hosted: Hosted = "",
     budget_usd: BudgetUsd = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace what has been set up in Admin.")] = False,
     dry_run: Annotated[bool, Option("--dry_run", help="List the steps, and change nothing.")] = False,
 ) -> None:
     """Put a challenge on a Hugging Face Space, or update it there."""
@@ -50,6 +51,7 @@ def deploy(
         storage=storage,
         organizers=organizers.replace(",", " ").split(),
         media_on_runners=media_on_runners,
+        overwrite=overwrite,
         tokens=tokens,
         own_token=token,
         ask=_ask,

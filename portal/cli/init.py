@@ -1,4 +1,3 @@
-import secrets
 from typing import Annotated
 
 from typer import Option
@@ -10,7 +9,7 @@ def init(
     folder: Folder, preset: Annotated[str, Option(help="The benchmark to start from.")] = "custom"
 ) -> None:
     """Make a challenge folder from a preset."""
-    from evaluator.benchmarks import PRESETS
+    from evaluator.benchmarks import PRESETS, preset_text
     from evaluator.challenge.config import FILE_NAME
     from evaluator.errors import InputError
 
@@ -25,10 +24,9 @@ def init(
         print(f"Wrote {path} and its data. Serve it with: medvqa serve {folder}")
         return
     folder.mkdir(parents=True, exist_ok=True)
-    # With a known seed, anyone who has the source can tell which images are in which split.
-    text = PRESETS[preset].read_text("utf-8").replace("\nseed = 0\n", f"\nseed = {secrets.randbits(63)}\n")
-    path.write_text(text, "utf-8")
+    path.write_text(preset_text(preset), "utf-8")
     print(
         f"Wrote {path}. Read it, then load your questions:\n  medvqa import {folder} --task 1 --source FILE "
-        "--data_root IMAGES --cut sample=2,public=49,private=49"
+        f"--data_root IMAGES --cut sample=2,public=49,private=49\n"
+        f"Or do that in the browser: medvqa serve {folder} --rehearsal"
     )

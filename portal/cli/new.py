@@ -1,5 +1,4 @@
 import json
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -19,9 +18,8 @@ def new(
     """Write a starter repo for a task."""
     from evaluator.benchmarks import find_config
     from evaluator.errors import InputError
-    from evaluator.kinds import script_name
-    from evaluator.paths import TEMPLATES
     from evaluator.repos import parse_repo
+    from evaluator.starters import starter_files
     from portal.client.api import Client
 
     client = None if competition else Client.find(portal)
@@ -30,16 +28,7 @@ def new(
         raise InputError(
             f"--model enters a model that only answers questions, and task {task} asks for other things."
         )
-    starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
-    if (starter := "any_model" if model else starter or chosen.starter) not in starters:
-        raise InputError(f"The starter {starter!r} is not one of {', '.join(starters)}.")
-    source = starters[starter]
-    files = {
-        re.sub(r"^submission_task.*", script_name(task), path.relative_to(source).as_posix()): path.read_text(
-            "utf-8"
-        )
-        for path in (*source.glob("*.*"), *source.glob("*/*.py"))
-    }
+    files = starter_files("any_model" if model else starter or chosen.starter, task)
     if model:
         files["model.json"] = json.dumps(
             json.loads(files["model.json"]) | {"model": parse_repo(model)[0]}, indent=2

@@ -35,7 +35,10 @@ def fetch(
         return make(portal, LeaderboardCache(portal), Actor(name="the command line", is_organizer=True))
 
 
-def unpack(content: bytes, out: Path) -> None:
+def unpack(content: bytes, out: Path, *, first: str = "") -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         archive.extractall(out)
-        print(f"Wrote {', '.join(archive.namelist())} in {out}.")
+        names = archive.namelist()
+    print(
+        f"Wrote {len(names):,} files. Open {out / first}." if first else f"Wrote {', '.join(names)} in {out}."
+    )

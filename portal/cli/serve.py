@@ -1,8 +1,26 @@
+from typing import Annotated
+
+from typer import BadParameter, Option
+
 from portal.cli.options import DataDir, Folder, Host, Port
 
 
-def serve(folder: Folder, port: Port = 7860, host: Host = "127.0.0.1", data_dir: DataDir = None) -> None:
+def serve(
+    folder: Folder,
+    port: Port = 7860,
+    host: Host = "127.0.0.1",
+    data_dir: DataDir = None,
+    rehearsal: Annotated[
+        bool, Option("--rehearsal", help="With local sign-in and throw-away state. A new DIR is made.")
+    ] = False,
+) -> None:
     """Serve a challenge, with a worker."""
+    if rehearsal and data_dir:
+        raise BadParameter("a rehearsal keeps no state, so it takes no --data-dir.")
+
     from portal import server
 
-    server.serve(folder, host=host, port=port, data=data_dir)
+    if rehearsal:
+        server.serve_rehearsal(folder, host=host, port=port)
+    else:
+        server.serve(folder, host=host, port=port, data=data_dir)

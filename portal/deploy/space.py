@@ -48,6 +48,7 @@ def plan_deployment(
     storage: str,
     organizers: Sequence[str],
     media_on_runners: bool | None,
+    overwrite: bool = False,
     tokens: Mapping[str, str],
     own_token: str,
     ask: Callable[[str], str],
@@ -112,7 +113,7 @@ def plan_deployment(
         text = f"link the media for the runners' --media into {challenge.folder / FOR_RUNNERS}"
         steps.append(Step(text, partial(gather_for_runners, challenge)))
     what = "with its answers" if hidden_media else "with its answers but no hidden media"
-    upload = partial(put_challenge, HubStorage(storage, api), files)
+    upload = partial(put_challenge, HubStorage(storage, api), files, overwrite=overwrite)
     steps.append(Step(f"upload the challenge ({size / MB:,.1f} MB), {what}, to {storage}", upload))
     first = {} if known else {"MEDVQA_SESSION_SECRET": secrets.token_hex(32)}
     variables_of_judges = (

@@ -27,6 +27,7 @@ def board_csv(board: Leaderboard) -> bytes:
             "run_seconds",
             "outdated",
             *RELIANCE_COLUMNS,
+            "late",
         ],
         (
             [
@@ -36,6 +37,7 @@ def board_csv(board: Leaderboard) -> bytes:
                 *(row.p_first, row.separable_from_first, row.is_baseline, row.source, row.label),
                 *(row.submission, row.commit, row.run_seconds, row.is_outdated),
                 *reliance_cells(row.image_reliance),
+                row.is_late,
             ]
             for row in rows
         ),

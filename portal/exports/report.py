@@ -21,6 +21,7 @@ from evaluator.ranking.paper import (
 )
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
+from portal.accounts.papers import papers
 from portal.accounts.registration import registrants
 from portal.context import Portal
 from portal.exports.image_use import image_use
@@ -46,6 +47,15 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
         sections.append(_results(task, results))
         if task.task_kind.shows_media and results.headline.all_rows:
             sections.append(_image_use(portal, actor, results))
+    written, named = (
+        papers(portal),
+        {r.team_id: r.team for _, results in tasks for r in results.headline.rows},
+    )
+    if own := [[named[team], *written[team].model_dump().values()] for team in named if team in written]:
+        header = ["Team", "Authors", "Paper", "Link", "Method"]
+        sections.append(
+            Section("Teams", tables=[Table("The teams and their papers, in their own words.", header, own)])
+        )
     if leaderboards.over_tasks:
         sections.append(
             Section(
@@ -192,7 +202,7 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
 
 
 def _name(row: LeaderboardRow) -> str:
-    return row.team + _mark(row.source if row.is_baseline else "")
+    return row.team + " (late)" * row.is_late + _mark(row.source if row.is_baseline else "")
 
 
 def _mark(baseline_origin: str) -> str:

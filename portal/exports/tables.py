@@ -24,7 +24,7 @@ from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.ratings import published_ratings
 from portal.leaderboard.snapshots import Snapshot
 from portal.scoring.statistics import item_values, keys_and_cases
-from portal.store.tables import Run, Submission, Team
+from portal.store.tables import Agreement, Run, Submission, Team
 from portal.submissions.rounds import rounds_of
 from portal.submissions.team_decisions import TeamView, all_teams
 from portal.submissions.visibility import visible_scores
@@ -83,6 +83,8 @@ def _queries() -> dict[str, Select[*tuple[object, ...]]]:
         "submissions": select(Team.name.label("team"), *Submission.__table__.c)
         .join_from(Submission, Team)
         .order_by(Submission.id),
+        "papers": select(Team.name.label("team"), Team.paper).where(Team.paper != {}),
+        "agreements": select(Agreement.version, Agreement.text),
         "runs": select(
             *(Run.id, Run.submission_id, Run.created_at, Run.finished_at, Run.state, Run.stage, Run.reason),
             *(Run.fault, Run.paid_by, Run.runner, Run.flags, Run.record, Run.purpose),

@@ -39,6 +39,7 @@ class Contenders:
         entries: Sequence[Entry],
         *,
         is_outdated: bool = False,
+        late: Sequence[str] = (),
     ) -> Self:
         ratings = published_ratings(session, task.number)
         wanted = {entry.run for entry in entries}
@@ -53,6 +54,7 @@ class Contenders:
                 ),
                 *(
                     Submission.label,
+                    Submission.phase.in_(late).label("is_late"),
                     Submission.team_id,
                     Team.name,
                     Team.is_baseline,
@@ -150,6 +152,7 @@ def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> Leaderboar
         run_seconds=None if found.seconds is None else rounded_run_time(found.seconds),
         is_baseline=found.is_baseline,
         is_outdated=is_outdated,
+        is_late=found.is_late,
         intervals={RELIANCE: reliance.interval} if reliance and RELIANCE in found.by_metric else {},
         image_reliance=reliance,
     )

@@ -33,6 +33,8 @@ class LeaderboardRow:
     is_baseline: bool = False
     # Measured on rows, references or metrics that have changed since.
     is_outdated: bool = False
+    # From a phase after the last one that counts.
+    is_late: bool = False
     # 95%, by metric.
     intervals: dict[str, Interval] = field(default_factory=dict)
     rank_interval: tuple[int, int] | None = None

@@ -12,7 +12,7 @@ from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.leaderboard.entries import best_of_each_team, entries_on, ranks_of
 from portal.leaderboard.finals import final_entries
-from portal.scoring.corrections import stored_corrections
+from portal.scoring.corrections import ReferenceChange, reference_changes, stored_corrections
 from portal.scoring.rescoring import (
     digest_of,
     has_changed_files,
@@ -51,6 +51,7 @@ class Rescoring:
     moves: dict[str, list[Move]]
     # Applying names it, so that no correction is applied unseen.
     digest: str
+    changes: list[ReferenceChange]
 
 
 def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
@@ -75,6 +76,7 @@ def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
             [entry.submission for entry in unscorable_entries(portal, session, number)],
             moves,
             digest_of(editions),
+            [one for one in reference_changes(portal, session, number) if one.now != one.proposed],
         )
 
 

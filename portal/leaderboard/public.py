@@ -2,7 +2,7 @@
 
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 from sqlalchemy import select
@@ -19,7 +19,7 @@ from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.snapshots import Snapshot
 from portal.store.editions import find_edition
 from portal.store.tables import Edition, EditionState, Score
-from portal.submissions.phases import is_scored_on
+from portal.submissions.phases import is_scored_on, late_phases
 
 _OUTDATED = (
     "This ranking is outdated: the task's rows, references or metrics have changed since it was measured. It "
@@ -45,13 +45,14 @@ class LiveBoard:
         edition = certainty.edition
         is_outdated = find_edition(session, edition.place, (EditionState.COMING,)) is not None
         entries = entries_on(session, edition, is_scored_on(challenge, edition.place))
-        own = Contenders.read(session, task, edition, entries, is_outdated=is_outdated).with_reported(session)
+        read = partial(Contenders.read, session, task, late=late_phases(challenge))
+        own = read(edition, entries, is_outdated=is_outdated).with_reported(session)
         notice, apart = _OUTDATED if is_outdated else "", []
         if not entries and not notice and _has_no_value(session, edition):
             notice = f"Nobody can be ranked: {edition.rank_by} has nothing to count on this split."
         for other, theirs in entries_apart(challenge, session, edition):
             is_newer = other.state == EditionState.COMING and other.place == edition.place
-            one = Contenders.read(session, task, other, theirs, is_outdated=not is_newer)
+            one = read(other, theirs, is_outdated=not is_newer)
             apart.append(replace(one, blank=replace(one.blank, notice=_NEWER if is_newer else _OLDER)))
         teams = {entry.team for entry in entries}
         shown = filter(None, (_unranked(one, teams) for one in apart))

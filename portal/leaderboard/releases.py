@@ -3,11 +3,11 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from datetime import UTC
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.rules import in_utc
 from evaluator.errors import InputError, first_few
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
@@ -90,7 +90,7 @@ def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview:
         reasons.append("The challenge's files have changed. Apply the new scores first.")
     if closes and now >= closes:
         if later := own_round.later_deadlines(session, now):
-            last = f"{max(later.values()).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+            last = in_utc(max(later.values()))
             reasons.append(
                 f"Teams with a later deadline can submit until {last}: {first_few(sorted(later))}."
             )

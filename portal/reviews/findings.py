@@ -61,6 +61,9 @@ def task_findings(portal: Portal, actor: Actor, task: int) -> list[Findings]:
         for review in session.scalars(select(Review).where(Review.task == task).order_by(Review.id.desc())):
             rows = _rows(session, review)
             progress = dict(Counter(row.reviewer for row in rows))
+            begun = select(User.name, User.sub).where(User.name.in_(progress))
+            known = {name.lower() for user in session.execute(begun) for name in user}
+            progress |= {name: 0 for name in review.reviewers if name not in known}
             rows = [] if _must_stay_blind(session, actor, review) else rows
             agreement = {scale: krippendorff_alpha(_by_image(rows, scale)) for scale in review.scales}
             judges = judge_agreement(portal, session, review) if rows else []

@@ -71,6 +71,10 @@ def picture_of(portal: Portal, actor: Actor, place: SplitId, key: str) -> bytes:
     names = next((item.images for item in portal.challenge.imported(place) if item.key == key), [])
     if not names:
         raise NotAllowed("No row with that key has an image.")
+    return picture_from(portal, names)
+
+
+def picture_from(portal: Portal, names: list[str]) -> bytes:
     portal.challenge.require_media(names)
     scans = load_scans([portal.challenge.media / name for name in names], Settings("").window)
     return bare_png(ImageOps.contain(tiled(scans), _SHOWN_SIZE))

@@ -13,13 +13,13 @@ from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from evaluator.scoring.outputs import Output
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import organizing, readable
 from portal.context import Portal
 from portal.leaderboard.entries import Entry, best_of_each_team, entries_on
 from portal.leaderboard.finals import final_entries
 from portal.reviews.samples import sample_of_answers, sample_of_images
 from portal.store.editions import find_edition
-from portal.store.tables import Origin, Review, Run, Submission, User
+from portal.store.tables import Origin, Rating, Review, ReviewImage, Run, Submission, User
 from portal.submissions.outputs import stored_output
 from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import rounds_of
@@ -66,13 +66,19 @@ def change_review(
     portal: Portal, actor: Actor, review: int, *, reviewers: str | None = None, on_board: bool | None = None
 ) -> None:
     """Showing the ratings ends the review: a mean that moves would tell a reviewer whose image it was."""
-    with organizing(portal, actor, "review changed", f"{review}: {reviewers=}, {on_board=}") as action:
+    changes = {
+        name: value for name, value in (("reviewers", reviewers), ("on_board", on_board)) if value is not None
+    }
+    with organizing(portal, actor, "review changed", f"review {review}, {readable(changes)}") as action:
         session = action.session
         if not (found := session.get(Review, review)):
             raise NotAllowed("There is no such review.")
         if reviewers is not None:
             found.reviewers = _checked_names(session, reviewers)
         if on_board:
+            rated = select(Rating.image_id).join(ReviewImage).where(ReviewImage.review_id == review)
+            if not session.scalar(rated.where(ReviewImage.submission_id.is_not(None)).limit(1)):
+                raise InputError("No team has a rating in this review yet, so there is nothing to show.")
             session.execute(update(Review).where(Review.task == found.task).values(on_board=False))
             found.is_open = False
         if on_board is not None:

@@ -1,6 +1,7 @@
 """The references that organizers have corrected, or propose to."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -10,6 +11,32 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from portal.context import Portal
 from portal.store.tables import CorrectedReference
+
+
+@dataclass(frozen=True)
+class ReferenceChange:
+    key: str
+    phase: str
+    question: str
+    imported: tuple[str, ...]
+    now: tuple[str, ...]
+    proposed: tuple[str, ...]
+
+
+def reference_changes(portal: Portal, session: Session, task: int) -> list[ReferenceChange]:
+    """The rows whose references differ from the imported ones, or are to."""
+    challenge, proposed = portal.challenge, proposed_challenge(portal, session, task)
+    return [
+        ReferenceChange(
+            *(old.key, one.id.phase, str(old.inputs.get("question", ""))),
+            *(old.references, now.references, new.references),
+        )
+        for one in (challenge.test_sets(task) if proposed.corrections[task] else ())
+        for old, now, new in zip(
+            challenge.imported(one.id), one.items, proposed.test_set(one.id).items, strict=True
+        )
+        if old is not now or old is not new
+    ]
 
 
 def stored_corrections(session: Session, task: int, *, is_applied: bool) -> list[Correction]:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from evaluator.errors import InputError
 from evaluator.items import Split
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import organizing, readable
 from portal.context import Portal
 from portal.scoring.corrections import propose, proposed_challenge, stored_corrections
 from portal.scoring.editions import draft, drop_draft, lacks_score_on, runs_for
@@ -94,7 +94,7 @@ def apply_rescoring(portal: Portal, actor: Actor, number: int, *, seen: str) -> 
         if done < total:
             raise InputError("Some entries are still being scored again. Look at the rank changes once more.")
         keys = [one.key for one in stored_corrections(session, number, is_applied=False)]
-        action.detail = f"task {number}, {total} entries; corrected: {json.dumps(keys)}"
+        action.detail = f"task {number}, {total} entries; corrected: {readable(keys)}"
         portal.change_challenge(proposed_challenge(portal, session, number))
         session.execute(update(CorrectedReference).filter_by(task=number).values(is_applied=True))
         for edition in editions:

@@ -101,6 +101,10 @@ class Team(Stored):
     extra_runs: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # By phase.
     deadlines: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Where its extension runs into the next phase: whether it submits to that one.
+    prefers_later_phase: Mapped[bool] = mapped_column(default=False)
+    # Its authors, paper and summary.
+    paper: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     members: Mapped[list["User"]] = relationship(back_populates="team", order_by="User.id")
     invitations: Mapped[list["Invitation"]] = relationship(
@@ -117,6 +121,7 @@ class User(Stored):
     name: Mapped[str]
     writable_orgs: Mapped[list[str]] = mapped_column(default=list)
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id"), index=True)
+    last_notice_seen: Mapped[int] = mapped_column(default=0)
 
     team: Mapped[Team | None] = relationship(back_populates="members")
     registration: Mapped["Registration | None"] = relationship()
@@ -134,6 +139,14 @@ class Registration(Stored):
     status: Mapped[str]
     # When each version of the agreement was signed.
     signed: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+
+class Agreement(Stored):
+    """A version that someone has signed."""
+
+    __tablename__ = "agreements"
+    version: Mapped[str] = mapped_column(primary_key=True)
+    text: Mapped[str]
 
 
 class Invitation(Stored):
@@ -309,6 +322,49 @@ class PortalState(Stored):
     is_paused: Mapped[bool]
     # It lags behind the tables until the steps that need the challenge have been taken.
     format: Mapped[int]
+
+
+class Announcement(Stored):
+    __tablename__ = "announcements"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[datetime]
+    text: Mapped[str]
+
+
+class Notice(Stored):
+    __tablename__ = "notices"
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # Names what happened, so that it is told once.
+    event: Mapped[str] = mapped_column(index=True)
+    # None for the organizers.
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"), index=True)
+    at: Mapped[datetime] = mapped_column(index=True)
+    text: Mapped[str]
+
+
+class Destination(Stored):
+    """Where notices go outside the portal."""
+
+    __tablename__ = "destinations"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    id: Mapped[int] = mapped_column(primary_key=True)
+    # None for what the organizers set.
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    kind: Mapped[str]
+    address: Mapped[str]
+    # Why the last try failed.
+    problem: Mapped[str] = mapped_column(default="")
+
+
+class Delivery(Stored):
+    """A notice that has yet to be sent."""
+
+    __tablename__ = "deliveries"
+    notice_id: Mapped[int] = mapped_column(ForeignKey("notices.id"), primary_key=True)
+    destination_id: Mapped[int] = mapped_column(ForeignKey("destinations.id"), primary_key=True)
+    tries: Mapped[int] = mapped_column(default=0)
+    not_before: Mapped[datetime]
 
 
 class AuditEntry(Stored):

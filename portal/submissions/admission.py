@@ -14,7 +14,7 @@ from portal.accounts.registration import WhyRefused, require_registered
 from portal.accounts.teams import checked_name, team_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, Submission, Team
-from portal.submissions.phases import baseline_phase, current_or_next, open_phase
+from portal.submissions.phases import baseline_phase, current_or_next, open_phase, open_phases, phases_of
 from portal.submissions.quotas import Usage, payer, usage
 
 BARRED = "The organizers have withdrawn this entry, so only they can restore it."
@@ -93,6 +93,8 @@ class Allowance:
     why_refused: WhyRefused
     phase: Phase | None = None
     used: Usage | None = None
+    # Another that is open to the team, by its extension.
+    other_phase: str = ""
 
 
 def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
@@ -103,9 +105,13 @@ def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
             team, name = Arrival(portal, actor, task, now).entrant(session)
             phase, used = open_phase(portal, team, now), usage(session, team, chosen, name, now)
             payer(used)
+            problem = ""
         except MedVQAError as error:
-            return Allowance(str(error), phase, used)
-    return Allowance("", phase, used)
+            problem = str(error)
+        own = team_of(session, actor)
+        names = [one.name for one in open_phases(phases_of(portal, own), now)] if own.deadlines else []
+    other = names[0 if own.prefers_later_phase else -1] if names[1:] else ""
+    return Allowance(problem, phase, used, other)
 
 
 def baseline_team(session: Session, name: str) -> Team:

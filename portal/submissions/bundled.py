@@ -3,10 +3,12 @@
 from contextlib import suppress
 
 from evaluator.demo.build import TRY_OUT_USER
-from evaluator.errors import MedVQAError
+from evaluator.errors import MedVQAError, NotAllowed
 from evaluator.kinds import script_name
+from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import sign_in
 from portal.context import Portal
+from portal.submissions.history import own_submissions
 from portal.submissions.intake import submit_repo
 
 
@@ -15,7 +17,20 @@ def enter_bundled_repos(portal: Portal) -> None:
     for repo_id, folder in portal.hub.folders.items():
         if (owner := repo_id.partition("/")[0]) != TRY_OUT_USER:
             actor = sign_in(portal, sub=f"bundled:{owner}", name=owner)
-            for task in (task for task in tasks if (folder / script_name(task.number)).exists()):
+            entered = {one.task for one in own_submissions(portal, actor) if one.repo_id == repo_id}
+            for task in (
+                t for t in tasks if t.number not in entered and (folder / script_name(t.number)).exists()
+            ):
                 # Whoever tried the Admin tab may have closed the challenge.
                 with suppress(MedVQAError):
                     submit_repo(portal, actor, task=task.number, repo=repo_id)
+
+
+def example_run(portal: Portal, task: int) -> bytes:
+    """The demo's rows are made up, so its ids and questions are no secret."""
+    if not portal.is_demo:
+        raise NotAllowed("Only the demo has an example.")
+    items = portal.challenge.hidden_items(portal.task(task, accepting="file").number)
+    return as_csv(
+        ["id", "question", "answer"], ([item.key, item.inputs.get("question"), "no"] for item in items)
+    )

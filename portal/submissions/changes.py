@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
-from portal.accounts.audit import add_line
+from portal.accounts.audit import add_line, readable
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Purpose, Release, Run, State, Submission
 from portal.submissions.admission import BARRED
@@ -53,7 +53,7 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
 
 def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) -> None:
     wanted = change.model_dump(exclude_none=True)
-    with _changing(portal, actor, submission, "entry changed", f": {wanted}") as (session, entry):
+    with _changing(portal, actor, submission, "entry changed", f", {readable(wanted)}") as (session, entry):
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")

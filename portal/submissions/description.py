@@ -1,17 +1,21 @@
 """What participants are told of the challenge."""
 
 import hashlib
+import threading
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from evaluator.challenge.config import Config, Task
-from evaluator.challenge.sample import pack_sample
+from evaluator.challenge.sample import pack_published, pack_sample
+from evaluator.errors import NotAllowed
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.accounts.registration import require_registered
 from portal.context import Portal
 from portal.submissions.phases import current_or_next
+
+_packing = threading.Lock()
 
 
 class Description(BaseModel):
@@ -63,4 +67,32 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
     )
     if not (path := portal.database.path.parent / "cache" / f"{task}-{version.hexdigest()}.zip").exists():
         pack_sample(portal.challenge, chosen, path)
+    return path
+
+
+def downloads_of(portal: Portal) -> list[tuple[Task, Split]]:
+    """Those whose images are here, which they are not with --media_on_runners."""
+    challenge = portal.challenge
+    return [
+        (task, split)
+        for task in challenge.ready_tasks
+        for split in map(Split, task.downloads)
+        for items in [challenge.items(task.number, split)]
+        if items and all((challenge.media / name).exists() for name in (*items[0].files, *items[-1].files))
+    ]
+
+
+def published_split(portal: Portal, actor: Actor, task: int, split: Split) -> Path:
+    if not actor.is_organizer:
+        with portal.database.reading() as session:
+            require_registered(portal, session, actor)
+    if split not in (chosen := portal.task(task)).downloads or not portal.challenge.items(task, split):
+        raise NotAllowed(f"Task {task} has no {split} split to download.")
+    version = hashlib.sha256(repr((portal.challenge.items(task, split), chosen.extra_columns)).encode())
+    path = portal.database.path.parent / "cache" / f"{task}-{split}-{version.hexdigest()}.zip"
+    with _packing:
+        if not path.exists():
+            for old in path.parent.glob(f"{task}-{split}-*.zip"):
+                old.unlink()
+            pack_published(portal.challenge, chosen, split, path)
     return path

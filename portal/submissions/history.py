@@ -1,6 +1,8 @@
 """Submissions as their team, or an organizer, may see them."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Select, or_, select
@@ -10,13 +12,13 @@ from evaluator.errors import Failure, NotAllowed, Reason
 from evaluator.items import Split
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
-from portal.accounts.audit import note_reading
+from portal.accounts.audit import AuditLine, note_reading
 from portal.context import Portal
 from portal.store.files import log_key
 from portal.store.tables import ENDED, Purpose, Run, State, Submission, Team
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.flags import flags_of, is_flagged
-from portal.submissions.quotas import costs
+from portal.submissions.quotas import costs, is_failed_rehearsal
 from portal.submissions.turns import waiting_in_turn
 from portal.submissions.visibility import DECIMALS, rounded_run_time, visible_runs, visible_scores
 
@@ -37,6 +39,7 @@ class RunView:
     warnings: tuple[str, ...]
     record: Record
     uses_quota: bool
+    is_failed_rehearsal: bool
 
     @property
     def is_open(self) -> bool:
@@ -108,6 +111,18 @@ def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> 
     return portal.files.text(log_key(run, hidden=hidden))
 
 
+def with_submissions(portal: Portal, lines: Sequence[AuditLine]) -> list[AuditLine]:
+    """Where a line of the audit log names a run, it says whose that is."""
+    named = {
+        line.id: int(found[1]) for line in lines if (found := re.fullmatch(r"run (\d{1,9})", line.detail))
+    }
+    owners = select(Run.id, Submission.id, Team.name).join_from(Run, Submission).join(Team)
+    with portal.database.reading() as session:
+        found_runs = session.execute(owners.where(Run.id.in_(named.values())))
+        whose = {run: f", of submission {entry} by {team}" for run, entry, team in found_runs}
+    return [replace(line, detail=line.detail + whose.get(named.get(line.id, 0), "")) for line in lines]
+
+
 def _views(
     portal: Portal, actor: Actor, query: Select[Submission], most: int = MOST_LISTED
 ) -> list[SubmissionView]:
@@ -171,4 +186,5 @@ def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
         warnings=tuple(run.warnings),
         record=record,
         uses_quota=costs(run),
+        is_failed_rehearsal=is_failed_rehearsal(run),
     )

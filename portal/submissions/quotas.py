@@ -1,13 +1,13 @@
 """What a team has left. It is counted from the runs each time, so no counter can drift."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, defer
 
 from evaluator.challenge.config import Task
-from evaluator.challenge.rules import Quota
+from evaluator.challenge.rules import Quota, in_utc
 from evaluator.errors import InputError, Reason
 from portal.store.tables import ENDED, PaidBy, Run, State, Submission, Team
 
@@ -32,6 +32,12 @@ def costs(run: Run) -> bool:
     return run.state != State.FAILED or (run.fault == "participant" and run.hidden_started_at is not None)
 
 
+def is_failed_rehearsal(run: Run) -> bool:
+    """A script can feign a download's failure or fill a disk, so those count once their retries are over."""
+    is_own = run.fault == "participant" or run.reason in (Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL)
+    return bool(run.attempt) and is_own and run.paid_by != PaidBy.ORGANIZERS and not costs(run)
+
+
 def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -> Usage:
     own = Submission.team_id == team.id, Submission.task == task.number, Run.paid_by != PaidBy.ORGANIZERS
     query = select(Run, Submission.phase).join(Submission).options(defer(Run.record)).where(*own)
@@ -40,14 +46,7 @@ def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -
     paid = [
         run.created_at for run, name in found if costs(run) and run.paid_by == PaidBy.QUOTA and name == phase
     ]
-    # A script can feign a download's failure or fill a disk, so those count too once their retries are over.
-    failed = [
-        run.created_at
-        for run in runs
-        if run.attempt
-        and not costs(run)
-        and (run.fault == "participant" or run.reason in (Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL))
-    ]
+    failed = [run.created_at for run in runs if is_failed_rehearsal(run)]
     return Usage(
         quota=task.quota,
         total=len(paid),
@@ -81,4 +80,4 @@ def payer(used: Usage) -> PaidBy:
 
 
 def _next(oldest: datetime) -> str:
-    return f"The next is free at {(oldest + _DAY + timedelta(minutes=1)).astimezone(UTC):%Y-%m-%d %H:%M} UTC."
+    return f"The next is free at {in_utc(oldest + _DAY + timedelta(minutes=1))}."

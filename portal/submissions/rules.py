@@ -1,6 +1,7 @@
 """Edits of the challenge's rules. They are kept in the database, and win over `challenge.toml`."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,12 @@ from sqlalchemy.orm import Session
 from evaluator.challenge.config import Config, describe_problem
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.split_files import split_path
-from evaluator.errors import InputError
+from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
+from portal.accounts.registration import require_signed_text
 from portal.context import Portal
-from portal.store.tables import PortalState, RuleEdit, Submission
+from portal.store.tables import Announcement, PortalState, RuleEdit, Submission
 from portal.submissions.phases import NO_PHASE
 
 _PARTS = ("about", "shared_models", "registration", "phases")
@@ -30,11 +32,16 @@ class Notices:
 
 
 def edited_config(portal: Portal, session: Session) -> Config:
-    return _with(portal.file_config, {edit.part: edit.value for edit in session.scalars(select(RuleEdit))})
+    return with_edits(portal.file_config, stored_edits(session))
 
 
-def require_used_phases(challenge: Challenge, session: Session) -> None:
+def stored_edits(session: Session) -> dict[str, Any]:
+    return {edit.part: edit.value for edit in session.scalars(select(RuleEdit))}
+
+
+def require_kept_rules(challenge: Challenge, session: Session) -> None:
     """For the file and for Admin. A phase under a new name would lose its entries and bring a new quota."""
+    require_signed_text(session, challenge.config.registration)
     names = {NO_PHASE, *(phase.name for phase in challenge.config.phases)}
     if lost := set(session.scalars(select(Submission.phase).distinct())) - names:
         raise InputError(
@@ -58,13 +65,30 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any) -> None:
         if value is not None:
             action.session.add(RuleEdit(part=part, value=value))
         challenge = portal.challenge.with_config(edited_config(portal, action.session))
-        require_used_phases(challenge, action.session)
+        require_kept_rules(challenge, action.session)
         portal.change_challenge(challenge)
 
 
 def announce(portal: Portal, actor: Actor, text: str) -> None:
     with organizing(portal, actor, "announcement", text) as action:
         action.session.get_one(PortalState, 1).announcement = text.strip()
+        if text.strip():
+            action.session.add(Announcement(at=portal.now(), text=text.strip()))
+
+
+def announcements(portal: Portal) -> Sequence[Announcement]:
+    """The latest comes first."""
+    with portal.database.reading() as session:
+        return session.scalars(select(Announcement).order_by(Announcement.id.desc())).all()
+
+
+def remove_announcement(portal: Portal, actor: Actor, number: int) -> None:
+    with organizing(portal, actor, "announcement removed") as action:
+        if not (found := action.session.get(Announcement, number)):
+            raise NotAllowed("There is no such announcement.")
+        state, action.detail = action.session.get_one(PortalState, 1), found.text
+        state.announcement = "" if state.announcement == found.text else state.announcement
+        action.session.delete(found)
 
 
 def pause(portal: Portal, actor: Actor, *, is_paused: bool) -> None:
@@ -80,7 +104,7 @@ def notices(portal: Portal) -> Notices:
         return Notices(state.announcement, state.is_paused, list(session.scalars(select(RuleEdit.part))))
 
 
-def _with(config: Config, edits: dict[str, Any]) -> Config:
+def with_edits(config: Config, edits: dict[str, Any]) -> Config:
     plain = config.model_dump() | {part: edits[part] for part in _PARTS if part in edits}
     for task in plain["tasks"]:
         task["quota"] = edits.get(f"quota-{task['number']}", task["quota"])

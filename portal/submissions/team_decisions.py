@@ -6,12 +6,14 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.rules import in_utc
 from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor, new_team
 from portal.accounts.audit import organizing
 from portal.accounts.teams import move
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
+from portal.submissions.quotas import usage
 from portal.submissions.states import fail
 
 
@@ -46,10 +48,17 @@ def all_teams(portal: Portal, actor: Actor) -> list[TeamView]:
 
 
 def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int) -> None:
-    with organizing(portal, actor, "runs granted") as action:
+    """A negative number takes unused ones back."""
+    with organizing(portal, actor, "runs granted" if runs > 0 else "runs taken back") as action:
         found, key = _team(action.session, team), str(portal.task(task).number)
-        found.extra_runs = found.extra_runs | {key: found.extra_runs.get(key, 0) + runs}
-        action.detail = f"{found.name}: {runs} for task {task}"
+        unused = usage(action.session, found, portal.task(task), "", portal.now()).extra_runs
+        if unused + runs < 0:
+            raise InputError(
+                f"{found.name} has {unused} unused extra runs in task {task}. Take back no more."
+            )
+        own = found.extra_runs | {key: found.extra_runs.get(key, 0) + runs}
+        found.extra_runs = {number: count for number, count in own.items() if count}
+        action.detail = f"{found.name}: {abs(runs)} for task {task}"
 
 
 def extend_deadline(portal: Portal, actor: Actor, team: int, *, phase: str, until: datetime) -> None:
@@ -57,11 +66,14 @@ def extend_deadline(portal: Portal, actor: Actor, team: int, *, phase: str, unti
         closes = {one.name: one.closes for one in portal.challenge.config.phases}.get(phase)
         if closes is None or until < closes:
             raise InputError(
-                f"{phase} closes at {closes}: name a later time." if closes else "That phase has no deadline."
+                f"{phase} closes at {in_utc(closes)}: name a later time."
+                if closes
+                else "That phase has no deadline."
             )
         found = _team(action.session, team)
         found.deadlines = found.deadlines | {phase: until.isoformat()}
-        action.detail = f"{found.name}: {phase} until {until}"
+        found.prefers_later_phase = False
+        action.detail = f"{found.name}: {phase} until {in_utc(until)}"
 
 
 def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -> None:

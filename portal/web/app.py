@@ -14,7 +14,7 @@ from portal.context import Portal
 from portal.distribution import VERSION
 from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.web import board_pages
+from portal.web import board_pages, own_pages
 from portal.web.api import api_routes
 from portal.web.durable import Durable
 from portal.web.guard import Guard
@@ -50,6 +50,7 @@ def create_app(
 
     app.state.portal, app.state.leaderboards, app.state.queue = portal, leaderboards, queue
     app.include_router(board_pages.router)
+    app.include_router(own_pages.router)
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     if settings.old_client:

@@ -12,6 +12,7 @@ from evaluator.challenge.config import Task
 from evaluator.errors import MedVQAError
 from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import Point, interval_plot
+from portal.accounts.papers import papers
 from portal.context import Portal
 from portal.leaderboard.figures import certainty_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
@@ -90,6 +91,8 @@ def get_entry(
             board=board,
             release=holder if isinstance(holder, Snapshot) else None,
             rows=rows,
+            papers=papers(portal),
+            is_static=False,
             difference=difference,
             figure=interval_plot(points, board.titles[metric])
             if difference and difference.interval
@@ -128,6 +131,7 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: View) -> st
         releases=results.releases,
         phases=results.distinct_boards,
         live=live,
+        papers=papers(portal),
         view=view,
         bare=view.bare,
         rows=rows[(view.page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],

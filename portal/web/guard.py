@@ -16,7 +16,9 @@ _GRADIO_NEEDED = re.compile(
 _GRADIO_ANY = re.compile(r"/+(gradio_api|monitoring|login|logout)\b.*", re.DOTALL)
 _MOST_BODY_BYTES = 1 << 20
 # These check who is asking before they read the body.
-_HAS_OWN_LIMIT = re.compile(r"/api/v1/(tasks/\d+/run-files|runner/runs/\d+/(progress|complete))")
+_HAS_OWN_LIMIT = re.compile(
+    r"/api/v1/(tasks/\d+/run-files|admin/set-up/(files|pictures)|runner/runs/\d+/(progress|complete))"
+)
 
 
 class Guard:

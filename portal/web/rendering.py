@@ -1,10 +1,16 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import datetime, timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 
+from evaluator.challenge.folder import PICTURE
+from evaluator.challenge.rules import as_named, in_utc
 from evaluator.ranking.figures import shade
+from portal.accounts.audit import readable
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
 
@@ -21,14 +27,14 @@ def _size(megabytes: int) -> str:
 
 
 def _when(instant: datetime | str) -> str:
-    moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
-    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return in_utc(datetime.fromisoformat(instant) if isinstance(instant, str) else instant)
 
 
-def _as_given(instant: datetime | str) -> str:
+def _as_given(instant: datetime | str, is_deadline: bool = False) -> str:
     """With the zone that the organizers named, in a form that they can edit."""
     moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
-    text = moment.isoformat(" ", "seconds" if moment.second else "minutes")
+    is_minute = as_named(moment) != moment if is_deadline else not as_named(moment).second
+    text = moment.isoformat(" ", "minutes" if is_minute else "seconds")
     return f"{text[:-6]} UTC{text[-6:]}".removesuffix("+00:00")
 
 
@@ -38,6 +44,16 @@ def _span(span: timedelta) -> str:
     if days:
         return f"{days} d {hours} h"
     return f"{hours} h {minutes} min" if hours else f"{minutes} min" if minutes else "under a minute"
+
+
+def _markdown(text: str, pictures: str = "/pictures/") -> Markup:
+    """HTML in it stays text. A bare name is one of the challenge's own pictures."""
+    parser = MarkdownIt("js-default")
+    tokens = parser.parse(text)
+    for image in (one for token in tokens for one in token.children or () if one.type == "image"):
+        if re.fullmatch(PICTURE, name := str(image.attrs["src"]).removeprefix("pictures/")):
+            image.attrs["src"] = pictures + name
+    return Markup(parser.renderer.render(tokens, parser.options, {}))
 
 
 _templates = Environment(
@@ -56,6 +72,8 @@ _templates.filters.update(
     span=_span,
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
     count="{:,}".format,
+    markdown=_markdown,
+    readable=readable,
 )
 
 

@@ -72,7 +72,9 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     async def login(request: Request) -> Response:
         if not settings.oauth_client_id:
             return problem(
-                503, "Sign-in is not set up: the organizers must set OAUTH_CLIENT_ID and its secret."
+                503,
+                "Sign-in is not set up: the organizers must set OAUTH_CLIENT_ID and its secret. "
+                "To try the challenge without, they start it with: medvqa serve DIR --rehearsal",
             )
         base = settings.url or str(request.base_url).rstrip("/")
         try:
@@ -105,7 +107,9 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     @router.get("/try-out")
     def try_out_form(request: Request) -> Response:
         if not may_try_out(portal, request):
-            return problem(404, "Try-out accounts exist only in the demo, on its own machine.")
+            return problem(
+                404, "Try-out accounts exist only in the demo and in a rehearsal, on their own machine."
+            )
         config = portal.challenge.config
         return HTMLResponse(
             render("try_out.html", config=config, user=TRY_OUT_USER, organizer=TRY_OUT_ORGANIZER)

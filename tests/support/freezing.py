@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from evaluator.errors import Reason
+from portal.notices.events import note_events
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
@@ -33,6 +34,7 @@ READ = [
         "admin/registrations",
         "admin/runs/3/predictions",
         "admin/audit-log",
+        "destinations",
     ),
 ]
 
@@ -105,6 +107,11 @@ def fill(portal, driver):
     post(chair, "admin/tasks/1/rescoring", key="public-1-0", references=["no"])
     driver.submit(driver.user("team-b"))
     add_draft(portal, file_name="team-a-_-_-1-_-_-task1.json", repo="team-a/draft")
+    post(one, "team/paper", authors="Team A", url="https://example.org/a")
+    post(chair, "admin/announcement", text="News.")
+    post(chair, "destinations", kind="host", address="https://hooks.invalid")
+    post(one, "destinations", kind="webhook", address="https://hooks.invalid/a")
+    note_events(portal)
     other.post("/auth/logout")
     return post(chair, "keys", role="organizer")["key"]
 

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter
 
-from portal.web.api import accounts, admin, challenge, images, results, runner, submissions, teams
+from portal.web.api import accounts, admin, challenge, images, notices, results, runner, submissions, teams
 
 
 def api_routes() -> APIRouter:
     router = APIRouter(prefix="/api/v1")
-    for part in (challenge, results, submissions, accounts, teams, images, admin, runner):
+    for part in (challenge, results, submissions, accounts, teams, notices, images, admin, runner):
         router.include_router(part.router)
     return router

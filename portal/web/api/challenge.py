@@ -3,9 +3,11 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
+from evaluator.items import Split
 from portal.distribution import source_archive
-from portal.submissions.description import Description, describe, sample_of
-from portal.web.api.calls import Caller, Id, ThisPortal, cacheable
+from portal.submissions.bundled import example_run
+from portal.submissions.description import Description, describe, published_split, sample_of
+from portal.web.api.calls import Caller, Id, ThisPortal, cacheable, private_file
 from portal.web.rendering import render
 
 router = APIRouter(tags=["challenge"])
@@ -21,6 +23,18 @@ def get_challenge(portal: ThisPortal) -> Description:
 def get_sample(portal: ThisPortal, actor: Caller, task: Id) -> Response:
     """The rows that the rehearsal runs on, with their answers and media."""
     return FileResponse(sample_of(portal, actor, task), headers={"Cache-Control": "no-store"})
+
+
+@router.get("/tasks/{task}/data/{split}.zip")
+def get_published(portal: ThisPortal, actor: Caller, task: Id, split: Split) -> Response:
+    """The sample or the train split as a script would get it, with its answers."""
+    path, name = published_split(portal, actor, task, split), f"task{task}-{split}.zip"
+    return FileResponse(path, filename=name, headers={"Cache-Control": "no-store"})
+
+
+@router.get("/tasks/{task}/example.csv", include_in_schema=False)
+def get_example(portal: ThisPortal, task: Id) -> Response:
+    return private_file(example_run(portal, task), "text/csv", "run.csv")
 
 
 @router.get("/medvqa-portal.zip")

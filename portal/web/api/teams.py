@@ -3,8 +3,10 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
+from portal.accounts.papers import Paper, describe_paper
 from portal.accounts.registration import Contact, Registrant, own_registration, register
 from portal.accounts.teams import OwnTeam, answer_invitation, invite, leave_team, own_team, rename_team
+from portal.submissions.phases import choose_phase
 from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(tags=["team"])
@@ -12,6 +14,7 @@ router = APIRouter(tags=["team"])
 
 class Signed(Contact):
     signs: str = Field("", description="The version of the agreement that is accepted, if any")
+    read: str = Field("", description="A digest of its text, as the Team tab showed it")
 
 
 class Name(BaseModel):
@@ -35,7 +38,7 @@ def get_registration(portal: ThisPortal, actor: Caller) -> Registrant | None:
 @router.post("/registration")
 def post_registration(portal: ThisPortal, actor: Caller, form: Signed) -> None:
     """Register, mend your details, or sign the agreement."""
-    register(portal, actor, form, signs=form.signs)
+    register(portal, actor, form, signs=form.signs, read=form.read)
 
 
 @router.get("/team")
@@ -62,3 +65,15 @@ def post_answer(portal: ThisPortal, actor: Caller, team: Id, reply: InvitationRe
 @router.post("/team/leave")
 def leave(portal: ThisPortal, actor: Caller) -> None:
     leave_team(portal, actor)
+
+
+@router.post("/team/phase")
+def post_phase(portal: ThisPortal, actor: Caller, phase: Name) -> None:
+    """Where your extension runs into the next phase, choose the one that your team submits to."""
+    choose_phase(portal, actor, phase.name)
+
+
+@router.post("/team/paper")
+def post_paper(portal: ThisPortal, actor: Caller, paper: Paper) -> None:
+    """Your authors, paper and method, which the results list."""
+    describe_paper(portal, actor, paper)

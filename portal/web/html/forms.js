@@ -43,20 +43,42 @@ function reveal(key) {
   field.select();
 }
 
+// The reply says how much has arrived, so a file that is chosen again goes on from there.
+async function sendInParts(url, form) {
+  const files = [...form.querySelector("[type=file]").files], isArchive = (file) => /\.(zip|tar|tgz|tar\.gz)$/i.test(file.name);
+  let response;
+  for (const file of files.sort((one, other) => isArchive(one) - isArchive(other)))
+    for (let offset = 0, length = 0; !length || offset < file.size; length = 8 << 20) {
+      toast("info", "Sending " + file.name + ": " + Math.floor((100 * offset) / (file.size || 1)) + "%");
+      const query = new URLSearchParams({ name: file.name, size: file.size, stamp: file.lastModified, offset });
+      response = await fetch(url + "?" + query, { method: "POST", body: file.slice(offset, offset + length) });
+      if (!response.ok) return response;
+      offset = await response.clone().json();
+    }
+  return response;
+}
+
+function reloadSoon() {
+  toast("info", "Saved. The portal is taking it up, and this page then reloads.");
+  location.hash = "set-up";
+  setTimeout(() => location.reload(), 1500);
+}
+
 element.addEventListener("submit", async (event) => {
   event.preventDefault();
   const form = event.target, button = event.submitter, options = { ...form.dataset, ...button.dataset };
   if (options.confirm && !confirm(options.confirm)) return;
-  const [query, request] = requestOf(form, button, options);
+  const [query, request] = requestOf(form, button, options), url = "/api/v1" + options.post;
   button.disabled = true;
   try {
-    const response = await fetch("/api/v1" + options.post + query, { method: "POST", ...request });
+    const response = await ("parts" in options ? sendInParts(url, form) : fetch(url + query, { method: "POST", ...request }));
     const reply = await response.json();
+    if (response.ok && "reopens" in options) return reloadSoon();
     if (reply?.key) reveal(reply.key);
     else toast(response.ok ? "good" : "bad", response.ok ? reply?.message ?? options.done ?? "Done." : reply.detail);
     if (response.ok) {
       for (const details of element.querySelectorAll("details")) details.open = false;
-      form.reset();
+      if (!("keeps" in options)) form.reset();
       trigger("submit");
     }
   } catch {
@@ -64,3 +86,13 @@ element.addEventListener("submit", async (event) => {
   }
   button.disabled = false;
 });
+
+// A refresh would close these.
+const opened = new Set();
+element.addEventListener("click", (event) => {
+  const details = event.target.closest("summary")?.closest("[data-live]");
+  if (details) opened[details.open ? "delete" : "add"](details.dataset.live);
+});
+new MutationObserver(() => {
+  for (const details of element.querySelectorAll("[data-live]:not([open])")) if (opened.has(details.dataset.live)) details.open = true;
+}).observe(element, { subtree: true, childList: true, attributeFilter: ["open"] });

@@ -59,6 +59,7 @@ async function ask(url, options) {
   const response = await fetch(url, options).catch(() => null);
   const reply = await response?.json().catch(() => null);
   if (response?.ok) return reply;
+  part("saved").textContent = "";
   say(reply?.detail ?? "The portal did not answer, so this was not saved. Give the last answer again.");
 }
 
@@ -82,7 +83,7 @@ async function save() {
     if (reply?.ok) unsaved -= sent;
     else await new Promise((resume) => setTimeout(resume, 5000));
   }
-  part("saved").textContent = "Saved.";
+  part("saved").textContent = part("notice").hidden || sheet.position === null ? "Saved." : "";
 }
 
 function back() {

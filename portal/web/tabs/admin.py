@@ -6,6 +6,7 @@ from evaluator.audit.findings import METHOD
 from portal.accounts.actors import Actor
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
+from portal.accounts.papers import papers
 from portal.accounts.registration import registrants
 from portal.leaderboard.moves import rescoring
 from portal.queue.health import health, problems
@@ -13,14 +14,16 @@ from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
 from portal.reviews.references import verdicts_on
 from portal.scoring.audits import audit_of
+from portal.scoring.corrections import reference_changes
 from portal.scoring.desks import scoring_notes
 from portal.scoring.rescoring import unscorable_entries
-from portal.submissions.history import MOST_FOUND, all_submissions
+from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
 from portal.submissions.rounds import rounds_of
-from portal.submissions.rules import notices
+from portal.submissions.rules import announcements, notices
 from portal.submissions.team_decisions import all_teams
 from portal.web.handlers import Handlers, task_picker
 from portal.web.rendering import render
+from portal.web.tabs.set_up import set_up_pane
 
 _MOST_ROWS = 200
 
@@ -66,17 +69,25 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             config=portal.challenge.config,
             people=people,
             teams=teams,
+            papers=papers(portal),
             most=_MOST_ROWS // 2,
         )
 
     def show_rules(actor: Actor) -> str:
         actor.require_organizer()
-        return render("admin/rules.html", config=portal.challenge.config, notices=notices(portal))
+        return render(
+            "admin/rules.html",
+            config=portal.challenge.config,
+            notices=notices(portal),
+            portal=portal,
+            announcements=announcements(portal),
+        )
 
     def show_results(actor: Actor, task: int) -> str:
         actor.require_organizer()
         with portal.database.reading() as session:
             unscorable = unscorable_entries(portal, session, portal.task(task).number)
+            changes = reference_changes(portal, session, task)
         rounds = [
             (
                 one,
@@ -94,6 +105,7 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             phases=list(dict.fromkeys(place.phase for place in portal.challenge.stored(task) if place.phase)),
             rescoring=rescoring(portal, actor, task),
             unscorable=unscorable,
+            corrections=[one for one in changes if one.now != one.imported],
         )
 
     def show_test_sets(actor: Actor, number: int) -> str:
@@ -127,10 +139,17 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
         return render("admin/images.html", tasks=tasks)
 
     def show_audit_log(actor: Actor) -> str:
-        return render("admin/audit.html", lines=audit_log(portal, actor, _MOST_ROWS), most=_MOST_ROWS)
+        return render(
+            "admin/audit.html",
+            lines=with_submissions(portal, audit_log(portal, actor, _MOST_ROWS)),
+            most=_MOST_ROWS,
+        )
 
     tab = gr.Tab("Admin", visible=False, elem_id="admin")
     with tab, gr.Tabs():
+        if not portal.challenge.ready_tasks:
+            set_up_pane(handlers, tab)
+            return tab
         with gr.Tab("Submissions", elem_id="admin-submissions") as pane:
             search = _search("A team, repo, number, state or reason, or the word flagged")
             handlers.forms([*handlers.while_open(pane, 3, within=tab), search.change], show_admin, [search])
@@ -146,9 +165,10 @@ def admin_tab(handlers: Handlers) -> gr.Tab:
             handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_results, [task])
         with gr.Tab("Test sets", elem_id="admin-test-sets") as pane:
             task = task_picker(portal)
-            handlers.forms([*handlers.while_open(pane, 2, within=tab), task.change], show_test_sets, [task])
+            handlers.forms([*handlers.while_open(pane, 2), task.change], show_test_sets, [task])
         with gr.Tab("Images and reviews" if has_images else "Reviews") as pane:
             handlers.forms([pane.select], show_images)
+        set_up_pane(handlers, tab)
         with gr.Tab("Audit log") as pane:
             handlers.live([pane.select], show_audit_log)
     return tab

@@ -20,6 +20,8 @@ from portal.web.tabs.my_submissions import submission_cards
 
 def submit_tab(handlers: Handlers) -> None:
     portal = handlers.portal
+    if not portal.challenge.ready_tasks:
+        return
     takes_repos = any("repo" in task.accepts for task in portal.challenge.ready_tasks)
 
     def show_terms(actor: Actor, task: int) -> str:
@@ -39,13 +41,11 @@ def submit_tab(handlers: Handlers) -> None:
     def show_allowance(actor: Actor, task: int) -> str:
         if actor.user_id is None:
             return notice("info", "Sign in, at the top of the page, to submit.")
-        is_unattended = (
-            "repo" in portal.task(task).accepts and not has_runner(portal) and not portal.hub.folders
-        )
+        is_unattended = "repo" in portal.task(task).accepts and not has_runner(portal) and not portal.is_demo
         return render("allowance.html", left=allowance(portal, actor, task), is_unattended=is_unattended)
 
     def show_upload(actor: Actor, task: int) -> str:
-        return render("upload.html", task=portal.task(task))
+        return render("upload.html", task=portal.task(task), has_example=portal.is_demo)
 
     def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
         try:
@@ -73,7 +73,7 @@ def submit_tab(handlers: Handlers) -> None:
         with gr.Row():
             with gr.Column(scale=3):
                 ticks = handlers.while_open(tab, 1)
-                handlers.live([*ticks, task.change], show_allowance, [task])
+                handlers.forms([*ticks, task.change], show_allowance, [task])
                 if portal.settings.old_client:
                     handlers.forms([tab.select], show_drafts)
                 with gr.Column(visible=takes_repos):

@@ -3,7 +3,8 @@
 import gradio as gr
 
 from portal.accounts.actors import Actor
-from portal.accounts.registration import own_registration
+from portal.accounts.papers import Paper, papers
+from portal.accounts.registration import digest_of, own_registration
 from portal.accounts.teams import own_team
 from portal.web.handlers import Handlers
 from portal.web.rendering import render
@@ -15,7 +16,13 @@ def team_tab(handlers: Handlers) -> None:
     def show_team(actor: Actor) -> str:
         team, rules = own_team(portal, actor), portal.challenge.config.registration
         return render(
-            "team.html", team=team, rules=rules, own=own_registration(portal, actor), now=portal.now()
+            "team.html",
+            paper=papers(portal).get(team.id) or Paper(),
+            read=digest_of(rules.agreement),
+            team=team,
+            rules=rules,
+            own=own_registration(portal, actor),
+            now=portal.now(),
         )
 
     with gr.Tab("Team", elem_id="team") as tab:

@@ -14,6 +14,7 @@ from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
 from portal.accounts.teams import invite
 from portal.distribution import VERSION
+from portal.notices.events import note_events
 from portal.reviews.rounds import start_review
 from portal.scoring.rescoring import start_rescoring
 from portal.submissions.medvqa015 import add_draft
@@ -63,8 +64,16 @@ def post(allowed, **body):
     return Row(allowed, "^200", request={"json": body})
 
 
+def refused(words, **body):
+    """Only an organizer gets far enough to be told so."""
+    return Row(ORGANIZER, words, request={"json": body})
+
+
 REPORT = {"params": {"token": "x"}, "content": '{"progress": {"stage": "run"}}'}
 ADMIN = "/api/v1/admin"
+SET_UP = f"{ADMIN}/set-up"
+# These change nothing but the uploads.
+UNLOGGED = [f"{SET_UP}/{name}" for name in ("files", "files/remove", "import/discard")]
 ROUTES = {
     ("GET", "/healthz"): Row(ALL, "ok"),
     ("GET", "/api/v1/openapi.json"): Row(ALL, "paths"),
@@ -85,7 +94,7 @@ ROUTES = {
         REVIEWER, "^200", request={"json": {"realism": 1, "utility": 1, "judged_real": False}}
     ),
     ("GET", "/api/v1/reviews/{review}/ratings.csv"): Row(ORGANIZER, "realism"),
-    ("POST", "/api/v1/reviews/{review}"): Row(ORGANIZER, "^200", request={"json": {"on_board": True}}),
+    ("POST", "/api/v1/reviews/{review}"): Row(ORGANIZER, "^200", request={"json": {"on_board": False}}),
     ("GET", "/api/v1/tasks/{task}/reviews"): Row(ORGANIZER, "rita", path={"task": 2}),
     ("POST", "/api/v1/tasks/{task}/reviews"): Row(
         ORGANIZER, "^200", request={"json": {"reviewers": "sam", "images_a_team": 2}}, path={"task": 2}
@@ -157,6 +166,44 @@ ROUTES = {
     ),
     ("POST", f"{ADMIN}/announcement"): post(ORGANIZER, text="News"),
     ("POST", f"{ADMIN}/pause"): post(ORGANIZER, is_paused=True),
+    ("POST", ADMIN + "/announcements/{announcement}/remove"): post(ORGANIZER),
+    ("POST", ADMIN + "/teams/{team}/paper/remove"): post(ORGANIZER),
+    ("GET", f"{ADMIN}/archive.zip"): Row(ORGANIZER, "index.html"),
+    ("POST", f"{ADMIN}/clock"): Row(ORGANIZER, "Only a rehearsal"),
+    ("GET", f"{SET_UP}/missing"): Row(ORGANIZER, "Write its pages"),
+    ("GET", f"{SET_UP}/challenge.toml"): Row(ORGANIZER, "rank_by = "),
+    ("POST", f"{SET_UP}/pages"): post(ORGANIZER, pages=[{"title": "Rules"}]),
+    ("POST", f"{SET_UP}/pictures"): Row(
+        ORGANIZER, "not a picture", request={"params": {"name": "a.png"}, "content": "x"}
+    ),
+    ("POST", f"{SET_UP}/pictures/remove"): post(ORGANIZER, name="a.png"),
+    ("POST", f"{SET_UP}/files"): Row(
+        ORGANIZER, "^200", request={"params": {"name": "a.csv", "size": 1}, "content": "x"}
+    ),
+    ("POST", f"{SET_UP}/columns"): refused("not among", task=1, table="b.csv"),
+    ("POST", f"{SET_UP}/import"): refused("not among", task=1, table="b.csv", cut="public=1"),
+    ("GET", f"{SET_UP}/import"): Row(ORGANIZER, "working"),
+    ("GET", SET_UP + "/import/{row}.png"): Row(ORGANIZER, "No waiting import"),
+    ("POST", f"{SET_UP}/import/apply"): refused("No import is waiting"),
+    ("POST", f"{SET_UP}/import/discard"): post(ORGANIZER),
+    ("POST", f"{SET_UP}/files/remove"): post(ORGANIZER),
+    ("POST", f"{SET_UP}/challenge.toml"): refused("has changed since", text="", seen=""),
+    ("POST", f"{SET_UP}/preset"): refused("has no data yet", name="custom"),
+    ("POST", f"{SET_UP}/task"): refused(
+        "is not one of", number=1, title="A", kind="other", metrics="f1", rank_by="f1", accepts="repo"
+    ),
+    ("POST", f"{SET_UP}/name"): post(ORGANIZER, name="Another"),
+    ("GET", "/pages/{number}"): Row(ALL, "Rules|no such page"),
+    ("GET", "/pictures/{name}"): Row(ALL, "no such picture"),
+    ("GET", "/api/v1/tasks/{task}/data/{split}.zip"): Row(USERS, "metadata.jsonl", path={"split": "sample"}),
+    ("GET", "/api/v1/tasks/{task}/example.csv"): Row(NOBODY, "^200"),
+    ("POST", "/api/v1/team/phase"): post(USERS, name="main"),
+    ("POST", "/api/v1/team/paper"): post(USERS, authors="Someone"),
+    ("GET", "/api/v1/notices"): Row(OWNER, "Submission 1 has been scored"),
+    ("POST", "/api/v1/notices/read"): post(USERS, up_to=1),
+    ("POST", "/api/v1/destinations"): post(ORGANIZER, kind="host", address="https://hooks.invalid"),
+    ("GET", "/api/v1/destinations"): Row(ORGANIZER, '"kind":"host"'),
+    ("POST", "/api/v1/destinations/{destination}/remove"): post(ORGANIZER),
     ("GET", "/api/v1/runner/hello"): Row(RUNNER, "hidden_inputs"),
     ("POST", "/api/v1/runner/lease"): post(RUNNER, name="lab", version=VERSION),
     ("POST", "/api/v1/runner/runs/{run}/renew"): Row(RUNNER, "false", request=REPORT),
@@ -195,6 +242,10 @@ HANDLERS = {
     "show_rules": Row(ORGANIZER, "Phases", [""]),
     "show_results": Row(ORGANIZER, PRIVATE_SCORE, ["", 1]),
     "show_test_sets": Row(ORGANIZER, "Suspect references", ["", 1]),
+    "show_set_up": Row(ORGANIZER, "Before the launch", [""]),
+    "show_data": Row(ORGANIZER, "Questions and images", [""]),
+    "show_texts": Row(ORGANIZER, "rank_by = ", [""]),
+    "show_notices": Row(OWNER, "Submission 1 has been scored", [""]),
     "show_audit_log": Row(ORGANIZER, "review started", [""]),
     "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
     "show_upload": Row(ALL, "<form", ["", 1]),
@@ -241,6 +292,7 @@ def site(portal, driver, hub):
         invite(portal, ada, name)
     start_rescoring(portal, driver.user("chair"), 1, {})
     driver.scoring.score_waiting()
+    note_events(portal)
     portal.settings = portal.settings.model_copy(update={"old_client": True})
     return Site(portal)
 
@@ -280,7 +332,12 @@ def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
 def test_every_action_of_an_organizer_is_logged(site, portal, driver):
     client, chair = site.client("chair"), driver.user("chair")
     for (method, path), row in ROUTES.items():
-        if method == "POST" and "organizer" in row.allowed and "other team" not in row.allowed:
+        if (
+            method == "POST"
+            and "organizer" in row.allowed
+            and "other team" not in row.allowed
+            and path not in UNLOGGED
+        ):
             before = len(audit_log(portal, chair))
             reply = client.post(path.format_map(defaultdict(lambda: 1, row.path)), **row.request)
             assert len(audit_log(portal, chair)) == before + reply.is_success, path

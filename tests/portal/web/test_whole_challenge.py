@@ -117,7 +117,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         expect(rows).to_have_count(1)
         assert "search=smaller" in eve.url
 
-        set_deadline(chair, f"{datetime.now(UTC):%F %R} UTC", "Saved")
+        set_deadline(chair, f"{datetime.now(UTC):%F %T} UTC", "Saved")
         show(ada, "Submit")
         expect(ada.locator("#submit")).to_contain_text("Submissions closed")
         for pane, words in (("Submissions", "eve/model"), ("Queue", "online"), ("People", "2 submitted")):

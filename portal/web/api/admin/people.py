@@ -3,7 +3,8 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from evaluator.challenge.rules import Moment
+from evaluator.challenge.rules import Deadline
+from portal.accounts.papers import remove_paper
 from portal.accounts.registration import Decision, Registrant, decide, registrants
 from portal.submissions.team_decisions import (
     TeamView,
@@ -24,12 +25,12 @@ class RegistrationDecision(BaseModel):
 
 class Grant(BaseModel):
     task: int
-    runs: int = Field(1, ge=1, le=1000)
+    runs: int = Field(1, ge=-1000, le=1000, description="Below 0, unused ones are taken back")
 
 
 class Extension(BaseModel):
     phase: str
-    until: Moment
+    until: Deadline
 
 
 class Disqualification(BaseModel):
@@ -75,3 +76,8 @@ def post_disqualification(portal: ThisPortal, actor: Caller, team: Id, given: Di
 @router.post("/teams/{team}/members")
 def post_member(portal: ThisPortal, actor: Caller, team: Id, member: Member) -> None:
     move_member(portal, actor, team, user=member.user, joins=member.joins)
+
+
+@router.post("/teams/{team}/paper/remove")
+def post_paper_removal(portal: ThisPortal, actor: Caller, team: Id) -> None:
+    remove_paper(portal, actor, team)

@@ -13,6 +13,7 @@ from portal.leaderboard.reported import import_reported, remove_reported
 from portal.scoring.desks import verdicts_file
 from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_unscorable, start_rescoring
 from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file
+from portal.web.archive import write_archive
 
 router = APIRouter()
 
@@ -97,6 +98,12 @@ def get_export(
 def get_report(portal: ThisPortal, leaderboards: Leaderboards, actor: Caller) -> Response:
     """The overview paper's figures and tables."""
     return private_file(write_report(portal, leaderboards, actor), "application/zip", "report.zip")
+
+
+@router.get("/archive.zip")
+def get_archive(portal: ThisPortal, leaderboards: Leaderboards, actor: Caller) -> Response:
+    """The challenge as static pages."""
+    return private_file(write_archive(portal, leaderboards, actor), "application/zip", "archive.zip")
 
 
 @router.post("/tasks/{task}/reported")

@@ -10,7 +10,7 @@ from portal.exports.predictions import predictions_file
 from portal.queue.health import Health, health
 from portal.submissions.history import SubmissionView, all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
-from portal.submissions.rules import announce, edit_rules, pause
+from portal.submissions.rules import announce, edit_rules, pause, remove_announcement
 from portal.web.api.calls import Caller, Id, ThisPortal, private_file
 
 router = APIRouter()
@@ -37,6 +37,11 @@ def post_rules(portal: ThisPortal, actor: Caller, part: str, given: Value) -> No
 @router.post("/announcement")
 def post_announcement(portal: ThisPortal, actor: Caller, announcement: Announcement) -> None:
     announce(portal, actor, announcement.text)
+
+
+@router.post("/announcements/{announcement}/remove")
+def post_announcement_removal(portal: ThisPortal, actor: Caller, announcement: Id) -> None:
+    remove_announcement(portal, actor, announcement)
 
 
 @router.post("/pause")

@@ -1,0 +1,24 @@
+"""The starter repos."""
+
+import re
+
+from evaluator.errors import InputError
+from evaluator.kinds import script_name
+from evaluator.paths import TEMPLATES
+
+
+def light_starter(kind: str) -> str:
+    """The one that needs no model."""
+    return "plain" if kind == "answers" else kind
+
+
+def starter_files(name: str, task: int) -> dict[str, str]:
+    starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
+    if not (source := starters.get(name)):
+        raise InputError(f"The starter {name!r} is not one of {', '.join(starters)}.")
+    return {
+        re.sub(r"^submission_task.*", script_name(task), path.relative_to(source).as_posix()): path.read_text(
+            "utf-8"
+        )
+        for path in (*source.glob("*.*"), *source.glob("*/*.py"))
+    }

@@ -1,0 +1,1 @@
+"""Making a challenge in Admin. All of it ends in the challenge's own folder."""

@@ -1,0 +1,58 @@
+"""What is missing before a challenge can be launched."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+
+from evaluator.items import Split
+from portal.accounts.actors import Actor
+from portal.context import Portal
+from portal.queue.health import has_runner
+from portal.store.tables import Origin, Run, State, Submission
+from portal.submissions.rounds import rounds_of
+
+
+def missing(portal: Portal, actor: Actor) -> list[str]:
+    actor.require_organizer()
+    return [*_in_the_challenge(portal), *_on_the_machine(portal)]
+
+
+def _in_the_challenge(portal: Portal) -> Iterator[str]:
+    challenge, config = portal.challenge, portal.challenge.config
+    tried = (
+        select(Submission.task)
+        .join(Run)
+        .where(Run.state == State.SCORED, Submission.source != Origin.BASELINE)
+    )
+    with portal.database.reading() as session:
+        scored = set(session.scalars(tried.distinct()))
+    if config.name == "Our challenge":
+        yield "Give the challenge its name."
+    if not config.pages:
+        yield "Write its pages, such as the task, the rules and how to cite it."
+    for task in config.tasks:
+        if problem := challenge.lacks(task.number):
+            yield f"{problem.partition('. ')[0]}. Import one below."
+            continue
+        for one in rounds_of(challenge, task):
+            if not challenge.imported(one.place):
+                yield f"Task {task.number} has no {one.place} for its final ranking. Import one below."
+            if not one.closes and one.place.split == Split.PRIVATE and task.private_run == "after_close":
+                yield f"Task {task.number} needs a deadline for {one.phases[-1].name}. Set it under Rules."
+        if task.number not in scored:
+            yield f"Try task {task.number}: submit its starter or a run file, and see it scored."
+    if not config.seed:
+        yield "The seed is 0, so anyone who has your source can repeat its cut. Change it before you import."
+
+
+def _on_the_machine(portal: Portal) -> Iterator[str]:
+    settings = portal.settings
+    takes_repos = any("repo" in task.accepts for task in portal.challenge.config.tasks)
+    if not (settings.oauth_client_id and settings.organizers):
+        yield "For real sign-in, deploy it, or set OAUTH_CLIENT_ID, its secret and MEDVQA_ORGANIZERS."
+    if takes_repos and not settings.token:
+        yield "Without HF_TOKEN, the challenge's own, no gated repo can be read."
+    if takes_repos and portal.why_no_worker and not has_runner(portal):
+        yield "No runner is online. Queue says how to start one."
+    if not settings.storage and not portal.is_rehearsal:
+        yield "Nothing is copied off this disk. Set MEDVQA_STORAGE."

@@ -1,0 +1,182 @@
+"""Editing `challenge.toml` itself. Its comments and layout stay."""
+
+import hashlib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import tomlkit
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from sqlalchemy import delete, select
+
+from evaluator.benchmarks import PRESETS, preset_text
+from evaluator.challenge.config import FILE_NAME, Config, describe_problem
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.metric_tables import MetricTable
+from evaluator.errors import InputError
+from evaluator.metrics import METRICS
+from evaluator.metrics.judge import RUBRICS
+from evaluator.repos import REPO_ID
+from evaluator.scoring.readiness import check_challenge
+from evaluator.starters import light_starter
+from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
+from portal.context import Portal
+from portal.setting_up.folder import at_workbench, reopen, write_file
+from portal.store.tables import RuleEdit, Submission
+from portal.submissions.rules import require_kept_rules, stored_edits, with_edits
+
+
+class TaskEdit(BaseModel):
+    number: PositiveInt = Field(le=1000)
+    title: str
+    kind: str
+    metrics: str = Field(description="Ids, separated by commas. Those that are tables in the file stay.")
+    rank_by: str
+    accepts: Literal["repo", "file", "both"]
+    extra_columns: str = ""
+    offers_train: bool = False
+
+
+def file_text(portal: Portal, actor: Actor) -> str:
+    """With the edits of the Rules pane written into it, so that it describes the challenge as it runs."""
+    actor.require_organizer()
+    document = read_document(portal)
+    with portal.database.reading() as session:
+        edits = stored_edits(session)
+    for task in document.get("tasks", ()):
+        if quota := edits.get(f"quota-{task.get('number')}"):
+            task["quota"] = quota
+    document.update({part: _given(value) for part, value in edits.items() if not part.startswith("quota-")})
+    return tomlkit.dumps(document)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def replace_text(portal: Portal, actor: Actor, text: str, *, seen: str) -> None:
+    with at_workbench(portal, actor):
+        if seen != digest_of(file_text(portal, actor)):
+            raise InputError(
+                "The challenge has changed since this page was loaded. Copy your edits, and reload it."
+            )
+        _save(portal, actor, text, "the whole file", holds_edits=True)
+
+
+def start_from(portal: Portal, actor: Actor, preset: str) -> None:
+    with at_workbench(portal, actor):
+        if preset not in PRESETS:
+            raise InputError(f"{preset[:60]!r} is not one of {', '.join(PRESETS)}.")
+        if portal.challenge.stored():
+            raise InputError(
+                "A preset replaces the whole file, so it is only for a challenge that has no data yet."
+            )
+        _save(portal, actor, preset_text(preset), f"the preset {preset}", is_ours=True)
+
+
+def rename(portal: Portal, actor: Actor, name: str) -> None:
+    with at_workbench(portal, actor):
+        (document := read_document(portal))["name"] = name.strip()
+        _save(portal, actor, tomlkit.dumps(document), f"its name, to {name}")
+
+
+def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
+    """A number that no task has adds one."""
+    with at_workbench(portal, actor):
+        tasks = (document := read_document(portal))["tasks"]
+        if all(task["number"] != edit.number for task in tasks):
+            tasks.append({"number": edit.number})
+        task = next(task for task in tasks if task["number"] == edit.number)
+        if task.get("kind") != edit.kind:
+            task["starter"] = light_starter(edit.kind)
+        old, ids = task.unwrap().get("metrics", []), _listed(edit.metrics)
+        if [one for one in old if isinstance(one, str)] != ids:
+            metrics = tomlkit.array()
+            metrics.extend([*ids, *(one for one in old if not isinstance(one, str))])
+            task["metrics"] = metrics
+        ranking = (METRICS[one] for one in ids if one in METRICS and METRICS[one].name == edit.rank_by)
+        task.update(
+            title=edit.title,
+            kind=edit.kind,
+            rank_by=edit.rank_by.strip(),
+            direction=next((one.direction for one in ranking), task.get("direction", "higher")),
+            accepts=["repo", "file"] if edit.accepts == "both" else [edit.accepts],
+            extra_columns=_listed(edit.extra_columns),
+            downloads=["sample", "train"][: 1 + edit.offers_train],
+        )
+        _save(portal, actor, tomlkit.dumps(document), f"task {edit.number}")
+
+
+def read_document(portal: Portal) -> Any:
+    try:
+        return tomlkit.parse((portal.challenge.folder / FILE_NAME).read_text("utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{FILE_NAME} has been changed by hand, and is not valid TOML: {error}.") from None
+
+
+def _save(
+    portal: Portal, actor: Actor, text: str, what: str, *, holds_edits: bool = False, is_ours: bool = False
+) -> None:
+    folder = portal.challenge.folder
+    # Without the folder, nothing that it names is read yet.
+    if not is_ours and (new := set(_reaches(_parsed(text, None))) - set(_reaches(portal.file_config))):
+        raise InputError(f"{min(new)} can be set only in the file on the server, not from the browser.")
+    config = _parsed(text, folder)
+    with portal.database.reading() as session:
+        challenge = Challenge(folder, with_edits(config, {} if holds_edits else stored_edits(session)))
+        require_kept_rules(challenge, session)
+        entered = set(session.scalars(select(Submission.task).distinct()))
+    kinds = {task.number: task.kind for task in config.tasks}
+    for old in portal.file_config.tasks:
+        is_used = old.number in entered or (portal.challenge.stored(old.number) and old.number in kinds)
+        if is_used and kinds.get(old.number) != old.kind:
+            raise InputError(f"Task {old.number} has data or entries, so it must stay, and keep its kind.")
+    if config.name != portal.file_config.name and portal.backups and not portal.settings.space_host:
+        raise InputError("The storage knows this challenge by its name, so that has to stay.")
+    check_challenge(challenge)
+    write_file(portal, FILE_NAME, text.encode())
+    with organizing(portal, actor, "challenge file changed", what) as action:
+        if holds_edits:
+            action.session.execute(delete(RuleEdit))
+    reopen(portal)
+
+
+def _parsed(text: str, folder: Path | None) -> Config:
+    try:
+        return Config.model_validate(tomllib.loads(text), context=folder)
+    except ValidationError as error:
+        raise InputError(" ".join(f"{describe_problem(one)}." for one in error.errors()[:5])) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"This is not valid TOML: {error}.") from None
+
+
+def _reaches(config: Config) -> Iterator[str]:
+    """What would have the portal run a file, read one of its own, or send a secret somewhere."""
+    for task in config.tasks:
+        models = [task.encoder, *(table.model for table in task.metric_tables if table.id == "bertscore")]
+        for model in filter(None, models):
+            is_on_hub = re.fullmatch(rf"{REPO_ID}(@\w+)?", model) and not model.startswith(
+                ("state/", "data/", ".")
+            )
+            yield from () if is_on_hub else [f"The model folder {model}"]
+        for table in task.metric_tables:
+            if table.family == "own":
+                yield f"The own metric {table.id}"
+            if table.rubric not in RUBRICS:
+                yield f"The rubric {table.rubric}"
+            if table.key_variable != MetricTable.model_fields["key_variable"].default or table.url:
+                yield f"A judge at {table.url} with the key in {table.key_variable}"
+
+
+def _listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _given(value: Any) -> Any:
+    """TOML has no null."""
+    if isinstance(value, dict):
+        return {name: _given(one) for name, one in value.items() if one is not None}
+    return list(map(_given, value)) if isinstance(value, list) else value

@@ -1,0 +1,43 @@
+"""Changing the challenge's folder under a running portal."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from evaluator.errors import InputError
+from evaluator.paths import write_whole
+from portal.accounts.actors import Actor
+from portal.backup.challenge import add_to_challenge
+from portal.context import Portal
+
+
+@contextmanager
+def at_workbench(portal: Portal, actor: Actor) -> Iterator[None]:
+    """One step at a time."""
+    actor.require_organizer()
+    with portal.workbench.lock:
+        if portal.why_fixed:
+            raise InputError(portal.why_fixed)
+        if portal.workbench.step and not portal.workbench.step.done():
+            raise InputError(f"Wait for this to end: {portal.workbench.title}.")
+        yield
+
+
+def keep_in_storage(portal: Portal, files: Mapping[str, Path]) -> None:
+    """Before the folder changes, since a Space fetches it anew at each start."""
+    if portal.challenge_storage:
+        add_to_challenge(portal.challenge_storage, dict(files), portal.challenge.folder)
+
+
+def write_file(portal: Portal, name: str, content: bytes) -> None:
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_bytes(content)
+        keep_in_storage(portal, {name: Path(file.name)})
+    write_whole(portal.challenge.folder / name, content, durable=True)
+
+
+def reopen(portal: Portal) -> None:
+    """Requests wait meanwhile. A job of the portal's own worker begins again, at no cost."""
+    portal.why_fixed = "The portal is taking up the last change. Try again in a moment."
+    portal.reopening.send()

@@ -1,0 +1,221 @@
+"""From an uploaded table to splits: its columns are confirmed, the rows looked at, and then applied."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel
+
+from evaluator.audit.findings import audit
+from evaluator.benchmarks import format_of
+from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import SplitId
+from evaluator.errors import InputError, MedVQAError, NotAllowed
+from evaluator.importing.importer import RESTART, import_source
+from evaluator.importing.sources import Source
+from evaluator.importing.splits import parse_shares
+from evaluator.importing.staging import apply_staged, discard_staged, keep_only, splits_stamp, staged_copy
+from evaluator.items import HIDDEN_SPLITS, Item
+from evaluator.scoring.readiness import check_challenge, judge_costs
+from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
+from portal.context import Portal
+from portal.setting_up.folder import at_workbench, keep_in_storage, reopen
+from portal.setting_up.uploads import counter, progress_file, start_step, tables, uploads_folder
+
+ROLES = ("key", "image", "question", "answer", "options", "question_type")
+_SHOWN_ROWS = 4
+
+
+class Choice(BaseModel):
+    task: int
+    table: str
+
+
+class Order(Choice):
+    cut: str
+    # By role, and `case`. An empty one is found by its name.
+    columns: dict[str, str] = {}
+    questions: str = ""
+    phase: str = ""
+    append: bool = False
+    skip_missing: bool = False
+
+
+@dataclass(frozen=True)
+class Header:
+    task: int
+    table: str
+    # Each column's first value.
+    columns: dict[str, str]
+    # The column that each role would get.
+    found: dict[str, str]
+
+
+@dataclass(frozen=True)
+class ShownRow:
+    # A line of `metadata.jsonl`, and what a script never gets.
+    seen: str
+    references: tuple[str, ...]
+    images: list[str]
+
+
+@dataclass(frozen=True)
+class Staged:
+    order: Order
+    sizes: list[str]
+    notes: list[str]
+    rows: list[ShownRow]
+    stamp: str
+    files: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class Progress:
+    # What is under way, or why the last step failed.
+    working: str = ""
+    problem: str = ""
+    header: Header | None = None
+    staged: Staged | None = None
+
+
+def progress(portal: Portal, actor: Actor) -> Progress:
+    actor.require_organizer()
+    bench = portal.workbench
+    if not (step := bench.step):
+        return Progress(header=bench.header)
+    if not step.done():
+        with suppress(FileNotFoundError):
+            return Progress(f"{bench.title}: {progress_file(portal).read_text()}", header=bench.header)
+        return Progress(bench.title, header=bench.header)
+    if error := step.exception():
+        problem = str(error) if isinstance(error, MedVQAError) else f"{bench.title} failed: {error!r}"
+        return Progress(problem=problem, header=bench.header)
+    return Progress(header=bench.header, staged=step.result())
+
+
+def read_header(portal: Portal, actor: Actor, choice: Choice) -> None:
+    with at_workbench(portal, actor):
+        number, path = portal.challenge.config.task(choice.task).number, _table(portal, choice.table)
+        portal.workbench.step = None
+        portal.workbench.header = replace(portal.scorer.call(_header, number, path), table=choice.table)
+
+
+def start_import(portal: Portal, actor: Actor, order: Order) -> None:
+    with at_workbench(portal, actor):
+        parse_shares(order.cut)
+        columns = {role: name for role, name in order.columns.items() if name}
+        source = Source(
+            str(path := _table(portal, order.table)),
+            # An upload-only task needs no images.
+            uploads_folder(portal) if _has_images(portal, order.task) else None,
+            cluster_by=columns.pop("case", ""),
+            columns=columns,
+            questions=_table(portal, order.questions) if order.questions else None,
+            skip_missing=order.skip_missing,
+            is_confined=True,
+        )
+        start_step(portal, f"Importing {path.name}", partial(_stage_apart, portal, order, source))
+
+
+def apply_import(portal: Portal, actor: Actor) -> None:
+    with at_workbench(portal, actor):
+        if not (staged := progress(portal, actor).staged):
+            raise InputError("No import is waiting to be applied.")
+        with FileLock((folder := portal.challenge.folder) / "data/import.lock"):
+            if staged.stamp != splits_stamp(folder) or not all(map(Path.exists, staged.files.values())):
+                raise InputError("The splits have changed since this import was made. Import again.")
+            keep_in_storage(portal, staged.files)
+            detail = f"task {staged.order.task}, from {staged.order.table}. {'; '.join(staged.sizes)}"
+            with organizing(portal, actor, "splits imported", detail):
+                apply_staged(folder)
+        reopen(portal)
+
+
+def discard_import(portal: Portal, actor: Actor) -> None:
+    with at_workbench(portal, actor):
+        portal.workbench.step = None
+        discard_staged(portal.challenge.folder)
+
+
+def staged_images(portal: Portal, actor: Actor, row: int) -> list[str]:
+    if (
+        not (staged := progress(portal, actor).staged)
+        or row >= len(staged.rows)
+        or not staged.rows[row].images
+    ):
+        raise NotAllowed("No waiting import has such a row.")
+    return staged.rows[row].images
+
+
+def _table(portal: Portal, name: str) -> Path:
+    if name not in tables(portal):
+        raise InputError(f"{name[:100]!r} is not among the uploaded tables.")
+    return uploads_folder(portal) / name
+
+
+def _has_images(portal: Portal, task: int) -> bool:
+    others = (path for path in uploads_folder(portal).rglob("*") if IMAGE_EXTENSION.search(path.name))
+    return "repo" in portal.challenge.config.task(task).accepts or any(others)
+
+
+def _header(challenge: Challenge, number: int, path: Path) -> Header:
+    format_ = format_of(challenge.config.task(number))
+    if not (row := next(format_.question_rows(path, replace(format_.columns(), needed=[])), None)):
+        raise InputError(f"{path.name} has no rows.")
+    firsts = {name: str(row.cells.get(ours, ""))[:60] for name, ours in row.names.items() if name}
+    found = {role: row.own_name(role) for role in (*ROLES, "image_id") if role in row.cells}
+    return Header(number, path.name, firsts, {"image": found.get("image_id", "")} | found)
+
+
+def _stage_apart(portal: Portal, order: Order, source: Source) -> Staged:
+    with portal.scorer.apart() as scorer:
+        return scorer.call(_stage, order, source, progress_file(portal))
+
+
+def _stage(challenge: Challenge, order: Order, source: Source, progress: Path) -> Staged:
+    stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge)
+    task, how = staged.config.task(order.task), order.model_dump(include={"phase", "append"})
+    done = import_source(
+        staged, task, source, parse_shares(order.cut), overwrite=True, on_image=counter(progress), **how
+    )
+    check_challenge(staged)
+    notes = [note.replace(RESTART, "") for note in (*done.notes, *judge_costs(staged, task))]
+    hidden = [one.id for one in staged.test_sets(task.number, order.phase or staged.config.final_phase)]
+    if hidden and task.task_kind.shows_media:
+        notes += [*(found := audit(staged, hidden)).warnings(), found.gaps()[-1]]
+    if done.withheld:
+        notes.append(f"Scripts will not see these columns: {', '.join(done.withheld)}.")
+    items = [item for own in done.splits.values() for item in own]
+    files = keep_only(
+        staged, (SplitId(task.number, s, order.phase * (s in HIDDEN_SPLITS)) for s in done.splits)
+    )
+    files |= {f"data/media/{name}": challenge.media / name for item in items for name in item.files}
+    sizes = [
+        f"{split}: {len(own):,} rows of {len({item.case for item in own}):,} cases"
+        for split, own in done.splits.items()
+    ]
+    return Staged(
+        order, sizes, notes, _shown(staged, order.task, items[:: 1 + len(items) // _SHOWN_ROWS]), stamp, files
+    )
+
+
+def _shown(challenge: Challenge, number: int, items: list[Item]) -> list[ShownRow]:
+    task = challenge.config.task(number)
+    if all(item.media for item in items) or not task.task_kind.shows_media:
+        lines = task.task_kind.manifest(items, task.extra_columns, task.limits).metadata.splitlines()
+        seen = list(map(json.loads, lines))
+    else:
+        seen = [
+            {"id": item.key} | task.task_kind.visible(item, task.extra_columns, task.limits) for item in items
+        ]
+    return [
+        ShownRow(
+            json.dumps(row, ensure_ascii=False), item.references, item.images or list(item.reference_media)
+        )
+        for row, item in zip(seen, items, strict=True)
+    ]

@@ -1,0 +1,54 @@
+"""Writing the challenge's own pages. They are part of its file, and show at once."""
+
+import io
+import re
+from collections.abc import Sequence
+
+import tomlkit
+from PIL import Image
+
+from evaluator.challenge.config import FILE_NAME
+from evaluator.challenge.folder import PICTURE
+from evaluator.challenge.rules import Page
+from evaluator.errors import InputError
+from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
+from portal.context import Portal
+from portal.setting_up.description import read_document
+from portal.setting_up.folder import at_workbench, write_file
+
+MOST_PICTURE_BYTES = 8 << 20
+
+
+def set_pages(portal: Portal, actor: Actor, pages: Sequence[Page]) -> None:
+    with at_workbench(portal, actor):
+        (document := read_document(portal)).pop("pages", None)
+        if pages:
+            document["pages"] = [
+                {"title": one.title, "text": tomlkit.string(one.text, multiline=True)} for one in pages
+            ]
+        write_file(portal, FILE_NAME, tomlkit.dumps(document).encode())
+        with organizing(portal, actor, "pages edited", ", ".join(page.title for page in pages)):
+            change = {"pages": list(pages)}
+            portal.file_config = portal.file_config.model_copy(update=change)
+            portal.change_challenge(
+                portal.challenge.with_config(portal.challenge.config.model_copy(update=change))
+            )
+
+
+def set_picture(portal: Portal, actor: Actor, name: str, content: bytes) -> str:
+    """No content removes it. Returns its name."""
+    with at_workbench(portal, actor):
+        if not re.fullmatch(PICTURE, name := re.sub(r"[^\w.-]", "-", name, flags=re.ASCII).lstrip(".-")):
+            raise InputError(
+                "A picture is a PNG, JPEG, GIF or WebP file, with a name of 100 characters at most."
+            )
+        try:
+            if content:
+                Image.open(io.BytesIO(content), formats=["PNG", "JPEG", "GIF", "WEBP"]).verify()
+        except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+            raise InputError(f"{name} is not a picture that browsers show.") from None
+        if content or name in portal.challenge.pictures():
+            write_file(portal, f"pictures/{name}", content)
+        with organizing(portal, actor, "picture added" if content else "picture removed", name):
+            return name

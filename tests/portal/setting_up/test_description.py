@@ -1,0 +1,96 @@
+import pytest
+
+from evaluator.benchmarks import PRESETS, preset_text
+from evaluator.challenge.config import Config
+from evaluator.challenge.folder import Challenge
+from evaluator.challenge.rules import Page
+from evaluator.errors import InputError, NotAllowed
+from portal.opening import open_portal
+from portal.setting_up.checklist import missing
+from portal.setting_up.clock import skip_ahead
+from portal.setting_up.description import TaskEdit, digest_of, edit_task, file_text, replace_text, start_from
+from portal.setting_up.pages import set_pages, set_picture
+from portal.settings import Settings
+from portal.submissions.rules import notices
+from tests.support.portals import CHAIR
+from tests.support.servers import medvqa
+
+
+def save(portal, change):
+    replace_text(portal, CHAIR, change(text := file_text(portal, CHAIR)), seen=digest_of(text))
+
+
+def test_the_file_holds_the_edited_rules_and_saving_it_keeps_them(portal, driver):
+    driver.edit("phases", [{"name": "main", "opens": None, "closes": "2031-01-01 23:59 AoE"}])
+    driver.edit("quota-1", {"total": 3})
+    driver.edit("about", 'Say "this".')
+    running, reopened = portal.challenge.config, []
+    portal.reopening.listeners.append(lambda: reopened.append(True))
+    save(portal, lambda text: f"# A comment\n{text}")
+    assert Challenge(portal.challenge.folder).config.model_dump() == running.model_dump()
+    assert (notices(portal).edited, reopened) == ([], [True])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"f1"', '"state/uploads/files/evil.py:score"', "only in the file on the server"),
+        (
+            '"f1"',
+            '{ id = "judge", model = "m", url = "http://127.0.0.1:9", key_variable = "HF_TOKEN" }',
+            "only in",
+        ),
+        ('"f1"', '{ id = "judge", model = "m", rubric = "state/session-secret" }', "only in"),
+        ('"f1"', '{ id = "bertscore", model = "state/uploads", layer = 1 }', "only in"),
+        ('"f1"', '"f2"', "'f2' is not"),
+        ('"answers"', '"choices"', "keep its kind"),
+        ("number = 1", "number = 2", "must stay"),
+        ("[[tasks]]", "[[phases]]\nname = 'other'\n[[tasks]]", "must keep its name"),
+        ("[[tasks]]", "[[tasks", "not valid TOML"),
+    ],
+)
+def test_a_file_that_would_run_code_or_lose_entries_is_refused(portal, driver, old, new, words):
+    driver.submit(driver.user("ada"))
+    before = (path := portal.challenge.folder / "challenge.toml").read_text()
+    with pytest.raises(InputError, match=words):
+        save(portal, lambda text: text.replace(old, new))
+    assert path.read_text() == before
+
+
+def test_a_stale_page_overwrites_nothing(portal):
+    text = file_text(portal, CHAIR)
+    set_pages(portal, CHAIR, pages := [Page(title="Rules", text='\nA """quote""" \\ and\r\n[[tasks]]"')])
+    assert portal.challenge.config.pages == pages
+    assert Challenge(portal.challenge.folder).config.pages[0].text.split() == pages[0].text.split()
+    with pytest.raises(InputError, match="has changed since"):
+        replace_text(portal, CHAIR, text, seen=digest_of(text))
+    with pytest.raises(InputError, match="not a picture"):
+        set_picture(portal, CHAIR, "logo.png", b"<script>1</script>")
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_any_preset_can_be_begun_and_given_a_further_task(tmp_path, preset):
+    (path := tmp_path / "challenge.toml").write_text(preset_text("custom"))
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        assert "Task 1 has no sample split. Import one below." in missing(portal, CHAIR)
+        start_from(portal, CHAIR, preset)
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        facts = {"kind": "explained", "metrics": "accuracy, brier", "rank_by": "brier", "accepts": "both"}
+        edit_task(portal, CHAIR, TaskEdit(number=9, title="More", **facts))
+    config = Config.read(path)
+    assert config.model_dump()["tasks"][:-1] == portal.challenge.config.model_dump()["tasks"]
+    assert (config.task(9).direction, config.task(9).starter, config.seed > 0) == ("lower", "explained", True)
+
+
+def test_only_a_rehearsals_clock_moves(portal, driver):
+    driver.edit("phases", [{"name": "main", "closes": "2031-01-01 23:59 UTC"}])
+    with pytest.raises(NotAllowed):
+        skip_ahead(portal, CHAIR)
+    assert not portal.skipped
+
+
+@pytest.mark.slow
+def test_a_rehearsal_is_for_loopback_and_a_plain_start_points_to_it(tmp_path):
+    assert "127.0.0.1 alone" in medvqa("serve", tmp_path / "new", "--rehearsal", "--host", "0.0.0.0").stderr
+    (tmp_path / "challenge.toml").write_text(preset_text("custom"))
+    assert f"medvqa serve {tmp_path} --rehearsal" in medvqa("serve", tmp_path, "--port", 0).stderr
