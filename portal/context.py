@@ -52,6 +52,7 @@ class Portal:
     challenge_storage: Storage | None = None
     # Why Admin cannot change that folder.
     why_fixed: str = ""
+    is_reopening: bool = False
     reopening: Signal = field(default_factory=Signal)
     # None where the data folder itself is lasting.
     backups: BackupSchedule | None = None
@@ -79,6 +80,10 @@ class Portal:
     def change_challenge(self, challenge: Challenge) -> None:
         """From inside the transaction that stores the change, and only if that is committed."""
         self.database.after_commit(partial(setattr, self, "challenge", challenge))
+
+    def require_settled(self) -> None:
+        if self.is_reopening:
+            raise InputError("The portal is taking up a change of the challenge. Try again in a moment.")
 
     def task(self, number: int, *, accepting: str | None = None) -> Task:
         """A task that has its data and, if asked, takes this kind of submission."""

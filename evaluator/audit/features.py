@@ -62,7 +62,7 @@ def of_numbers(values: Floats) -> Rows:
 
 def of_column(values: Sequence[object]) -> Rows:
     texts = list(map(str, values))
-    with suppress(ValueError):
+    with suppress(ValueError, TypeError):
         return together(one_hot(numbered(texts)), of_numbers(np.nan_to_num(np.array(values, dtype=float))))
     return together(one_hot(numbered(texts)), of_words(texts))
 

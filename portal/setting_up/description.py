@@ -16,6 +16,7 @@ from evaluator.challenge.config import FILE_NAME, Config, describe_problem
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.errors import InputError
+from evaluator.items import Split
 from evaluator.metrics import METRICS
 from evaluator.metrics.judge import RUBRICS
 from evaluator.repos import REPO_ID
@@ -105,7 +106,10 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
             direction=next((one.direction for one in ranking), task.get("direction", "higher")),
             accepts=["repo", "file"] if edit.accepts == "both" else [edit.accepts],
             extra_columns=_listed(edit.extra_columns),
-            downloads=["sample", "train"][: 1 + edit.offers_train],
+            downloads=[
+                *(one for one in task.get("downloads", ["sample"]) if one != "train"),
+                *["train"] * edit.offers_train,
+            ],
         )
         _save(portal, actor, tomlkit.dumps(document), f"task {edit.number}")
 
@@ -127,21 +131,43 @@ def _save(
     config = _parsed(text, folder)
     with portal.database.reading() as session:
         challenge = Challenge(folder, with_edits(config, {} if holds_edits else stored_edits(session)))
-        require_kept_rules(challenge, session)
-        entered = set(session.scalars(select(Submission.task).distinct()))
-    kinds = {task.number: task.kind for task in config.tasks}
-    for old in portal.file_config.tasks:
-        is_used = old.number in entered or (portal.challenge.stored(old.number) and old.number in kinds)
-        if is_used and kinds.get(old.number) != old.kind:
-            raise InputError(f"Task {old.number} has data or entries, so it must stay, and keep its kind.")
+        _require_same_tasks(portal, challenge, set(session.scalars(select(Submission.task).distinct())))
     if config.name != portal.file_config.name and portal.backups and not portal.settings.space_host:
         raise InputError("The storage knows this challenge by its name, so that has to stay.")
     check_challenge(challenge)
-    write_file(portal, FILE_NAME, text.encode())
+    # The new rules hold from their check on, or an entry could still arrive in a phase that is gone.
+    rules, before = (
+        {"phases": challenge.config.phases, "registration": challenge.config.registration},
+        portal.challenge,
+    )
+    with portal.database.transaction() as session:
+        require_kept_rules(challenge, session)
+        portal.change_challenge(before.with_config(before.config.model_copy(update=rules)))
+    try:
+        write_file(portal, FILE_NAME, text.encode())
+    except Exception:
+        portal.challenge = portal.challenge.with_config(before.config)
+        raise
     with organizing(portal, actor, "challenge file changed", what) as action:
         if holds_edits:
             action.session.execute(delete(RuleEdit))
     reopen(portal)
+
+
+def _require_same_tasks(portal: Portal, challenge: Challenge, entered: set[int]) -> None:
+    tasks = {task.number: task for task in challenge.config.tasks}
+    for old in portal.challenge.config.tasks:
+        new = tasks.get(number := old.number)
+        if (number in entered or (new and portal.challenge.stored(number))) and (
+            not new or new.kind != old.kind
+        ):
+            raise InputError(f"Task {number} has data or entries, so it must stay, and keep its kind.")
+        if new and not portal.challenge.lacks(number) and (problem := challenge.lacks(number)):
+            raise InputError(f"That would close the task. {problem.partition('. ')[0]}: import one first.")
+        if new and "train" in set(new.downloads) - set(old.downloads):
+            challenge.require_media(
+                name for item in challenge.items(number, Split.TRAIN) for name in item.files
+            )
 
 
 def _parsed(text: str, folder: Path | None) -> Config:

@@ -17,6 +17,7 @@ def at_workbench(portal: Portal, actor: Actor) -> Iterator[None]:
     """One step at a time."""
     actor.require_organizer()
     with portal.workbench.lock:
+        portal.require_settled()
         if portal.why_fixed:
             raise InputError(portal.why_fixed)
         if portal.workbench.step and not portal.workbench.step.done():
@@ -39,5 +40,5 @@ def write_file(portal: Portal, name: str, content: bytes) -> None:
 
 def reopen(portal: Portal) -> None:
     """Requests wait meanwhile. A job of the portal's own worker begins again, at no cost."""
-    portal.why_fixed = "The portal is taking up the last change. Try again in a moment."
+    portal.is_reopening = True
     portal.reopening.send()

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from evaluator.audit.findings import audit
 from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
+from evaluator.challenge.config import Config
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, MedVQAError, NotAllowed
@@ -108,6 +109,7 @@ def read_header(portal: Portal, actor: Actor, choice: Choice) -> None:
 def start_import(portal: Portal, actor: Actor, order: Order) -> None:
     with at_workbench(portal, actor):
         parse_shares(order.cut)
+        _require_phase(portal, order.phase)
         columns = {role: name for role, name in order.columns.items() if name}
         source = Source(
             str(path := _table(portal, order.table)),
@@ -126,6 +128,7 @@ def apply_import(portal: Portal, actor: Actor) -> None:
     with at_workbench(portal, actor):
         if not (staged := progress(portal, actor).staged):
             raise InputError("No import is waiting to be applied.")
+        _require_phase(portal, staged.order.phase)
         with FileLock((folder := portal.challenge.folder) / "data/import.lock"):
             if staged.stamp != splits_stamp(folder) or not all(map(Path.exists, staged.files.values())):
                 raise InputError("The splits have changed since this import was made. Import again.")
@@ -152,6 +155,14 @@ def staged_images(portal: Portal, actor: Actor, row: int) -> list[str]:
     return staged.rows[row].images
 
 
+def _require_phase(portal: Portal, phase: str) -> None:
+    """A split whose phase the file lacks would keep the folder from opening."""
+    if phase and portal.challenge.config.require_phase(phase) not in (
+        p.name for p in portal.file_config.phases
+    ):
+        raise InputError(f"The phase {phase} is not in the challenge file yet. Choose Save the file first.")
+
+
 def _table(portal: Portal, name: str) -> Path:
     if name not in tables(portal):
         raise InputError(f"{name[:100]!r} is not among the uploaded tables.")
@@ -174,11 +185,11 @@ def _header(challenge: Challenge, number: int, path: Path) -> Header:
 
 def _stage_apart(portal: Portal, order: Order, source: Source) -> Staged:
     with portal.scorer.apart() as scorer:
-        return scorer.call(_stage, order, source, progress_file(portal))
+        return scorer.call(_stage, portal.challenge.config, order, source, progress_file(portal))
 
 
-def _stage(challenge: Challenge, order: Order, source: Source, progress: Path) -> Staged:
-    stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge)
+def _stage(challenge: Challenge, config: Config, order: Order, source: Source, progress: Path) -> Staged:
+    stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge.with_config(config))
     task, how = staged.config.task(order.task), order.model_dump(include={"phase", "append"})
     done = import_source(
         staged, task, source, parse_shares(order.cut), overwrite=True, on_image=counter(progress), **how
@@ -194,9 +205,12 @@ def _stage(challenge: Challenge, order: Order, source: Source, progress: Path) -
     files = keep_only(
         staged, (SplitId(task.number, s, order.phase * (s in HIDDEN_SPLITS)) for s in done.splits)
     )
-    files |= {f"data/media/{name}": challenge.media / name for item in items for name in item.files}
+    # Rows that were there before may have their media on the runners.
+    media = filter(Path.exists, {challenge.media / name for item in items for name in item.files})
+    for path in (*media, *challenge.folder.glob("data/features/[!.]*")):
+        files[path.relative_to(challenge.folder).as_posix()] = path
     sizes = [
-        f"{split}: {len(own):,} rows of {len({item.case for item in own}):,} cases"
+        f"{split}: {len(own):,} rows, {len({item.case for item in own}):,} cases"
         for split, own in done.splits.items()
     ]
     return Staged(

@@ -59,6 +59,7 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any) -> None:
     """`part` is a key of the file, or `quota-N` for task N's. None goes back to the file's value."""
     parts = [*_PARTS, *(f"quota-{task.number}" for task in portal.file_config.tasks)]
     with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
+        portal.require_settled()
         if part not in parts:
             raise InputError(f"What can be edited is: {', '.join(parts)}.")
         action.session.execute(delete(RuleEdit).filter_by(part=part))

@@ -135,3 +135,12 @@ def test_the_detectable_gap_is_detected_four_times_in_five_and_counts_cases():
     )
     assert cases_needed(gap / 2, cases=1000, detectable=gap) == 4000
     assert detectable_gap([row(case // 10, case, "Is it?", "yes") for case in range(1000)]) > 1.5 * gap
+
+
+@pytest.mark.parametrize("rows", [1, 2, 30])
+@pytest.mark.parametrize("value", [{"a": 1}, [1, 2], None, ""])
+def test_any_column_and_any_size_can_be_audited(rows, value):
+    assert shortcuts(
+        OPEN,
+        [row(n, 0, "", ("yes", "no")[n < rows / 2 and n % 3 > 0], site=value, age=n) for n in range(rows)],
+    ) <= {"commonest answer"}

@@ -11,7 +11,9 @@ from portal.setting_up.clock import skip_ahead
 from portal.setting_up.description import TaskEdit, digest_of, edit_task, file_text, replace_text, start_from
 from portal.setting_up.pages import set_pages, set_picture
 from portal.settings import Settings
+from portal.submissions.history import one_submission
 from portal.submissions.rules import notices
+from tests.support.challenges import small_challenge
 from tests.support.portals import CHAIR
 from tests.support.servers import medvqa
 
@@ -94,3 +96,21 @@ def test_a_rehearsal_is_for_loopback_and_a_plain_start_points_to_it(tmp_path):
     assert "127.0.0.1 alone" in medvqa("serve", tmp_path / "new", "--rehearsal", "--host", "0.0.0.0").stderr
     (tmp_path / "challenge.toml").write_text(preset_text("custom"))
     assert f"medvqa serve {tmp_path} --rehearsal" in medvqa("serve", tmp_path, "--port", 0).stderr
+
+
+def test_a_task_is_not_closed_nor_a_download_opened_by_another_edit(tmp_path):
+    challenge = small_challenge(tmp_path, task='accepts = ["file"]\ndownloads = []')
+    (tmp_path / "data/task1/sample.parquet").unlink()
+    facts = {"number": 1, "title": "New", "kind": "answers", "metrics": "f1", "rank_by": "f1"}
+    with open_portal(Challenge(challenge.folder), tmp_path / "state", settings=Settings()) as portal:
+        with pytest.raises(InputError, match="would close the task"):
+            edit_task(portal, CHAIR, TaskEdit(accepts="both", **facts))
+        edit_task(portal, CHAIR, TaskEdit(accepts="file", **facts))
+    assert Challenge(tmp_path).config.task(1).downloads == []
+
+
+def test_a_saved_files_phases_hold_before_the_portal_has_opened_it(portal, driver):
+    save(portal, lambda text: text.replace("[[tasks]]", "[[phases]]\nname = 'other'\n[[tasks]]"))
+    assert one_submission(portal, ada := driver.user("ada"), driver.submit(ada)).phase == "other"
+    with pytest.raises(InputError, match="in a moment"):
+        driver.edit("about", "Meanwhile.")

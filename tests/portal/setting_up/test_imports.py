@@ -48,11 +48,11 @@ def send(portal, name, content, start=0, end=None):
     )
 
 
-def stage(portal, rows=ROWS):
+def stage(portal, rows=ROWS, **how):
     send(portal, "rows.csv", rows.encode())
     send(portal, "images.zip", IMAGES)
     settled(portal)
-    start_import(portal, CHAIR, Order(task=1, table="rows.csv", cut="public=50,private=50"))
+    start_import(portal, CHAIR, Order(task=1, table="rows.csv", cut="public=50,private=50", **how))
     return settled(portal)
 
 
@@ -88,7 +88,7 @@ def test_a_table_cannot_name_the_servers_own_files(portal, tmp_path):
 def test_nothing_changes_before_it_is_applied_and_a_crash_then_leaves_both_splits_new(
     portal, old, monkeypatch
 ):
-    assert stage(portal).staged.sizes == ["public: 4 rows of 4 cases", "private: 4 rows of 4 cases"]
+    assert stage(portal).staged.sizes == ["public: 4 rows, 4 cases", "private: 4 rows, 4 cases"]
     assert questions(portal.challenge.folder) == old
     replace, moved = Path.replace, []
 
@@ -101,6 +101,15 @@ def test_nothing_changes_before_it_is_applied_and_a_crash_then_leaves_both_split
         patch.setattr(Path, "replace", crashing)
         apply_import(portal, CHAIR)
     assert (len(moved), questions(portal.challenge.folder)) == (1, {"Is it new?"})
+
+
+def test_a_phases_split_is_applied_only_while_the_file_and_the_rules_have_that_phase(portal, driver):
+    assert stage(portal, phase="main").staged
+    driver.edit("phases", [{"name": "other"}])
+    with pytest.raises(InputError, match="has no phase 'main'"):
+        apply_import(portal, CHAIR)
+    with pytest.raises(InputError, match="Save the file first"):
+        stage(portal, phase="other")
 
 
 def test_an_import_made_meanwhile_is_not_overwritten(portal):
