@@ -43,7 +43,7 @@ def open_portal(
     check_challenge(challenge)
     for task in challenge.config.tasks:
         if problem := challenge.lacks(task.number):
-            _logger.warning("A task is not offered. %s", problem)
+            _logger.warning("A task is not offered. %s\nOr do that in the browser, under Admin.", problem)
     for task in challenge.ready_tasks:
         for cost in judge_costs(challenge, task):
             _logger.warning("%s", cost)

@@ -1,12 +1,16 @@
 """Pictures of a ranking, as SVG that needs no script and takes its page's text colour."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from math import floor, log10
 from typing import NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
 
 from evaluator.ranking.uncertainty import LEVEL, Interval
 
@@ -18,9 +22,12 @@ HTML = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_LONGEST_LABEL = 22
+# In Latin letters: beside a grid, and across a phone.
+_NARROW, _WIDE = 22, 42
 _PIXELS_A_LETTER = 7.2
 _LABELS_HIGH = 17
+# It wraps by how wide letters are, so Chinese names fit too.
+_CONSOLE = Console()
 
 
 class Figure(NamedTuple):
@@ -42,16 +49,16 @@ class _Cell(NamedTuple):
     tip: str
 
 
-def interval_plot(points: Sequence[Point], metric: str) -> Figure:
+def interval_plot(points: Sequence[Point], metric: str, note: str = "") -> Figure:
     ticks = _ticks([end for point in points for end in point.interval or (point.score,)])
-    names = [point.name for point in points]
-    caption = f"{metric}, with 95% intervals."
+    caption = f"{metric}, with 95% intervals.{note}"
     if any(point.is_baseline for point in points):
         caption += " Hollow marks are baselines."
-    return Figure("intervals", caption, _svg("intervals.html", names, caption, points=points, ticks=ticks))
+    labels = [_lines(point.name, _WIDE) for point in points]
+    return Figure("intervals", caption, _svg("intervals.html", caption, labels, points=points, ticks=ticks))
 
 
-def reliance_plot(points: Sequence[tuple[Point, float]], metric: str) -> Figure:
+def reliance_plot(points: Sequence[tuple[Point, float]], metric: str, note: str = "") -> Figure:
     """Each entry's reliance, with its score."""
     across = _ticks([0, *(end for point, _ in points for end in point.interval or ())])
     up = _ticks([score for _, score in points])
@@ -60,13 +67,15 @@ def reliance_plot(points: Sequence[tuple[Point, float]], metric: str) -> Figure:
         if all(abs(score - other) >= (up[-1] - up[0]) / _LABELS_HIGH for other in named.values()):
             named[position] = score
     caption = f"{metric} against image reliance, with its 95% interval. At 0 the image makes no difference."
+    caption += note
     if len(named) < len(points):
-        caption += " Names are left out where they would overlap."
-    values = {"points": points, "across": across, "up": up, "named": named, "metric": _label(metric)}
-    return Figure("reliance", caption, _svg("scatter.html", [p.name for p, _ in points], caption, **values))
+        caption += f" {len(named)} are named; the others' numbers would overlap."
+    labels = [_lines(f"{n}. {points[at][0].name}", _WIDE) for n, at in enumerate(named, start=1)]
+    values = {"points": points, "across": across, "up": up, "named": list(named), "metric": metric}
+    return Figure("reliance", caption, _svg("scatter.html", caption, labels, **values))
 
 
-def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> Figure:
+def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]], note: str = "") -> Figure:
     cells = [
         [
             _Cell(
@@ -78,11 +87,14 @@ def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]]) -> F
         ]
         for name, own in zip(names, shares, strict=True)
     ]
-    caption = "Rank stability: the percentage of resamples in which each takes each rank."
+    caption = (
+        "Rank stability: the percentage of resamples in which each takes each rank, with ties shared out."
+    )
+    caption += note
     return _grid("rank-stability", caption, names, [str(n + 1) for n in range(len(names))], cells)
 
 
-def significance_map(names: Sequence[str], p_values: Sequence[Sequence[float]]) -> Figure:
+def significance_map(names: Sequence[str], p_values: Sequence[Sequence[float]], note: str = "") -> Figure:
     """The rows come best first."""
     cells = [
         [
@@ -95,7 +107,7 @@ def significance_map(names: Sequence[str], p_values: Sequence[Sequence[float]]) 
     ]
     caption = (
         "A tick: the row is better than the column, by a paired test with Holm's correction over all pairs."
-    )
+    ) + note
     numbers = [str(n + 1) for n in range(len(names))]
     return _grid(
         "significance", caption, list(map(". ".join, zip(numbers, names, strict=True))), numbers, cells
@@ -124,13 +136,21 @@ def ranking_figures(
     p_values: Sequence[Sequence[float]],
 ) -> list[Figure]:
     """`points` come best first, and the two tables have a row for each leading one that is no baseline."""
-    names = [point.name for point in points if not point.is_baseline][: min(len(shares), MOST_PICTURED)]
-    count = len(names)
-    figures = [interval_plot(points[:MOST_PICTURED], metric)] if any(p.interval for p in points) else []
+    ranked = [point.name for point in points if not point.is_baseline]
+    count = min(len(ranked), len(shares), MOST_PICTURED)
+    figures = []
+    if any(point.interval for point in points):
+        figures.append(interval_plot(points[:MOST_PICTURED], metric, only_some(MOST_PICTURED, len(points))))
     if count > 1:
-        figures.append(stability_plot(names, np.array(shares)[:count, :count].tolist()))
-        figures.append(significance_map(names, np.array(p_values)[:count, :count].tolist()))
+        names, note = ranked[:count], only_some(count, len(ranked))
+        figures.append(stability_plot(names, np.array(shares)[:count, :count].tolist(), note))
+        figures.append(significance_map(names, np.array(p_values)[:count, :count].tolist(), note))
     return figures
+
+
+def only_some(shown: int, total: int) -> str:
+    """For a caption's end."""
+    return f" Only the first {shown} of {total:,} are shown." if shown < total else ""
 
 
 def shade(value: float, among: Sequence[float]) -> float:
@@ -153,23 +173,23 @@ def _grid(
     cells: Sequence[Sequence[_Cell | None]],
     side: int = 26,
 ) -> Figure:
-    slant = _room(columns) * 0.71 if max(map(len, columns)) > 3 else 0
-    svg = _svg(
-        "grid.html", rows, caption, columns=list(map(_label, columns)), cells=cells, side=side, slant=slant
-    )
-    return Figure(name, caption, svg)
+    slant = round(_room(columns) * 0.71) if max(map(len, columns)) > 3 else 0
+    labels = [_lines(name, _NARROW) for name in rows]
+    left = _room([line for lines in labels for line in lines])
+    values = {"columns": columns, "cells": cells, "side": side, "slant": slant, "left": left}
+    return Figure(name, caption, _svg("grid.html", caption, labels, **values))
 
 
-def _svg(template: str, names: Sequence[str], caption: str, **values: object) -> Markup:
-    labels = list(map(_label, names))
-    return Markup(
-        HTML.get_template(template).render(values, labels=labels, left=_room(names), caption=caption)
-    )
+def _svg(template: str, caption: str, labels: Sequence[Sequence[str]], **values: object) -> Markup:
+    # How many lines of names stand above each, and above the end.
+    above = [0, *accumulate(map(len, labels))]
+    return Markup(HTML.get_template(template).render(values, labels=labels, above=above, caption=caption))
 
 
-def _label(name: str) -> str:
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "\N{HORIZONTAL ELLIPSIS}"
+def _lines(name: str, width: int) -> list[str]:
+    """Never cut short, since names often differ only in their ends."""
+    return [line.plain.strip() for line in Text(name).wrap(_CONSOLE, width, overflow="fold")]
 
 
-def _room(names: Sequence[str]) -> int:
-    return round(_PIXELS_A_LETTER * max(len(_label(name)) for name in names)) + 14
+def _room(texts: Sequence[str]) -> int:
+    return round(_PIXELS_A_LETTER * max(map(cell_len, texts))) + 14

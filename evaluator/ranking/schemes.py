@@ -1,7 +1,7 @@
 """Other ways to rank the same teams, and how far they agree."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf, isnan
 
 import numpy as np
@@ -20,10 +20,13 @@ class Schemes:
     mean_ranks: list[float]
     # Kendall's tau-b, and None where a scheme ties everyone.
     tau: dict[str, dict[str, float | None]]
+    # By scheme, those who have no value in it.
+    lacking: dict[str, list[str]] = field(default_factory=dict)
 
 
 def compare_schemes(names: Sequence[str], losses: Mapping[str, Mapping[str, float]]) -> Schemes | None:
     """`losses` has, for each metric or task, what is smallest for the best. Who lacks one comes last."""
+    losses = {scheme: own for scheme, own in losses.items() if own}
     if len(names) < 2 or len(losses) < 2:
         return None
     table = np.array([[own.get(name, inf) for own in losses.values()] for name in names])
@@ -32,7 +35,8 @@ def compare_schemes(names: Sequence[str], losses: Mapping[str, Mapping[str, floa
     ranks = dict(zip(losses, ranks_of(table, sign=1).T.tolist(), strict=True))
     ranks[MEAN_RANK] = ranks_of(means, sign=1).tolist()
     tau = {one: {other: _tau(ranks[one], ranks[other]) for other in ranks} for one in ranks}
-    return Schemes(list(names), ranks, means.round(2).tolist(), tau)
+    lacking = {scheme: [name for name in names if name not in own] for scheme, own in losses.items()}
+    return Schemes(list(names), ranks, means.round(2).tolist(), tau, lacking)
 
 
 def _tau(one: list[int], other: list[int]) -> float | None:

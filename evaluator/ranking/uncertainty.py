@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.distance import pdist, squareform
 from scipy.special import stdtr, stdtrit
 from scipy.stats import rankdata
 
@@ -16,6 +18,7 @@ from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws
 
 LEVEL = 0.05
 Interval = tuple[float, float]
+_Ranks = NDArray[np.int64]
 # Below it, a spread is the noise of floating point.
 _NOTHING = 1e-9
 
@@ -55,11 +58,17 @@ def score_interval(draws: Draws, *, is_share: bool) -> Interval | None:
 
 def difference(one: Draws, other: Draws) -> Difference:
     gap, clusters = one.score - other.score, min(one.clusters, other.clusters)
-    if clusters < LEAST_CLUSTERS or (error := _error(one.values - other.values, clusters)) <= _NOTHING:
+    if clusters < LEAST_CLUSTERS:
         return Difference(gap, None, None)
+    least = float(_least_p([one, other])[0, 1])
+    if (error := _error(one.values - other.values, clusters)) <= _NOTHING:
+        # Every cluster has the same difference, so there is no spread to make an interval from.
+        return Difference(gap, None, least if abs(gap) > _NOTHING else 1.0)
     half = _t(clusters) * error
-    p_value = max(2 * stdtr(clusters - 1, -abs(gap) / error), _least_p([one, other])[0, 1])
-    return Difference(gap, (gap - half, gap + half), float(p_value))
+    p_value = max(float(2 * stdtr(clusters - 1, -abs(gap) / error)), least)
+    low, high = gap - half, gap + half
+    # Where the sign test overrules t, no difference at all is among the likely ones.
+    return Difference(gap, (low, high) if p_value < LEVEL else (min(low, 0.0), max(high, 0.0)), p_value)
 
 
 def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
@@ -69,16 +78,26 @@ def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
     values = np.array([entry.values for entry in entries])
     ranks = ranks_of(values, sign=sign)
     low, high = np.quantile(ranks, [LEVEL / 2, 1 - LEVEL / 2], axis=1, method="inverted_cdf").astype(int)
-    is_first = ranks == 1
+    shares = _rank_shares(ranks, len(entries) + 1 - ranks_of(values, sign=-sign))
     return Contest(
         list(zip(low.tolist(), high.tolist(), strict=True)),
-        (is_first / is_first.sum(axis=0)).mean(axis=1),
-        np.array([np.bincount(own - 1, minlength=len(entries)) for own in ranks]) / ranks.shape[1],
+        shares[:, 0],
+        shares,
         _paired_tests(entries, values, clusters),
     )
 
 
-def ranks_of(values: Floats, *, sign: int) -> "np.typing.NDArray[np.int64]":
+def _rank_shares(best: _Ranks, worst: _Ranks) -> Floats:
+    """Those that tie in a resample share the ranks that they fill, in equal parts."""
+    count, parts = len(best), 1 / (worst - best + 1)
+    steps = [
+        np.bincount(first - 1, own, count + 1) - np.bincount(last, own, count + 1)
+        for first, last, own in zip(best, worst, parts, strict=True)
+    ]
+    return np.asarray((np.cumsum(steps, axis=1)[:, :count] / best.shape[1]).round(12).clip(min=0))
+
+
+def ranks_of(values: Floats, *, sign: int) -> _Ranks:
     """Along the first axis. Ties share the best of their ranks."""
     return np.asarray(rankdata(sign * np.round(values, 10), method="min", axis=0), np.int64)
 
@@ -109,7 +128,8 @@ def _least_p(entries: Sequence[Draws]) -> Floats:
     if entries[0].marks is None:
         return np.zeros((len(entries), len(entries)))
     marks = np.array([entry.marks for entry in entries])
-    return np.asarray(np.minimum(1, 2.0 ** (1 - np.array([(marks != own).sum(axis=1) for own in marks]))))
+    differing = squareform(pdist(marks, "hamming") * marks.shape[1]).round()
+    return np.asarray(np.minimum(1, 2.0 ** (1 - differing)))
 
 
 def _error(values: Floats, clusters: int) -> float:

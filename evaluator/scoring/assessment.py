@@ -51,12 +51,13 @@ def assess(
     return found
 
 
-def unpack_statistics(path: Path) -> dict[str, Rows]:
+def unpack_statistics(path: Path, only: str = "") -> dict[str, Rows]:
     """By metric, with the items' rows in the order of their keys."""
     with np.load(path) as stored:
         return {
             metric: csr_array(tuple(stored[f"{metric}.{p}"] for p in _PARTS), shape=stored[f"{metric}.shape"])
             for metric in (name.removesuffix(".shape") for name in stored if name.endswith(".shape"))
+            if only in ("", metric)
         }
 
 

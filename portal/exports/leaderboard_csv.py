@@ -1,8 +1,11 @@
 """A ranking as a CSV file."""
 
+from collections.abc import Sequence
+
+from evaluator.challenge.rules import in_utc
 from evaluator.metrics.reliance import Reliance
 from evaluator.tables.sheets import as_csv
-from portal.leaderboard.model import Leaderboard
+from portal.leaderboard.model import Leaderboard, LeaderboardRow
 
 RELIANCE_COLUMNS = ("reliance", "reliance_low", "reliance_high", "reliance_verdict")
 
@@ -11,34 +14,36 @@ def reliance_cells(found: Reliance | None) -> tuple[object, ...]:
     return (found.value, *found.interval, found.verdict) if found else (None,) * len(RELIANCE_COLUMNS)
 
 
-def board_csv(board: Leaderboard) -> bytes:
-    rows = [*board.rows, *board.baselines]
-    metrics = list(dict.fromkeys([board.rank_by, *(metric for row in rows for metric in row.scores)]))
-    header = ["rank", "team", *metrics, "score_low", "score_high", "rank_low", "rank_high", "p_first"]
-    return as_csv(
-        [
-            *header,
-            "separable_from_first",
-            "baseline",
+def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) -> bytes:
+    """The scores come in the page's order."""
+    others = [name for name in board.columns if name != board.rank_by]
+    header = [
+        *("rank", "team", board.rank_by, "score_low", "score_high", "rank_low", "rank_high"),
+        *("separable_from_first", "p_first", *RELIANCE_COLUMNS, *others),
+        *(
             "source",
-            "label",
             "submission",
             "commit",
+            "submitted",
             "run_seconds",
+            "label",
+            "baseline",
             "outdated",
-            *RELIANCE_COLUMNS,
             "late",
-        ],
+        ),
+    ]
+    return as_csv(
+        header,
         (
             [
-                *(row.rank, row.team, *map(row.scores.get, metrics)),
+                *(row.rank, row.team, row.scores.get(board.rank_by)),
                 *row.intervals.get(board.rank_by, (None, None)),
                 *(row.rank_interval or (None, None)),
-                *(row.p_first, row.separable_from_first, row.is_baseline, row.source, row.label),
-                *(row.submission, row.commit, row.run_seconds, row.is_outdated),
-                *reliance_cells(row.image_reliance),
-                row.is_late,
+                *(row.separable_from_first, row.p_first, *reliance_cells(row.image_reliance)),
+                *map(row.scores.get, others),
+                *(row.source, row.submission, row.commit, row.accepted_at and in_utc(row.accepted_at)),
+                *(row.run_seconds, row.label, row.is_baseline, row.is_outdated, row.is_late),
             ]
-            for row in rows
+            for row in (board.all_rows if rows is None else rows)
         ),
     )

@@ -26,6 +26,7 @@ from portal.leaderboard.snapshots import (
     with_statistics,
 )
 from portal.scoring.audits import audit_for_report
+from portal.scoring.statistics import store_intervals, stored_intervals
 from portal.store.editions import find_edition
 from portal.store.tables import Release, Submission, Team
 from portal.submissions.rounds import chosen_round, rounds_of
@@ -75,6 +76,7 @@ class LeaderboardCache:
                     self.refresh()
                     rest = min(_REST_FOR_EACH_SECOND * (time.thread_time() - started), _LONGEST_REST_SECONDS)
                     self._rested_at = time.monotonic() + rest
+            self._store_intervals()
         finally:
             self._pacing.release()
 
@@ -133,6 +135,12 @@ class LeaderboardCache:
         self.refresh()
         return released
 
+    def _store_intervals(self) -> None:
+        for certainty in [one for one in list(self._certainties.values()) if one.unstored]:
+            found, certainty.unstored = certainty.unstored, {}
+            with self._portal.database.transaction() as session:
+                store_intervals(session, certainty.edition, dict(found))
+
     def _mark_stale(self) -> None:
         self._is_stale = True
 
@@ -179,7 +187,9 @@ class LeaderboardCache:
         if not self._portal.challenge.imported(place) or not (edition := find_edition(session, place)):
             return None
         if place not in self._certainties or self._certainties[place].edition.id != edition.id:
-            self._certainties[place] = Certainty(self._portal.files, edition)
+            self._certainties[place] = Certainty(
+                self._portal.files, edition, stored_intervals(session, edition)
+            )
         return self._certainties[place]
 
     def _rank_over_tasks(self, session: Session) -> Schemes | None:

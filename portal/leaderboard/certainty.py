@@ -1,50 +1,54 @@
 """Adds intervals, rank intervals and paired tests to a ranking."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import SetMetric, sign_of
+from evaluator.metrics.composed import Summary
 from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
 from evaluator.ranking.uncertainty import LEVEL, Difference, Interval, contest, difference, score_interval
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
-from portal.scoring.statistics import keys_and_cases, run_statistics
+from portal.scoring.statistics import Intervals, keys_and_cases, run_statistics
 from portal.store.files import Files, statistics_key
 from portal.store.tables import Edition
 from portal.submissions.visibility import DECIMALS
 
 
-@dataclass(frozen=True)
-class _Resampled:
-    intervals: dict[str, Interval]
-    # Of the ranking metric.
-    draws: Draws | None
-
-
 class Certainty:
-    """For one edition. Each run is resampled once."""
+    """For one edition. A run's intervals are worked out once, and kept with its score."""
 
-    def __init__(self, files: Files, edition: Edition) -> None:
+    def __init__(self, files: Files, edition: Edition, stored: Mapping[int, Intervals] | None = None) -> None:
         self.edition, self._files = edition, files
         cases = [case for _, case in keys_and_cases(files, edition)]
         self._resampler = Resampler(cases) if cases else None
-        self._runs: dict[int, _Resampled] = {}
+        self._intervals, self._draws = dict(stored or {}), dict[int, Draws | None]()
+        self.unstored: dict[int, Intervals] = {}
 
     def knows(self, row: LeaderboardRow) -> bool:
-        return row.run is None or row.run in self._runs or not self._has_statistics(row.run)
+        return row.run is None or row.run in self._intervals or not self._has_statistics(row.run)
 
     def draws(self, row: LeaderboardRow) -> Draws | None:
-        """It computes nothing."""
-        return self._runs[row.run].draws if row.run in self._runs else None
+        """Of the ranking metric."""
+        if row.run is not None and row.run not in self._draws and self._has_statistics(row.run):
+            self._draws[row.run] = next(
+                (draws for _, draws in self._resample(row.run, self.edition.rank_by)), None
+            )
+        return self._draws.get(row.run or 0)
 
     def with_intervals(self, row: LeaderboardRow) -> LeaderboardRow:
         if row.run is not None and not self.knows(row):
-            self._runs[row.run] = self._resample(row.run)
-        known = self._runs.get(row.run or 0)
-        return replace(row, intervals=row.intervals | known.intervals) if known else row
+            self._intervals[row.run] = self.unstored[row.run] = {
+                metric.name: outwards(interval)
+                for metric, draws in self._resample(row.run)
+                if (interval := score_interval(draws, is_share=metric.range == (0, 1)))
+            }
+        known = self._intervals.get(row.run or 0)
+        return replace(row, intervals=row.intervals | known) if known else row
 
     def judge(self, board: Leaderboard) -> Leaderboard:
         rows = [self.with_intervals(row) for row in board.rows]
@@ -69,7 +73,7 @@ class Certainty:
             rows[position] = replace(
                 row,
                 rank_interval=found.rank_intervals[position],
-                p_first=round(float(found.p_first[position]), 3),
+                p_first=float(found.p_first[position].round(3)),
                 separable_from_first=None if row.rank == 1 else bool(found.p_values[0, position] < LEVEL),
             )
         return replace(
@@ -94,15 +98,10 @@ class Certainty:
     def _has_statistics(self, run: int) -> bool:
         return self._resampler is not None and self._files.has(statistics_key(run, self.edition.tag))
 
-    def _resample(self, run: int) -> _Resampled:
+    def _resample(self, run: int, only: str = "") -> Iterator[tuple[Summary, Draws]]:
         assert self._resampler
-        intervals, ranking = {}, None
-        for metric, rows in run_statistics(self._files, self.edition, run):
-            draws = self._resampler.draw(rows, metric.value)
-            if interval := score_interval(draws, is_share=metric.range == (0, 1)):
-                intervals[metric.name] = outwards(interval)
-            ranking = draws if metric.name == self.edition.rank_by else ranking
-        return _Resampled(intervals, ranking)
+        for metric, rows in run_statistics(self._files, self.edition, run, only):
+            yield metric, self._resampler.draw(rows, metric.value)
 
 
 def paired_difference(gap: float, one: Draws | None, other: Draws | None) -> Difference | None:

@@ -1,6 +1,14 @@
 """A board's figures."""
 
-from evaluator.ranking.figures import MOST_PICTURED, Figure, Point, heat_map, ranking_figures, reliance_plot
+from evaluator.ranking.figures import (
+    MOST_PICTURED,
+    Figure,
+    Point,
+    heat_map,
+    only_some,
+    ranking_figures,
+    reliance_plot,
+)
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 from portal.store.tables import Origin
 
@@ -22,7 +30,8 @@ def reliance_figures(board: Leaderboard) -> list[Figure]:
         for row in _pictured(board)[:_MOST_POINTS]
         if (own := row.image_reliance) and metric in row.scores
     ]
-    return [reliance_plot(points, board.titles[metric])] if points else []
+    note = only_some(_MOST_POINTS, len(_pictured(board)))
+    return [reliance_plot(points, board.titles[metric], note)] if points else []
 
 
 def heat_maps(board: Leaderboard) -> list[Figure]:
@@ -31,7 +40,7 @@ def heat_maps(board: Leaderboard) -> list[Figure]:
         heat_map(
             [row.team for row in rows],
             [row.by_group.get(dimension, {}) for row in rows],
-            f"{metric} by {dimension.replace('_', ' ')}.",
+            f"{metric} by {dimension.replace('_', ' ')}.{only_some(len(rows), len(_pictured(board)))}",
             name=f"groups-{number}",
         )
         for number, dimension in enumerate(breakdowns(rows), start=1)

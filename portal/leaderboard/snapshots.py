@@ -149,7 +149,7 @@ def with_statistics(
     arrays: dict[str, Any] = {"items": np.array(keys_and_cases(files, edition), dtype=str)}
     for run, row in rows.items():
         arrays[f"{row.submission}.items"] = item_values(files, edition, run)
-        if draws := certainty.draws(certainty.with_intervals(row)):
+        if draws := certainty.draws(row):
             parts = {"score": [draws.score, draws.clusters], "draws": draws.values, "marks": draws.marks}
             arrays.update({f"{row.submission}.{name}": part for name, part in parts.items()})
     np.savez_compressed(buffer := io.BytesIO(), **arrays)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -32,13 +32,17 @@ def is_reviewer(portal: Portal, actor: Actor) -> bool:
         return bool(_open_reviews(session, actor))
 
 
-def next_sheet(portal: Portal, actor: Actor) -> Sheet:
-    """The first image that the reviewer has not rated, which is how they resume."""
+def next_sheet(portal: Portal, actor: Actor, back: int | None = None) -> Sheet:
+    """The first image that the reviewer has not rated, which is how they resume, or the one at `back`."""
     with portal.database.reading() as session:
-        sheets = [sheet_of(session, actor, review) for review in _open_reviews(session, actor)]
-    if not sheets:
-        raise NotAllowed("You have not been asked to review anything.")
-    return min(sheets, key=lambda sheet: sheet.position is None)
+        sheets = {review: sheet_of(session, actor, review) for review in _open_reviews(session, actor)}
+        if not sheets:
+            raise NotAllowed("You have not been asked to review anything.")
+        review = min(sheets, key=lambda one: sheets[one].position is None)
+        if back is None or back >= sheets[review].total:
+            return sheets[review]
+        image = _in_order(actor, review)[back]
+        return replace(sheets[review], position=back, prompt=image.prompt, texts=image.texts)
 
 
 def sheet_of(session: Session, actor: Actor, review: Review) -> Sheet:

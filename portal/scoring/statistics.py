@@ -1,17 +1,23 @@
-"""Reading back an edition's cases, and each run's statistics on them."""
+"""An edition's cases, and each run's statistics and intervals on them."""
 
 import json
+from collections.abc import Mapping
 
 import numpy as np
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Floats, Metric, Rows, mean_of
 from evaluator.metrics.composed import Summary, averaged
+from evaluator.ranking.uncertainty import Interval
 from evaluator.scoring.assessment import unpack_statistics
 from portal.store.files import Files, cases_key, statistics_key
-from portal.store.tables import Edition
+from portal.store.tables import Edition, Score
 
 _BLOCK = 1000
+# By metric.
+Intervals = dict[str, Interval]
 
 
 def keys_and_cases(files: Files, edition: Edition) -> list[tuple[str, str]]:
@@ -19,11 +25,12 @@ def keys_and_cases(files: Files, edition: Edition) -> list[tuple[str, str]]:
     return list(json.loads(files.text(cases_key(edition.fingerprint)) or "[]"))
 
 
-def run_statistics(files: Files, edition: Edition, run: int) -> list[tuple[Summary, Rows]]:
+def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> list[tuple[Summary, Rows]]:
     if not (path := files.path(statistics_key(run, edition.tag))).exists():
         return []
     found = {}
-    for name, rows in unpack_statistics(path).items():
+    is_whole = not only or edition.metrics[only].get("mean")
+    for name, rows in unpack_statistics(path, "" if is_whole else only).items():
         facts = edition.metrics.get(name, {"id": ""})
         if isinstance(metric := METRICS.get(facts["id"]), Metric):
             found[name] = Summary(name, metric.range, metric.value_as_of(facts["version"])), rows
@@ -31,9 +38,9 @@ def run_statistics(files: Files, edition: Edition, run: int) -> list[tuple[Summa
         elif facts["id"]:
             found[name] = Summary(name, (0, 1) if facts["is_share"] else (-np.inf, np.inf), mean_of), rows
     for name, facts in edition.metrics.items():
-        if facts.get("mean"):
+        if facts.get("mean") and is_whole:
             found[name] = averaged(name, facts["mean"], found)
-    return list(found.values())
+    return [one for name, one in found.items() if only in ("", name)]
 
 
 def item_values(files: Files, edition: Edition, run: int, name: str = "") -> Floats:
@@ -44,3 +51,17 @@ def item_values(files: Files, edition: Edition, run: int, name: str = "") -> Flo
             block = rows[start : start + _BLOCK].toarray()
             values[start : start + _BLOCK] = np.where(block.any(axis=1), metric.value(block), np.nan)
     return values
+
+
+def stored_intervals(session: Session, edition: Edition) -> dict[int, Intervals]:
+    own = select(Score.run_id, Score.intervals).filter_by(edition_id=edition.id)
+    return {
+        run: {name: (low, high) for name, (low, high) in found.items()}
+        for run, found in session.execute(own)
+        if found is not None
+    }
+
+
+def store_intervals(session: Session, edition: Edition, by_run: Mapping[int, Intervals]) -> None:
+    for run, found in by_run.items():
+        session.execute(update(Score).filter_by(edition_id=edition.id, run_id=run).values(intervals=found))

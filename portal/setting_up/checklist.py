@@ -14,7 +14,7 @@ from portal.submissions.rounds import rounds_of
 
 def missing(portal: Portal, actor: Actor) -> list[str]:
     actor.require_organizer()
-    return [*_in_the_challenge(portal), *_on_the_machine(portal)]
+    return list(dict.fromkeys([*_in_the_challenge(portal), *_on_the_machine(portal)]))
 
 
 def _in_the_challenge(portal: Portal) -> Iterator[str]:
@@ -38,7 +38,7 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
             if not challenge.imported(one.place):
                 yield f"Task {task.number} has no {one.place} for its final ranking. Import one below."
             if not one.closes and one.place.split == Split.PRIVATE and task.private_run == "after_close":
-                yield f"Task {task.number} needs a deadline for {one.phases[-1].name}. Set it under Rules."
+                yield f"Set a deadline for the phase {one.phases[-1].name}, under Rules."
         if task.number not in scored:
             yield f"Try task {task.number}: submit its starter or a run file, and see it scored."
     if not config.seed:
@@ -51,7 +51,7 @@ def _on_the_machine(portal: Portal) -> Iterator[str]:
     if not (settings.oauth_client_id and settings.organizers):
         yield "For real sign-in, deploy it, or set OAUTH_CLIENT_ID, its secret and MEDVQA_ORGANIZERS."
     if takes_repos and not settings.token:
-        yield "Without HF_TOKEN, the challenge's own, no gated repo can be read."
+        yield "Set HF_TOKEN to a token of the challenge's Hub account, so that gated repos can be read."
     if takes_repos and portal.why_no_worker and not has_runner(portal):
         yield "No runner is online. Queue says how to start one."
     if not settings.storage and not portal.is_rehearsal:

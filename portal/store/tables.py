@@ -263,6 +263,8 @@ class Score(Stored):
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Empty where it cannot be measured, and None for a score of format 1 until that has been tried.
     reliance: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    # By metric. None until the board has worked them out; a change of method must empty them.
+    intervals: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     # Why the run has no score on this edition.
     problem: Mapped[str] = mapped_column(default="")
 

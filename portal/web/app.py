@@ -14,7 +14,7 @@ from portal.context import Portal
 from portal.distribution import VERSION
 from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.web import board_pages, own_pages
+from portal.web import api_page, board_pages, own_pages, panes
 from portal.web.api import api_routes
 from portal.web.durable import Durable
 from portal.web.guard import Guard
@@ -51,6 +51,8 @@ def create_app(
     app.state.portal, app.state.leaderboards, app.state.queue = portal, leaderboards, queue
     app.include_router(board_pages.router)
     app.include_router(own_pages.router)
+    app.include_router(api_page.router)
+    app.include_router(panes.router)
     app.include_router(api_routes())
     app.include_router(sign_in_routes(portal))
     if settings.old_client:
@@ -67,13 +69,14 @@ def create_app(
         https_only=(settings.url or "").startswith("https:"),
     )
     app.add_middleware(Guard, public_url=settings.url, has_old_client=settings.old_client)
-    app.state.page = build_page(portal, leaderboards)
+    app.state.page = build_page(portal)
     gr.mount_gradio_app(
         app,
         app.state.page,
         "/",
         theme=gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=["system-ui", "sans-serif"]),
         css_paths=Path(__file__).with_name("html") / "style.css",
+        head=panes.HEAD,
         footer_links=[],
         ssr_mode=False,
         show_error=False,

@@ -1,24 +1,25 @@
 """The board and its entries as plain pages. The Leaderboard tab shows the same HTML."""
 
-from math import inf
-from typing import Annotated, Literal
+from functools import partial
+from typing import Annotated
 from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.challenge.config import Task
 from evaluator.errors import MedVQAError
-from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import Point, interval_plot
+from evaluator.ranking.uncertainty import LEVEL
 from portal.accounts.papers import papers
 from portal.context import Portal
+from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import Snapshot
 from portal.rates import TooOften
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
+from portal.web.board_views import PageView, Shown, count_search
 from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
@@ -26,48 +27,39 @@ router = APIRouter(include_in_schema=False)
 _ROWS_A_PAGE = 100
 
 
-class View(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    # 0 is the public split. By default the latest release is shown, once there is one.
-    release: int | None = Field(None, ge=0)
-    phase: str = Field("", max_length=60)
-    show: Literal["best", "all"] = "best"
-    search: str = Field("", max_length=100)
-    label: str = Field("", max_length=100)
-    sort: str = Field("", max_length=100)
-    page: int = Field(1, ge=1, le=10**6)
-    # Only what goes inside the tab.
-    bare: bool = False
-
-    def query(self, **changes: object) -> str:
-        changed = self.model_copy(update={"bare": False, "page": 1} | changes)
-        return urlencode(changed.model_dump(exclude_defaults=True))
-
-
 @router.get("/board/all")
-def get_all_tasks(portal: ThisPortal, leaderboards: Leaderboards, bare: bool = False) -> Response:
+def get_all_tasks(portal: ThisPortal, leaderboards: Leaderboards) -> Response:
+    return all_tasks_page(portal, leaderboards, bare=False)
+
+
+@router.get("/board/{task}")
+async def get_board(
+    portal: ThisPortal,
+    leaderboards: Leaderboards,
+    task: Id,
+    view: Annotated[PageView, Query()],
+    request: Request,
+) -> Response:
+    try:
+        return await board_page(portal, leaderboards, task, view, request, bare=False)
+    except MedVQAError as error:
+        return _refusal(portal, error)
+
+
+def all_tasks_page(portal: Portal, leaderboards: LeaderboardCache, *, bare: bool) -> Response:
+    """`bare` gives only what goes inside the tab."""
     config, tasks = portal.challenge.config, portal.challenge.ready_tasks
     return HTMLResponse(
         render("board/all.html", config=config, tasks=tasks, schemes=leaderboards.over_tasks, bare=bare)
     )
 
 
-@router.get("/board/{task}")
-async def get_board(
-    portal: ThisPortal, leaderboards: Leaderboards, task: Id, view: Annotated[View, Query()], request: Request
+async def board_page(
+    portal: Portal, leaderboards: LeaderboardCache, task: int, view: PageView, request: Request, *, bare: bool
 ) -> Response:
-    try:
-        results = leaderboards.results(task)
-        return await made_once(
-            request,
-            results,
-            view,
-            lambda: _board(portal, portal.task(task), results, view).encode(),
-            "text/html",
-        )
-    except MedVQAError as error:
-        return _refusal(portal, error)
+    results = leaderboards.results(task)
+    make = partial(_board, portal, portal.task(task), results, view, bare)
+    return await made_once(request, results, (view, bare), make, "text/html")
 
 
 @router.get("/entries/{entry}")
@@ -75,7 +67,7 @@ def get_entry(
     portal: ThisPortal, leaderboards: Leaderboards, entry: Id, against: int = 0, release: int = 0
 ) -> Response:
     try:
-        _count(portal)
+        count_search(portal)
         holder = leaderboards.holder_of(entry, release)
         board, row = holder.entry(entry)
         difference = holder.compare(entry, against) if against else None
@@ -83,7 +75,7 @@ def get_entry(
     except MedVQAError as error:
         return _refusal(portal, error)
     metric = board.rank_by
-    points = [Point(f"{r.team}, {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
+    points = [Point(f"{r.team}, no. {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
     return HTMLResponse(
         render(
             "board/entry.html",
@@ -93,6 +85,7 @@ def get_entry(
             rows=rows,
             papers=papers(portal),
             is_static=False,
+            level=LEVEL,
             difference=difference,
             figure=interval_plot(points, board.titles[metric])
             if difference and difference.interval
@@ -101,50 +94,37 @@ def get_entry(
     )
 
 
-def _board(portal: Portal, task: Task, results: PublicResults, view: View) -> str:
-    if view.query(page=view.page):
-        _count(portal)
-    live = results.live(view.phase)
-    release = results.release(view.release) if view.release else None
-    if view.release is None and not view.phase:
-        release = results.final
-    board = release.board if release else live.labelled(view.label)
-    every = live.entries if view.show == "all" and not release else board.all_rows
-    search = view.search.strip().casefold()
-    rows = [r for r in every if search in f"{r.team} {r.method}".casefold() and view.label in ("", r.label)]
-    if view.sort == "team":
-        rows.sort(key=lambda row: row.team.casefold())
-    elif view.sort == "date":
-        rows.sort(key=lambda row: -(row.submission or 0))
-    elif view.sort == RELIANCE:
-        rows.sort(key=lambda row: -row.image_reliance.value if row.image_reliance else inf)
-    elif view.sort:
-        sign = 1 if view.sort in board.columns and board.columns[view.sort].direction == "lower" else -1
-        rows.sort(key=lambda row: (view.sort not in row.scores, sign * row.scores.get(view.sort, 0)))
+def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, bare: bool) -> bytes:
+    # Pages show the latest release, once there is one.
+    final = results.final.number if results.final and not view.phase else 0
+    exact = view.model_copy(update={"release": final if view.release is None else view.release})
+    if view.page > 1:
+        count_search(portal)
+    shown = Shown.of(portal, results, exact)
+    board, pages = shown.board, -(-len(shown.rows) // _ROWS_A_PAGE)
+    page = min(view.page, max(pages, 1))
     return render(
         "board/board.html",
         config=portal.challenge.config,
         tasks=portal.challenge.ready_tasks,
         task=task,
         board=board,
-        release=release,
+        release=shown.release,
         releases=results.releases,
         phases=results.distinct_boards,
-        live=live,
+        live=shown.live,
         papers=papers(portal),
         view=view,
-        bare=view.bare,
-        rows=rows[(view.page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
-        pages=-(-len(rows) // _ROWS_A_PAGE),
-        labels=sorted({row.label for row in (board.all_rows if release else live.entries)} - {""}),
+        files=urlencode(exact.model_dump(exclude={"page"}, exclude_defaults=True) | {"show": view.show}),
+        bare=bare,
+        rows=shown.rows[(page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
+        found=len(shown.rows),
+        page=page,
+        pages=pages,
+        labels=sorted({r.label for r in (board.all_rows if shown.release else shown.live.entries)} - {""}),
         figures=certainty_figures(board),
         reliance_figures=reliance_figures(board),
-    )
-
-
-def _count(portal: Portal) -> None:
-    """Behind a proxy all visitors look alike, so they share this. The plain board never counts."""
-    portal.rates.count("600/minute", "searches and comparisons", "everyone")
+    ).encode()
 
 
 def _refusal(portal: Portal, error: MedVQAError) -> Response:

@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -14,6 +15,11 @@ _GRADIO_NEEDED = re.compile(
     r"/gradio_api/(run/predict|info|app_id|startup-events|theme\.css|heartbeat/\w+)/?"
 )
 _GRADIO_ANY = re.compile(r"/+(gradio_api|monitoring|login|logout)\b.*", re.DOTALL)
+# The same for everyone, so a challenge's own web site may read them.
+PUBLIC_ROUTES = re.compile(
+    r"/(board|entries)/[^/]+|/api/v1/(challenge|ranking|openapi\.json|entries/[^/]+/against/[^/]+"
+    r"|tasks/[^/]+/(leaderboard|leaderboard\.csv|entries|releases))"
+)
 _MOST_BODY_BYTES = 1 << 20
 # These check who is asking before they read the body.
 _HAS_OWN_LIMIT = re.compile(
@@ -24,6 +30,9 @@ _HAS_OWN_LIMIT = re.compile(
 class Guard:
     def __init__(self, app: ASGIApp, *, public_url: str | None, has_old_client: bool = False) -> None:
         self._app, self._public_url, self._has_old_client = app, public_url, has_old_client
+        self._for_any_site = CORSMiddleware(
+            app, allow_origins=["*"], allow_headers=["If-None-Match"], expose_headers=["ETag"]
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (refusal := self._refusal(scope)):
@@ -39,14 +48,17 @@ class Guard:
                 MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
             await send(message)
 
-        await self._app(scope, receive, send_unsniffable)
+        app = self._for_any_site if PUBLIC_ROUTES.fullmatch(scope.get("path", "")) else self._app
+        await app(scope, receive, send_unsniffable)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         path, headers = scope["path"], Headers(scope=scope)
         is_old = self._has_old_client and medvqa015.ROUTES.fullmatch(path) is not None
         if _GRADIO_ANY.fullmatch(path) and not _GRADIO_NEEDED.fullmatch(path) and not is_old:
             return 404, "Not found."
-        if scope["method"] in ("GET", "HEAD"):
+        if scope["method"] in ("GET", "HEAD") or (
+            scope["method"] == "OPTIONS" and PUBLIC_ROUTES.fullmatch(path)
+        ):
             return None
         # On a Space the cookie is sent from any site, because the page is framed.
         if self._is_from_another_site(headers):

@@ -1,4 +1,4 @@
-"""The one Gradio page. Its static text is public, so all that depends on the viewer comes from handlers."""
+"""The one Gradio page. Its static text is public, so all that depends on the viewer comes from elsewhere."""
 
 from typing import Any
 
@@ -6,14 +6,15 @@ import gradio as gr
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.leaderboard.cache import LeaderboardCache
 from portal.notices.inbox import unread_count
 from portal.reviews.rating import is_reviewer
 from portal.setting_up.clock import coming_for_anyone
 from portal.submissions.phases import current_or_next, next_milestone, own_phases
 from portal.submissions.rules import notices
+from portal.web.api.calls import Caller, ThisPortal
 from portal.web.handlers import Handlers
 from portal.web.medvqa015 import announce_endpoints
+from portal.web.panes import pane, router
 from portal.web.rendering import render
 from portal.web.tabs.about import about_tab
 from portal.web.tabs.admin import admin_tab
@@ -24,52 +25,53 @@ from portal.web.tabs.review import review_tab
 from portal.web.tabs.submit import submit_tab
 from portal.web.tabs.team import team_tab
 
-_COUNTDOWN_SECONDS = 15
+_ASKED_TAB = "() => [new URLSearchParams(location.search).get('tab')]"
 
 
-def build_page(portal: Portal, leaderboards: LeaderboardCache) -> gr.Blocks:
-    def header_html(actor: Actor | None) -> str:
-        return render("header.html", portal=portal, actor=actor)
+@router.get("/banner")
+def show_banner(portal: ThisPortal, actor: Caller) -> str:
+    phases, now = own_phases(portal, actor), portal.now()
+    return render(
+        "banner.html",
+        portal=portal,
+        actor=actor,
+        coming=coming_for_anyone(portal)
+        if portal.is_rehearsal and actor.is_organizer
+        else next_milestone(portal, phases),
+        is_closed=not current_or_next(phases, now),
+        now=now,
+        notices=notices(portal),
+        unread=unread_count(portal, actor),
+    )
 
-    def show_banner(actor: Actor) -> str:
-        phases, now = own_phases(portal, actor), portal.now()
-        return render(
-            "banner.html",
-            portal=portal,
-            actor=actor,
-            coming=coming_for_anyone(portal)
-            if portal.is_rehearsal and actor.is_organizer
-            else next_milestone(portal, phases),
-            is_closed=not current_or_next(phases, now),
-            now=now,
-            notices=notices(portal),
-            unread=unread_count(portal, actor),
-        )
 
-    def greet(actor: Actor) -> Any:
+def build_page(portal: Portal) -> gr.Blocks:
+    def greet(actor: Actor, asked: str) -> Any:
+        # A change of the challenge reloads the page, and leads back to where it was made.
+        is_setting_up = actor.is_organizer and asked == "set-up"
         return (
-            header_html(actor),
+            render("header.html", portal=portal, actor=actor),
             gr.Tab(visible=is_reviewer(portal, actor)),
             gr.Tab(visible=actor.is_organizer),
+            *(gr.Tabs(selected=name) if is_setting_up else gr.skip() for name in ("admin", "set-up")),
         )
 
     page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
-        handlers = Handlers(portal, leaderboards, page)
-        header = gr.HTML(header_html(None), js_on_load=None)
-        handlers.forms([page.load, gr.Timer(_COUNTDOWN_SECONDS).tick], show_banner)
-        with gr.Tabs():
+        handlers, asked = Handlers(portal), gr.Textbox(visible=False)
+        header = gr.HTML(render("header.html", portal=portal, actor=None), js_on_load=None)
+        gr.HTML(render("messages.html"), js_on_load=None, elem_id="messages")
+        pane("banner", every=15)
+        with gr.Tabs(overflow_behavior="wrap") as tabs:
             leaderboard_tab(portal)
             submit_tab(handlers)
-            my_submissions_tab(handlers)
-            team_tab(handlers)
-            notices_tab(handlers)
-            about_tab(handlers)
+            my_submissions_tab()
+            team_tab()
+            notices_tab()
+            about_tab()
             review = review_tab()
-            admin = admin_tab(handlers)
+            admin, admin_tabs = admin_tab(portal)
         if portal.settings.old_client:
             announce_endpoints()
-        handlers.on([page.load], greet, outputs=[header, review, admin]).then(
-            None, js=render("back_to_set_up.js")
-        )
+        handlers.on([page.load], greet, [asked], [header, review, admin, tabs, admin_tabs], js=_ASKED_TAB)
     return page

@@ -1,6 +1,7 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
 import re
+from collections import defaultdict
 from datetime import datetime, timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,6 +14,14 @@ from evaluator.ranking.figures import shade
 from portal.accounts.audit import readable
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
+
+# A submission's source, as a tone and words.
+ORIGINS = defaultdict(
+    lambda: ("good", "automatic"),
+    repo=("good", "run here"),
+    file=("warning", "uploaded"),
+    reported=("warning", "reported, not run here"),
+)
 
 
 def _duration(seconds: float) -> str:
@@ -77,7 +86,7 @@ _templates.filters.update(
 )
 
 
-_templates.globals.update(breakdowns=breakdowns, shade=shade, zip=zip)
+_templates.globals.update(breakdowns=breakdowns, origins=ORIGINS, shade=shade, zip=zip)
 
 
 def render(template: str, **values: object) -> str:

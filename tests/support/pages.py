@@ -1,10 +1,17 @@
 """Browser pages on a served portal."""
 
 import os
+import sys
+from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.needs import need
+
 expect.set_options(timeout=60_000)
+AXE = Path(sys.prefix, "node/node_modules/axe-core/axe.min.js")
+_IS_PAINTED = """(isDark) => (document.body.matches(".plain") || document.body.matches(".dark") === isDark)
+    && !document.getAnimations().length"""
 
 
 def signed_in_page(browser, server, user, tab=None, **options):
@@ -23,9 +30,37 @@ def screenshot(page, name):
     """Set SCREENSHOTS to a folder to see what the tests see, on a desktop and a phone, light and dark."""
     if not (folder := os.environ.get("SCREENSHOTS")):
         return
+    size = page.viewport_size
     for device, width in (("phone", 390), ("desktop", 1280)):
         page.set_viewport_size({"width": width, "height": 720})
         for scheme in ("dark", "light"):
             page.emulate_media(color_scheme=scheme)
             page.wait_for_timeout(400)
             page.screenshot(path=f"{folder}/{name}-{device}-{scheme}.png", full_page=True)
+    page.set_viewport_size(size)
+
+
+def serious_faults(page):
+    """What axe-core finds on the page as it is, light and dark."""
+    need(AXE.exists(), "axe-core is not installed: run make setup-tests")
+    if not page.evaluate("'axe' in window"):
+        page.add_script_tag(path=AXE)
+    found = []
+    # Colours are all that the scheme changes.
+    for scheme, options in (("light", {}), ("dark", {"runOnly": ["color-contrast", "link-in-text-block"]})):
+        page.emulate_media(color_scheme=scheme)
+        page.wait_for_function(_IS_PAINTED, arg=scheme == "dark")
+        result = page.evaluate("(options) => axe.run(options)", options | {"resultTypes": ["violations"]})
+        found += [
+            (scheme, one["id"], node["html"][:150], node["failureSummary"][:250])
+            for one in result["violations"]
+            for node in one["nodes"][:3]
+            if one["impact"] in ("serious", "critical")
+        ]
+    page.emulate_media(color_scheme="light")
+    return found
+
+
+def inspect(page, name):
+    screenshot(page, name)
+    assert serious_faults(page) == [], name

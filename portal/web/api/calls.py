@@ -82,10 +82,7 @@ async def made_once(
     except Exception:
         results.made.pop(key, None)
         raise
-    response = cacheable(request, made[0], media_type, made[1])
-    # It is public, so a challenge's own web site may read it.
-    response.headers["Access-Control-Allow-Origin"] = "*"
-    return response
+    return cacheable(request, made[0], media_type, made[1])
 
 
 def _etag(content: bytes) -> str:

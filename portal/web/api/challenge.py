@@ -1,14 +1,13 @@
-"""The challenge, the command that goes with it, and this API's own page."""
+"""The challenge, and the command that goes with it."""
 
 from fastapi import APIRouter, Request, Response
-from fastapi.responses import FileResponse, HTMLResponse
+from fastapi.responses import FileResponse
 
 from evaluator.items import Split
 from portal.distribution import source_archive
 from portal.submissions.bundled import example_run
 from portal.submissions.description import Description, describe, published_split, sample_of
 from portal.web.api.calls import Caller, Id, ThisPortal, cacheable, private_file
-from portal.web.rendering import render
 
 router = APIRouter(tags=["challenge"])
 
@@ -41,9 +40,3 @@ def get_example(portal: ThisPortal, task: Id) -> Response:
 def get_source(request: Request) -> Response:
     """This portal's version of the `medvqa` command, for `pip install`."""
     return cacheable(request, source_archive(), "application/zip")
-
-
-@router.get("/docs", include_in_schema=False)
-def get_docs(portal: ThisPortal, request: Request) -> Response:
-    # FastAPI's own page would run a third party's script with the user's session.
-    return HTMLResponse(render("api.html", config=portal.challenge.config, schema=request.app.openapi()))

@@ -1,8 +1,9 @@
 """Rankings. They are public, and the same for everyone."""
 
 from functools import partial
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import TypeAdapter
 
 from evaluator.ranking.schemes import Schemes
@@ -10,11 +11,16 @@ from evaluator.ranking.uncertainty import Difference
 from portal.exports.leaderboard_csv import board_csv
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.snapshots import BOARD, Released
-from portal.web.api.calls import Id, Leaderboards, made_once
+from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
+from portal.web.board_views import Shown, View
 
 router = APIRouter(tags=["results"])
 _ROWS, _RELEASES = TypeAdapter(list[LeaderboardRow]), TypeAdapter(list[Released])
 _JSON = "application/json"
+
+
+class _All(View):
+    show: Literal["best", "all"] = "all"
 
 
 @router.get("/tasks/{task}/leaderboard", response_model=Leaderboard)
@@ -29,20 +35,29 @@ async def get_leaderboard(
 
 @router.get("/tasks/{task}/leaderboard.csv")
 async def get_table(
-    leaderboards: Leaderboards, task: Id, request: Request, release: int = 0, phase: str = ""
+    portal: ThisPortal, leaderboards: Leaderboards, task: Id, request: Request, view: Annotated[View, Query()]
 ) -> Response:
-    """The same as a table, or with `release` that release."""
+    """The board as a table, with the rows and the order that its page has for the same parameters."""
     results = leaderboards.results(task)
-    board = results.release(release).board if release else results.live(phase).board
-    return await made_once(request, results, ("csv", release, phase), partial(board_csv, board), "text/csv")
+
+    def make() -> bytes:
+        shown = Shown.of(portal, results, view)
+        return board_csv(shown.board, shown.rows)
+
+    return await made_once(request, results, ("csv", view), make, "text/csv")
 
 
 @router.get("/tasks/{task}/entries", response_model=list[LeaderboardRow])
-async def get_entries(leaderboards: Leaderboards, task: Id, request: Request, phase: str = "") -> Response:
-    """All entries of a board, ranked among each other."""
+async def get_entries(
+    portal: ThisPortal, leaderboards: Leaderboards, task: Id, request: Request, view: Annotated[_All, Query()]
+) -> Response:
+    """The same as JSON. By default it has all submissions, ranked among each other."""
     results = leaderboards.results(task)
-    make = partial(_ROWS.dump_json, results.live(phase).entries)
-    return await made_once(request, results, ("entries", phase), make, _JSON)
+
+    def make() -> bytes:
+        return _ROWS.dump_json(Shown.of(portal, results, view).in_column_order())
+
+    return await made_once(request, results, ("entries", view), make, _JSON)
 
 
 @router.get("/tasks/{task}/releases", response_model=list[Released])

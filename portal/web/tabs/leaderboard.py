@@ -1,15 +1,38 @@
-"""The Leaderboard tab. It fetches the cached board, so that readers cost no handler."""
+"""The Leaderboard tab."""
 
 import gradio as gr
+from fastapi import Request, Response
 
+from evaluator.errors import InputError, NotAllowed
 from portal.context import Portal
+from portal.web.api.calls import Leaderboards, ThisPortal
+from portal.web.board_pages import all_tasks_page, board_page
+from portal.web.board_views import PageView
+from portal.web.panes import pane, router
 from portal.web.rendering import render
+
+
+@router.get("/board")
+async def show_board(portal: ThisPortal, leaderboards: Leaderboards, request: Request) -> Response:
+    """An address that was mistyped, or is of another challenge, leads to the first board."""
+    asked, first = dict(request.query_params), next((t.number for t in portal.challenge.ready_tasks), 1)
+    if asked.get("task") == "all":
+        return all_tasks_page(portal, leaderboards, bare=True)
+    try:
+        task, view = int(asked.get("task", first)), PageView.model_validate(asked)
+        return await board_page(portal, leaderboards, task, view, request, bare=True)
+    except (ValueError, NotAllowed, InputError):
+        return await board_page(portal, leaderboards, first, PageView(), request, bare=True)
 
 
 def leaderboard_tab(portal: Portal) -> None:
     with gr.Tab("Leaderboard", elem_id="leaderboard"):
-        if not portal.challenge.ready_tasks:
+        if portal.challenge.ready_tasks:
+            pane(
+                "board",
+                every=5,
+                on="moved",
+                values="...Object.fromEntries(new URLSearchParams(location.search))",
+            )
+        else:
             gr.HTML(render("not_open.html"), js_on_load=None)
-            return
-        first = portal.challenge.ready_tasks[0].number
-        gr.HTML(f'<div class="mv" data-first="{first}"></div>', js_on_load=render("board/board.js"))

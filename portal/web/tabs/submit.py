@@ -1,5 +1,7 @@
 """The Submit tab."""
 
+from functools import partial
+
 import gradio as gr
 
 from evaluator.errors import Failed, InputError
@@ -13,39 +15,66 @@ from portal.submissions.description import hidden_sizes
 from portal.submissions.history import own_submissions
 from portal.submissions.intake import Receipt, submit_repo
 from portal.submissions.medvqa015 import own_drafts
-from portal.web.handlers import Handlers, task_picker
+from portal.web.api.calls import Caller, Leaderboards, ThisPortal
+from portal.web.handlers import Handlers
+from portal.web.panes import Address, ChosenTask, pane, router
 from portal.web.rendering import notice, render
 from portal.web.tabs.my_submissions import submission_cards
+
+_CHOSEN_TASK = "task: document.querySelector('#submit [type=radio]:checked')?.value ?? 0"
+
+
+@router.get("/terms")
+def show_terms(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
+    return render(
+        "terms.html",
+        portal=portal,
+        task=task,
+        sample_rows=len(portal.challenge.items(task.number, Split.SAMPLE)),
+        sizes=hidden_sizes(portal, task),
+        bundled=[
+            repo_id
+            for repo_id, folder in portal.hub.folders.items()
+            if actor.may_write_to(repo_id) and (folder / script_name(task.number)).exists()
+        ],
+    )
+
+
+@router.get("/allowance")
+def show_allowance(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
+    if actor.user_id is None:
+        return notice("info", "Sign in, at the top of the page, to submit.")
+    return render(
+        "allowance.html",
+        left=allowance(portal, actor, task.number),
+        is_unattended="repo" in task.accepts and not has_runner(portal) and not portal.is_demo,
+        drafts=own_drafts(portal, actor) if portal.settings.old_client else [],
+    )
+
+
+@router.get("/upload")
+def show_upload(portal: ThisPortal, task: ChosenTask) -> str:
+    return render("upload.html", task=task, has_example=portal.is_demo)
+
+
+@router.get("/latest")
+def show_latest(portal: ThisPortal, leaderboards: Leaderboards, actor: Caller) -> str:
+    if actor.user_id is None:
+        return ""
+    latest = sorted(own_submissions(portal, actor), key=lambda submission: submission.runs[-1].id)[-1:]
+    return submission_cards(portal, leaderboards, actor, latest, "latest")
+
+
+@router.get("/tools")
+def show_tools(portal: ThisPortal, actor: Caller, task: ChosenTask, address: Address) -> str:
+    keys = own_keys(portal, actor) if actor.user_id else []
+    return render("tools.html", actor=actor, task=task.number, keys=keys, address=address)
 
 
 def submit_tab(handlers: Handlers) -> None:
     portal = handlers.portal
-    if not portal.challenge.ready_tasks:
+    if not (tasks := portal.challenge.ready_tasks):
         return
-    takes_repos = any("repo" in task.accepts for task in portal.challenge.ready_tasks)
-
-    def show_terms(actor: Actor, task: int) -> str:
-        return render(
-            "terms.html",
-            portal=portal,
-            task=portal.challenge.config.task(task),
-            sample_rows=len(portal.challenge.items(task, Split.SAMPLE)),
-            sizes=hidden_sizes(portal, portal.challenge.config.task(task)),
-            bundled=[
-                repo_id
-                for repo_id, folder in portal.hub.folders.items()
-                if actor.may_write_to(repo_id) and (folder / script_name(task)).exists()
-            ],
-        )
-
-    def show_allowance(actor: Actor, task: int) -> str:
-        if actor.user_id is None:
-            return notice("info", "Sign in, at the top of the page, to submit.")
-        is_unattended = "repo" in portal.task(task).accepts and not has_runner(portal) and not portal.is_demo
-        return render("allowance.html", left=allowance(portal, actor, task), is_unattended=is_unattended)
-
-    def show_upload(actor: Actor, task: int) -> str:
-        return render("upload.html", task=portal.task(task), has_example=portal.is_demo)
 
     def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
         try:
@@ -54,29 +83,14 @@ def submit_tab(handlers: Handlers) -> None:
             raise InputError(f"{error} This did not use a run.") from None
         return _acknowledge(receipt)
 
-    def show_latest(actor: Actor) -> str:
-        if actor.user_id is None:
-            return ""
-        submissions = own_submissions(portal, actor)
-        latest = sorted(submissions, key=lambda submission: submission.runs[-1].id)[-1:]
-        return submission_cards(handlers, actor, latest)
-
-    def show_drafts(actor: Actor) -> str:
-        return render("drafts.html", drafts=own_drafts(portal, actor) if actor.user_id else [])
-
-    def show_tools(actor: Actor, task: int, origin: str) -> str:
-        keys = own_keys(portal, actor) if actor.user_id else []
-        return render("tools.html", actor=actor, task=task, keys=keys, address=portal.settings.url or origin)
-
-    with gr.Tab("Submit", elem_id="submit") as tab:
-        task = task_picker(portal)
+    pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
+    with gr.Tab("Submit", elem_id="submit"):
+        choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
+        task = gr.Radio(choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1)
         with gr.Row():
             with gr.Column(scale=3):
-                ticks = handlers.while_open(tab, 1)
-                handlers.forms([*ticks, task.change], show_allowance, [task])
-                if portal.settings.old_client:
-                    handlers.forms([tab.select], show_drafts)
-                with gr.Column(visible=takes_repos):
+                pane_of_task("allowance", every=1)
+                with gr.Column(visible=any("repo" in one.accepts for one in tasks)):
                     repo = gr.Textbox(
                         label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
                     )
@@ -86,15 +100,15 @@ def submit_tab(handlers: Handlers) -> None:
                         max_lines=1,
                     )
                     button = gr.Button("Submit repo", variant="primary")
-                handlers.live([tab.select, task.change], show_upload, [task], script=render("upload.js"))
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
                 handlers.on(
                     [button.click, repo.submit], submit, [task, repo, revision], [answer], changes_data=True
                 )
-                handlers.forms([*ticks, answer.change], show_latest)
+                pane_of_task("upload")
+                pane("latest", every=1)
             with gr.Column(scale=2):
-                handlers.live([tab.select, task.change], show_terms, [task])
-                handlers.forms([tab.select, task.change], show_tools, [task, handlers.origin])
+                pane_of_task("terms")
+                pane_of_task("tools")
 
 
 def _acknowledge(receipt: Receipt) -> str:

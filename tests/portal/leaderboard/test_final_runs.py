@@ -100,7 +100,7 @@ def test_after_a_failure_of_the_teams_its_next_best_runs_and_only_organizers_lea
     driver.run_waiting()
     assert final(portal) == [(spare, 0.7143)]
     site = Site(portal)
-    shown = site.call(site.client("chair"), "show_results", "", 1).text
+    shown = site.client("chair").get("/panes/results").text
     assert f"submission {best} gives way" in shown
     assert "The script ended with an error" in shown
     assert (one_submission(portal, ada, best), own_finals(portal, ada)) == (before, {best})

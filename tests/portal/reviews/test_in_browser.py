@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from itertools import permutations
 
 import numpy as np
@@ -10,11 +11,12 @@ from scipy import stats
 
 from evaluator.paths import TEMPLATES
 from tests.support.images import add_image_task
-from tests.support.pages import screenshot, signed_in_page
+from tests.support.pages import inspect, signed_in_page
 from tests.support.servers import Served, until
 
 pytestmark = pytest.mark.slow
 STARTER = (TEMPLATES / "images/submission_task2.py").read_text()
+IS_LOADED = "document.querySelector('.sheet img').naturalWidth"
 COLOURS = {"ada": (255, 0, 0), "bob": (0, 0, 255)}
 
 
@@ -53,13 +55,22 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
         given, random = {}, np.random.default_rng(0)
         for reviewer in ("rita", "sam"):
             page = signed_in_page(browser, server, reviewer, "Review")
-            told = overhear(page, "**/reviews/**")
+            told = overhear(page, re.compile("/review"))
+            keys = ""
             for position in range(12):
                 if position == 5:
                     expect(page.locator(".sheet")).to_contain_text("Image 6 of 12")
                     page.reload()
                     page.get_by_role("tab", name="Review").click()
-                expect(page.locator(".sheet")).to_have_attribute("data-ready", str(position))
+                expect(page.locator(".sheet")).to_contain_text(f"Image {position + 1} of 12")
+                if position == 2:
+                    page.keyboard.press("Backspace")
+                    expect(page.locator(".sheet")).to_contain_text("Image 2 of 12")
+                    page.wait_for_function(IS_LOADED)
+                    for key in ("5", "Backspace", *keys):
+                        page.keyboard.press(key)
+                    expect(page.locator(".sheet")).to_contain_text("Image 3 of 12")
+                page.wait_for_function(IS_LOADED)
                 content = page.request.get(
                     server.url + page.locator(".sheet img").get_attribute("src")
                 ).body()
@@ -67,14 +78,15 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
                 team = next((name for name, colour in COLOURS.items() if colour == (red, 0, blue)), None)
                 verdict = [*random.integers(1, 6, 2), random.integers(2)]
                 given.setdefault(team, {}).setdefault(content, []).append(verdict)
-                for field, key in enumerate(f"{verdict[0]}{verdict[1]}{'gr'[verdict[2]]}"):
+                for field, key in enumerate(keys := f"{verdict[0]}{verdict[1]}{'gr'[verdict[2]]}"):
                     if position == 6 and field == 2:
-                        screenshot(page, "review")
+                        inspect(page, "review")
                     if reviewer == "rita":
                         page.keyboard.press(key)
                     else:
-                        page.locator(".sheet fieldset").nth(field).locator(f"[data-key='{key}']").click()
+                        page.locator(".sheet fieldset").nth(field).locator(f"[data-letter='{key}']").click()
             expect(page.locator("#review")).to_contain_text("All 12 images are rated")
+            expect(page.locator("#review")).to_contain_text("Saved.")
             assert len(told) > 6
             assert not any(
                 word in " ".join(told) + page.inner_html("#review")
@@ -101,7 +113,7 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
         admin.get_by_role("button", name="Show on the board").click()
         realism = np.array(list(given["ada"].values()))[:, :, 0].mean()
         expect(admin.locator("#admin tr:visible", has_text="ada")).to_contain_text(f"{realism:.2f}")
-        screenshot(admin, "admin-images")
+        inspect(admin, "admin-images")
         admin.get_by_role("tab", name="Leaderboard").click()
         admin.locator("#leaderboard").get_by_role("link", name="Task 2").click()
         expect(admin.locator("#leaderboard")).to_contain_text("Realism (experts)")

@@ -150,9 +150,7 @@ def test_entries_that_saw_other_inputs_are_named_and_run_again_free_of_quota(cha
     assert driver.apply().left_out == [number]
     assert (scores(board(site)), scores(board(site)["apart"][0])) == ([], [(None, "ada", 1, True)])
     assert site.get(f"submissions/{number}", "ada").json()["is_outdated"]
-    assert (
-        "ada, submission 1. It was not asked" in site.call(site.client("chair"), "show_results", "", 1).text
-    )
+    assert "ada, submission 1. It was not asked" in site.client("chair").get("/panes/results").text
     assert "1 entries are queued" in site.post("admin/tasks/1/rerun-outdated").text
     driver.run_waiting()
     assert (scores(board(site)), board(site)["apart"]) == ([(1, "ada", 1, False)], [])

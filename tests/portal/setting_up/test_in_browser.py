@@ -12,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from evaluator.challenge.folder import Challenge
-from tests.support.pages import screenshot
+from tests.support.pages import inspect
 from tests.support.servers import Served, until
 
 pytestmark = pytest.mark.slow
@@ -37,7 +37,7 @@ def press(page, button, reply=None):
     page.get_by_role("button", name=button, exact=True).click()
     if reply:
         expect(toast := page.locator("#toast")).to_contain_text(reply)
-        toast.click()
+        toast.get_by_role("button").click()
 
 
 def reopening(page, button):
@@ -82,10 +82,10 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
             pane.locator("label").filter(has_text=re.compile(f"^{label} ")).locator("select").select_option(
                 column
             )
-        screenshot(chair, "set-up-columns")
+        inspect(chair, "set-up-columns")
         press(chair, "Import and look", "Importing")
         expect(pane.locator("pre").first).to_contain_text('"file_name": "images/img000000.png"')
-        screenshot(chair, "set-up-rows")
+        inspect(chair, "set-up-rows")
         assert not Challenge(folder).stored()
         reopening(chair, "Apply the import")
 
@@ -97,7 +97,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         )
         press(chair, "Save the pages", "Everyone finds them")
         show(chair, "Rules")
-        phases = chair.locator("form[data-post$='rules/phases']")
+        phases = chair.locator("form[hx-post$='rules/phases']")
         phases.get_by_label("Closes").first.fill(f"{datetime.now(UTC) + timedelta(days=30):%F} 23:59 AoE")
         phases.get_by_role("button", name="Save").click()
         expect(phases).to_contain_text("overrides")
@@ -113,10 +113,10 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         press(team, "Save", "Saved")
         show(team, "Notices")
         expect(team.locator("#notices")).to_contain_text("has been scored")
-        screenshot(team, "notices")
+        inspect(team, "notices")
         show(team, "About")
         expect(team.locator("#about")).to_contain_text("the sample split of task 1")
-        screenshot(team, "how-to-take-part")
+        inspect(team, "how-to-take-part")
 
         press(chair, "Skip to when main closes", "It is now")
         show(chair, "Results")
@@ -138,9 +138,9 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
     chair.go_back()
     chair.get_by_role("link", name="Final results, release 1").click()
     expect(chair.locator("main")).to_contain_text(f"The authors {HOSTILE}")
-    screenshot(chair, "archive")
+    inspect(chair, "archive")
     chair.get_by_role("row").filter(has_text="try-out").get_by_role("link").click()
-    expect(chair.locator("h1")).to_contain_text("try-out: entry")
+    expect(chair.locator("h1")).to_contain_text("try-out: submission")
     for path in tmp_path.glob("archive/*.html"):
         assert HOSTILE not in (text := path.read_text()) and not re.search(r'(href|src|action)="/', text)
     for page in (chair, team):

@@ -94,10 +94,10 @@ def test_unused_extra_runs_are_taken_back_and_a_failed_rehearsal_is_refunded(por
     rerun(portal, chair := driver.user("chair"), 1)
     driver.fail(Reason.CRASHED)
     site = Site(portal)
-    page = site.call(site.client("chair"), "show_admin", "", "").text
+    page = site.client("chair").get("/panes/submissions").text
     assert "/runs/1/log" in page and "run 1, crashed" in page and "/refund" in page
     site.client("chair").get("/api/v1/runs/1/hidden-log")
-    assert "run 1, of submission 1 by ada" in site.call(site.client("chair"), "show_audit_log", "").text
+    assert "run 1, of submission 1 by ada" in site.client("chair").get("/panes/audit-log").text
     refund(portal, chair, 1)
     driver.scored(ada)
     grant_runs(portal, CHAIR, ada.team_id, task=1, runs=2)

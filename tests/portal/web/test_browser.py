@@ -4,7 +4,7 @@ import pytest
 from gradio_client import Client, handle_file
 from playwright.sync_api import expect
 
-from tests.support.pages import screenshot, signed_in_page
+from tests.support.pages import inspect, signed_in_page
 from tests.support.repos import script
 from tests.support.servers import Runner, Served
 
@@ -59,7 +59,7 @@ def test_a_draft_waits_for_the_runner_whose_key_an_organizer_makes(
         form, drafts = ada.locator("#submit"), ada.locator("#submit form").filter(has_text="Draft for task 1")
         expect(form).to_contain_text("No runner is online")
         expect(drafts).to_have_count(2)
-        screenshot(ada, "drafts")
+        inspect(ada, "drafts")
         drafts.filter(has_text="eve/other").get_by_role("button", name="Discard").click()
         expect(drafts).to_have_count(1)
         drafts.get_by_role("button", name="Confirm and submit").click()
@@ -70,7 +70,7 @@ def test_a_draft_waits_for_the_runner_whose_key_an_organizer_makes(
         chair.get_by_label("A name for a new key").fill("the lab's server")
         chair.get_by_role("button", name="Make a runner's key").click()
         key = chair.get_by_label("Your key").input_value()
-        screenshot(chair, "runner-key")
+        inspect(chair, "runner-key")
         with Runner(server.url, key, tmp_path / "runner", env=hub.environment):
             expect(form.locator("article")).to_have_attribute("data-state", "scored")
             expect(form).not_to_contain_text("No runner is online")
@@ -78,6 +78,6 @@ def test_a_draft_waits_for_the_runner_whose_key_an_organizer_makes(
 
         chair.goto(f"{server.url}/api/v1/docs")
         expect(chair.locator("main")).to_contain_text("/api/v1/tasks/{task}/leaderboard")
-        screenshot(chair, "api")
+        inspect(chair, "api")
         for page in (ada, chair):
             page.close()

@@ -1,14 +1,11 @@
-"""Every route and every Gradio handler, called directly by everyone.
-
-A row names the words that only a permitted caller gets. Ada owns submission 1; Bob is another team.
-"""
+"""Every route and every Gradio handler, called directly by everyone."""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 
 import pytest
 
+from evaluator.errors import Reason
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
@@ -17,7 +14,24 @@ from portal.distribution import VERSION
 from portal.notices.events import note_events
 from portal.reviews.rounds import start_review
 from portal.scoring.rescoring import start_rescoring
+from portal.store.tables import State, Submission
 from portal.submissions.medvqa015 import add_draft
+from tests.portal.setting_up.test_imports import png, stage
+from tests.portal.web.permissions import (
+    ADMIN,
+    ALL,
+    CONTACT,
+    FOR_NOBODY,
+    FOR_ORGANIZERS,
+    HANDLERS,
+    ORGANIZER,
+    OWNER,
+    ROLES,
+    ROUTES,
+    RUN_FILE,
+    SET_UP,
+    Row,
+)
 from tests.support.challenges import (
     HIDDEN_ANSWER,
     HIDDEN_QUESTION,
@@ -25,240 +39,11 @@ from tests.support.challenges import (
     WITH_PUBLIC,
     small_challenge,
 )
-from tests.support.hub import TOKEN
 from tests.support.images import add_image_task, enter_images, noise
 from tests.support.repos import STARTER
 from tests.support.web import Site
 
 pytestmark = pytest.mark.slow
-ROLES = {
-    "visitor": None,
-    "participant": "ada",
-    "other team": "bob",
-    "organizer": "chair",
-    "reviewer": "rita",
-    "runner": None,
-}
-ALL, USERS = set(ROLES), set(ROLES) - {"visitor", "runner"}
-RUNNER = {"runner"}
-OWNER, ORGANIZER, REVIEWER, NOBODY = {"participant"}, {"organizer"}, {"reviewer"}, set()
-FOR_ORGANIZERS = (PRIVATE_SCORE, "CANARY-HIDDEN-LOG", HIDDEN_QUESTION, "CANARY-REAL")
-CONTACT = {"institution": "A clinic", "country": "Norway", "email": "canary-mail@example.org"}
-FOR_NOBODY = (HIDDEN_ANSWER, TOKEN, "canary-client-secret", "canary-session-secret", "Traceback")
-
-
-RUN_FILE = "id,answer\n" + "".join(f"public-{number},no\n" for number in range(4))
-
-
-@dataclass
-class Row:
-    allowed: set
-    words: str
-    data: list | tuple = ()
-    request: dict = field(default_factory=dict)
-    # The path's parameters that are not 1.
-    path: dict = field(default_factory=dict)
-
-
-def post(allowed, **body):
-    return Row(allowed, "^200", request={"json": body})
-
-
-def refused(words, **body):
-    """Only an organizer gets far enough to be told so."""
-    return Row(ORGANIZER, words, request={"json": body})
-
-
-REPORT = {"params": {"token": "x"}, "content": '{"progress": {"stage": "run"}}'}
-ADMIN = "/api/v1/admin"
-SET_UP = f"{ADMIN}/set-up"
-# These change nothing but the uploads.
-UNLOGGED = [f"{SET_UP}/{name}" for name in ("files", "files/remove", "import/discard")]
-ROUTES = {
-    ("GET", "/healthz"): Row(ALL, "ok"),
-    ("GET", "/api/v1/openapi.json"): Row(ALL, "paths"),
-    ("GET", "/api/v1/tasks/{task}/leaderboard"): Row(ALL, "0.75"),
-    ("POST", "/api/v1/submissions"): Row(OWNER, '"commit"', request={"json": {"task": 1, "repo": "ada/new"}}),
-    ("GET", "/api/v1/submissions"): Row(OWNER, "ada/model"),
-    ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
-    ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
-    ("GET", "/api/v1/runs/{run}/hidden-log"): Row(ORGANIZER, "CANARY-HIDDEN-LOG"),
-    ("GET", "/api/v1/runs/{run}/neighbours"): Row(ORGANIZER, "CANARY-REAL", path={"run": 2}),
-    ("GET", "/api/v1/runs/{run}/neighbours/{rank}/{side}.png"): Row(
-        ORGANIZER, "PNG", path={"run": 2, "side": "real"}
-    ),
-    ("POST", "/api/v1/reviews/saved"): post(REVIEWER),
-    ("GET", "/api/v1/reviews/next"): Row(REVIEWER, "Prompt"),
-    ("GET", "/api/v1/reviews/{review}/images/{position}"): Row(REVIEWER, "PNG"),
-    ("POST", "/api/v1/reviews/{review}/images/{position}"): Row(
-        REVIEWER, "^200", request={"json": {"realism": 1, "utility": 1, "judged_real": False}}
-    ),
-    ("GET", "/api/v1/reviews/{review}/ratings.csv"): Row(ORGANIZER, "realism"),
-    ("POST", "/api/v1/reviews/{review}"): Row(ORGANIZER, "^200", request={"json": {"on_board": False}}),
-    ("GET", "/api/v1/tasks/{task}/reviews"): Row(ORGANIZER, "rita", path={"task": 2}),
-    ("POST", "/api/v1/tasks/{task}/reviews"): Row(
-        ORGANIZER, "^200", request={"json": {"reviewers": "sam", "images_a_team": 2}}, path={"task": 2}
-    ),
-    ("POST", "/api/v1/tasks/{task}/run-files"): Row(
-        USERS, '"commit"', request={"params": {"name": "run.csv"}, "content": RUN_FILE}
-    ),
-    ("GET", "/board/all"): Row(ALL, "Mean rank"),
-    ("GET", "/board/{task}"): Row(ALL, "0.7500", request={"params": {"show": "all"}}),
-    ("GET", "/entries/{entry}"): Row(ALL, "0.7500", request={"params": {"against": 1}}),
-    ("GET", "/api/v1/entries/{entry}/against/{other}"): Row(ALL, "value"),
-    ("GET", "/api/v1/ranking"): Row(ALL, "^200"),
-    ("GET", "/api/v1/tasks/{task}/leaderboard.csv"): Row(ALL, "0.75"),
-    ("GET", "/api/v1/tasks/{task}/entries"): Row(ALL, "0.75"),
-    ("GET", "/api/v1/tasks/{task}/releases"): Row(ALL, "^200"),
-    ("GET", "/api/v1/tasks/{task}/allowance"): Row(USERS, "at_once"),
-    ("POST", "/api/v1/submissions/{submission}"): post(OWNER | ORGANIZER, is_final=True),
-    ("POST", "/api/v1/submissions/{submission}/cancel"): Row(
-        OWNER | ORGANIZER, "^200", path={"submission": 3}
-    ),
-    ("GET", "/api/v1/registration"): Row(OWNER, "canary-mail"),
-    ("POST", "/api/v1/registration"): post(USERS, **CONTACT | {"email": "other@example.org"}),
-    ("GET", "/api/v1/team"): Row(OWNER, "invited-by-ada"),
-    ("POST", "/api/v1/teams/{team}/invitation"): post({"other team"}, accept=False),
-    ("POST", "/api/v1/team/invitations"): post(USERS, user="sam"),
-    ("POST", "/api/v1/team"): post(USERS, name="Renamed"),
-    ("POST", "/api/v1/team/leave"): Row(USERS, "already entered"),
-    ("GET", f"{ADMIN}/health"): Row(ORGANIZER, "runners"),
-    ("GET", f"{ADMIN}/submissions"): Row(ORGANIZER, PRIVATE_SCORE),
-    ("GET", f"{ADMIN}/registrations"): Row(ORGANIZER, "canary-mail"),
-    ("GET", f"{ADMIN}/teams"): Row(ORGANIZER, "members"),
-    ("GET", f"{ADMIN}/audit-log"): Row(ORGANIZER, "chair"),
-    ("GET", f"{ADMIN}/export.zip"): Row(ORGANIZER, "scores.csv"),
-    ("GET", f"{ADMIN}/report.zip"): Row(ORGANIZER, "tables.tex"),
-    ("GET", ADMIN + "/runs/{run}/predictions"): Row(ORGANIZER, HIDDEN_QUESTION),
-    ("GET", ADMIN + "/tasks/{task}/verdicts.csv"): Row(ORGANIZER, "reference_answers"),
-    ("GET", ADMIN + "/tasks/{task}/audit"): Row(ORGANIZER, "detectable_gap"),
-    ("GET", ADMIN + "/tasks/{task}/suspects"): Row(ORGANIZER, "nobody_right"),
-    ("GET", ADMIN + "/tasks/{task}/extremes.csv"): Row(ORGANIZER, "right,key"),
-    ("GET", ADMIN + "/tasks/{task}/image.png"): Row(
-        ORGANIZER, "IHDR", request={"params": {"key": "public-0"}}
-    ),
-    ("GET", ADMIN + "/tasks/{task}/preview"): Row(ORGANIZER, PRIVATE_SCORE),
-    ("POST", ADMIN + "/tasks/{task}/releases"): Row(
-        ORGANIZER, "changed since", request={"json": {"seen": "x"}}
-    ),
-    ("GET", ADMIN + "/tasks/{task}/rescoring"): Row(ORGANIZER, PRIVATE_SCORE),
-    ("POST", ADMIN + "/tasks/{task}/rescoring/apply"): Row(
-        ORGANIZER, "changed since", request={"json": {"seen": "x"}}
-    ),
-    ("POST", ADMIN + "/tasks/{task}/rescoring"): post(ORGANIZER),
-    ("POST", ADMIN + "/tasks/{task}/rescoring/discard"): post(ORGANIZER),
-    ("POST", ADMIN + "/tasks/{task}/rerun-finals"): post(ORGANIZER),
-    ("POST", ADMIN + "/tasks/{task}/rerun-outdated"): post(ORGANIZER),
-    ("POST", ADMIN + "/tasks/{task}/reported"): Row(
-        ORGANIZER, "^200", request={"params": {"name": "a.csv"}, "content": "model,score\na,0.5\n"}
-    ),
-    ("POST", ADMIN + "/tasks/{task}/reported/remove"): post(ORGANIZER),
-    ("POST", ADMIN + "/submissions/{submission}/rerun"): post(ORGANIZER),
-    ("POST", ADMIN + "/submissions/{submission}/refund"): post(ORGANIZER),
-    ("POST", ADMIN + "/submissions/{submission}/accept"): Row(ORGANIZER, "not waiting to be accepted"),
-    ("POST", ADMIN + "/registrations/{user}"): post(ORGANIZER, decision="approved"),
-    ("POST", ADMIN + "/teams/{team}/runs"): post(ORGANIZER, task=1),
-    ("POST", ADMIN + "/teams/{team}/deadline"): post(ORGANIZER, phase="main", until="2032-01-01 00:00 UTC"),
-    ("POST", ADMIN + "/teams/{team}/members"): post(ORGANIZER, user="bob", joins=True),
-    ("POST", ADMIN + "/teams/{team}/disqualification"): post(ORGANIZER, reason="Why"),
-    ("POST", ADMIN + "/rules/{part}"): Row(
-        ORGANIZER, "^200", request={"json": {"value": "New"}}, path={"part": "about"}
-    ),
-    ("POST", f"{ADMIN}/announcement"): post(ORGANIZER, text="News"),
-    ("POST", f"{ADMIN}/pause"): post(ORGANIZER, is_paused=True),
-    ("POST", ADMIN + "/announcements/{announcement}/remove"): post(ORGANIZER),
-    ("POST", ADMIN + "/teams/{team}/paper/remove"): post(ORGANIZER),
-    ("GET", f"{ADMIN}/archive.zip"): Row(ORGANIZER, "index.html"),
-    ("POST", f"{ADMIN}/clock"): Row(ORGANIZER, "Only a rehearsal"),
-    ("GET", f"{SET_UP}/missing"): Row(ORGANIZER, "Write its pages"),
-    ("GET", f"{SET_UP}/challenge.toml"): Row(ORGANIZER, "rank_by = "),
-    ("POST", f"{SET_UP}/pages"): post(ORGANIZER, pages=[{"title": "Rules"}]),
-    ("POST", f"{SET_UP}/pictures"): Row(
-        ORGANIZER, "not a picture", request={"params": {"name": "a.png"}, "content": "x"}
-    ),
-    ("POST", f"{SET_UP}/pictures/remove"): post(ORGANIZER, name="a.png"),
-    ("POST", f"{SET_UP}/files"): Row(
-        ORGANIZER, "^200", request={"params": {"name": "a.csv", "size": 1}, "content": "x"}
-    ),
-    ("POST", f"{SET_UP}/columns"): refused("not among", task=1, table="b.csv"),
-    ("POST", f"{SET_UP}/import"): refused("not among", task=1, table="b.csv", cut="public=1"),
-    ("GET", f"{SET_UP}/import"): Row(ORGANIZER, "working"),
-    ("GET", SET_UP + "/import/{row}.png"): Row(ORGANIZER, "No waiting import"),
-    ("POST", f"{SET_UP}/import/apply"): refused("No import is waiting"),
-    ("POST", f"{SET_UP}/import/discard"): post(ORGANIZER),
-    ("POST", f"{SET_UP}/files/remove"): post(ORGANIZER),
-    ("POST", f"{SET_UP}/challenge.toml"): refused("has changed since", text="", seen=""),
-    ("POST", f"{SET_UP}/preset"): refused("has no data yet", name="custom"),
-    ("POST", f"{SET_UP}/task"): refused(
-        "is not one of", number=1, title="A", kind="other", metrics="f1", rank_by="f1", accepts="repo"
-    ),
-    ("POST", f"{SET_UP}/name"): post(ORGANIZER, name="Another"),
-    ("GET", "/pages/{number}"): Row(ALL, "Rules|no such page"),
-    ("GET", "/pictures/{name}"): Row(ALL, "no such picture"),
-    ("GET", "/api/v1/tasks/{task}/data/{split}.zip"): Row(USERS, "metadata.jsonl", path={"split": "sample"}),
-    ("GET", "/api/v1/tasks/{task}/example.csv"): Row(NOBODY, "^200"),
-    ("POST", "/api/v1/team/phase"): post(USERS, name="main"),
-    ("POST", "/api/v1/team/paper"): post(USERS, authors="Someone"),
-    ("GET", "/api/v1/notices"): Row(OWNER, "Submission 1 has been scored"),
-    ("POST", "/api/v1/notices/read"): post(USERS, up_to=1),
-    ("POST", "/api/v1/destinations"): post(ORGANIZER, kind="host", address="https://hooks.invalid"),
-    ("GET", "/api/v1/destinations"): Row(ORGANIZER, '"kind":"host"'),
-    ("POST", "/api/v1/destinations/{destination}/remove"): post(ORGANIZER),
-    ("GET", "/api/v1/runner/hello"): Row(RUNNER, "hidden_inputs"),
-    ("POST", "/api/v1/runner/lease"): post(RUNNER, name="lab", version=VERSION),
-    ("POST", "/api/v1/runner/runs/{run}/renew"): Row(RUNNER, "false", request=REPORT),
-    ("POST", "/api/v1/runner/runs/{run}/progress"): Row(RUNNER, "^200", request=REPORT),
-    ("POST", "/api/v1/runner/runs/{run}/complete"): Row(RUNNER, "^200", request=REPORT),
-    ("GET", "/api/v1/runner/inputs/{checksum}"): Row(RUNNER, "no such inputs"),
-    ("GET", "/api/v1/runner/media/{name}"): Row(RUNNER, "does not have"),
-    ("GET", "/api/v1/docs"): Row(ALL, "Schemas"),
-    ("GET", "/api/v1/challenge"): Row(ALL, "hidden_rows"),
-    ("GET", "/api/v1/medvqa-portal.zip"): Row(ALL, "pyproject.toml"),
-    ("GET", "/api/v1/tasks/{task}/sample.zip"): Row(USERS, "sample.parquet"),
-    ("GET", "/api/v1/me"): Row(USERS, "name"),
-    ("GET", "/api/v1/keys"): Row(OWNER, "laptop"),
-    ("POST", "/api/v1/keys/{key}/revoke"): Row(OWNER, "^200"),
-    ("POST", "/api/v1/keys"): Row(USERS, "mvq_", request={"json": {}}),
-    ("GET", "/api/v1/drafts"): Row(OWNER, "ada/"),
-    ("POST", "/api/v1/drafts/{draft}/confirm"): Row(OWNER, '"commit"'),
-    ("POST", "/api/v1/drafts/{draft}/discard"): Row(OWNER, "^200", path={"draft": 2}),
-    ("POST", "/gradio_api/upload"): Row(ALL, "a/b", request={"files": {"files": ("x", '"repo_id": "a/b"')}}),
-    ("POST", "/gradio_api/queue/join"): Row(ALL, "event_id", request={"json": {"session_hash": "s"}}),
-    ("GET", "/gradio_api/queue/data"): Row(ALL, "is up", request={"params": {"session_hash": "s"}}),
-    ("GET", "/auth/login"): Row(ALL, "code_challenge"),
-    ("GET", "/auth/callback"): Row(NOBODY, "^303", request={"params": {"code": "x", "state": "forged"}}),
-    ("GET", "/auth/try-out"): Row(NOBODY, "<form"),
-    ("POST", "/auth/try-out"): Row(NOBODY, "^303", request={"data": {"name": "organizer"}}),
-    ("POST", "/auth/logout"): Row(ALL, "^303"),
-}
-HANDLERS = {
-    "greet": Row(ORGANIZER | REVIEWER, '"visible":true'),
-    "show_banner": Row(ALL, "closes in", [""]),
-    "show_about": Row(ALL, "Schedule"),
-    "show_team": Row(OWNER, "canary-mail", [""]),
-    "show_allowance": Row(USERS, "has used", ["", 1]),
-    "show_queue": Row(ORGANIZER, "Runners", ["", ""]),
-    "show_people": Row(ORGANIZER, "canary-mail", ["", ""]),
-    "show_rules": Row(ORGANIZER, "Phases", [""]),
-    "show_results": Row(ORGANIZER, PRIVATE_SCORE, ["", 1]),
-    "show_test_sets": Row(ORGANIZER, "Suspect references", ["", 1]),
-    "show_set_up": Row(ORGANIZER, "Before the launch", [""]),
-    "show_data": Row(ORGANIZER, "Questions and images", [""]),
-    "show_texts": Row(ORGANIZER, "rank_by = ", [""]),
-    "show_notices": Row(OWNER, "Submission 1 has been scored", [""]),
-    "show_audit_log": Row(ORGANIZER, "review started", [""]),
-    "show_terms": Row(ALL, "11 in the hidden run", ["", 1]),
-    "show_upload": Row(ALL, "<form", ["", 1]),
-    "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""]),
-    "show_latest": Row(OWNER, "ada/", [""]),
-    "show_my_submissions": Row(OWNER, "ada/model", [""]),
-    "show_drafts": Row(OWNER, "ada/", [""]),
-    "show_tools": Row(OWNER, "laptop .span", ["", 1, ""]),
-    "refresh_page": Row(ALL, "is up"),
-    "add_submission": Row(ALL, "Upload the file", [{}]),
-    "show_images": Row(ORGANIZER, "CANARY-REAL", [""]),
-    "show_admin": Row(ORGANIZER, PRIVATE_SCORE, ["", ""]),
-}
 # Gradio's own routes that stay open. They serve the page, and hold nothing that depends on the viewer.
 GRADIO_OPEN = re.compile(
     r"/(|config/?|theme\.css|robots\.txt|favicon\.ico|manifest\.json|openapi\.json|pwa_icon.*"
@@ -299,10 +84,17 @@ def site(portal, driver, hub):
 
 def assert_row(name, row, role, response):
     text = f"{response.status_code} {response.headers.get('location', '')} {response.text}"
-    assert response.status_code < 500, (name, text)
+    assert response.status_code == row.status_for(role), (name, text)
     assert bool(re.search(row.words, text)) == (role in row.allowed), (name, text)
+    if str(name).startswith("/panes/"):
+        # An update tells forms apart by these, and by ids.
+        forms = [
+            re.findall(r'(?:hx-post|data-key)="([^"]*)"', tag) for tag in re.findall("<form[^>]*>", text)
+        ]
+        names = [*map(tuple, filter(None, forms)), *re.findall(r'\sid="([^"]*)"', text)]
+        assert len(names) == len(set(names)), name
     secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
-    if role == "organizer" and re.search("suspects|extremes|show_test_sets", str(name)):
+    if role == "organizer" and re.search("suspects|extremes|test-sets", str(name)):
         secrets = tuple(secret for secret in secrets if secret != HIDDEN_ANSWER)
     secrets += () if role in OWNER | ORGANIZER else ("canary-mail",)
     assert [secret for secret in secrets if secret in text] == [], name
@@ -329,18 +121,72 @@ def test_each_caller_gets_what_the_table_says_and_no_more(site, role):
         assert_row(path, Row(ALL, "^200"), role, client.get(path))
 
 
-def test_every_action_of_an_organizer_is_logged(site, portal, driver):
+def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, driver, monkeypatch):
     client, chair = site.client("chair"), driver.user("chair")
-    for (method, path), row in ROUTES.items():
-        if (
-            method == "POST"
-            and "organizer" in row.allowed
-            and "other team" not in row.allowed
-            and path not in UNLOGGED
-        ):
-            before = len(audit_log(portal, chair))
-            reply = client.post(path.format_map(defaultdict(lambda: 1, row.path)), **row.request)
-            assert len(audit_log(portal, chair)) == before + reply.is_success, path
+
+    def seen(path):
+        site.leaderboards.refresh()
+        return {"json": {"seen": client.get(f"{ADMIN}/tasks/1/{path}").json()["digest"]}}
+
+    def rescored():
+        client.post(f"{ADMIN}/tasks/1/rescoring", json={})
+        driver.scoring.score_waiting()
+        return seen("rescoring")
+
+    def held():
+        with portal.database.transaction() as session:
+            run = session.get(Submission, 1).runs[-1]
+            run.state, run.reason = State.CHECKING, Reason.COMMIT_UNPROVEN
+        return {}
+
+    def in_a_rehearsal():
+        portal.is_rehearsal = True
+        return {}
+
+    def as_it_is():
+        reply = client.get(f"{SET_UP}/challenge.toml")
+        return {"json": {"text": reply.text, "seen": reply.headers["etag"]}}
+
+    def staged():
+        assert stage(portal).staged
+        return {}
+
+    def without_data():
+        monkeypatch.setattr(portal.challenge, "stored", lambda *_: [])
+        return {"json": {"name": "custom"}}
+
+    # The table's requests to these are refused for what they hold, so each gets one that is in order.
+    prepared = {
+        ADMIN + "/tasks/{task}/releases": lambda: seen("preview"),
+        ADMIN + "/tasks/{task}/rescoring/apply": rescored,
+        ADMIN + "/submissions/{submission}/accept": held,
+        f"{ADMIN}/clock": in_a_rehearsal,
+        f"{SET_UP}/pictures": lambda: {"params": {"name": "a.png"}, "content": png(0)},
+        f"{SET_UP}/challenge.toml": as_it_is,
+        f"{SET_UP}/task": lambda: {
+            "json": ROUTES["POST", f"{SET_UP}/task"].request["json"] | {"kind": "answers"}
+        },
+        f"{SET_UP}/import/apply": staged,
+        f"{SET_UP}/preset": without_data,
+    }
+    # These change nothing but the uploads.
+    unlogged = [
+        f"{SET_UP}/{name}" for name in ("files", "files/remove", "columns", "import", "import/discard")
+    ]
+    actions = {
+        path: row
+        for (method, path), row in ROUTES.items()
+        if method == "POST" and "organizer" in row.allowed and "other team" not in row.allowed
+    }
+    for path in sorted(
+        actions.keys() - unlogged, key=lambda path: (path.endswith("preset"), list(actions).index(path))
+    ):
+        portal.is_reopening, row = False, actions[path]
+        request = prepared[path]() if path in prepared else row.request
+        before = len(audit_log(portal, chair))
+        reply = client.post(path.format_map(defaultdict(lambda: 1, row.path)), **request)
+        assert reply.status_code == 200, (path, reply.text)
+        assert [line.organizer for line in audit_log(portal, chair)[: -before or None]] == ["chair"], path
 
 
 def test_a_private_score_is_public_once_it_is_released_and_not_before(site):
@@ -350,7 +196,7 @@ def test_a_private_score_is_public_once_it_is_released_and_not_before(site):
     seen = chair.get(f"{ADMIN}/tasks/1/preview").json()["digest"]
     assert chair.post(f"{ADMIN}/tasks/1/releases", json={"seen": seen}).status_code == 200
     assert PRIVATE_SCORE in visitor.get("/board/1").text
-    assert PRIVATE_SCORE in site.call(site.client("ada"), "show_my_submissions", "").text
+    assert PRIVATE_SCORE in site.client("ada").get("/panes/mine").text
 
 
 def test_a_runner_gets_the_inputs_but_no_answer_no_key_and_no_real_image(site, portal):

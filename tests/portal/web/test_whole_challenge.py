@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.challenges import large_challenge
-from tests.support.pages import screenshot, signed_in_page
+from tests.support.pages import inspect, signed_in_page
 from tests.support.repos import script
 from tests.support.servers import Served
 
@@ -29,7 +29,7 @@ def show(page, *tabs):
 def press(scope, button, reply):
     scope.get_by_role("button", name=button, exact=True).click()
     expect(toast := scope.page.locator("#toast")).to_contain_text(reply)
-    toast.click()
+    toast.get_by_role("button").click()
 
 
 def card(page, title):
@@ -70,11 +70,11 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         press(card(chair, "About"), "Save", "Saved")
         card(chair, "Announcement").get_by_role("textbox").fill("The sample is out.")
         press(card(chair, "Announcement"), "Post", "Everyone sees it")
-        screenshot(chair, "admin-rules")
+        inspect(chair, "admin-rules")
 
         ada, bob, eve = (signed_in_page(browser, server, name, "Team") for name in ("ada", "bob", "eve"))
-        expect(ada.locator("#show_banner")).to_contain_text("closes in")
-        expect(ada.locator("#show_banner")).to_contain_text("The sample is out.")
+        expect(ada.locator("#pane-banner")).to_contain_text("closes in")
+        expect(ada.locator("#pane-banner")).to_contain_text("The sample is out.")
         for page in (ada, bob, eve):
             register(page)
         show(chair, "People")
@@ -85,7 +85,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         press(ada.locator("#team"), "Rename", "Renamed")
         ada.get_by_label("Hub user name").fill("bob")
         press(ada.locator("#team"), "Invite", "Invited")
-        screenshot(ada, "team")
+        inspect(ada, "team")
         press(bob.locator("#team"), "Join", "joined")
 
         for page, repo in ((ada, "ada/first"), (ada, "ada/second"), (eve, "eve/model")):
@@ -94,7 +94,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
             page.get_by_role("button", name="Submit repo").click()
             expect(page.locator("#submit article[data-state=scored]")).to_contain_text(repo)
         expect(ada.locator("#submit")).to_contain_text("2 of 100")
-        screenshot(ada, "submit")
+        inspect(ada, "submit")
         show(bob, "My submissions")
         second = bob.locator("#mine article").filter(has_text="ada/second")
         second.get_by_text("Describe the method").click()
@@ -102,18 +102,18 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         second.get_by_label("Label").select_option("volume")
         press(second, "Save", "Saved")
         press(second, "Choose as final", "Done")
-        expect(second).to_contain_text("final entry")
+        expect(second).to_contain_text("final submission")
         show(eve, "About")
         expect(eve.locator("#about strong")).to_have_text("polyps")
-        screenshot(eve, "about")
+        inspect(eve, "about")
 
         show(eve, "Leaderboard")
         rows = eve.locator("#leaderboard table.board tbody tr")
         expect(rows).to_have_count(3)
-        screenshot(eve, "board")
-        eve.get_by_label("Entries").select_option("all")
+        inspect(eve, "board")
+        eve.locator("#board-show").select_option("all")
         expect(rows).to_have_count(4)
-        eve.get_by_label("Search").press_sequentially("smaller")
+        eve.get_by_role("searchbox").press_sequentially("smaller")
         expect(rows).to_have_count(1)
         assert "search=smaller" in eve.url
 
@@ -127,7 +127,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
                 chair.locator("summary").filter(has_text="eve").click()
                 press(chair.locator("details[open]"), "Grant", "Granted")
                 chair.locator("summary").filter(has_text="+1 in task 1").click()
-            screenshot(chair, f"admin-{pane.lower()}")
+            inspect(chair, f"admin-{pane.lower()}")
         show(chair, "Results")
         expect(card(chair, "Final ranking")).to_contain_text("Release these results")
         (table := tmp_path / "paper.csv").write_text("model;overall\nFrom a paper;61,5\n")
@@ -142,28 +142,28 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         chair.get_by_label("Its right references").fill("no")
         press(again := card(chair, "Score everything again"), "Show the changes", "Scoring again")
         expect(again).to_contain_text("Rank afterwards")
-        screenshot(chair, "admin-rescoring")
+        inspect(chair, "admin-rescoring")
         press(again, "Apply", "The new scores hold")
         expect(chair.locator("#admin-results tr.baseline").first).to_contain_text("0.9944")
         chair.get_by_text("Preview release 1").click()
-        screenshot(chair, "admin-results")
+        inspect(chair, "admin-results")
         press(card(chair, "Final ranking"), "Release these results", "Release 1 is public")
         with chair.expect_download() as download:
             chair.get_by_role("link", name="Report for the paper").click()
         assert "this is release 1" in zipfile.ZipFile(download.value.path()).read("report.html").decode()
         show(chair, "Audit log")
-        expect(chair.locator("#show_audit_log")).to_contain_text("results released")
-        screenshot(chair, "admin-audit")
+        expect(chair.locator("#pane-audit-log")).to_contain_text("results released")
+        inspect(chair, "admin-audit")
 
         eve.goto(server.url)
         expect(eve.locator("#leaderboard")).to_contain_text("Final results, release 1")
         expect(rows.filter(has_text=TEAM)).to_contain_text("volume")
-        screenshot(eve, "released")
+        inspect(eve, "released")
         expect(second).to_contain_text("Final result: rank")
-        screenshot(bob, "mine")
+        inspect(bob, "mine")
         assert [page.evaluate("window.pwned") for page in (chair, ada, bob, eve)] == [None] * 4
         eve.goto(f"{server.url}/entries/2?against=4")
-        expect(eve.locator("main")).to_contain_text("entry 2 minus entry 4")
-        screenshot(eve, "entry")
+        expect(eve.locator("main")).to_contain_text("submission 2 minus submission 4")
+        inspect(eve, "entry")
         for page in (chair, ada, bob, eve):
             page.close()

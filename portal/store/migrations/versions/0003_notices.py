@@ -1,4 +1,4 @@
-"""Notices and their destinations, announcements, signed texts, and teams' papers."""
+"""Notices and their destinations, announcements, signed texts, teams' papers, and scores' intervals."""
 
 from typing import Any
 
@@ -13,6 +13,7 @@ def upgrade() -> None:
     op.add_column("teams", sa.Column("prefers_later_phase", sa.Boolean(), nullable=False, server_default="0"))
     op.add_column("teams", sa.Column("paper", sa.JSON(), nullable=False, server_default="{}"))
     op.add_column("users", sa.Column("last_notice_seen", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("scores", sa.Column("intervals", sa.JSON(), nullable=True))
     _table("agreements", ["version"], version=sa.String(), text=sa.String())
     _table("announcements", ["id"], id=sa.Integer(), at=sa.DateTime(), text=sa.String())
     _table(

@@ -1,0 +1,27 @@
+"""Finding and ordering names as people read them."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+# Unicode does not take these apart, though keyboards without them do.
+_PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
+
+
+@lru_cache(maxsize=50_000)
+def folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(one for one in letters if not unicodedata.combining(one)).translate(_PLAIN)
+
+
+def matches(search: str, *texts: str) -> bool:
+    """Each word is somewhere in the texts, whatever its accents and case."""
+    words = folded(search).split()
+    whole = " ".join(map(folded, texts)) if words else ""
+    return all(word in whole for word in words)
+
+
+@lru_cache(maxsize=10_000)
+def natural(name: str) -> list[tuple[str, int]]:
+    """A sort key by which Team 2 comes before Team 10."""
+    return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,99})", folded(name))]

@@ -1,0 +1,90 @@
+"""Which of a task's rows a visitor has asked for, and in which order. Pages and files share it."""
+
+from dataclasses import dataclass, replace
+from math import inf
+from typing import Literal, Self
+from urllib.parse import urlencode
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from evaluator.metrics.base import sign_of
+from evaluator.metrics.reliance import RELIANCE
+from portal.context import Portal
+from portal.leaderboard.model import Leaderboard, LeaderboardRow
+from portal.leaderboard.public import LiveBoard, PublicResults
+from portal.leaderboard.searching import matches, natural
+from portal.leaderboard.snapshots import Snapshot
+from portal.web.rendering import ORIGINS
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    release: int | None = Field(None, ge=0, description="A release's number, or 0 for the public split")
+    phase: str = Field("", max_length=60)
+    show: Literal["best", "all"] = "best"
+    search: str = Field("", max_length=100)
+    label: str = Field("", max_length=100)
+    sort: str = Field("", max_length=100, description="A metric, team or date")
+
+
+class PageView(View):
+    page: int = Field(1, ge=1, le=10**6)
+
+    def query(self, **changes: object) -> str:
+        return urlencode(self.model_copy(update={"page": 1} | changes).model_dump(exclude_defaults=True))
+
+
+@dataclass(frozen=True)
+class Shown:
+    live: LiveBoard
+    release: Snapshot | None
+    board: Leaderboard
+    rows: list[LeaderboardRow]
+
+    @classmethod
+    def of(cls, portal: Portal, results: PublicResults, view: View) -> Self:
+        if view.search or view.label or view.sort:
+            count_search(portal)
+        live = results.live(view.phase)
+        release = results.release(view.release) if view.release else None
+        board = release.board if release else live.labelled(view.label)
+        every = live.entries if view.show == "all" and not release else board.all_rows
+        rows = [row for row in every if view.label in ("", row.label)]
+        if view.search:
+            rows = [row for row in rows if matches(view.search, *_words(row))]
+        return cls(live, release, board, _sorted(rows, board, view.sort))
+
+    def in_column_order(self) -> list[LeaderboardRow]:
+        names = self.board.columns
+        return [
+            replace(r, scores={n: r.scores[n] for n in names if n in r.scores} | r.scores) for r in self.rows
+        ]
+
+
+def count_search(portal: Portal) -> None:
+    """Behind a proxy all visitors look alike, so they share this. The plain board never counts."""
+    portal.rates.count("600/minute", "searches and comparisons", "everyone")
+
+
+def _words(row: LeaderboardRow) -> tuple[str, ...]:
+    return (
+        *(row.team, row.method, row.label, ORIGINS[row.source][1], (row.commit or "")[:7]),
+        f"no. {row.submission}" if row.submission else "",
+        row.accepted_at.date().isoformat() if row.accepted_at else "",
+        row.image_reliance.verdict if row.image_reliance else "",
+        *("baseline" * row.is_baseline, "late" * row.is_late),
+    )
+
+
+def _sorted(rows: list[LeaderboardRow], board: Leaderboard, by: str) -> list[LeaderboardRow]:
+    if by == "team":
+        return sorted(rows, key=lambda row: natural(row.team))
+    if by == "date":
+        return sorted(rows, key=lambda row: -(row.submission or 0))
+    if by == RELIANCE:
+        return sorted(rows, key=lambda row: -row.image_reliance.value if row.image_reliance else inf)
+    if by in board.columns:
+        sign = sign_of(board.columns[by].direction)
+        return sorted(rows, key=lambda row: sign * row.scores[by] if by in row.scores else inf)
+    return rows
