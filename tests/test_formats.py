@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import func, select
 
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.rules import as_named
 from portal.accounts.actors import find_actor
 from portal.leaderboard.moves import rescoring
 from portal.opening import open_portal
@@ -33,6 +34,9 @@ def assert_holds(found, expected, where=""):
     elif isinstance(expected, list):
         for number, pair in enumerate(zip(found, expected, strict=True)):
             assert_holds(*pair, f"{where}/{number}")
+    elif where.endswith("/closes") and expected:
+        # A deadline that was typed without seconds includes its minute.
+        assert as_named(datetime.fromisoformat(found)) == as_named(datetime.fromisoformat(expected)), where
     else:
         assert found == expected, where
 

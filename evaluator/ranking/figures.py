@@ -188,8 +188,14 @@ def _svg(template: str, caption: str, labels: Sequence[Sequence[str]], **values:
 
 def _lines(name: str, width: int) -> list[str]:
     """Never cut short, since names often differ only in their ends."""
+    width = int(width * cell_len(name) / _letters(name)) if cell_len(name) else width
     return [line.plain.strip() for line in Text(name).wrap(_CONSOLE, width, overflow="fold")]
 
 
 def _room(texts: Sequence[str]) -> int:
-    return round(_PIXELS_A_LETTER * max(map(cell_len, texts))) + 14
+    return round(_PIXELS_A_LETTER * max(map(_letters, texts))) + 14
+
+
+def _letters(text: str) -> float:
+    """Its width, in small Latin letters."""
+    return cell_len(text) + 0.6 * sum(map(str.isupper, text))

@@ -74,7 +74,7 @@ def create_app(
         app,
         app.state.page,
         "/",
-        theme=gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=["system-ui", "sans-serif"]),
+        theme=_theme(),
         css_paths=Path(__file__).with_name("html") / "style.css",
         head=panes.HEAD,
         footer_links=[],
@@ -85,3 +85,14 @@ def create_app(
         mcp_server=False,
     )
     return app
+
+
+def _theme() -> gr.themes.Base:
+    """Gradio's own shades of teal have too little contrast."""
+    theme = gr.themes.Base(primary_hue="teal", neutral_hue="slate", font=["system-ui", "sans-serif"])
+    return theme.set(
+        button_primary_background_fill="*primary_700",
+        button_primary_background_fill_dark="*primary_700",
+        button_primary_background_fill_hover="*primary_800",
+        button_primary_background_fill_hover_dark="*primary_800",
+    )

@@ -11,7 +11,7 @@ from tests.support.needs import need
 expect.set_options(timeout=60_000)
 AXE = Path(sys.prefix, "node/node_modules/axe-core/axe.min.js")
 _IS_PAINTED = """(isDark) => (document.body.matches(".plain") || document.body.matches(".dark") === isDark)
-    && !document.getAnimations().length"""
+    && !document.getAnimations().some((one) => one instanceof CSSTransition)"""
 
 
 def signed_in_page(browser, server, user, tab=None, **options):

@@ -24,7 +24,7 @@ def test_entering_needs_registration_signature_and_approval(portal, driver, cloc
         step()
     driver.submit(ada)
 
-    clock.advance(hours=24)
+    clock.advance(hours=24, minutes=1)
     with pytest.raises(InputError, match="Registration closed"):
         register(portal, driver.user("bob"), CONTACT)
     driver.edit("registration", rules | {"agreement_version": "2"})

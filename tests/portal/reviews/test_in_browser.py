@@ -50,7 +50,7 @@ def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
         form.get_by_label("Reviewers' Hub user names").fill("rita, sam")
         form.get_by_label("Images a team").fill("4")
         form.get_by_role("button", name="Start a review").click()
-        expect(admin.locator("#admin")).to_contain_text("None of the 12 is rated")
+        expect(admin.locator("#admin")).to_contain_text("sam has rated 0 of 12")
 
         given, random = {}, np.random.default_rng(0)
         for reviewer in ("rita", "sam"):

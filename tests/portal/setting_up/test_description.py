@@ -111,6 +111,7 @@ def test_a_task_is_not_closed_nor_a_download_opened_by_another_edit(tmp_path):
 
 def test_a_saved_files_phases_hold_before_the_portal_has_opened_it(portal, driver):
     save(portal, lambda text: text.replace("[[tasks]]", "[[phases]]\nname = 'other'\n[[tasks]]"))
-    assert one_submission(portal, ada := driver.user("ada"), driver.submit(ada)).phase == "other"
+    ada = driver.user("ada")
+    assert one_submission(portal, ada, driver.submit(ada)).phase == "other"
     with pytest.raises(InputError, match="in a moment"):
         driver.edit("about", "Meanwhile.")

@@ -139,10 +139,11 @@ def test_experts_rate_explanations_blind_with_the_evidence_drawn(
         chair.get_by_label("Reviewers' Hub user names").fill("rita")
         chair.get_by_label("Answers a team").fill("2")
         chair.get_by_role("button", name="Start a review").click()
-        expect(chair.locator("#admin")).to_contain_text("None of the 2")
+        expect(chair.locator("#admin")).to_contain_text("rita has rated 0 of 2")
         rita = signed_in_page(browser, server, "rita", "Review")
-        for position in "01":
-            expect(rita.locator(".sheet")).to_have_attribute("data-ready", position)
+        for position in "12":
+            expect(rita.locator(".sheet")).to_contain_text(f"Image {position} of 2")
+            rita.wait_for_function("document.querySelector('.sheet img').naturalWidth")
             expect(rita.locator(".sheet")).to_contain_text("A spot <img src=x>.")
             assert "ada" not in rita.inner_html("#review")
             shown = Image.open(

@@ -69,7 +69,7 @@ def test_every_door_closes_at_the_deadline_and_what_arrived_before_still_runs(
     portal, driver, hub, ada, clock
 ):
     driver.edit("phases", PHASES)
-    clock.advance(minutes=59, seconds=59)
+    clock.advance(minutes=60, seconds=59)
     first = driver.submit(ada)
     add_draft(portal, file_name="ada-_-_-1-_-_-task1.json", repo="ada/model")
     clock.advance(seconds=1)
@@ -78,7 +78,7 @@ def test_every_door_closes_at_the_deadline_and_what_arrived_before_still_runs(
         lambda: submit_file(portal, ada, task=1, name="a.csv", content=run_file("no")),
         lambda: confirm_draft(portal, ada, 1),
     ):
-        with pytest.raises(InputError, match=r"closed at 2030-01-01 14:00:00\+01:00"):
+        with pytest.raises(InputError, match=r"closed at 2030-01-01 13:00 UTC"):
             door()
     driver.answer(driver.queue.lease("runner"))
     assert driver.latest_run(ada, first).state == "scored"

@@ -86,6 +86,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         ada.get_by_label("Hub user name").fill("bob")
         press(ada.locator("#team"), "Invite", "Invited")
         inspect(ada, "team")
+        bob.on("dialog", lambda dialog: dialog.accept())
         press(bob.locator("#team"), "Join", "joined")
 
         for page, repo in ((ada, "ada/first"), (ada, "ada/second"), (eve, "eve/model")):
