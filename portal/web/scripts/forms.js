@@ -74,7 +74,9 @@ htmx.registerExtension("forms", {
     const fields = ctx.options.body ? JSON.parse(ctx.options.body) : bodyOf(form, submitter);
     const input = ctx.options.body ? null : form.querySelector("[type=file]");
     if (input) ctx.fetch = (url) => (input.multiple ? sendInParts(url, [...input.files]) : sendFile(url, fields, input.files[0]));
-    else ctx.fetch = (url) => fetch(url, { method, headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(fields) });
+    else
+      ctx.fetch = (url) =>
+        fetch(url, { method, headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(fields) });
     return !ctx.options.confirm || confirm(ctx.options.confirm);
   },
   htmx_error(_, { ctx }) {

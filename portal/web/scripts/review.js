@@ -20,5 +20,7 @@ document.addEventListener("keydown", (event) => {
     const last = [...pane.querySelectorAll("[aria-pressed=true]")].at(-1);
     return last ? choose(last.parentElement) : pane.querySelector("#back")?.click();
   }
-  unanswered(pane)?.querySelector(`[data-letter="${CSS.escape(event.key.toLowerCase())}"]`)?.click();
+  unanswered(pane)
+    ?.querySelector(`[data-letter="${CSS.escape(event.key.toLowerCase())}"]`)
+    ?.click();
 });
