@@ -1,5 +1,7 @@
 # Python 3.11 or newer, and on Linux apt as root or through sudo, are all that these targets need.
 BIN := .venv/bin
+BIOME := .venv/node/node_modules/.bin/biome
+PAGES := portal/web/html evaluator/ranking/html
 export PYTHON ?= python3
 # Hospital networks often have a certificate authority of their own.
 export UV_SYSTEM_CERTS ?= 1
@@ -9,7 +11,7 @@ ifdef PIP_FIND_LINKS
 export UV_FIND_LINKS ?= $(PIP_FIND_LINKS)
 endif
 
-.PHONY: run test test-quick test-heavy lint setup setup-tests pins
+.PHONY: run test test-quick test-heavy lint format setup setup-tests pins
 
 run: setup
 	$(BIN)/medvqa demo $(ARGS)
@@ -29,11 +31,19 @@ lint: setup-tests
 	$(BIN)/mypy
 	for folder in templates/*/; do $(BIN)/mypy $$folder*.py || exit 1; done
 	$(BIN)/lint-imports
+	$(BIN)/djlint $(PAGES) --check --lint --quiet
+	! grep -rnE '.{161}' $(PAGES)
+	$(BIOME) ci --error-on-warnings
+
+format: setup-tests
+	$(BIN)/ruff format .
+	$(BIN)/djlint $(PAGES) --reformat --quiet --warn
+	$(BIOME) format --write
 
 setup: .venv/installed
 	@scripts/system-packages $$(cat packages.txt)
 
-setup-tests: setup .venv/installed-tests
+setup-tests: setup .venv/installed-tests $(BIOME)
 	@scripts/system-packages git chromium munge openssl slurmctld slurmd slurm-client
 	@# Debian has no Apptainer. Without it, its tests are skipped.
 	@command -v apptainer >/dev/null || [ -d .venv/apptainer ] || ! command -v micromamba >/dev/null \
@@ -49,6 +59,10 @@ setup-tests: setup .venv/installed-tests
 	$(BIN)/uv pip install -q --compile-bytecode --python .venv -c requirements.txt torch==2.13.0 "transformers[serving]==5.27.*"
 	$(BIN)/uv pip install -q --python .venv --no-deps torch-fidelity==0.4.0 bert-score==0.3.13
 	touch $@
+
+$(BIOME): | .venv/installed
+	@scripts/system-packages npm
+	npm install --silent --no-save --no-package-lock --prefix .venv/node @biomejs/biome@2.6.12 axe-core@4.14.1
 
 COMPILE := $(BIN)/uv pip compile -q --no-header --no-annotate --universal --python-version 3.11
 pins:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from gradio_client import Client
 from sqlalchemy import insert, select
 
+from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
@@ -21,7 +22,7 @@ from portal.store.tables import Edition, Run, Score, Submission
 from tests.support.challenges import WITH_PUBLIC, large_challenge, right_on
 from tests.support.hub import StandInHub
 from tests.support.portals import Driver
-from tests.support.servers import Served, until
+from tests.support.servers import Served
 
 TEAMS, ENTRIES, MODELS, CLIENTS, SECONDS = 1000, 10_000, 50, 4, 8
 DATAFRAME = """
@@ -32,28 +33,18 @@ with gradio.Blocks(analytics_enabled=False) as page:
 print("is at", page.launch(prevent_thread_lock=True, ssr_mode=False, quiet=True)[1], flush=True)
 page.block_thread()
 """
-HANDLERS = {
-    "user7": {
-        "greet": [],
-        "show_banner": [""],
-        "show_about": [],
-        "show_team": [""],
-        "show_terms": ["", 1],
-        "show_allowance": ["", 1],
-        "show_latest": [""],
-        "show_my_submissions": [""],
-    },
-    "chair": {
-        "show_admin": ["", ""],
-        "show_admin flagged": ["", "flagged"],
-        "show_admin search": ["", "user77"],
-        "show_queue": ["", ""],
-        "show_people": ["", ""],
-        "show_rules": [""],
-        "show_results": ["", 1],
-        "show_audit_log": [""],
-    },
+PANES = {
+    "user7": "banner board about team terms allowance latest mine notices",
+    "chair": "submissions submissions?search=flagged submissions?search=user77 queue people "
+    "people?search=user77 rules results test-sets reviews set-up audit-log",
 }
+PAGES = (
+    "/board/1?page={}",
+    "/board/1?show=all&sort=f1&page={}",
+    "/board/1?show=all&sort=team&page={}",
+    "/board/1?show=all&search=user{}",
+    "/entries/{}?against=9000",
+)
 
 
 def fill(challenge, hub):
@@ -63,6 +54,7 @@ def fill(challenge, hub):
         users = [driver.user(f"user{number}") for number in range(TEAMS)]
         for number in range(MODELS):
             driver.scored(users[number], right_on(0.4 + number / 100, number))
+        LeaderboardCache(portal).refresh_in_turn()
         with portal.database.transaction() as session:
             first = {
                 t: session.execute(select(t.__table__)).mappings().all() for t in (Submission, Run, Score)
@@ -113,14 +105,22 @@ def milliseconds(ask):
 
 
 def time_handlers(server):
-    numbers = {one["api_name"]: one["id"] for one in server.client().get("/config").json()["dependencies"]}
-    for user, handlers in HANDLERS.items():
+    for user, names in PANES.items():
         client = server.client(user)
-        for name, data in handlers.items():
-            call = {"fn_index": numbers[name.split()[0]], "data": data}
-            print(milliseconds(lambda _, c=client, j=call: c.post("/gradio_api/run/predict", json=j)), name)
-    for page in ("/board/1?page={}", "/board/1?show=all&sort=f1&page={}", "/entries/{}?against=9000"):
+        for name in names.split():
+            print(milliseconds(lambda _, client=client, name=name: client.get(f"/panes/{name}")), name)
+    for page in PAGES:
         print(milliseconds(lambda n, page=page: client.get(page.format(n + 1))), page, "not cached")
+
+
+def seconds_to_intervals(challenge, environment):
+    """From starting the process until a visitor has the board, with its rank intervals, and every score's."""
+    started = time.monotonic()
+    with Served(["serve", challenge.folder], challenge.folder / "log", env=environment) as server:
+        listening, client = time.monotonic() - started, server.client()
+        assert all(row["rank_interval"] for row in server.board())
+        assert all(row["intervals"] for row in client.get("/api/v1/tasks/1/entries").json())
+        return listening, time.monotonic() - started
 
 
 if __name__ == "__main__":
@@ -128,15 +128,12 @@ if __name__ == "__main__":
         folder, path = Path(scratch), "/api/v1/tasks/1/leaderboard"
         fill(challenge := large_challenge(folder / "challenge", images=200, task=WITH_PUBLIC), hub)
         environment = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
+        empty = large_challenge(folder / "empty", images=200, task=WITH_PUBLIC)
+        for name, one in 3 * [("no submissions", empty), (f"{ENTRIES:,} submissions", challenge)]:
+            listening, ready = seconds_to_intervals(one, environment)
+            print(f"{name}: answers after {listening:.1f} s, and has given all intervals after {ready:.1f} s")
         with Served(["serve", challenge.folder], folder / "log", env=environment) as server:
-            client, started = server.client(), time.monotonic()
-            until(
-                lambda: (
-                    time.sleep(3) or all(r["intervals"] for r in client.get("/api/v1/tasks/1/entries").json())
-                ),
-                900,
-            )
-            print(f"every entry has its intervals {time.monotonic() - started:.0f} s after the start")
+            client = server.client()
             time_handlers(server)
             (folder / "board.csv").write_bytes(client.get(f"{path}.csv").content)
             ours = rate(lambda: reader(server.url, path))

@@ -116,3 +116,22 @@ def test_equal_teams_are_rarely_called_different_and_a_real_gap_is_found():
     print(f"false alarms: {false / 1000:.1%}; gaps found: {found / 1000:.1%}")
     assert false <= 70
     assert found >= 800
+
+
+@pytest.mark.parametrize("wins", range(9))
+def test_a_comparisons_interval_holds_zero_unless_the_two_are_separable(wins):
+    resampler = Resampler(range(120))
+    one, other = (
+        resampler.draw(np.column_stack([np.arange(120) < right, np.ones(120)]), mean_of)
+        for right in (60 + wins, 60)
+    )
+    found = difference(one, other)
+    assert (found.p_value < 0.05) == (wins >= 6)
+    assert (found.interval[0] > 0) == (wins >= 6) if wins else (found.interval, found.p_value) == (None, 1)
+
+
+def test_a_task_without_scores_is_left_out_and_a_skipped_one_is_marked():
+    tasks = {"one": {"a": 1, "b": 2}, "two": {"b": 1}, "empty": {}}
+    found = compare_schemes(["a", "b"], tasks)
+    assert (list(found.ranks), found.lacking) == (["one", "two", "Mean rank"], {"one": [], "two": ["a"]})
+    assert compare_schemes(["a", "b"], tasks | {"two": {}}) is None

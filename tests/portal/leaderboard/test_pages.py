@@ -1,6 +1,7 @@
 import csv
 import html
 import io
+import re
 import zipfile
 from xml.etree import ElementTree
 
@@ -8,9 +9,11 @@ import pytest
 from markdown_it import MarkdownIt
 
 from evaluator.errors import InputError
+from evaluator.ranking.resampling import Resampler
 from portal.accounts.teams import rename_team
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.reported import import_reported
+from portal.leaderboard.searching import matches, natural
 from portal.submissions.changes import Change, change_entry
 from tests.support.challenges import large_challenge, right_on
 from tests.support.web import Site
@@ -50,19 +53,65 @@ def test_the_board_says_who_is_separable_from_first(site):
     assert pair["interval"][0] < pair["value"] == board["rows"][0]["scores"]["accuracy"] < pair["interval"][1]
 
 
-@pytest.mark.parametrize(
-    ("query", "wanted"),
-    [
-        ("", [1, 2, 3, 4]),
-        ("show=all&sort=date", [5, 4, 3, 2, 1]),
-        ("show=all&label=volume", [5]),
-        ("label=volume", [5]),
-        ("search=INPUT", [3]),
-    ],
-)
-def test_the_page_searches_sorts_and_filters(site, query, wanted):
-    page = site.client().get(f"/board/1?{query}").text
-    assert [int(part.partition('"')[0]) for part in page.split('href="/entries/')[1:]] == wanted
+def test_the_page_and_its_files_search_sort_and_filter_alike(site):
+    for query, wanted in {
+        "": [1, 2, 3, 4],
+        "show=all&sort=date": [5, 4, 3, 2, 1],
+        "show=all&label=volume": [5],
+        "label=volume": [5],
+        "search=INPUT": [3],
+        "show=all&search=VOLUMÉ+hyperlink": [5],
+        "search=**+here+run": [2],
+        "sort=team": [2, 1, 4, 3],
+    }.items():
+        page = site.client().get(f"/board/1?{query}").text
+        assert [int(part.partition('"')[0]) for part in page.split('href="/entries/')[1:]] == wanted, query
+        table, rows = (
+            site.client().get(html.unescape(url)) for url in re.findall('href="(/api[^"]*)"', page)
+        )
+        table = csv.DictReader(table.content.decode("utf-8-sig").splitlines())
+        assert (
+            [int(row["submission"]) for row in table] == [row["submission"] for row in rows.json()] == wanted
+        )
+        assert [name for name in table.fieldnames if name in ("f1", "accuracy")] == list(
+            rows.json()[0]["scores"]
+        )
+
+
+def test_names_are_found_without_their_accents_and_sort_by_their_numbers():
+    assert matches("TROMSO equipe", "Équipe de Tromsø") and matches("lodz ＡＩ", "Łódź AI")  # noqa: RUF001
+    assert matches("北京", "北京大学") and not matches("lab 3", "Lab 2")
+    assert sorted(["lab 10", "Zoo", "Lab 9", "Équipe"], key=natural) == ["Équipe", "Lab 9", "lab 10", "Zoo"]
+
+
+def test_other_sites_may_read_the_public_routes_and_no_others(site):
+    client, origin = site.client("user0"), {"Origin": "http://127.0.0.2"}
+    public = ["challenge", "ranking", "entries/1/against/2", "tasks/1/leaderboard.csv", "tasks/9/releases"]
+    for path in [*public, "submissions", "me"]:
+        allowed = client.get(f"/api/v1/{path}", headers=origin).headers.get("access-control-allow-origin")
+        assert allowed == ("*" if path in public else None), path
+    asked = {"Access-Control-Request-Method": "GET", "Access-Control-Request-Headers": "if-none-match"}
+    assert client.options("/api/v1/tasks/1/leaderboard", headers=origin | asked).status_code == 200
+    page = client.get("/api/v1/docs").text
+    assert page.index("curl ") < page.index("/api/v1/tasks/{task}/releases") < page.index("With a key")
+
+
+def test_identical_submissions_get_a_verdict_and_share_the_first_place(site, driver):
+    twin = driver.scored(driver.user("twin"), right_on(0.87, 0))
+    board = site.get("tasks/1/leaderboard").json()
+    assert [row["p_first"] for row in board["rows"]] == [shares[0] for shares in board["rank_shares"]]
+    assert site.client().get("/board/1").text.count("shares 1st") == 2
+    assert "The two are not separable" in site.client().get(f"/entries/1?against={twin}").text
+
+
+def test_after_a_restart_only_the_ranked_submissions_are_resampled(site, portal, monkeypatch):
+    site.leaderboards.refresh_in_turn()
+    drawn, draw = [], Resampler.draw
+    monkeypatch.setattr(Resampler, "draw", lambda *arguments: drawn.append(1) or draw(*arguments))
+    before, after = (boards.results(1).live() for boards in (site.leaderboards, LeaderboardCache(portal)))
+    assert (after.board, after.entries) == (before.board, before.entries) and after.entries[-1].intervals
+    assert len(drawn) == len(after.board.rows)
+    assert after.compare(1, 5) == before.compare(1, 5)
 
 
 def test_team_names_stay_text_in_every_format(site):

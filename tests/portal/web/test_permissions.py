@@ -153,7 +153,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
 
     def without_data():
         monkeypatch.setattr(portal.challenge, "stored", lambda *_: [])
-        return {"json": {"name": "custom"}}
+        return {"json": {"name": "gi-2025"}}
 
     # The table's requests to these are refused for what they hold, so each gets one that is in order.
     prepared = {
