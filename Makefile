@@ -44,6 +44,8 @@ setup: .venv/installed
 	@scripts/system-packages $$(cat packages.txt)
 
 setup-tests: setup .venv/installed-tests $(BIOME)
+	@# The tests start hundreds of processes, and a container may forbid each to keep its bytecode.
+	@$(BIN)/python -m compileall -q evaluator portal
 	@scripts/system-packages git chromium munge openssl slurmctld slurmd slurm-client
 	@# Debian has no Apptainer. Without it, its tests are skipped.
 	@command -v apptainer >/dev/null || [ -d .venv/apptainer ] || ! command -v micromamba >/dev/null \

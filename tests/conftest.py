@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -29,6 +30,11 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The longest tests are at the top of the folder. Run last, they would leave a core idle."""
     items.sort(key=lambda item: item.path.parent.name != "tests")
+
+
+def pytest_collection_finish():
+    """Or each full collection would walk all that the tests import."""
+    gc.freeze()
 
 
 def pytest_itemcollected(item):
