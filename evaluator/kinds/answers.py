@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from evaluator.items import Answer
 from evaluator.kinds.base import TaskKind
+from evaluator.kinds.faults import BadValue, Fault
 from evaluator.limits import Limits
 
 # Replies repeat, and a large run then holds each once.
@@ -12,9 +13,13 @@ _shared_answer = lru_cache(maxsize=4096)(Answer)
 
 def checked_text(value: object, limits: Limits) -> str:
     if not isinstance(value, str):
-        raise ValueError(f"must be text, not {'null' if value is None else type(value).__name__}")
+        raise BadValue(
+            Fault.NOT_TEXT, f"must be text, not {'null' if value is None else type(value).__name__}"
+        )
     if len(value) > limits.answer_characters:
-        raise ValueError(f"has {len(value):,} characters, and the limit is {limits.answer_characters:,}")
+        raise BadValue(
+            Fault.TOO_LONG, f"has {len(value):,} characters, and the limit is {limits.answer_characters:,}"
+        )
     return value
 
 

@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item, Split, with_arrays
+from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.medvqa015 import renumbered
 from evaluator.kinds.untrusted import Decoder, read_untrusted
@@ -38,10 +39,10 @@ class TaskKind(ABC):
 
     @abstractmethod
     def answer(self, value: object, limits: Limits) -> Answer:
-        """One prediction from its JSON value. Raises `ValueError` with what is wrong."""
+        """One prediction from its JSON value. Raises `BadValue` with what is wrong."""
 
     def with_details(self, answer: Answer, entry: Mapping[str, Any], limits: Limits) -> Answer:
-        """With what else the kind takes from a prediction's other keys. Raises `ValueError`."""
+        """With what else the kind takes from a prediction's other keys. Raises `BadValue`."""
         return answer
 
     def gather(self, entries: Sequence[Any], work: Path, limits: Limits, decoder: Decoder) -> Sequence[Any]:
@@ -117,18 +118,24 @@ class TaskKind(ABC):
         answers: dict[int, Answer] = {}
         for position, entry in enumerate(entries, start=1):
             if not isinstance(entry, dict) or "index" not in entry or "answer" not in entry:
-                raise _invalid(f'Prediction number {position} must be an object with "index" and "answer".')
+                raise Fault.BAD_ENTRY.failed(
+                    f'Prediction number {position} must be an object with "index" and "answer".'
+                )
             text = str(entry["index"])
             if not (text.isdecimal() and len(text) < 12 and int(text) < rows):
-                raise _invalid(f"The index {text[:40]!r} is not a whole number from 0 to {rows - 1}.")
+                raise Fault.UNKNOWN_INDEX.failed(
+                    f"The index {text[:40]!r} is not a whole number from 0 to {rows - 1}."
+                )
             if int(text) in answers:
-                raise _invalid(f"The index {text} appears more than once.")
+                raise Fault.INDEX_TWICE.failed(f"The index {text} appears more than once.")
             try:
                 answers[int(text)] = self.with_details(self.answer(entry["answer"], limits), entry, limits)
-            except ValueError as error:
-                raise _invalid(f"The answer at index {text} {error}.") from None
+            except BadValue as error:
+                raise error.fault.failed(f"The answer at index {text} {error}.") from None
         if missing := [index for index in range(rows) if index not in answers]:
-            raise _invalid(f"{len(missing):,} of {rows:,} rows have no answer: index {first_few(missing)}.")
+            raise Fault.ROWS_MISSING.failed(
+                f"{len(missing):,} of {rows:,} rows have no answer: index {first_few(missing)}."
+            )
         return [answers[index] for index in range(rows)]
 
 
@@ -166,12 +173,8 @@ def _entries(content: bytes, rows: int) -> Sequence[object]:
         # Numbers stay as they were written, so that the answer 2.50 is not scored as 2.5.
         document = json.loads(content, parse_int=str, parse_float=str)
     except (ValueError, RecursionError) as error:
-        raise _invalid(f"The file is not JSON: {error}.") from None
+        raise Fault.NOT_JSON.failed(f"The file is not JSON: {error}.") from None
     entries = document.get("predictions") if isinstance(document, dict) else None
     if not isinstance(entries, list):
-        raise _invalid('The file must hold {"predictions": [{"index": 0, "answer": ...}, ...]}.')
+        raise Fault.NO_LIST.failed('The file must hold {"predictions": [{"index": 0, "answer": ...}, ...]}.')
     return entries
-
-
-def _invalid(detail: str) -> Failed:
-    return Failed(Reason.OUTPUT_INVALID, detail)

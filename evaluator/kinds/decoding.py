@@ -13,6 +13,7 @@ from pathlib import Path
 from PIL import Image
 
 from evaluator.errors import Failed, Reason
+from evaluator.kinds.faults import Fault
 from evaluator.kinds.untrusted import read_untrusted
 from evaluator.limits import MB, Limits
 from evaluator.media.pixels import as_rgb, bare_png
@@ -37,10 +38,10 @@ def _clean(path: Path, kind: str, limits: Limits) -> bytes:
             # Encoders scale the short side up, which would blow a thin strip up to gigabytes.
             if min(image.size) < _LEAST_SIDE or max(image.size) > 8 * min(image.size):
                 rule = f"A side must have {_LEAST_SIDE} or more, and be at most 8 times the other."
-                raise Failed(Reason.OUTPUT_INVALID, f"{size}. {rule}")
+                raise Fault.IMAGE_SHAPE.failed(f"{size}. {rule}")
             pixels = as_rgb(image)
     except (OSError, ValueError, SyntaxError, MemoryError):
-        raise Failed(Reason.OUTPUT_INVALID, f"{path.name} is damaged, or is not a PNG image.") from None
+        raise Fault.IMAGE_DAMAGED.failed(f"{path.name} is damaged, or is not a PNG image.") from None
     return bare_png(pixels)
 
 
@@ -56,7 +57,7 @@ def main() -> int:
         most = 1024 * MB + _MEMORY_BYTES_A_PIXEL * limits.image_pixels
         resource.setrlimit(resource.RLIMIT_AS, (most, most))
     for number, (name, kind) in enumerate(plan["names"].items()):
-        _if_this_ends(Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded within the limits."))
+        _if_this_ends(Fault.IMAGE_DAMAGED.failed(f"{name} could not be decoded within the limits."))
         signal.alarm(_SECONDS_AN_IMAGE)
         try:
             content = _clean(Path(plan["folder"], name), kind, limits)

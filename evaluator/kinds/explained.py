@@ -10,6 +10,7 @@ from evaluator.errors import Failed, Reason
 from evaluator.items import Answer, Evidence
 from evaluator.kinds.answers import Answers, checked_text
 from evaluator.kinds.base import Collected, most_values
+from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
 from evaluator.literals import unpacked
@@ -44,30 +45,28 @@ class Explained(Answers):
     def with_details(self, answer: Answer, entry: Mapping[str, Any], limits: Limits) -> Answer:
         try:
             explanation = checked_text(_field(entry, "explanation") or "", limits)
-        except ValueError as error:
-            raise ValueError(f"has an explanation that {error}") from None
+        except BadValue as error:
+            fault = Fault.BAD_EXPLANATION if error.fault == Fault.NOT_TEXT else error.fault
+            raise BadValue(fault, f"has an explanation that {error}") from None
         confidence = _field(entry, "confidence")
         if confidence is not None and not 0 <= (confidence := _number(confidence)) <= 1:
-            raise ValueError("has a confidence that is not a number from 0 to 1")
-        evidence = tuple(_evidence(entry))
-        for kind, data in evidence:
-            if isinstance(data, str) and not is_packed(data):
-                raise ValueError(
-                    f"names the {kind} {data[:60]!r}, and only a repo can bring such files along"
-                )
-            if isinstance(data, str):
-                unpack(data)
+            raise BadValue(Fault.BAD_CONFIDENCE, "has a confidence that is not a number from 0 to 1")
+        try:
+            evidence = tuple(map(_checked, _evidence(entry)))
+        except ValueError as error:
+            raise BadValue(Fault.BAD_EVIDENCE, str(error)) from None
         return answer._replace(explanation=explanation, confidence=confidence, evidence=evidence)
 
     def gather(self, entries: Sequence[Any], work: Path, limits: Limits, decoder: Decoder) -> Sequence[Any]:
         named: list[list[Evidence]] = []
         for position, entry in enumerate(entries, start=1):
+            if not isinstance(entry, dict) or not {"explanation", _KEYS["explanation"]} & entry.keys():
+                fault = Fault.BAD_EXPLANATION if isinstance(entry, dict) else Fault.BAD_ENTRY
+                raise fault.failed(f'Prediction number {position} must be an object with an "explanation".')
             try:
-                if not isinstance(entry, dict) or not {"explanation", _KEYS["explanation"]} & entry.keys():
-                    raise ValueError('must be an object with an "explanation"')
                 named.append([_located(one, work) for one in _evidence(entry)])
             except ValueError as error:
-                raise Failed(Reason.OUTPUT_INVALID, f"Prediction number {position} {error}.") from None
+                raise Fault.BAD_EVIDENCE.failed(f"Prediction number {position} {error}.") from None
         packed = {}
         for kind in ("mask", "heatmap"):
             if files := {str(one.data): kind for own in named for one in own if one.type == kind}:
@@ -138,6 +137,15 @@ def _evidence(entry: Mapping[str, Any]) -> Iterator[Evidence]:
             if (count := count + 1) > _MOST_EVIDENCE:
                 raise ValueError(f"has more than {_MOST_EVIDENCE} pieces of evidence")
             yield Evidence(kind, as_box(part) if kind == "box" else part)
+
+
+def _checked(evidence: Evidence) -> Evidence:
+    kind, data = evidence
+    if isinstance(data, str):
+        if not is_packed(data):
+            raise ValueError(f"names the {kind} {data[:60]!r}, and only a repo can bring such files along")
+        unpack(data)
+    return evidence
 
 
 def _located(evidence: Evidence, work: Path) -> Evidence:

@@ -11,6 +11,7 @@ from typing import Any
 from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected, TaskKind, as_file
+from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
@@ -33,7 +34,7 @@ class Images(TaskKind):
     review_scales = ("realism", "utility", "judged_real")
 
     def answer(self, value: object, limits: Limits) -> Answer:
-        raise ValueError("must be images, which only a script can submit")
+        raise BadValue(Fault.IMAGES_MISSING, "must be images, which only a script can submit")
 
     def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
         raise ValueError("a prompt's real images are changed by an import")
@@ -97,7 +98,7 @@ class Images(TaskKind):
         try:
             found = [path.name for path in folder.iterdir() if _IMAGE_FILE.fullmatch(path.name)]
         except PermissionError:
-            raise Failed(Reason.OUTPUT_INVALID, "The folder of images cannot be read.") from None
+            raise Fault.NOT_A_FILE.failed("The folder of images cannot be read.") from None
         _check_names(found, rows, limits)
         output = tempfile.TemporaryFile(dir=decoder.folder)  # noqa: SIM115
         with zipfile.ZipFile(output, "w") as archive:
@@ -123,8 +124,7 @@ def _check_names(found: Sequence[str], rows: int, limits: Limits) -> None:
         for label, names in problems.items()
         if names
     ]:
-        raise Failed(
-            Reason.OUTPUT_INVALID,
+        raise (Fault.IMAGES_MISSING if problems["Missing"] else Fault.IMAGES_UNEXPECTED).failed(
             f"Each of the {rows:,} prompts needs {limits.images_per_prompt} images, named like "
-            f"prompt0001_img0001.png. {' '.join(listed)}",
+            f"prompt0001_img0001.png. {' '.join(listed)}"
         )

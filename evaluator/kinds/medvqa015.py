@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from evaluator.errors import Failed, Reason
+from evaluator.kinds.faults import Fault
 
 
 def renumbered(entries: Sequence[Any], rows: Sequence[Mapping[str, Any]]) -> Sequence[Any]:
@@ -30,10 +30,9 @@ def renumbered(entries: Sequence[Any], rows: Sequence[Mapping[str, Any]]) -> Seq
         candidates = free[entry["img_id"]]
         best = max(candidates, key=lambda row: fit(entry, row), default=None)
         if best is None or (len(candidates) > 1 and not any(fit(entry, best))):
-            raise Failed(
-                Reason.OUTPUT_INVALID,
+            raise Fault.UNMATCHED.failed(
                 f"Prediction number {position} is not the answer to an open question on {entry['img_id']}. "
-                "Answer each row once, and keep its order or its question.",
+                "Answer each row once, and keep its order or its question."
             )
         candidates.remove(best)
         found.append(entry | {"index": best["index"]})

@@ -3,6 +3,7 @@
 from evaluator.items import Answer
 from evaluator.kinds.answers import checked_text
 from evaluator.kinds.base import TaskKind
+from evaluator.kinds.faults import BadValue, Fault
 from evaluator.limits import Limits
 
 
@@ -16,7 +17,10 @@ class Questions(TaskKind):
         # Blank ones stay: officially they match a reference that is all stop words.
         questions = tuple(checked_text(text, limits) for text in given)
         if not any(map(str.strip, questions)):
-            raise ValueError("holds no question")
+            raise BadValue(Fault.QUESTION_COUNT, "holds no question")
         if len(questions) > limits.candidates:
-            raise ValueError(f"holds {len(questions):,} questions, and the limit is {limits.candidates:,}")
+            raise BadValue(
+                Fault.QUESTION_COUNT,
+                f"holds {len(questions):,} questions, and the limit is {limits.candidates:,}",
+            )
         return Answer(" ".join(questions), questions)

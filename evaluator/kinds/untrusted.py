@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
+from evaluator.kinds.faults import Fault
 from evaluator.limits import MB, Limits
 from evaluator.media.pixels import is_bare_png
 
@@ -23,7 +24,7 @@ def read_untrusted(path: Path, *, most_bytes: int) -> bytes:
 
     Only the last part of `path` is guarded, so its folder must be one that the sandbox could not replace.
     """
-    not_regular = Failed(Reason.OUTPUT_INVALID, f"{path.name} must be a readable, regular file, not a link.")
+    not_regular = Fault.NOT_A_FILE.failed(f"{path.name} must be a readable, regular file, not a link.")
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     except OSError as error:
@@ -67,7 +68,7 @@ class Decoder:
                 content = read_untrusted(out / str(number), most_bytes=room)
                 (out / str(number)).unlink()
                 if not (is_bare_png(content, limits.image_pixels) if kind == "image" else content.isascii()):
-                    raise Failed(Reason.OUTPUT_INVALID, f"{name} could not be decoded.")
+                    raise Fault.IMAGE_DAMAGED.failed(f"{name} could not be decoded.")
                 room -= len(content)
                 yield name, content
 

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.errors import Failed, Reason
+from evaluator.errors import Failed
+from evaluator.kinds.faults import Fault
 from evaluator.kinds.untrusted import PACKAGE, Decoder
 from evaluator.limits import Limits
 from evaluator.running.log import Log
@@ -40,6 +41,4 @@ class SandboxedDecoder(Decoder):
         except Failed as error:
             if error.failure.fault == "platform":
                 raise
-            raise Failed(
-                Reason.OUTPUT_INVALID, "The images could not be decoded within the limits."
-            ) from None
+            raise Fault.IMAGE_DAMAGED.failed("The images could not be decoded within the limits.") from None

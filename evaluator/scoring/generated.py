@@ -14,6 +14,7 @@ from evaluator.challenge.features import batches, encoder_of, real_features
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
 from evaluator.kinds.base import Collected, as_file
+from evaluator.kinds.faults import Fault
 from evaluator.media.pixels import open_rgb
 from evaluator.metrics.images import ImageSets
 from evaluator.scoring.scores import Measured, measure
@@ -27,7 +28,11 @@ class Generated:
         self.names = sorted(self._archive.namelist())
 
     def open(self, name: str) -> Image.Image:
-        return open_rgb(io.BytesIO(self.read(name)))
+        content = io.BytesIO(self.read(name))
+        try:
+            return open_rgb(content)
+        except (OSError, ValueError, SyntaxError):
+            raise Fault.IMAGE_DAMAGED.failed(f"{name} could not be decoded.") from None
 
     def checks(self, names: Sequence[str]) -> list[int]:
         """The same for two outputs that have the same images."""

@@ -1,6 +1,7 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from evaluator.challenge.test_sets import Asked, SplitId, TestSet
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected
-from evaluator.kinds.images import image_names
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.reliance import with_reliance
 from evaluator.scoring.scores import Measured, Scores, measure, score
@@ -22,10 +22,9 @@ class Output(NamedTuple):
 
     def answers(self, task: Task) -> list[Answer]:
         """In the order of `asked`. Generated images are only named, since they may have gigabytes."""
-        if task.task_kind.writes_images:
-            return [Answer("", image_names(index, task.limits)) for index in range(len(self.asked))]
-        content = self.content.read_bytes() if isinstance(self.content, Path) else self.content
-        return task.task_kind.parse(content, rows=len(self.asked), limits=task.limits)
+        given = self.content
+        with given.open("rb") if isinstance(given, Path) else nullcontext(given) as content:
+            return task.task_kind.parse(content, rows=len(self.asked), limits=task.limits)
 
 
 def score_output(challenge: Challenge, test_sets: Sequence[TestSet], output: Output) -> dict[Split, Scores]:

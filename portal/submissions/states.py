@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, or_, update
 from sqlalchemy.orm import Session
 
 from evaluator.errors import HOLDING_REASONS, Failure, Reason
+from evaluator.kinds.faults import fault_of
 from evaluator.running.job import Stage
 from portal.context import Portal
 from portal.store.tables import ENDED, Purpose, Run, State
@@ -132,10 +133,12 @@ def is_due(portal: Portal) -> ColumnElement[bool]:
 
 def failure_of(run: Run) -> Failure | None:
     """With the detail that only organizers may see."""
-    return Failure(reason=Reason(run.reason), detail=run.detail or run.hidden_detail) if run.reason else None
+    return Failure(reason=Reason(run.reason), detail=run.hidden_detail or run.detail) if run.reason else None
 
 
 def _note(run: Run, failure: Failure) -> None:
     run.reason, run.fault = failure.reason, failure.fault
     is_hidden = run.stage in (Stage.RUN, Stage.SCORE) or failure.holds_runner
-    run.detail, run.hidden_detail = ("", failure.detail) if is_hidden else (failure.detail, "")
+    # Our own copy of a fixed sentence, never the runner's text.
+    told = "" if run.purpose == Purpose.PRIVATE else str(fault_of(failure) or "")
+    run.detail, run.hidden_detail = (told, failure.detail) if is_hidden else (failure.detail, "")
