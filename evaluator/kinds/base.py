@@ -88,6 +88,15 @@ class TaskKind(ABC):
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
         return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
 
+    def output_path(self, work: Path, task: int) -> Path:
+        """The file or folder that is collected."""
+        return work / f"predictions_{task}.json"
+
+    def least_row_bytes(self, output: Collected, *, rows: int, limits: Limits) -> int:
+        """What the smallest row takes, however it is written."""
+        answers = self.parse(output, rows=rows, limits=limits)
+        return min(len(answer.text) + len(answer.explanation) for answer in answers)
+
     def collect(
         self,
         work: Path,
@@ -99,11 +108,11 @@ class TaskKind(ABC):
         inputs: Path | None = None,
     ) -> Collected:
         """The script's output, checked and cut down to what is scored. With `inputs` it may be shuffled."""
-        name = f"predictions_{task}.json"
+        path = self.output_path(work, task)
         try:
-            content = read_untrusted(work / name, most_bytes=limits.output_mb * MB)
+            content = read_untrusted(path, most_bytes=limits.output_mb * MB)
         except FileNotFoundError:
-            raise Failed(Reason.OUTPUT_MISSING, f"It must write {name} in its working folder.") from None
+            raise Failed(Reason.OUTPUT_MISSING, f"It must write {path.name} in its working folder.") from None
         entries = _entries(content, rows)
         if inputs:
             with (inputs / "metadata.jsonl").open(encoding="utf-8") as lines:

@@ -78,6 +78,19 @@ class Images(TaskKind):
         )
         return Manifest(metadata="".join(json.dumps(row) + "\n" for row in rows))
 
+    def output_path(self, work: Path, task: int) -> Path:
+        folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]
+        if not folders:
+            raise Failed(
+                Reason.OUTPUT_MISSING, "It must make a folder generated_images in its working folder."
+            )
+        # Repos often hold the folder of an earlier run.
+        return max(folders, key=lambda path: path.stat().st_mtime_ns)
+
+    def least_row_bytes(self, output: Collected, *, rows: int, limits: Limits) -> int:
+        sizes = (image.file_size for image in zipfile.ZipFile(as_file(output)).infolist())
+        return min(sizes) * limits.images_per_prompt
+
     def collect(
         self,
         work: Path,
@@ -88,13 +101,7 @@ class Images(TaskKind):
         decoder: Decoder,
         inputs: Path | None = None,
     ) -> Collected:
-        folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]
-        if not folders:
-            raise Failed(
-                Reason.OUTPUT_MISSING, "It must make a folder generated_images in its working folder."
-            )
-        # Repos often hold the folder of an earlier run.
-        folder = max(folders, key=lambda path: path.stat().st_mtime_ns)
+        folder = self.output_path(work, task)
         try:
             found = [path.name for path in folder.iterdir() if _IMAGE_FILE.fullmatch(path.name)]
         except PermissionError:

@@ -1,6 +1,7 @@
 """One job, from the fetch to the collected output."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ from evaluator.running import snapshots
 from evaluator.running.budget import KEPT, mark_used
 from evaluator.running.decoding import SandboxedDecoder
 from evaluator.running.environments.installer import Installer
+from evaluator.running.forecast import forecast
 from evaluator.running.gpus import Gpu
 from evaluator.running.hints import hint_for, own_path_warning
 from evaluator.running.job import Job, Stage
@@ -118,6 +120,12 @@ class Execution(Stages):
         answers = KINDS[job.kind].parse(rehearsal.output, rows=job.sample.rows, limits=job.limits)
         for caution in cautions(job.metrics, answers):
             self._warn(caution)
+        # A commit that has been scored has shown more than a forecast could.
+        if not job.earlier.python:
+            left = int(job.limits.rehearsal_seconds - (time.monotonic() - self._started))
+            sample = self._inputs(job.sample.checksum)
+            for warning in forecast(script, rehearsal, answers, sample, self._log, left):
+                self._warn(warning)
         return rehearsal.output
 
     def _require_hub(self) -> None:

@@ -1,15 +1,16 @@
 """A participant's script: its rehearsal, online, and its hidden run, offline."""
 
+import filecmp
 import json
 import os
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.errors import Failed, Reason
 from evaluator.kinds import KINDS, script_name
-from evaluator.kinds.base import Collected
+from evaluator.kinds.base import Collected, as_file
 from evaluator.kinds.manifest import linked_folders
 from evaluator.limits import MB
 from evaluator.running import usage
@@ -22,6 +23,7 @@ from evaluator.running.log import Log
 from evaluator.running.places.machine import Cluster, Machine
 from evaluator.running.sandboxes.command import GUEST, Command, Ended, Pin
 from evaluator.running.sandboxes.verdict import require_success
+from evaluator.running.trial import Trial
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
 
 # How this machine reaches the Hub. None of these is a secret.
@@ -34,6 +36,10 @@ class Rehearsal:
     output: Collected
     seconds: float
     models: dict[str, str]
+    # As written or as collected, whichever is more: the limit holds for both.
+    output_bytes: int
+    # The output's name, if the repo holds the very same.
+    unchanged: str
 
 
 @dataclass(frozen=True)
@@ -65,10 +71,16 @@ class Script:
     def run(self, inputs: Path, log: Log) -> Collected:
         """It gets throw-away views of what the rehearsal filled."""
         with self.team.scratch() as scratch:
-            views = {self.team.folder / "home": scratch.home, self.team.folder / "models": scratch.models}
-            command = self._command(inputs, scratch, scratch.home, scratch.models, views=views)
-            self._run(command, log)
+            self._run(self._command(inputs, scratch, scratch.home, scratch.models, hidden=True), log)
             return self._collect(scratch, inputs, self.job.hidden.rows)
+
+    def try_on(self, trial: Trial, log: Log, seconds: float) -> None:
+        """A further rehearsal, which leaves nothing for the hidden run."""
+        with self.team.scratch() as scratch:
+            inputs = trial.lay_out(scratch.root / "inputs")
+            command = self._command(inputs, scratch, scratch.home, scratch.models, hidden=False)
+            self._run(replace(command, seconds=seconds), log)
+            self._collect(scratch, inputs, trial.rows)
 
     def clean_up(self) -> None:
         usage.remove(self.team.folder / "home")
@@ -78,10 +90,13 @@ class Script:
         home = self.team.sandbox.make_writable(self.team.folder / "home")
         models = self.team.cache("models", most_bytes=self.job.limits.disk_mb * MB // 2)
         with self.team.scratch() as scratch:
-            ended = self._run(self._command(inputs, scratch, home, models, views=None), log)
+            ended = self._run(self._command(inputs, scratch, home, models, hidden=False), log)
             output = self._collect(scratch, inputs, self.job.sample.rows)
+            path = KINDS[self.job.kind].output_path(scratch.work, self.job.task)
+            size = max(as_file(output).seek(0, os.SEEK_END), path.stat().st_size)
+            unchanged = path.name if _is_copy(path, self.pins[0].folder / path.name) else ""
         shared = {pin.repo_id: pin.commit for pin in self.pins[1:]}
-        return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared)
+        return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared, size, unchanged)
 
     def _run(self, command: Command, log: Log) -> Ended:
         if cluster := self._cluster(hidden=command.hosts is None):
@@ -130,13 +145,12 @@ class Script:
                     return [str(GUEST / "site/medvqa015.py"), name, str(number)]
         return [name]
 
-    def _command(
-        self, inputs: Path, scratch: Scratch, home: Path, models: Path, *, views: dict[Path, Path] | None
-    ) -> Command:
+    def _command(self, inputs: Path, scratch: Scratch, home: Path, models: Path, *, hidden: bool) -> Command:
         job, environment, certificates = self.job, self.environment, find_certificates()
-        hidden, hub = views is not None, self.machine.hub
-        cluster = self._cluster(hidden=hidden)
-        views = {self.pins[0].folder: scratch.work, **(views or {})}
+        hub, cluster = self.machine.hub, self._cluster(hidden=hidden)
+        views = {self.pins[0].folder: scratch.work}
+        if home == scratch.home:
+            views |= {self.team.folder / "home": home, self.team.folder / "models": models}
         redirects = {
             "datasets": job.redirected_datasets,
             "prompts_file": job.redirected_prompts_file,
@@ -175,3 +189,11 @@ class Script:
             hosts=None if hidden else [*hub.hosts, *job.allowed_hosts],
             gpus=[self.gpu] if self.gpu else [],
         )
+
+
+def _is_copy(output: Path, committed: Path) -> bool:
+    if not output.is_dir():
+        return committed.is_file() and filecmp.cmp(output, committed, shallow=False)
+    # A link could have any file of this machine compared with a guess.
+    images = [path.name for path in output.glob("prompt*_img*.png") if not path.is_symlink()]
+    return filecmp.cmpfiles(output, committed, images, shallow=False)[0] == images
