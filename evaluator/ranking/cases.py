@@ -1,12 +1,10 @@
 """Reading a long table of values, in challengeR's format."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from evaluator.errors import InputError
-from evaluator.metrics.base import Floats
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row
 
@@ -23,44 +21,31 @@ _COLUMNS = Columns(
 _MOST_VALUES = 100_000_000
 
 
-@dataclass(frozen=True)
-class Cases:
-    """One task."""
-
-    algorithms: list[str]
-    cases: list[str]
-    clusters: list[str]
-    # Algorithm by case, with NaN where there is none.
-    values: Floats
-
-
-def read_cases(path: Path) -> dict[str, Cases]:
-    values: dict[str, dict[tuple[str, str], float | None]] = {}
-    clusters: dict[str, dict[str, str]] = {}
+def read_cases(path: Path) -> dict[str, pd.DataFrame]:
+    """For each task, a row for each case and its cluster, and a column for each algorithm. A gap is NaN."""
+    values: dict[tuple[str, str, str, str], float | None] = {}
+    clusters: dict[tuple[str, str], str] = {}
     for row in read_table(path, _COLUMNS):
         task, algorithm, case = _name(row, "task") or "all", _name(row, "algorithm"), _name(row, "case")
         cluster = _name(row, "cluster") or case
-        if (algorithm, case) in values.setdefault(task, {}):
+        if (key := (task, case, known := clusters.setdefault((task, case), cluster), algorithm)) in values:
             raise row.error(f"{algorithm} has a second value for the case {case}")
-        if (known := clusters.setdefault(task, {}).setdefault(case, cluster)) != cluster:
+        if known != cluster:
             raise row.error(f"the case {case} is in the cluster {cluster} here, and in {known} above")
-        values[task][algorithm, case] = row.decimal("value")
-    algorithms = sorted({algorithm for own in values.values() for algorithm, _ in own})
-    if not algorithms:
+        values[key] = row.decimal("value")
+    if not (algorithms := len({key[-1] for key in values})):
         raise InputError(f"{path.name} has no rows.")
-    if len(algorithms) > 2000 or len(algorithms) * sum(map(len, clusters.values())) > _MOST_VALUES:
+    if algorithms > 2000 or algorithms * len(clusters) > _MOST_VALUES:
         raise InputError(
-            f"{path.name} has {len(algorithms):,} algorithms, too many for its cases. Check its columns."
+            f"{path.name} has {algorithms:,} algorithms, too many for its cases. Check its columns."
         )
-    tasks = {}
-    for task, own in sorted(values.items()):
-        cases = sorted(clusters[task])
-        table = np.array([[own.get((algorithm, case)) for case in cases] for algorithm in algorithms], float)
-        if np.isnan(table).all():
-            raise InputError(f"{path.name} has no value at all for the task {task}.")
-        tasks[task] = Cases(algorithms, cases, [clusters[task][case] for case in cases], table)
+    table = pd.Series(values, dtype=float).rename_axis(["task", "case", "cluster", "algorithm"]).unstack()
+    tasks = {task: own.droplevel("task") for task, own in table.groupby(level="task")}
+    if empty := [task for task, own in tasks.items() if not own.count().any()]:
+        raise InputError(f"{path.name} has no value at all for the task {empty[0]}.")
     return tasks
 
 
 def _name(row: Row, column: str) -> str:
-    return " ".join(row.text(column, required=column in row.cells).split())
+    # JSON can hold half a character, which pandas cannot.
+    return " ".join(row.text(column, required=column in row.cells).split()).encode(errors="replace").decode()

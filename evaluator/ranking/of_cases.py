@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.stats import rankdata
 
 from evaluator.errors import first_few
 from evaluator.metrics.base import mean_of
-from evaluator.ranking.cases import Cases
 from evaluator.ranking.figures import Figure, Point, ranking_figures
 from evaluator.ranking.paper import STATISTICS, Placing, Section, ranking_table, scheme_tables
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
@@ -51,21 +51,19 @@ class Rankings:
 
 
 def rank_cases(
-    tasks: Mapping[str, Cases], *, sign: int, worst: float | None = None, seed: int = 0
+    tasks: Mapping[str, pd.DataFrame], *, sign: int, worst: float | None = None, seed: int = 0
 ) -> Rankings:
     """A missing case counts as `worst`, or else as the worst value in its task."""
     rankings, draws, missing, notes = {}, {}, {}, []
+    names = list(next(iter(tasks.values())))
     for task, own in tasks.items():
-        is_missing = np.isnan(own.values)
-        filler = sign * np.nanmax(sign * own.values) if worst is None else worst
-        values, resampler = np.where(is_missing, filler, own.values), Resampler(own.clusters, seed=seed)
-        missing[task] = {
-            name: [own.cases[at] for at in np.flatnonzero(lacks)]
-            for name, lacks in zip(own.algorithms, is_missing, strict=True)
-            if lacks.any()
-        }
+        filler = sign * np.nanmax(sign * own) if worst is None else worst
+        values = own.fillna(filler).to_numpy().T
+        resampler = Resampler(own.index.get_level_values("cluster").tolist(), seed=seed)
+        gaps = own.droplevel("cluster").isna()
+        missing[task] = {name: gaps.index[lacks].tolist() for name, lacks in gaps.items() if lacks.any()}
         notes += [
-            f"{task}: {name} lacks {len(cases):,} of {len(own.cases):,} cases, "
+            f"{task}: {name} lacks {len(cases):,} of {len(own):,} cases, "
             f"which count as {filler:g}: {first_few(cases)}."
             for name, cases in missing[task].items()
         ]
@@ -77,8 +75,7 @@ def rank_cases(
         draws[task] = [resampler.draw(np.column_stack([row, np.ones(len(row))]), mean_of) for row in values]
         is_share = bool(values.min() >= 0 and values.max() <= 1)
         intervals = [score_interval(one, is_share=is_share) for one in draws[task]]
-        rankings[task] = _ranking("Mean", own.algorithms, draws[task], intervals, sign)
-    names = next(iter(tasks.values())).algorithms
+        rankings[task] = _ranking("Mean", names, draws[task], intervals, sign)
     losses = {
         task: {n: sign * one.score for n, one in zip(names, own, strict=True)} for task, own in draws.items()
     }

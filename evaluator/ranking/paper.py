@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import pandas as pd
+
 from evaluator.ranking.figures import HTML, Figure
 from evaluator.ranking.resampling import LEAST_CLUSTERS, RESAMPLES
 from evaluator.ranking.schemes import MEAN_RANK, Schemes
@@ -52,6 +54,10 @@ class Section:
     figures: Sequence[Figure] = ()
 
 
+def table_of(caption: str, corner: str, cells: pd.DataFrame) -> Table:
+    return Table(caption, [corner, *cells], list(cells.astype("str").fillna("").itertuples(name=None)))
+
+
 def score_text(value: float | None) -> str:
     return "" if value is None else f"{value:.4g}" if 0 < abs(value) < 0.01 else f"{value:.4f}"
 
@@ -82,22 +88,12 @@ def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Tab
 def scheme_tables(schemes: Schemes | None) -> list[Table]:
     if schemes is None:
         return []
-    ranks = [
-        [
-            name,
-            *(
-                f"{own[at]} ({schemes.mean_ranks[at]:.2f})" if s == MEAN_RANK else str(own[at])
-                for s, own in schemes.ranks.items()
-            ),
-        ]
-        for at, name in enumerate(schemes.names)
-    ]
-    tau = [
-        [name, *("" if t is None else f"{t:.2f}" for t in own.values())] for name, own in schemes.tau.items()
-    ]
+    ranks = pd.DataFrame(schemes.ranks, schemes.names).astype(str)
+    ranks[MEAN_RANK] += [f" ({mean:.2f})" for mean in schemes.mean_ranks]
+    tau = pd.DataFrame(schemes.tau).T.map("{:.2f}".format, na_action="ignore")
     return [
-        Table("Ranks under each scheme.", ["Name", *schemes.ranks], ranks),
-        Table("Kendall's tau between the schemes.", ["Scheme", *schemes.ranks], tau),
+        table_of("Ranks under each scheme.", "Name", ranks),
+        table_of("Kendall's tau between the schemes.", "Scheme", tau),
     ]
 
 

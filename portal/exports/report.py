@@ -5,6 +5,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Sequence
 
+import pandas as pd
 from sqlalchemy import func, select
 
 from evaluator.challenge.config import Task
@@ -18,6 +19,7 @@ from evaluator.ranking.paper import (
     ranking_table,
     scheme_tables,
     score_text,
+    table_of,
 )
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
@@ -75,37 +77,29 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
     entering = select(func.count(Submission.team_id.distinct())).join(Team).where(~Team.is_baseline)
     with portal.database.reading() as session:
         entered = session.execute(entering).scalar_one()
-    valid = [
-        Counter(
+    valid = {
+        f"Task {task.number}": Counter(
             row.team
             for live in results.distinct_boards.values()
             for _, row in live.by_submission.values()
             if not row.is_baseline
         )
-        for _, results in tasks
-    ]
-    teams = sorted({team for own in valid for team in own}, key=str.casefold)
+        for task, results in tasks
+    }
+    runs = pd.DataFrame(valid).fillna(0).astype(int).sort_index(key=lambda teams: teams.map(str.casefold))
     counts = {
         "Registered": len(people),
         "Signed the agreement": sum(bool(one.signed) for one in people),
         "Teams that submitted": entered,
-        "Teams with a valid run": len(teams),
-        "Valid runs": sum(own.total() for own in valid),
+        "Teams with a valid run": len(runs),
+        "Valid runs": sum(runs.sum()),
     }
     return Section(
         "Participation",
         ["A run is valid if it was scored, and neither withdrawn nor disqualified."],
         [
-            Table(
-                "People, teams and runs.",
-                ["", "Number"],
-                [[name, str(count)] for name, count in counts.items()],
-            ),
-            Table(
-                "Valid runs of each team.",
-                ["Team", *(f"Task {task.number}" for task, _ in tasks)],
-                [[team, *(str(own[team]) for own in valid)] for team in teams],
-            ),
+            table_of("People, teams and runs.", "", pd.DataFrame({"Number": counts})),
+            table_of("Valid runs of each team.", "Team", runs),
         ],
     )
 
@@ -137,16 +131,12 @@ def _results(task: Task, results: PublicResults) -> Section:
             task.number, release.details.public if release else best_scores(results.live().contenders)
         )
     )
+    names = [_name(row) for row in rows]
     for dimension, groups in breakdowns(rows).items():
-        grid = [["", *groups]]
-        grid += [
-            [_name(row), *(score_text(row.by_group.get(dimension, {}).get(g)) for g in groups)]
-            for row in rows
-        ]
-        header, *body = zip(*grid, strict=True) if len(groups) > max(_MOST_COLUMNS, len(rows)) else grid
-        tables.append(
-            Table(f"{where}: {metrics[board.rank_by]} by {dimension.replace('_', ' ')}.", header, body)
-        )
+        by_group = pd.DataFrame([row.by_group.get(dimension, {}) for row in rows], names, groups)
+        grid = by_group.map(score_text, na_action="ignore")
+        caption = f"{where}: {metrics[board.rank_by]} by {dimension.replace('_', ' ')}."
+        tables.append(table_of(caption, "", grid.T if len(groups) > max(_MOST_COLUMNS, len(rows)) else grid))
     figures = [*certainty_figures(board), *heat_maps(board)]
     return Section(
         title,

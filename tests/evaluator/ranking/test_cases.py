@@ -24,6 +24,17 @@ def test_a_missing_case_counts_as_the_worst_value_and_is_reported(tmp_path):
     assert rank_cases(cases, sign=-1, worst=0).overall.placings[1].score == 1 / 3
 
 
+def test_names_that_look_like_numbers_or_gaps_stay_text(tmp_path):
+    rows = "NA,007,task,1,nan\nNA,7,task,0,nan\nNA,7,007,1,nan\nNA,None,007,1,1.0\n"
+    found = rank_cases(read_cases(table(tmp_path, HEADER + rows)), sign=-1)
+    assert found.missing == {"NA": {"007": ["007"], "task": ["None"]}}
+
+
+def test_half_a_character_in_a_name_is_replaced(tmp_path):
+    (path := tmp_path / "cases.jsonl").write_text(json.dumps({"case": 1, "algorithm": "a\ud800", "value": 1}))
+    assert list(read_cases(path)["all"]) == ["a?"]
+
+
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
