@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from filelock import FileLock
 
+from evaluator.kinds.faults import Fault
 from evaluator.running.budget import Budget, mark_used
 from evaluator.running.environments.indexes import find_indexes
 from evaluator.running.gpus import Gpu
@@ -98,13 +99,20 @@ def test_a_commit_that_vanished_fails_and_an_outage_is_retried(driver, machine, 
 
 
 @pytest.mark.parametrize(
-    "leak", ["raise ValueError(rows[0]['question'])", "predictions[0]['index'] = rows[0]['question']"]
+    ("leak", "told"),
+    [
+        ("raise ValueError(rows[0]['question'])", "The script ended with an error."),
+        (
+            "predictions[0]['index'] = rows[0]['question']",
+            f"The predictions are not valid. {Fault.UNKNOWN_INDEX}",
+        ),
+    ],
 )
-def test_a_failed_hidden_run_tells_its_team_the_reason_alone(portal, driver, machine, ada, leak):
+def test_a_failed_hidden_run_tells_its_team_fixed_words_alone(portal, driver, machine, ada, leak, told):
     submission = driver.submit(ada, script(f"if hidden: {leak}"))
     driver.run_next(machine)
     run = driver.latest_run(ada, submission)
-    assert (run.state, run.record.seconds["run"]) == ("failed", 10)
+    assert (run.state, run.record.seconds["run"], run.message) == ("failed", 10, told)
     assert HIDDEN_QUESTION not in repr(own_submissions(portal, ada)) + run_log(portal, ada, run.id)
     assert HIDDEN_QUESTION in run_log(portal, driver.user("chair"), run.id, hidden=True)
 

@@ -16,7 +16,6 @@ from portal.submissions.history import own_submissions
 from portal.submissions.states import failure_of
 from tests.support.challenges import HIDDEN_QUESTION, small_challenge
 from tests.support.images import add_image_task, noise, png
-from tests.support.repos import script
 
 INVALID = "The predictions are not valid."
 
@@ -48,13 +47,6 @@ def images(last):
         if last:
             archive.writestr("prompt0002_img0002.png", last)
     return buffer.getvalue()
-
-
-def test_a_script_cannot_put_words_of_its_own_beside_the_fault(driver, machine, ada):
-    submission = driver.submit(ada, script("if hidden: predictions[0]['index'] = rows[0]['question']"))
-    driver.run_next(machine)
-    run = driver.latest_run(ada, submission)
-    assert (run.reason, run.message) == ("output_invalid", f"{INVALID} {Fault.UNKNOWN_INDEX}")
 
 
 @pytest.mark.parametrize(
