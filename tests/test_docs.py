@@ -67,6 +67,18 @@ def test_every_link_leads_somewhere():
             ], heading
 
 
+def test_commands_in_the_text_have_the_flags_that_they_are_given():
+    commands = typer.main.get_command(app).commands
+    for name, rest in re.findall(r"`medvqa ([a-z_]+)([^`]*)`", MANUAL):
+        known = {flag.replace("_", "-") for option in commands[name].params for flag in option.opts}
+        assert set(re.findall(r"--[\w-]+", rest.replace("_", "-"))) <= known, name + rest
+
+
+def test_every_page_and_picture_is_linked():
+    files = [*ROOT.glob("docs/*.md"), *ROOT.glob("docs/pictures/*")]
+    assert [file.name for file in files if not re.search(rf"[(/]{file.name}[)#]", MANUAL)] == []
+
+
 def test_the_space_is_built_with_the_pinned_gradio():
     version = re.search(r"(?m)^gradio==(\S+)", (ROOT / "requirements.txt").read_text())[1]
     assert f"\nsdk_version: {version}\n" in PAGES[ROOT / "README.md"].split("---")[1]

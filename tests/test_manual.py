@@ -1,17 +1,19 @@
 """Every command in the manual's `sh` blocks is run here, or by a named test, or has a reason why not."""
 
+import gc
 import json
 import os
 import re
 import shlex
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import openpyxl
 import pytest
 import tomlkit
 import typer
+from typer.testing import CliRunner
 
 from portal.cli import app
 from tests.support.hosting import HostingHub
@@ -154,8 +156,11 @@ class Reader:
                 served = Served(command[1:], self.folder / "runner", env=env, cwd=self.folder, port=None)
                 served.ANNOUNCEMENT = Runner.ANNOUNCEMENT
                 self.stack.enter_context(served)
+            case ["medvqa", "deploy" | "doctor", *_]:
+                # The Hub's client reads its address once, when it is imported.
+                self.run(line, [MEDVQA, *command[1:]], env)
             case ["medvqa", *arguments]:
-                self.run(line, [MEDVQA, *arguments], env)
+                self.call(line, arguments, env)
             case _:
                 pytest.fail(f"Nothing runs `{line}`. Add it to Reader.type, RUN_ELSEWHERE or NOT_RUN.")
         if line.startswith("medvqa init polyps"):
@@ -176,6 +181,17 @@ class Reader:
             command, env=os.environ | env, cwd=self.folder, input="", capture_output=True, text=True
         )
         assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+        self.printed[line] = done.stdout
+
+    def call(self, line, arguments, env):
+        """In this process, which spares each command two seconds of imports."""
+        try:
+            with chdir(self.folder):
+                done = CliRunner().invoke(app, arguments, env=env, catch_exceptions=False)
+        finally:
+            # `medvqa score` turns it off.
+            gc.enable()
+        assert done.exit_code == 0, f"{line}\n{done.output}"
         self.printed[line] = done.stdout
 
     def output_of(self, start):
