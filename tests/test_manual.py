@@ -41,6 +41,12 @@ RUN_ELSEWHERE = {
     "medvqa validate_and_submit --task 1 --repo_id my-model --wait": GUIDE,
     "medvqa serve polyps --rehearsal": "portal/setting_up/test_in_browser.py::"
     "test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_archive",
+    "medvqa deploy polyps --space owner/name --dry-run": "portal/test_space.py::"
+    "test_deploy_changes_nothing_in_a_dry_run_and_never_uses_a_public_data_set",
+    "medvqa deploy polyps --space owner/name": "portal/test_space.py::"
+    "test_a_space_that_is_killed_and_wiped_forgets_nothing",
+    "medvqa doctor polyps": "portal/cli/test_commands.py::"
+    "test_doctor_gives_the_fix_for_each_part_of_a_portal",
     "medvqa runner --portal PORTAL --slurm --partition gpu --sbatch account=lab": "portal/runner/"
     "test_slurm.py::test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_restart",
     "medvqa runner --portal PORTAL --hosted l4x1 --budget_usd 200": "portal/runner/test_hosted.py::"
