@@ -83,12 +83,8 @@ def take_all(browser, server, folder):
     review = {"reviewers": "reviewer", "images_a_team": 10}
     organizer.post("/api/v1/tasks/3/reviews", json=review).raise_for_status()
     page = visit(browser, server, "a reviewer", "Review")
-    expect(page.get_by_role("heading", name=re.compile("1 of"))).to_be_visible()
-    save(
-        page,
-        "review",
-        page.get_by_role("tabpanel").filter(has=page.get_by_role("img", name="The image to rate")),
-    )
+    count = page.get_by_role("heading", name=re.compile("1 of"))
+    save(page, "review", page.get_by_role("tabpanel").filter(has=count))
 
 
 def main():
