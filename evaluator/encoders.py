@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 from PIL import Image
 
+from evaluator.arrays import np
 from evaluator.errors import InputError, first_few
 
 VISION_FIX = "Install the extra: pip install '.[vision]' in the checkout, or medvqa-portal[vision]."

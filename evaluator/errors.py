@@ -15,6 +15,10 @@ class InputError(MedVQAError):
     """A file, setting or argument is wrong."""
 
 
+class FailedBefore(InputError):
+    """The commit's last run failed and used a run. It is run again only if the team says so."""
+
+
 class NotAllowed(MedVQAError):
     """The actor may not do or see this, or it does not exist: callers cannot tell which."""
 

@@ -16,9 +16,7 @@ from evaluator.running.execution import Execution
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Inputs, Job, Needs, Outcome, Progress, Record, Stage
 from evaluator.running.places.machine import Machine
-from evaluator.scoring.outputs import Output, score_output, score_sample
 from evaluator.scoring.scores import Scores
-from evaluator.scoring.uploads import read_repo_file
 
 _REPORT_SECONDS = 0.25
 
@@ -30,6 +28,8 @@ class Evaluation:
     record: Record = field(default_factory=Record)
     warnings: tuple[str, ...] = ()
     scores: dict[Split, Scores] = field(default_factory=dict)
+    # The library for want of which the sample has no scores.
+    lacking: str = ""
 
 
 def describe_job(
@@ -75,6 +75,9 @@ def evaluate(
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Evaluation:
     """One run takes both hidden splits, since nothing of it reaches a participant."""
+    from evaluator.scoring.outputs import Output, score_output
+    from evaluator.scoring.uploads import read_repo_file
+
     phase = challenge.config.require_phase(phase or challenge.config.final_phase)
     challenge.require_splits(task.number, phase)
     test_sets = challenge.test_sets(task.number, phase)
@@ -110,7 +113,12 @@ def rehearse(
     result, output = _run(challenge, task, machine, sample, sample, repo_id, revision, report, changes)
     if output is None or task.task_kind.writes_images or is_repo_file(output):
         return result
-    scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
+    try:
+        from evaluator.scoring.outputs import Output, score_sample
+
+        scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
+    except ModuleNotFoundError as error:
+        return replace(result, lacking=str(error.name).partition(".")[0])
     return replace(result, warnings=(*result.warnings, *left_out), scores={Split.SAMPLE: scores})
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.benchmarks.columns import is_named_reply
 from evaluator.benchmarks.plain import Format
 from evaluator.benchmarks.selection import Selection

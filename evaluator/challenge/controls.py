@@ -6,10 +6,12 @@ questions belong to which.
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from evaluator.challenge.exchanges import Exchanges
 from evaluator.items import Item
+
+if TYPE_CHECKING:
+    from evaluator.challenge.exchanges import Exchanges
 
 CONTROL_KEY = "control for "
 MOST_CONTROLS = 0.1
@@ -29,7 +31,7 @@ class Control(NamedTuple):
         return own._replace(key=CONTROL_KEY + own.key, image_key=other.image_key, media=other.media)
 
 
-def plan_controls(items: Sequence[Item], exchanges: Exchanges) -> list[list[Control]]:
+def plan_controls(items: Sequence[Item], exchanges: "Exchanges") -> list[list[Control]]:
     """Those of each pair of images. No reference has a say, so a correction changes no input."""
     if exchanges.is_repeated.mean() >= _ENOUGH_REPEATS:
         return []
@@ -50,7 +52,7 @@ def plan_controls(items: Sequence[Item], exchanges: Exchanges) -> list[list[Cont
 
 
 def _pairs_of_images(
-    items: Sequence[Item], exchanges: Exchanges
+    items: Sequence[Item], exchanges: "Exchanges"
 ) -> Iterator[tuple[dict[int, int], dict[int, int]]]:
     """Each image's rows by their question. A checksum orders them, so a deleted row seldom changes a pair."""
     rows_of: dict[str, list[int]] = {}

@@ -42,6 +42,12 @@ class Challenge:
         other.corrections = self.corrections | {task: tuple(corrections)}
         return other
 
+    def with_split(self, place: SplitId, items: Sequence[Item]) -> Self:
+        """It holds this split alone, and in memory."""
+        other = copy.copy(self)
+        other._stored, other._imported, other._test_sets = {place.task: [place]}, {place: tuple(items)}, {}
+        return other
+
     def stored(self, task: int | None = None) -> list[SplitId]:
         """The splits that have been imported, for one task or all."""
         if task is None:

@@ -1,19 +1,25 @@
 """A task's published splits as zip files."""
 
+import io
 import json
 import tempfile
 import zipfile
 from pathlib import Path
 
-from evaluator.challenge.config import Task
+from pydantic import TypeAdapter
+
+from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
-from evaluator.items import Split
+from evaluator.challenge.test_sets import SplitId
+from evaluator.items import Item, Split
+
+_ROWS = "sample.json"
 
 
 def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     """With its answers, but without the source's names and columns, which may tell of the hidden rows too.
 
-    It unpacks to a challenge folder's data.
+    It unpacks to a challenge folder's data. The rows are there as JSON too, which needs no pyarrow.
     """
     allowed = task.shown_columns
     items = [
@@ -31,9 +37,17 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
         files = {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*.parquet")}
         files |= {f"data/media/{name}": challenge.media / name for item in items for name in item.media}
         with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
+            archive.writestr(_ROWS, json.dumps([item._asdict() for item in items]))
             for name, path in files.items():
                 archive.write(path, name)
         partial.replace(target)
+
+
+def unpack_sample(packed: bytes, config: Config, task: int, folder: Path) -> Challenge:
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        items = TypeAdapter(list[Item]).validate_python(json.loads(archive.read(_ROWS)))
+        archive.extractall(folder)
+    return Challenge(folder, config).with_split(SplitId(task, Split.SAMPLE), items)
 
 
 def pack_published(challenge: Challenge, task: Task, split: Split, target: Path) -> None:

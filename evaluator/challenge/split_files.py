@@ -1,4 +1,4 @@
-"""A split as a Parquet file."""
+"""A split as a Parquet file. The light install has no pyarrow, so that is imported where it is used."""
 
 import hashlib
 import json
@@ -7,9 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
@@ -36,7 +33,13 @@ def find_splits(folder: Path, task: int) -> Iterator[SplitId]:
             yield SplitId(task, split)
         for path in sorted(shared.parent.glob(f"{split}-{'[0-9a-f]' * 12}.parquet")):
             with _damage(path):
-                yield SplitId(task, split, pq.read_schema(path).metadata[b"medvqa_phase"].decode())
+                yield SplitId(task, split, _phase_of(path))
+
+
+def _phase_of(path: Path) -> str:
+    import pyarrow.parquet as pq
+
+    return str(pq.read_schema(path).metadata[b"medvqa_phase"].decode())
 
 
 def finish_applying(folder: Path) -> None:
@@ -50,6 +53,9 @@ def finish_applying(folder: Path) -> None:
 
 
 def write_items(folder: Path, place: SplitId, items: Sequence[Item]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     rows = [{name: getattr(item, name) for name in _COLUMNS} for item in items]
     for row in rows:
         row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
@@ -61,6 +67,8 @@ def write_items(folder: Path, place: SplitId, items: Sequence[Item]) -> None:
 
 
 def read_items(folder: Path, place: SplitId) -> tuple[Item, ...]:
+    import pyarrow.parquet as pq
+
     with _damage(path := split_path(folder, place)):
         table = pq.ParquetFile(path).read()
     if (version := (table.schema.metadata or {}).get(b"medvqa_format")) not in (b"1", b"2"):
@@ -82,6 +90,8 @@ def _from_format_1(row: dict[str, Any]) -> None:
 
 @contextmanager
 def _damage(path: Path) -> Iterator[None]:
+    import pyarrow as pa
+
     try:
         yield
     except (pa.ArrowException, OSError) as error:

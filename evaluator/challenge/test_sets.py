@@ -5,13 +5,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.controls import Control, plan_controls
-from evaluator.challenge.exchanges import Exchanges, Swaps
 from evaluator.items import Item, Split
 from evaluator.metrics.reliance import RELIANCE
+
+if TYPE_CHECKING:
+    from evaluator.challenge.exchanges import Exchanges, Swaps
 
 # For each row of an output: its key, and the digest of what it asked.
 Asked: TypeAlias = Sequence[tuple[str, str]]
@@ -71,15 +73,17 @@ class TestSet:
         return sorted(self.items, key=lambda item: item.key)
 
     @cached_property
-    def exchanges(self) -> Exchanges | None:
+    def exchanges(self) -> "Exchanges | None":
         """None where there is no image to look at, or the questions are not known."""
+        from evaluator.challenge.exchanges import Exchanges
+
         kind = self.task.task_kind
         if not kind.shows_media or ("question" in kind.columns and not self.items[0].inputs.get("question")):
             return None
         return Exchanges(self.items, self.task.shown_columns)
 
     @cached_property
-    def swaps(self) -> Swaps:
+    def swaps(self) -> "Swaps":
         assert self.exchanges
         rows = len(self.items)
         if self.task.scored_by.is_slow:

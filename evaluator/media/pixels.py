@@ -2,9 +2,8 @@
 
 import io
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-import numpy as np
 from PIL import Image
 
 _PNG_START, _PLAIN_RGB = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes([8, 2, 0, 0, 0])
@@ -13,12 +12,17 @@ _PNG_START, _PLAIN_RGB = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes([8, 2, 0, 0, 0]
 def as_rgb(image: Image.Image) -> Image.Image:
     # Pillow's own conversion clips 16 bits to 8, which turns nearly every pixel white.
     if image.mode.startswith("I"):
-        values = np.asarray(image).clip(0, 65535)
+        wide = image.convert("I")
         # Scanners often store 12 bits in 16.
-        image = Image.fromarray((values >> (4 if values.max() < 4096 else 8)).astype(np.uint8))
+        step = 16 if extremes(wide)[1] < 4096 else 256
+        return wide.point(lambda value: value / step).convert("L").convert("RGB")
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
     return image.convert("RGB")
+
+
+def extremes(band: Image.Image) -> tuple[float, float]:
+    return cast(tuple[float, float], band.getextrema())
 
 
 def open_rgb(source: Path | IO[bytes]) -> Image.Image:

@@ -5,13 +5,14 @@ import binascii
 import re
 import zlib
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw, ImageMath
 
+from evaluator.arrays import np
 from evaluator.items import Evidence
-from evaluator.media.pixels import as_rgb
+from evaluator.media.pixels import as_rgb, extremes
 
 MASK_SIDE, _HEATMAP_SIDE = 512, 128
 # The size that it had, the size that it has, and its channels.
@@ -22,29 +23,43 @@ _COLOUR = (0, 255, 120)
 
 
 def pack(image: Image.Image, kind: str) -> str:
+    """With Pillow alone, like `unpack`, since the light install checks evidence too."""
     if kind == "heatmap":
         small = as_rgb(image).resize(_fitted(image.size, _HEATMAP_SIDE), Image.Resampling.BOX)
-        values = np.asarray(small) & 0xF8
+        small = small.point(lambda value: value & 0xF8)
     else:
-        is_plain = image.mode in ("1", "L", "P", "F") or image.mode.startswith("I")
-        level = np.atleast_3d(np.asarray(image if is_plain else as_rgb(image))).max(axis=2)
-        if "A" in image.mode and np.ptp(alpha := np.asarray(image.getchannel("A"))):
-            level = alpha
-        is_classes = image.mode == "P" or (image.mode != "F" and len(np.unique(level)) <= _MOST_CLASSES)
-        background = level.min() if level.min() < level.max() else 0
-        inside = Image.fromarray(level > (background if is_classes else level.max() / 2))
-        values = np.asarray(inside.resize(_fitted(image.size, MASK_SIDE), Image.Resampling.NEAREST), np.uint8)
-        values = values[..., None].clip(0, 1)
-    height, width, channels = values.shape
-    content = base64.b64encode(zlib.compress(values.tobytes())).decode()
-    return f"{image.width}x{image.height} {width}x{height}x{channels} {content}"
+        small = _inside(image)
+    content = base64.b64encode(zlib.compress(small.tobytes())).decode()
+    return f"{image.width}x{image.height} {small.width}x{small.height}x{len(small.getbands())} {content}"
+
+
+def _inside(mask: Image.Image) -> Image.Image:
+    """1 where it is, and 0 elsewhere."""
+    level = _level(mask)
+    low, high = extremes(level)
+    is_classes = mask.mode == "P" or (mask.mode != "F" and level.getcolors(_MOST_CLASSES))
+    edge = (low if low < high else 0) if is_classes else high / 2
+    small = level.resize(_fitted(mask.size, MASK_SIDE), Image.Resampling.NEAREST).convert("F")
+    inside: Image.Image = ImageMath.lambda_eval(lambda given: given["level"] > edge, level=small)
+    return inside.convert("L")
+
+
+def _level(mask: Image.Image) -> Image.Image:
+    """The one band that tells inside from outside."""
+    if "A" in mask.mode and len(set(extremes(alpha := mask.getchannel("A")))) > 1:
+        return alpha
+    if mask.mode == "P":
+        return Image.frombytes("L", mask.size, mask.tobytes())
+    if mask.mode.startswith("I"):
+        return mask.convert("I")
+    return mask if mask.mode in ("L", "F") else reduce(ImageChops.lighter, as_rgb(mask).split())
 
 
 def is_packed(text: str) -> bool:
     return bool(_PACKED.fullmatch(text))
 
 
-def unpack(text: str) -> tuple[tuple[int, int], Any]:
+def unpack(text: str) -> tuple[tuple[int, int], memoryview]:
     """The size that it had, and its values. Raises `ValueError`."""
     if not (found := _PACKED.fullmatch(text)):
         raise ValueError("is not a packed picture")
@@ -55,7 +70,7 @@ def unpack(text: str) -> tuple[tuple[int, int], Any]:
         content = b""
     if not all(sizes) or len(content) != width * height * channels:
         raise ValueError("is a damaged picture")
-    return (old_width, old_height), np.frombuffer(content, np.uint8).reshape(height, width, channels)
+    return (old_width, old_height), memoryview(content).cast("B", (height, width, channels))
 
 
 def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
@@ -70,10 +85,8 @@ def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
             # However small, it covers a pixel.
             inside[top : max(bottom, top + is_there), left : max(right, left + is_there)] = True
         elif kind == "mask":
-            inside |= (
-                np.asarray(Image.fromarray(unpack(data)[1][..., 0]).resize(grid, Image.Resampling.NEAREST))
-                > 0
-            )
+            mask = Image.fromarray(np.asarray(unpack(data)[1])[..., 0])
+            inside |= np.asarray(mask.resize(grid, Image.Resampling.NEAREST)) > 0
     return inside
 
 
@@ -82,7 +95,7 @@ def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int
     shown = image.convert("RGB")
     for kind, data in evidence:
         if kind == "heatmap" and isinstance(data, str):
-            heat = np.broadcast_to(values := unpack(data)[1], (*values.shape[:2], 3))
+            heat = np.broadcast_to(values := np.asarray(unpack(data)[1]), (*values.shape[:2], 3))
             is_grey = (heat[..., :1] == heat).all()
             heat = np.dstack([heat[..., 0], heat[..., 0] // 2, 0 * heat[..., 0]]) if is_grey else heat
             shown = Image.blend(

@@ -7,12 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
+from evaluator.arrays import Floats as Floats
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 
-Floats: TypeAlias = NDArray[np.float64]
 # One row an item: a NumPy array, or a SciPy sparse array where there is a column for each label.
 Rows: TypeAlias = Any
 Direction: TypeAlias = Literal["higher", "lower"]

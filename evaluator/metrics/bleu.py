@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, reduce
 from operator import or_
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, share
 from evaluator.metrics.overlap import ngrams, shared

@@ -1,11 +1,11 @@
 """Metrics that a challenge makes of others: under another name, on some rows, or as a weighted mean."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Direction, Floats, Measure, Metric, Rows, share
 
@@ -99,7 +99,7 @@ def averaged(
 
 
 def mean_range(ranges: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    return (0, 1) if set(ranges) <= {(0, 1), (0, 100)} else (-np.inf, np.inf)
+    return (0, 1) if set(ranges) <= {(0, 1), (0, 100)} else (-math.inf, math.inf)
 
 
 def _plain(value: Any) -> str:

@@ -7,8 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, rounded, share
 from evaluator.metrics.choices import misreading

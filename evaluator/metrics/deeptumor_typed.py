@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows
 from evaluator.metrics.deeptumor import relative_error, threshold_accuracy

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics import bleu
 from evaluator.metrics.base import Floats, Metric, Rows, share

@@ -1,7 +1,6 @@
 """The Fréchet distance between two sets of feature vectors."""
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.metrics.base import Floats
 
 

@@ -1,12 +1,12 @@
 """Metrics of generated images. Prompts 1 and 2 are two wordings of one objective, 3 and 4 of the next."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Metric, Rows, SetMetric, share
 from evaluator.metrics.frechet import frechet_distance
@@ -98,7 +98,7 @@ class EnergyDistance(Metric):
 
 
 class Fbd(SetMetric):
-    reads, direction, range = "encoder", "lower", (0, np.inf)
+    reads, direction, range = "encoder", "lower", (0, math.inf)
 
     def __init__(self, *, official: bool) -> None:
         self.is_official = official
@@ -115,7 +115,7 @@ class Fbd(SetMetric):
 
 class Fid(SetMetric):
     name, title, reads, direction = "fid", "FID", "inception", "lower"
-    range = (0, np.inf)
+    range = (0, math.inf)
 
     def score(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> float:
         """Each real image counts once, however many prompts it serves."""

@@ -5,8 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share
 from evaluator.metrics.overlap import BestPair

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric, Rows
 from evaluator.metrics.choices import misreading

@@ -4,8 +4,7 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric, Rows
 from evaluator.metrics.words import Tokens

@@ -2,8 +2,7 @@
 
 from functools import lru_cache
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric
 from evaluator.metrics.rouge import subsequence_f1

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
+from evaluator.arrays import np
 from evaluator.items import Answer, Evidence, Item
 from evaluator.media.regions import covered, unpack
 from evaluator.metrics.base import MeanMetric

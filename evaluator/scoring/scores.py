@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict
-from scipy.sparse import csr_array, issparse
 
+from evaluator.arrays import np
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Measure, Metric, Rows, SetMetric
@@ -40,6 +39,8 @@ class Measured(NamedTuple):
 
 def weighted_sums(weights: Rows, rows: Rows) -> Floats:
     """One summed row for each row of `weights`, whose columns are the items."""
+    from scipy.sparse import issparse
+
     sums = weights @ rows
     return np.asarray(sums.toarray() if issparse(sums) else sums, dtype=np.float64)
 
@@ -94,6 +95,8 @@ def statistics_of(
 
 
 def membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
+    from scipy.sparse import csr_array
+
     members = [position for position, item in enumerate(items) for _ in item.groups.get(dimension, ())]
     groups = [group for item in items for group in item.groups.get(dimension, ())]
     names = sorted(set(groups))

@@ -71,7 +71,11 @@ def main() -> None:
         app(prog_name="medvqa")
     except Exception as error:
         from evaluator.errors import MedVQAError
+        from portal.cli.full_install import full_install
+        from portal.distribution import is_light
 
+        if isinstance(error, ModuleNotFoundError) and is_light():
+            sys.exit(f"This needs the full install, since the light one lacks {error.name}: {full_install()}")
         if isinstance(error, MedVQAError):
             sys.exit(str(error))
         if isinstance(error, OSError) and error.filename:

@@ -12,7 +12,6 @@ from huggingface_hub import get_token
 from evaluator.benchmarks import find_config
 from evaluator.challenge.config import FILE_NAME, Task
 from evaluator.challenge.folder import Challenge
-from evaluator.demo.build import build_demo
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.hub import Hub
 from evaluator.paths import home
@@ -21,6 +20,7 @@ from evaluator.repos import parse_repo
 from evaluator.running.job import Progress
 from evaluator.running.places.machine import Machine
 from evaluator.sharing import hub_owners
+from portal.cli.full_install import full_install
 from portal.cli.progress import LogPrinter
 from portal.client.api import Client
 
@@ -28,6 +28,8 @@ from portal.client.api import Client
 def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
     """The challenge, and the repos that are bundled with it."""
     if competition == "demo":
+        from evaluator.demo.build import build_demo
+
         demo = build_demo(home() / "demo")
         return demo.challenge, demo.repos
     if Path(competition, FILE_NAME).exists():
@@ -82,7 +84,7 @@ def validate_repo(
             offer = client.offer()
             print(f"Validating for task {number} of {offer.config.name}, at {client.url}.", file=sys.stderr)
             challenge = client.sample(offer.config, number, Path(scratch))
-            rows = offer.rows_a_run[str(number)]
+            rows = offer.rows_a_run[number]
         else:
             challenge, bundled = find_challenge(competition)
             sizes = [len(one.items) for one in challenge.test_sets(number, challenge.config.final_phase)]
@@ -101,9 +103,16 @@ def validate_repo(
                 file=sys.stderr,
             )
         task = _task(challenge, number, timeout)
-        return rehearse(
+        result = rehearse(
             challenge, task, machine, repo_id, hidden_rows=rows, revision=chosen, report=_printer()
         )
+    if not result.lacking:
+        return result
+    unscored = (
+        f"The output passed every check, but scoring the sample needs {result.lacking}, which this install "
+        f"lacks. The portal's scores do not depend on that. For scores here too: {full_install()}"
+    )
+    return replace(result, warnings=(*result.warnings, unscored))
 
 
 def portal_for(competition: str, portal: str) -> Client | None:

@@ -18,6 +18,6 @@ def login(portal: PortalUrl = "") -> None:
     )
     if not key.strip() or not (client := Client.find(url, key)):
         raise InputError(f"No key was given. Make one on the Submit tab of {url}.")
-    name = client.get("/me")["name"]
+    name = client.me().name
     client.remember()
     print(f"Logged in to {url} as {name}.")

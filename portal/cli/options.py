@@ -25,6 +25,9 @@ AnyCompetition = Annotated[
     str, Option("--competition", help="A preset or a challenge folder; else the portal's.")
 ]
 Wait = Annotated[bool, Option("--wait", help="Follow the run until it has ended.")]
+Again = Annotated[
+    bool, Option("--again", help="Run a commit again whose last run failed and used a run, without asking.")
+]
 MaybeFolder = Annotated[
     Path | None,
     Argument(metavar="[DIR]", help="The challenge's folder; else its portal, with an organizer's key."),

@@ -12,15 +12,15 @@ def status(
     submission: Number = None, portal: PortalUrl = "", wait: Wait = False, as_json: AsJson = False
 ) -> None:
     """List your team's submissions, or follow one."""
-    from portal.cli.following import follow, summary
+    from portal.cli.following import as_data, follow, summary
     from portal.client.api import Client
 
     client = Client.require(portal)
-    found = client.submissions(submission)
+    found = [client.submission(submission)] if submission else client.submissions()
     if wait and found:
-        follow(client, found[0]["id"], as_json=as_json)
+        follow(client, found[0].id, as_json=as_json)
     elif as_json:
-        print(json.dumps({"submissions": found}))
+        print(json.dumps({"submissions": list(map(as_data, found))}))
     else:
         print("\n".join(map(summary, found)) or "Your team has no submission yet.")
 
@@ -31,6 +31,6 @@ def logs(submission: Number = None, portal: PortalUrl = "") -> None:
     from portal.client.api import Client
 
     client = Client.require(portal)
-    if not (found := client.submissions(submission)):
+    if not (found := [client.submission(submission)] if submission else client.submissions()):
         raise InputError("Your team has no submission yet.")
-    print(client.request("GET", f"/runs/{found[0]['runs'][-1]['id']}/log").text, end="")
+    print(client.log(found[0].runs[-1]), end="")

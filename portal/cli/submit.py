@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from portal.cli.options import AnyCompetition, AsJson, PortalUrl, Revision, TaskNumber, Wait
+from portal.cli.options import Again, AnyCompetition, AsJson, PortalUrl, Revision, TaskNumber, Wait
 
 
 def submit(
@@ -14,6 +14,7 @@ def submit(
     competition: AnyCompetition = "",
     portal: PortalUrl = "",
     revision: Revision = "",
+    again: Again = False,
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
@@ -22,6 +23,7 @@ def submit(
         raise BadParameter("give either --repo_id or --predictions.")
     if Path(repo_id).name and "/" not in repo_id and Path(repo_id).is_dir():
         raise BadParameter(f"{repo_id} is a folder. `medvqa validate_and_submit` uploads and submits one.")
+    from portal.cli.asking import submit_or_ask
     from portal.cli.following import acknowledge
     from portal.client.api import Client
 
@@ -29,14 +31,7 @@ def submit(
     name = client.offer_for(competition, task).config.name
     print(f"Submitting for task {task} of {name}, at {client.url}.", file=sys.stderr)
     if predictions:
-        reply = client.request(
-            "POST",
-            f"/tasks/{task}/run-files",
-            params={"name": predictions.name},
-            content=predictions.read_bytes(),
-        )
+        receipt = client.submit_file(task, predictions)
     else:
-        reply = client.request(
-            "POST", "/submissions", json={"task": task, "repo": repo_id, "revision": revision}
-        )
-    acknowledge(client, client.parse(reply), wait=wait, as_json=as_json)
+        receipt = submit_or_ask(client, task, repo_id, revision, again=again)
+    acknowledge(client, receipt, wait=wait, as_json=as_json)

@@ -9,16 +9,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import httpx2
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from evaluator.benchmarks import find_config
 from evaluator.challenge.config import Config
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError, MedVQAError
+from evaluator.challenge.sample import unpack_sample
+from evaluator.errors import FailedBefore, InputError, MedVQAError
 from evaluator.paths import home, write_whole
+from portal.api_types import FAILED_BEFORE, Description, Me, Receipt, RunView, SubmissionView
+from portal.distribution import FULL_ARCHIVE, LIGHT_ARCHIVE, is_light
+
+_Reply = TypeVar("_Reply")
 
 
 class Unreachable(MedVQAError):
@@ -31,13 +36,6 @@ class Refused(InputError):
 
 class TooLarge(InputError):
     """The portal, or a proxy before it, takes no request of this size."""
-
-
-@dataclass(frozen=True)
-class Offer:
-    config: Config
-    rows_a_run: dict[str, int]
-    hub_account: str | None
 
 
 @dataclass(frozen=True)
@@ -89,6 +87,8 @@ class Client:
             if response.status_code == 413:
                 raise TooLarge(f"{self.url} refuses a request of this size. Tell the organizers.")
             problem = _detail(response) or f"status {response.status_code}"
+            if _detail(response) and response.json()["reason"] == FAILED_BEFORE:
+                raise FailedBefore(problem)
             if response.status_code < 500 and (response.status_code != 429 or _detail(response)):
                 is_refused = response.status_code == 403 and _detail(response)
                 raise (Refused if is_refused else InputError)(self._refusal(response))
@@ -103,19 +103,37 @@ class Client:
         except ValueError:
             raise InputError(f"{self.url} does not answer as a medvqa portal.") from None
 
-    def submissions(self, only: int | None = None) -> list[Any]:
-        """The team's, newest first."""
-        return [self.get(f"/submissions/{only}")] if only else list(self.get("/submissions"))
-
-    def offer(self) -> Offer:
-        reply = self.get("/challenge")
+    def read(self, shape: type[_Reply], response: httpx2.Response) -> _Reply:
         try:
-            return Offer(Config.model_validate(reply["config"]), reply["rows_a_run"], reply["hub_account"])
-        except (KeyError, ValidationError):
-            fix = f"pip install {self.url}/api/v1/medvqa-portal.zip"
-            raise InputError(f"The portal runs another version. Get its command with: {fix}") from None
+            return TypeAdapter(shape).validate_python(self.parse(response))
+        except ValidationError:
+            raise self._other_version() from None
 
-    def offer_for(self, competition: str, task: int) -> Offer:
+    def me(self) -> Me:
+        return self.read(Me, self.request("GET", "/me"))
+
+    def submissions(self) -> list[SubmissionView]:
+        """The team's, newest first."""
+        return self.read(list[SubmissionView], self.request("GET", "/submissions"))
+
+    def submission(self, number: int) -> SubmissionView:
+        return self.read(SubmissionView, self.request("GET", f"/submissions/{number}"))
+
+    def log(self, run: RunView) -> str:
+        return self.request("GET", f"/runs/{run.id}/log").text
+
+    def submit_repo(self, task: int, repo: str, revision: str, *, again: bool) -> Receipt:
+        entry = {"task": task, "repo": repo, "revision": revision, "again": again}
+        return self.read(Receipt, self.request("POST", "/submissions", json=entry))
+
+    def submit_file(self, task: int, path: Path) -> Receipt:
+        route, name = f"/tasks/{task}/run-files", {"name": path.name}
+        return self.read(Receipt, self.request("POST", route, params=name, content=path.read_bytes()))
+
+    def offer(self) -> Description:
+        return self.read(Description, self.request("GET", "/challenge"))
+
+    def offer_for(self, competition: str, task: int) -> Description:
         """A login may be left from another challenge, and a run spent there is gone."""
         offer = self.offer()
         wanted, served = find_config(competition) if competition else offer.config, offer.config
@@ -127,12 +145,15 @@ class Client:
         return offer
 
     def sample(self, config: Config, task: int, folder: Path) -> Challenge:
-        (archive := folder / "sample.zip").write_bytes(
-            self.request("GET", f"/tasks/{task}/sample.zip").content
-        )
-        with zipfile.ZipFile(archive) as packed:
-            packed.extractall(folder)
-        return Challenge(folder, config)
+        packed = self.request("GET", f"/tasks/{task}/sample.zip").content
+        try:
+            return unpack_sample(packed, config, task, folder)
+        except (KeyError, ValueError, zipfile.BadZipFile):
+            raise self._other_version() from None
+
+    def _other_version(self) -> InputError:
+        fix = f"pip install {self.url}/api/v1/{LIGHT_ARCHIVE if is_light() else FULL_ARCHIVE}"
+        return InputError(f"The portal runs another version. Get its command with: {fix}")
 
     def _refusal(self, response: httpx2.Response) -> str:
         if response.status_code == 403 and not self.key:

@@ -10,6 +10,9 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from evaluator.challenge.test_sets import SplitId
 from evaluator.items import Split
+from portal.api_types import ENDED as ENDED
+from portal.api_types import Purpose as Purpose
+from portal.api_types import State as State
 
 
 class Instant(TypeDecorator[datetime]):
@@ -31,28 +34,6 @@ class Origin(StrEnum):
     # The automatic one. An organizer's own is a repo or a file of a baseline team.
     BASELINE = "baseline"
     REPORTED = "reported"
-
-
-class State(StrEnum):
-    # Accepted while the Hub was not answering; the commit is not pinned yet.
-    CHECKING = "checking"
-    QUEUED = "queued"
-    RUNNING = "running"
-    SCORING = "scoring"
-    SCORED = "scored"
-    FAILED = "failed"
-
-
-ENDED = (State.SCORED, State.FAILED)
-
-
-class Purpose(StrEnum):
-    """Which hidden rows a run answers."""
-
-    PUBLIC = "public"
-    PRIVATE = "private"
-    # A run file, or a script where the task's `private_run` is "with_public".
-    BOTH = "both"
 
 
 class EditionState(StrEnum):

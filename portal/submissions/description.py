@@ -4,28 +4,17 @@ import hashlib
 import threading
 from pathlib import Path
 
-from pydantic import BaseModel
-
-from evaluator.challenge.config import Config, Task
+from evaluator.challenge.config import Task
 from evaluator.challenge.sample import pack_published, pack_sample
 from evaluator.errors import NotAllowed
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.accounts.registration import require_registered
+from portal.api_types import Description
 from portal.context import Portal
 from portal.submissions.phases import current_or_next
 
 _packing = threading.Lock()
-
-
-class Description(BaseModel):
-    config: Config
-    # By the number of each task that is open.
-    hidden_rows: dict[int, int]
-    # The most that one run of a script has to answer.
-    rows_a_run: dict[int, int]
-    # Whom a gated repo must grant access to. None if the portal reads ungated repos alone.
-    hub_account: str | None
 
 
 def describe(portal: Portal) -> Description:
@@ -65,7 +54,9 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
     version = hashlib.sha256(
         repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns)).encode()
     )
-    if not (path := portal.database.path.parent / "cache" / f"{task}-{version.hexdigest()}.zip").exists():
+    if not (
+        path := portal.database.path.parent / "cache" / f"{task}-rehearsal-{version.hexdigest()}.zip"
+    ).exists():
         pack_sample(portal.challenge, chosen, path)
     return path
 

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import replace
 
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import joinedload, selectinload
@@ -13,9 +12,11 @@ from evaluator.items import Split
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, note_reading
+from portal.api_types import RunView
+from portal.api_types import SubmissionView as SubmissionView
 from portal.context import Portal
 from portal.store.files import log_key
-from portal.store.tables import ENDED, Purpose, Run, State, Submission, Team
+from portal.store.tables import Purpose, Run, State, Submission, Team
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.flags import flags_of, is_flagged
 from portal.submissions.quotas import costs, is_failed_rehearsal
@@ -24,51 +25,6 @@ from portal.submissions.visibility import DECIMALS, rounded_run_time, visible_ru
 
 MOST_LISTED = 100
 MOST_FOUND = 50
-
-
-@dataclass(frozen=True)
-class RunView:
-    id: int
-    purpose: Purpose
-    state: State
-    stage: Stage
-    queue_position: int | None
-    reason: str | None
-    fault: str | None
-    message: str
-    warnings: tuple[str, ...]
-    record: Record
-    uses_quota: bool
-    is_failed_rehearsal: bool
-
-    @property
-    def is_open(self) -> bool:
-        return self.state not in ENDED
-
-
-@dataclass(frozen=True)
-class SubmissionView:
-    id: int
-    team: str
-    task: int
-    phase: str
-    source: str
-    repo_id: str | None
-    file_name: str | None
-    commit: str | None
-    accepted_at: datetime
-    method: str
-    label: str
-    is_final: bool
-    is_withdrawn: bool
-    # Split, then metric.
-    scores: dict[str, dict[str, float]]
-    # Whether its public score was measured on rows, references or metrics that have changed since.
-    is_outdated: bool
-    # The latest comes last.
-    runs: tuple[RunView, ...]
-    # For organizers alone.
-    flags: tuple[str, ...]
 
 
 def own_submissions(portal: Portal, actor: Actor, *, before: int | None = None) -> list[SubmissionView]:

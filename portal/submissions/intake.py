@@ -1,33 +1,32 @@
 """Accepting a repo. The form, the API and the command line all come through here."""
 
-from dataclasses import dataclass
-
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import Failed, Failure
+from evaluator.errors import Failed, FailedBefore, Failure, Reason
 from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
+from portal.api_types import Receipt as Receipt
 from portal.context import Portal
 from portal.store.tables import Origin, Run, State, Submission
 from portal.submissions.admission import Arrival
 from portal.submissions.checks import check_repo, check_unclaimed
+from portal.submissions.quotas import costs
 from portal.submissions.states import Event, fail_or_retry, new_run
 
-
-@dataclass(frozen=True)
-class Receipt:
-    submission: int
-    # The repo's ID, or the file's name.
-    name: str
-    # None while the Hub is not answering.
-    commit: str | None
-    # False when the submission was already waiting, running or scored.
-    is_new_run: bool
+# A run that waits for the Hub keeps its team's `again` as this warning.
+AGAIN = "Your team has agreed to a run even if this commit has failed before."
 
 
 def submit_repo(
-    portal: Portal, actor: Actor, *, task: int, repo: str, revision: str = "", baseline: str = ""
+    portal: Portal,
+    actor: Actor,
+    *,
+    task: int,
+    repo: str,
+    revision: str = "",
+    baseline: str = "",
+    again: bool = False,
 ) -> Receipt:
     """Check the repo, pin its commit and queue it. A refusal raises, and stores nothing."""
     arrival = Arrival(portal, actor, task, portal.now(), baseline)
@@ -42,7 +41,7 @@ def submit_repo(
     except Failed as error:
         if error.failure.fault == "participant":
             raise
-        return _accept_unchecked(arrival, repo_id, chosen, error.failure)
+        return _accept_unchecked(arrival, repo_id, chosen, error.failure, again=again)
     with portal.database.transaction() as session:
         entry = arrival.submission(session, source=Origin.REPO, revision=chosen)
         check_unclaimed(session, checked, entry.team_id)
@@ -50,7 +49,10 @@ def submit_repo(
         if is_new_run := needs_run(entry):
             # A failed commit may come again from a copy of its repo, the first being gone.
             entry.repo_id, entry.commit = checked.repo_id, checked.commit
+            earlier = charged_failure(entry)
             arrival.add_run(session, entry, new_run(Event.ACCEPT_COMMIT))
+            # Last, so that nobody is asked who would be refused anyway.
+            _ask_first(earlier, again=again)
     portal.run_queued.send()
     return Receipt(entry.id, checked.repo_id, checked.commit, is_new_run)
 
@@ -66,7 +68,22 @@ def needs_run(entry: Submission) -> bool:
     return all(run.state == State.FAILED for run in entry.runs)
 
 
-def _accept_unchecked(arrival: Arrival, repo_id: str, revision: str | None, failure: Failure) -> Receipt:
+def charged_failure(entry: Submission) -> str:
+    """How its last run failed, if that used a run. The detail of a hidden run is left out."""
+    if not (entry.runs and needs_run(entry) and costs(last := entry.runs[-1])):
+        return ""
+    why = Failure(reason=Reason(str(last.reason)), detail=last.detail).message
+    return f"Commit {str(entry.commit)[:7]} failed as submission {entry.id}, which used a run. {why}"
+
+
+def _ask_first(earlier: str, *, again: bool) -> None:
+    if earlier and not again:
+        raise FailedBefore(f"{earlier} Running it again uses another run, so nothing was added.")
+
+
+def _accept_unchecked(
+    arrival: Arrival, repo_id: str, revision: str | None, failure: Failure, *, again: bool
+) -> Receipt:
     with arrival.portal.database.transaction() as session:
         entry = arrival.submission(session, source=Origin.REPO, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
@@ -75,10 +92,15 @@ def _accept_unchecked(arrival: Arrival, repo_id: str, revision: str | None, fail
         if waiting := session.scalar(
             same.join(Run).where(Run.state == State.CHECKING, Submission.commit.is_(None))
         ):
+            if again:
+                waiting.runs[-1].warnings = [AGAIN]
             # The team may have pushed again meanwhile, and means the repo as it is now.
             waiting.accepted_at = max(waiting.accepted_at, arrival.at)
             return Receipt(waiting.id, repo_id, None, is_new_run=False)
-        run = new_run(Event.ACCEPT_UNCHECKED)
+        run = new_run(Event.ACCEPT_UNCHECKED, warnings=[AGAIN] if again else [])
         fail_or_retry(arrival.portal, run, failure)
         arrival.add_run(session, entry, run)
+        # A full commit is known without the Hub.
+        if revision and (known := same_commit(session, entry, revision)):
+            _ask_first(charged_failure(known), again=again)
     return Receipt(entry.id, repo_id, None, is_new_run=True)

@@ -12,7 +12,7 @@ from portal.accounts.actors import actor_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.intake import needs_run, same_commit
+from portal.submissions.intake import AGAIN, charged_failure, needs_run, same_commit
 from portal.submissions.phases import phases_of
 from portal.submissions.states import Event, advance, fail, fail_or_retry, is_due, new_run
 
@@ -113,13 +113,19 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
     """Unless it `is_proven`, the commit may have been pushed after the deadline, with an earlier date."""
     entry = run.submission
     check_unclaimed(session, repo, entry.team_id)
+    is_agreed = AGAIN in run.warnings or run.paid_by == PaidBy.ORGANIZERS
+    run.warnings = []
     if earlier := same_commit(session, entry, repo.commit):
-        if needs_run(earlier) and not earlier.is_barred:
+        detail = f"See submission {earlier.id}."
+        if not is_agreed and (failure := charged_failure(earlier)):
+            # Nobody is there to be asked.
+            detail = f"{failure} This did not use a run. To run it again, submit it once more."
+        elif needs_run(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
             earlier.runs.append(again := new_run(Event.ACCEPT_UNCHECKED, **paid))
             _queue(portal, again, is_proven=is_proven)
-        fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=f"See submission {earlier.id}."))
+        fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return
     entry.repo_id, entry.commit = repo.repo_id, repo.commit
     _queue(portal, run, is_proven=is_proven)

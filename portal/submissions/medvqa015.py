@@ -9,9 +9,10 @@ from sqlalchemy import delete, func, select
 from evaluator.errors import InputError, NotAllowed
 from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
+from portal.api_types import Receipt
 from portal.context import Portal
 from portal.store.tables import Draft
-from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.intake import submit_repo
 
 DRAFT_DAYS = 7
 _MOST_A_USER = 10
@@ -51,10 +52,10 @@ def own_drafts(portal: Portal, actor: Actor) -> list[DraftView]:
         return [DraftView(one.id, one.task, one.repo_id, one.created_at) for one in session.scalars(own)]
 
 
-def confirm_draft(portal: Portal, actor: Actor, draft: int) -> Receipt:
+def confirm_draft(portal: Portal, actor: Actor, draft: int, *, again: bool = False) -> Receipt:
     """A new submission, which arrives now. A refused one keeps its draft."""
     found = _own(portal, actor, draft)
-    receipt = submit_repo(portal, actor, task=found.task, repo=found.repo_id)
+    receipt = submit_repo(portal, actor, task=found.task, repo=found.repo_id, again=again)
     _delete(portal, draft)
     return receipt
 

@@ -4,7 +4,8 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from evaluator.errors import Failed, MedVQAError, NotAllowed, Reason, is_disk_full
+from evaluator.errors import Failed, FailedBefore, MedVQAError, NotAllowed, Reason, is_disk_full
+from portal.api_types import FAILED_BEFORE
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.web.rendering import render
@@ -13,7 +14,7 @@ DISK_FULL = "The portal's disk is full, so this was not kept. Tell the organizer
 _STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
 
 
-def refusal(status: int, detail: str, reason: Reason | None = None) -> JSONResponse:
+def refusal(status: int, detail: str, reason: str | None = None) -> JSONResponse:
     """The client knows the portal's own words from a proxy's by these two keys."""
     return JSONResponse({"detail": detail, "reason": reason}, status)
 
@@ -23,6 +24,8 @@ def problem_page(portal: Portal, status: int, text: str) -> HTMLResponse:
 
 
 async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
+    if isinstance(error, FailedBefore):
+        return refusal(409, str(error), FAILED_BEFORE)
     reason = error.failure.reason if isinstance(error, Failed) else None
     return refusal(_STATUS.get(type(error), 400), str(error), reason)
 

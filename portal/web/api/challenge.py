@@ -4,9 +4,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
 from evaluator.items import Split
-from portal.distribution import source_archive
+from portal.api_types import Description
+from portal.distribution import light_archive, source_archive
 from portal.submissions.bundled import example_run
-from portal.submissions.description import Description, describe, published_split, sample_of
+from portal.submissions.description import describe, published_split, sample_of
 from portal.web.api.calls import Caller, Id, ThisPortal, cacheable, private_file
 from portal.web.rendering import render
 
@@ -41,6 +42,12 @@ def get_example(portal: ThisPortal, task: Id) -> Response:
 def get_source(request: Request) -> Response:
     """This portal's version of the `medvqa` command, for `pip install`."""
     return cacheable(request, source_archive(), "application/zip")
+
+
+@router.get("/medvqa-client.zip")
+def get_light_source(request: Request) -> Response:
+    """The same, with only the libraries that a participant needs to validate and submit."""
+    return cacheable(request, light_archive(), "application/zip")
 
 
 @router.get("/docs", include_in_schema=False)

@@ -1,5 +1,6 @@
 """Submitting, and following a submission."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -7,10 +8,14 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
+from portal.accounts.actors import Actor
+from portal.api_types import Receipt, SubmissionView
+from portal.context import Portal
+from portal.leaderboard.finals import own_finals
 from portal.submissions.admission import Allowance, allowance
 from portal.submissions.changes import Change, cancel, change_entry
-from portal.submissions.history import SubmissionView, one_submission, own_submissions, run_log
-from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.history import one_submission, own_submissions, run_log
+from portal.submissions.intake import submit_repo
 from portal.submissions.medvqa015 import DraftView, confirm_draft, discard_draft, own_drafts
 from portal.submissions.uploads import check_upload, submit_file
 from portal.web.api.calls import Caller, Id, ThisPortal
@@ -18,7 +23,15 @@ from portal.web.api.calls import Caller, Id, ThisPortal
 router = APIRouter(tags=["submissions"])
 
 
-class RepoSubmission(BaseModel):
+class Consent(BaseModel):
+    again: bool = Field(
+        False,
+        description="Run a commit whose last run failed and used a run. Without it that is refused, with "
+        "status 409 and the reason failed_before",
+    )
+
+
+class RepoSubmission(Consent):
     task: int
     repo: str = Field(description="A repo ID, or a link to the repo")
     revision: str = ""
@@ -29,7 +42,13 @@ class RepoSubmission(BaseModel):
 def post_submission(portal: ThisPortal, actor: Caller, entry: RepoSubmission) -> Receipt:
     """Check a repo, pin its commit and queue it."""
     return submit_repo(
-        portal, actor, task=entry.task, repo=entry.repo, revision=entry.revision, baseline=entry.baseline
+        portal,
+        actor,
+        task=entry.task,
+        repo=entry.repo,
+        revision=entry.revision,
+        baseline=entry.baseline,
+        again=entry.again,
     )
 
 
@@ -51,12 +70,18 @@ def list_submissions(
     portal: ThisPortal, actor: Caller, before: Annotated[int, Query(ge=0, lt=2**63)] = 0
 ) -> list[SubmissionView]:
     """Your team's submissions, newest first, 100 at a time."""
-    return own_submissions(portal, actor, before=before)
+    return _with_best(portal, actor, own_submissions(portal, actor, before=before))
 
 
 @router.get("/submissions/{submission}")
 def get_submission(portal: ThisPortal, actor: Caller, submission: Id) -> SubmissionView:
-    return one_submission(portal, actor, submission)
+    return _with_best(portal, actor, [one_submission(portal, actor, submission)])[0]
+
+
+def _with_best(portal: Portal, actor: Actor, views: list[SubmissionView]) -> list[SubmissionView]:
+    # Whoever follows a run asks every second, and until it has scores this costs nothing.
+    finals = own_finals(portal, actor) if any(view.scores for view in views) else set()
+    return [replace(view, is_final_as_best=view.id in finals and not view.is_final) for view in views]
 
 
 @router.post("/submissions/{submission}")
@@ -95,8 +120,8 @@ def list_drafts(portal: ThisPortal, actor: Caller) -> list[DraftView]:
 
 
 @router.post("/drafts/{draft}/confirm")
-def confirm(portal: ThisPortal, actor: Caller, draft: Id) -> Receipt:
-    return confirm_draft(portal, actor, draft)
+def confirm(portal: ThisPortal, actor: Caller, draft: Id, consent: Consent | None = None) -> Receipt:
+    return confirm_draft(portal, actor, draft, again=bool(consent and consent.again))
 
 
 @router.post("/drafts/{draft}/discard")

@@ -94,7 +94,7 @@ def test_what_is_wrong_with_a_prediction_is_named(tmp_path, more, cause):
 @pytest.mark.parametrize("mode", ["1", "L", "P", "I;16", "RGB", "RGBA", "LA"])
 def test_a_mask_covers_the_same_in_every_mode_of_png(mode):
     saved = Image.open(io.BytesIO(png(LEFT.convert(mode))))
-    assert (unpack(pack(saved, "mask"))[1][..., 0] == (np.asarray(LEFT) > 0)).all()
+    assert (np.asarray(unpack(pack(saved, "mask"))[1])[..., 0] == (np.asarray(LEFT) > 0)).all()
 
 
 def test_an_upload_cannot_name_a_file(portal, driver):
