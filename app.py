@@ -6,7 +6,9 @@ from pathlib import Path
 
 if __name__ == "__main__":
     from evaluator.errors import MedVQAError
-    from portal.logs import start_logging
+    from portal.logs import hide_progress_bars, start_logging
+
+    hide_progress_bars()
     from portal.server import serve_space
 
     os.umask(0o022)

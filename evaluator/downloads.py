@@ -1,10 +1,11 @@
 """Downloads that go on where they were cut. The Hub's client has the same, but it cannot be stopped."""
 
+import re
 import threading
 from collections.abc import Iterator
 
 import httpx2
-from huggingface_hub.utils import hf_raise_for_status, parse_ratelimit_headers  # type: ignore[attr-defined]
+from huggingface_hub import hf_raise_for_status
 
 from evaluator.errors import Failed, Reason
 
@@ -15,6 +16,10 @@ _PAUSE_SECONDS = 1
 # Its limits are counted in windows of five minutes.
 _PATIENCE_SECONDS = 660
 _MOST_FRUITLESS_TRIES = 4
+
+
+def bearer(token: str | bool | None) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token and isinstance(token, str) else {}
 
 
 def download(
@@ -44,8 +49,9 @@ def download(
             response: httpx2.Response | None = getattr(error, "response", None)
             if response is None or response.status_code != 429:
                 raise
-            limit = parse_ratelimit_headers(response.headers)
-            pause = max(1, limit.reset_in_seconds) if limit else 10 * _PAUSE_SECONDS
+            # Such as "resolvers";r=0;t=55, where t is the seconds until the next window.
+            reset = re.search(r";\s*t\s*=\s*(\d+)", response.headers.get("RateLimit", ""))
+            pause = max(1, int(reset[1])) if reset else 10 * _PAUSE_SECONDS
             if (waited := waited + pause) > _PATIENCE_SECONDS:
                 raise
         if stop.wait(pause):

@@ -12,10 +12,9 @@ from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 import httpx2
-from huggingface_hub import HfApi, constants, errors, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub import HfApi, errors, hf_hub_url, hf_raise_for_status
 
-from evaluator.downloads import download
+from evaluator.downloads import bearer, download
 from evaluator.errors import Failed, Reason
 from evaluator.repos import COMMIT, Repo, RepoFile, describe_folder
 
@@ -44,7 +43,7 @@ class Hub:
     def __init__(
         self, *, token: str | None = None, endpoint: str | None = None, folders: Mapping[str, Path] = {}
     ) -> None:
-        self.endpoint = (endpoint or constants.ENDPOINT).rstrip("/")
+        self.endpoint = (endpoint or HfApi().endpoint).rstrip("/")
         self.folders = dict(folders)
         self.use(token)
 
@@ -53,9 +52,7 @@ class Hub:
         self.account: str | None = None
         self._api = HfApi(endpoint=self.endpoint, token=token or False)
         # The library's own calls for these routes have no time limit, or retry for 25 minutes.
-        self._http = httpx2.Client(
-            headers=build_hf_headers(token=token or False), follow_redirects=True, timeout=API_SECONDS
-        )
+        self._http = httpx2.Client(headers=bearer(token), follow_redirects=True, timeout=API_SECONDS)
 
     @property
     def hosts(self) -> list[str]:

@@ -27,6 +27,11 @@ class Redacting(logging.Formatter):
         return self._secrets.sub("[secret]", super().format(record))
 
 
+def hide_progress_bars() -> None:
+    """Or each copy of a portal's state would draw some in its log. The Hub's client reads this on import."""
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+
+
 def start_logging() -> None:
     (handler := logging.StreamHandler()).setFormatter(Redacting())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

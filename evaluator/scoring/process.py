@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
-from typing import Concatenate, ParamSpec, TypeVar
+from multiprocessing.context import SpawnContext, SpawnProcess
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from evaluator.challenge.folder import Challenge
 
@@ -35,6 +36,17 @@ class Scorer:
     def apart(self) -> Iterator["Scorer"]:
         """For long work, which no score should wait for."""
         yield self
+
+
+class _Spawner(SpawnContext):
+    """Keeps hold of a pool's processes, which the pool itself cannot kill before Python 3.14."""
+
+    def __init__(self) -> None:
+        self.started: list[SpawnProcess] = []
+
+    def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
+        self.started.append(process := SpawnProcess(**options))
+        return process
 
 
 class ScoringProcess(Scorer):
@@ -67,13 +79,13 @@ class ScoringProcess(Scorer):
     def close(self) -> None:
         """It does not wait: an output is scored again after a restart."""
         self._is_closed = True
-        for process in list(self._pool._processes.values()):
+        for process in self._spawner.started:
             process.kill()
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     def _start(self) -> ProcessPoolExecutor:
-        context = multiprocessing.get_context("spawn")
-        pool = ProcessPoolExecutor(1, context, initializer=_follow_parent)
+        self._spawner = _Spawner()
+        pool = ProcessPoolExecutor(1, self._spawner, initializer=_follow_parent)
         # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
         pool.submit(_begin, self._challenge, self._in_background)
         return pool

@@ -12,9 +12,8 @@ from typing import NamedTuple, Protocol
 import httpx2
 from filelock import FileLock
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, errors, get_session, hf_hub_url
-from huggingface_hub.utils import build_hf_headers, disable_progress_bars  # type: ignore[attr-defined]
 
-from evaluator.downloads import download
+from evaluator.downloads import bearer, download
 from evaluator.errors import MedVQAError, is_disk_full
 from evaluator.hub import own_words
 
@@ -118,7 +117,6 @@ class HubStorage:
 
     def __init__(self, repo_id: str, api: HfApi) -> None:
         self._repo_id, self._api, self.location = repo_id, api, HUB_PREFIX + repo_id
-        disable_progress_bars()
 
     def head(self) -> Head:
         with self._failures():
@@ -131,10 +129,9 @@ class HubStorage:
         url = hf_hub_url(
             self._repo_id, name, repo_type="dataset", revision=version, endpoint=self._api.endpoint
         )
-        headers = build_hf_headers(token=self._api.token)
         with (
             self._failures(),
-            httpx2.Client(headers=headers, follow_redirects=True) as http,
+            httpx2.Client(headers=bearer(self._api.token), follow_redirects=True) as http,
             target.open("wb") as file,
         ):
             file.writelines(download(http, url))

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from portal.cli.options import DataDir, Folder, Host, Port
+from portal.logs import hide_progress_bars
 
 
 def serve(
@@ -18,6 +19,7 @@ def serve(
     if rehearsal and data_dir:
         raise BadParameter("a rehearsal keeps no state, so it takes no --data-dir.")
 
+    hide_progress_bars()
     from portal import server
 
     if rehearsal:

@@ -1,12 +1,14 @@
 """Where packages come from: what pip and uv are set to on this machine, without any credential."""
 
-import json
 import logging
 import os
 import re
 import ssl
 import subprocess
 import sys
+import tomllib
+from configparser import RawConfigParser
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -17,14 +19,10 @@ from uv import find_uv_bin
 from evaluator.errors import InputError
 from evaluator.hub import host_and_port
 
-# In a process of its own, because importing pip changes how the importer treats setuptools.
-_ASK_PIP = """
-import json
-from pip._internal.commands import create_command
-from pip._internal.models.index import PyPI
-options, _ = create_command("install").parse_args([])
-print(json.dumps({**vars(options), "file_host": PyPI.file_storage_domain}, default=str))
-"""
+# A later one overrides an earlier one.
+_PIP_SCOPES = ("global", "user", "site", "env")
+_PIP_SECTIONS = ("global", "install")
+_LOOK_UP_SECONDS = 60
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
 
 
@@ -33,6 +31,15 @@ class Indexes:
     env: dict[str, str]
     hosts: list[str]
     folders: list[Path]
+
+    def file_hosts(self) -> list[str]:
+        """An index may keep its files on another host, which only its links tell."""
+        hosts, named = [], (self.env.get(name, "") for name in ("UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL"))
+        for index in " ".join(named).split():
+            # If the index is down, the install will say so.
+            with suppress(subprocess.SubprocessError):
+                hosts += _file_hosts(index)
+        return hosts
 
 
 @dataclass(frozen=True)
@@ -53,10 +60,12 @@ def find_certificates() -> Certificates:
 @cache
 def find_indexes() -> Indexes:
     """uv's variables come first. It reads none of pip's settings, so those are handed on to it."""
-    pip = json.loads(subprocess.check_output([sys.executable, "-c", _ASK_PIP], start_new_session=True))
-    default = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip["index_url"]
-    extra = os.environ.get("UV_EXTRA_INDEX_URL", "").split() or pip["extra_index_urls"]
-    links = [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link] or pip["find_links"]
+    pip = _pip_settings()
+    named = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL") or pip.get("index-url")
+    default = named or _index_of_uv(r"\S+", "the default index")
+    extra = (os.environ.get("UV_EXTRA_INDEX_URL") or pip.get("extra-index-url", "")).split()
+    links = [link for link in os.environ.get("UV_FIND_LINKS", "").split(",") if link]
+    links = links or pip.get("find-links", "").split()
     folders = [Path(link).resolve() for link in links if os.path.isdir(link)]
     default_urls, extra_urls, link_urls = _public([default]), _public(extra), _public(links)
     env = {
@@ -67,23 +76,68 @@ def find_indexes() -> Indexes:
         "UV_INDEX_STRATEGY": "unsafe-best-match",
     }
     hosts = map(host_and_port, (*default_urls, *extra_urls, *link_urls))
-    return Indexes({name: value for name, value in env.items() if value}, [*hosts, pip["file_host"]], folders)
+    return Indexes({name: value for name, value in env.items() if value}, list(hosts), folders)
+
+
+def _pip_settings() -> dict[str, str]:
+    """As `pip install` takes them. `pip config list` would not do: it hides which file wins."""
+    said = subprocess.check_output(
+        [sys.executable, "-m", "pip", "config", "debug"], text=True, start_new_session=True
+    )
+    scopes = dict(re.findall(r"(?m)^(\w+):\n((?: .*\n)*)", said))
+    files = [path for one in _PIP_SCOPES for path in re.findall(r"  (.+), exists: True", scopes.get(one, ""))]
+    parser = RawConfigParser()
+    parser.read([] if os.environ.get("PIP_CONFIG_FILE") == os.devnull else files)
+    pairs = [pair for section in filter(parser.has_section, _PIP_SECTIONS) for pair in parser.items(section)]
+    pairs += [
+        (name.removeprefix("PIP_"), value) for name, value in os.environ.items() if name.startswith("PIP_")
+    ]
+    return {name.lower().replace("_", "-").removeprefix("--"): value for name, value in pairs if value}
+
+
+@cache
+def _file_hosts(index: str) -> list[str]:
+    """Where it has the files of pip, which any index of general packages holds. A failure is not cached."""
+    lock = subprocess.check_output(
+        _compile(f"--default-index={index}", "--no-deps", "--format=pylock.toml"),
+        input="pip",
+        text=True,
+        stderr=subprocess.DEVNULL,
+        env={name: value for name, value in os.environ.items() if not name.startswith("UV_")}
+        | find_certificates().env,
+        timeout=_LOOK_UP_SECONDS,
+        start_new_session=True,
+    )
+    wheels = (wheel for package in tomllib.loads(lock)["packages"] for wheel in package.get("wheels", ()))
+    return [host_and_port(wheel["url"]) for wheel in wheels if "url" in wheel]
 
 
 @cache
 def torch_index(backend: str) -> str:
     """PyTorch's own index for a build, as uv knows it."""
-    command = [find_uv_bin(), "pip", "compile", "--offline", "--no-cache", "--no-config", "--verbose"]
-    said = subprocess.run(
-        [*command, f"--python={sys.executable}", f"--torch-backend={backend}", "-"],
-        input="torch",
-        capture_output=True,
-        text=True,
-        env={},
-    ).stderr
-    if not (found := re.search(rf"(https://\S+/{backend})/torch/", said)):
-        raise InputError(f"This uv does not say where torch's build {backend} is. Install the pinned one.")
+    return _index_of_uv(rf"\S+/{backend}", f"torch's build {backend}", f"--torch-backend={backend}")
+
+
+def _index_of_uv(shape: str, what: str, *flags: str) -> str:
+    """Offline, uv says where it would have looked."""
+    command = _compile("--offline", "--verbose", *flags)
+    said = subprocess.run(command, input="torch", capture_output=True, text=True, env={}).stderr
+    if not (found := re.search(rf"(https://{shape})/torch/", said)):
+        raise InputError(f"This uv does not say where {what} is. Install the pinned one.")
     return found[1]
+
+
+def _compile(*flags: str) -> list[str]:
+    return [
+        find_uv_bin(),
+        "pip",
+        "compile",
+        "--no-cache",
+        "--no-config",
+        f"--python={sys.executable}",
+        *flags,
+        "-",
+    ]
 
 
 def torch_hosts() -> list[str]:

@@ -154,7 +154,12 @@ class Installer:
                 readable=[uv, *indexes.folders, *certificates.files, *filter(None, (base, repo))],
                 writable=[owner.sandbox.make_writable(target), cache, scratch.work, scratch.home],
                 views={repo: scratch.work} if repo else {},
-                hosts=[*indexes.hosts, *hosts, *(torch_hosts() if self._backend else ())],
+                hosts=[
+                    *indexes.hosts,
+                    *(indexes.file_hosts() if arguments else ()),
+                    *hosts,
+                    *(torch_hosts() if self._backend else ()),
+                ],
             )
             try:
                 require_success(

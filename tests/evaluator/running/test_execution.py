@@ -163,10 +163,11 @@ def test_own_repo_shared_and_public_models_load_by_name_in_both_runs(run_repo, h
     public = hub.push("maker/public", {"weights": "public weights"})
     shared = hub.push("maker/gated", {"weights": "shared weights"}, gated=True)
     body = f"""
-        from huggingface_hub import hf_hub_download, snapshot_download
+        from huggingface_hub import HfApi, hf_hub_download, snapshot_download
         own = "{run_repo.owner}/model"
         assert Path(snapshot_download(own.upper()), "weights").read_text() == "own weights"
         assert Path(snapshot_download(own, local_dir="copy"), "weights").read_text() == "own weights"
+        assert Path(HfApi().snapshot_download(own), "weights").read_text() == "own weights"
         assert Path(own, "weights").read_text() == "own weights"
         assert Path(hf_hub_download("maker/gated", "weights")).read_text() == "shared weights"
         assert Path(hf_hub_download("maker/public", "weights")).read_text() == "public weights"

@@ -7,6 +7,7 @@ import functools
 import json
 import os
 import re
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -58,6 +59,12 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
     return wrapper
 
 
+def _pinned_at_home(download: Callable[..., Any]) -> Callable[..., Any]:
+    """Also in the module that defines it, where `HfApi` and the `hf` command take it from."""
+    setattr(sys.modules[download.__module__], download.__name__, pinned := _pinned(download))
+    return pinned
+
+
 def _noted(found: Any) -> Any:
     if model := re.search(r"/models--([^/]+)/snapshots/([0-9a-f]{40})", str(found)):
         _note(model[1].replace("--", "/"), model[2])
@@ -85,7 +92,7 @@ PATCHES = (
     {
         "huggingface_hub.hf_api": ("HfApi", _resolving),
         "huggingface_hub.file_download": ("hf_hub_download", _pinned),
-        "huggingface_hub._snapshot_download": ("snapshot_download", _pinned),
+        "huggingface_hub": ("snapshot_download", _pinned_at_home),
     }
     if _PINS
     else {}

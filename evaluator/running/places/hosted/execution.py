@@ -79,7 +79,8 @@ class HostedExecution(Stages):
             return self._hub.describe(repo_id, self._job.earlier.models.get(repo_id))
 
     def _hosts(self) -> list[str]:
-        named = [*self._hub.hosts, *find_indexes().hosts, *self._job.allowed_hosts]
+        indexes = find_indexes()
+        named = [*self._hub.hosts, *indexes.hosts, *indexes.file_hosts(), *self._job.allowed_hosts]
         named += [f"{name}.{domain}" for domain, names in _KNOWN_HOSTS.items() for name in names]
         if self._account.has_gpu:
             named += [pattern.replace("*", name) for pattern in torch_hosts() for name in _TORCH_HOSTS]
