@@ -2,18 +2,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from evaluator.errors import Failed, Failure, Reason
+from evaluator.errors import Failed, FailedBefore, Failure, InputError, Reason
 from evaluator.running.job import Outcome, Progress, Stage
 from portal.submissions.history import own_submissions
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting
+from portal.submissions.medvqa015 import add_draft, own_drafts
+from portal.submissions.reruns import refund
 from tests.support.challenges import small_challenge
 from tests.support.repos import STARTER
+from tests.support.web import Site
 
 
 @pytest.fixture
-def challenge(tmp_path):
-    return small_challenge(tmp_path / "challenge", task="limits.repo_mb = 1")
+def challenge(request, tmp_path):
+    return small_challenge(tmp_path / "challenge", task=getattr(request, "param", "limits.repo_mb = 1"))
 
 
 @pytest.fixture
@@ -72,6 +75,69 @@ def test_a_failed_commit_submitted_again_adds_a_run(portal, driver, ada):
     driver.queue.complete(driver.queue.lease("runner"), crashed, None)
     assert driver.submit(ada, STARTER) == first
     assert [run.state for run in own_submissions(portal, ada)[0].runs] == ["failed", "queued"]
+
+
+@pytest.fixture
+def charged(driver, hub, ada):
+    """A commit that has crashed on the hidden rows, as submission 1."""
+    commit = hub.push("ada/model", STARTER)
+    submit_repo(driver.portal, ada, task=1, repo="ada/model")
+    failure = Failure(reason=Reason.CRASHED, detail="CANARY-HIDDEN")
+    driver.queue.progress(lease := driver.queue.lease("runner"), progress := Progress(stage=Stage.RUN))
+    driver.queue.complete(lease, Outcome(progress=progress, failure=failure), None)
+    return commit
+
+
+def states(portal, ada):
+    return [[run.state for run in one.runs] for one in reversed(own_submissions(portal, ada))]
+
+
+def test_a_failure_that_used_a_run_is_charged_again_only_if_the_team_says_so(portal, ada, charged):
+    words = f"{charged[:7]} failed as submission 1, which used a run. The script ended with an error. Running"
+    with pytest.raises(FailedBefore, match=words):
+        submit_repo(portal, ada, task=1, repo="ada/model")
+    assert states(portal, ada) == [["failed"]]
+    for _ in range(2):
+        submit_repo(portal, ada, task=1, repo="ada/model", again=True)
+    assert states(portal, ada) == [["failed", "queued"]]
+
+
+def test_nobody_is_asked_about_a_refunded_run(portal, driver, ada, charged):
+    refund(portal, driver.user("chair"), 1)
+    assert submit_repo(portal, ada, task=1, repo="ada/model").is_new_run
+
+
+@pytest.mark.parametrize("challenge", ["quota.total = 1"], indirect=True)
+def test_nobody_is_asked_who_has_no_run_left(portal, ada, charged):
+    with pytest.raises(InputError, match="has used all 1 runs"):
+        submit_repo(portal, ada, task=1, repo="ada/model")
+
+
+def test_the_api_and_drafts_tell_this_refusal_apart_and_take_again(portal, ada, charged):
+    client, entry = Site(portal).client("ada"), {"task": 1, "repo": "ada/model"}
+    add_draft(portal, file_name="ada-_-_-1-_-_-task1.json", repo="ada/model")
+    for reply in (client.post("/api/v1/submissions", json=entry), client.post("/api/v1/drafts/1/confirm")):
+        assert (reply.status_code, reply.json()["reason"]) == (409, "failed_before")
+    assert len(own_drafts(portal, ada)) == 1
+    assert client.post("/api/v1/drafts/1/confirm", json={"again": True}).json()["is_new_run"]
+
+
+@pytest.mark.parametrize("answers", [[False], [True], [False, True]])
+def test_a_commit_that_is_known_late_is_charged_again_only_if_the_team_said_so(
+    portal, driver, hub, ada, clock, charged, answers
+):
+    hub.outage = 503
+    with pytest.raises(FailedBefore):
+        submit_repo(portal, ada, task=1, repo="ada/model", revision=charged)
+    for again in answers:
+        submit_repo(portal, ada, task=1, repo="ada/model", again=again)
+    hub.outage = None
+    clock.advance(minutes=1)
+    check_waiting(portal)
+    assert states(portal, ada) == [["failed", "queued"] if again else ["failed"], ["failed"]]
+    late = driver.latest_run(ada, 2)
+    assert (late.reason, late.uses_quota, late.is_failed_rehearsal) == ("duplicate", False, False)
+    assert ("which used a run. The script ended with an error. This did not" in late.message) != again
 
 
 def test_an_organizations_repo_counts_for_one_team(portal, driver, hub, ada):

@@ -1,0 +1,133 @@
+"""The participant's install, from a running portal and with no sight of the checkout."""
+
+import io
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from uv import find_uv_bin
+
+from evaluator.challenge.folder import Challenge
+from evaluator.items import Item, Split
+from evaluator.media.images import store_image
+from tests.support.challenges import small_challenge
+from tests.support.repos import script, write_folder
+from tests.support.servers import Served
+
+pytestmark = pytest.mark.slow
+PINS = Path(__file__).resolve().parents[1] / "requirements.txt"
+# The kinds whose outputs hold pictures, with metrics that are set up with the challenge's file.
+MORE_TASKS = """
+[[tasks]]
+number = 2
+title = "Images"
+kind = "images"
+metrics = ["ssim"]
+rank_by = "ssim"
+direction = "higher"
+limits.images_per_prompt = 2
+[[tasks]]
+number = 3
+title = "Explained"
+kind = "explained"
+metrics = [{ name = "overall", mean = ["dice", "bleu"] }, "dice", "bleu", "calibration"]
+rank_by = "overall"
+direction = "higher"
+"""
+PAINTER = """
+    os.mkdir("generated_images")
+    for name in (f"{row['img_id']}_img000{n}.png" for row in rows for n in (1, 2)):
+        Path("generated_images", name).write_bytes(Path("picture.png").read_bytes())
+"""
+EXPLAINER = """
+    evidence = [{"type": kind, "data": "picture.png"} for kind in ("mask", "heatmap")]
+    predictions = [one | {"explanation": "It shows.", "evidence": evidence} for one in predictions]
+"""
+
+
+@pytest.fixture
+def server(sandboxed, hub, tmp_path):
+    folder = small_challenge(tmp_path / "challenge", task=MORE_TASKS).folder
+    config = folder / "challenge.toml"
+    config.write_text(config.read_text().replace('["numpy", "pillow"]', "[]"))
+    challenge = Challenge(folder)
+    real = tuple(store_image(Image.new("RGB", (16, 16), shade), challenge.media) for shade in ("red", "blue"))
+    for split in (Split.SAMPLE, Split.PUBLIC):
+        prompts = [
+            Item(f"{n}", "pair", split, {"prompt": f"{split} {n}", "number": n}, real, reference_media=real)
+            for n in (1, 2)
+        ]
+        challenge.write_split(2, split, prompts)
+        challenge.write_split(3, split, challenge.items(1, split))
+    with Served(["serve", folder], tmp_path / "log", env=hub.environment) as server:
+        yield server
+
+
+def sixteen_bits(side):
+    Image.new("I;16", (side, side), 4000).save(buffer := io.BytesIO(), "PNG")
+    return {"picture.png": buffer.getvalue()}
+
+
+def test_the_light_install_does_all_that_a_participant_needs(server, hub, tmp_path):
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env |= {"MEDVQA_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url}
+    uv, venv, archive = find_uv_bin(), tmp_path / "venv", f"{server.url}/api/v1/medvqa-client.zip"
+    subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
+    subprocess.run([uv, "pip", "install", "-q", "--python", venv, "-c", PINS, archive], check=True, env=env)
+    assert not [path for name in ("numpy", "pyarrow", "fastapi") for path in venv.glob(f"lib/*/*/{name}")]
+
+    def medvqa(*arguments, status=0, **options):
+        options = options or {"stdin": subprocess.DEVNULL}
+        command = [venv / "bin/medvqa", *arguments]
+        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    key = server.client("ada").post("/api/v1/keys", json={}).json()["key"]
+    assert "as ada" in medvqa("login", "--portal", server.url, input=key).stdout
+    full = f"pip install {server.url}/api/v1/medvqa-portal.zip\n"
+    assert medvqa("demo", status=1).stderr.endswith(full)
+
+    medvqa("new", "starter")
+    done = medvqa("validate", "--task=1", "--repo_id=starter")
+    assert "The rehearsal passed" in done.stdout
+    assert "scoring the sample needs numpy" in done.stderr and full in done.stderr
+
+    def validate(task, files, status=0):
+        folder = write_folder(tmp_path / "repo", files)
+        done = medvqa("validate", f"--task={task}", f"--repo_id={folder}", "--json", status=status)
+        return json.loads(done.stdout)
+
+    assert validate(2, script(PAINTER, task=2) | sixteen_bits(16))["reason"] is None
+    assert "A side must have 16" in validate(2, sixteen_bits(8), status=1)["message"]
+    assert 'No answer has a "confidence"' in validate(3, script(EXPLAINER, task=3))["warnings"][0]
+
+    submit = "submit", "--task=1", "--repo_id=ada/model"
+    hub.push("ada/model", script("assert not hidden"))
+    assert "failed. The script ended" in medvqa(*submit, "--wait", status=1).stdout
+    assert "Pass --again" in medvqa(*submit, status=1, input="y\n").stderr
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\n")
+    asked = medvqa(*submit, "--wait", status=1, stdin=terminal).stderr
+    for end in (keyboard, terminal):
+        os.close(end)
+    assert "which used a run" in asked and "Run it again? [y/N] Accepted as submission" in asked
+    assert json.loads(medvqa(*submit, "--again", "--json").stdout)["is_new_run"]
+
+    hub.push("ada/model", script())
+    assert "(final, as your best): scored: accuracy 0.7500" in medvqa(*submit, "--wait").stdout
+    ada = server.client("ada")
+    good, bad = ada.get("/api/v1/submissions").json()
+    ada.post(f"/api/v1/submissions/{good['id']}", json={"is_final": True}).raise_for_status()
+    ada.post(f"/api/v1/submissions/{bad['id']}", json={"is_withdrawn": True}).raise_for_status()
+    first, second = medvqa("status").stdout.splitlines()
+    assert "(final entry): scored" in first and "(withdrawn)" in second
+    assert json.loads(medvqa("status", str(good["id"]), "--json").stdout) == {
+        "submissions": [ada.get(f"/api/v1/submissions/{good['id']}").json()]
+    }
+    assert "--- rehearse ---" in medvqa("logs").stdout
