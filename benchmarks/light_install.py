@@ -42,7 +42,7 @@ def main(folder):
         with Served(arguments, folder / "log", env=env) as server:
             light, full = (f"{server.url}/api/v1/{name}" for name in (LIGHT_ARCHIVE, FULL_ARCHIVE))
             print("Each size is the whole venv's, with its own pip and with the bytecode that pip writes.")
-            install(folder / "light", light, "light (target 150 MB)")
+            install(folder / "light", light, "light (target: it adds 150 MB at most)")
             install(folder / "full", full, "full")
             install(folder / "light", full, "full over light")
     run(folder / "light", "pip", "check")

@@ -74,7 +74,8 @@ def sixteen_bits(side):
 
 
 def test_the_light_install_does_all_that_a_participant_needs(server, hub, tmp_path):
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    # Without bytecode, each command would compile its libraries anew.
+    env = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONPATH", "PYTHONDONTWRITEBYTECODE"}}
     env |= {"MEDVQA_HOME": str(tmp_path / "home"), "HF_ENDPOINT": hub.url}
     uv, venv, archive = find_uv_bin(), tmp_path / "venv", f"{server.url}/api/v1/medvqa-client.zip"
     subprocess.run([uv, "venv", "-q", "--python", sys.executable, venv], check=True)
