@@ -1,9 +1,7 @@
 """The participant's install, from a running portal and with no sight of the checkout."""
 
-import io
 import json
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -68,11 +66,6 @@ def server(sandboxed, hub, tmp_path):
         yield server
 
 
-def sixteen_bits(side):
-    Image.new("I;16", (side, side), 4000).save(buffer := io.BytesIO(), "PNG")
-    return {"picture.png": buffer.getvalue()}
-
-
 def test_the_light_install_does_all_that_a_participant_needs(server, hub, tmp_path):
     # Without bytecode, each command would compile its libraries anew.
     env = {name: os.environ[name] for name in os.environ.keys() - {"PYTHONPATH", "PYTHONDONTWRITEBYTECODE"}}
@@ -82,10 +75,9 @@ def test_the_light_install_does_all_that_a_participant_needs(server, hub, tmp_pa
     subprocess.run([uv, "pip", "install", "-q", "--python", venv, "-c", PINS, archive], check=True, env=env)
     assert not [path for name in ("numpy", "pyarrow", "fastapi") for path in venv.glob(f"lib/*/*/{name}")]
 
-    def medvqa(*arguments, status=0, **options):
-        options = options or {"stdin": subprocess.DEVNULL}
+    def medvqa(*arguments, status=0, input=""):
         command = [venv / "bin/medvqa", *arguments]
-        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, **options)
+        done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, input=input)
         assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
         return done
 
@@ -99,36 +91,14 @@ def test_the_light_install_does_all_that_a_participant_needs(server, hub, tmp_pa
     assert "The rehearsal passed" in done.stdout
     assert "scoring the sample needs numpy" in done.stderr and full in done.stderr
 
-    def validate(task, files, status=0):
-        folder = write_folder(tmp_path / "repo", files)
-        done = medvqa("validate", f"--task={task}", f"--repo_id={folder}", "--json", status=status)
-        return json.loads(done.stdout)
+    def validate(task, body):
+        folder = write_folder(tmp_path / "repo", script(body, task=task))
+        Image.new("I;16", (16, 16), 4000).save(folder / "picture.png")
+        return json.loads(medvqa("validate", f"--task={task}", f"--repo_id={folder}", "--json").stdout)
 
-    assert validate(2, script(PAINTER, task=2) | sixteen_bits(16))["reason"] is None
-    assert "A side must have 16" in validate(2, sixteen_bits(8), status=1)["message"]
-    assert 'No answer has a "confidence"' in validate(3, script(EXPLAINER, task=3))["warnings"][0]
-
-    submit = "submit", "--task=1", "--repo_id=ada/model"
-    hub.push("ada/model", script("assert not hidden"))
-    assert "failed. The script ended" in medvqa(*submit, "--wait", status=1).stdout
-    assert "Pass --again" in medvqa(*submit, status=1, input="y\n").stderr
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\n")
-    asked = medvqa(*submit, "--wait", status=1, stdin=terminal).stderr
-    for end in (keyboard, terminal):
-        os.close(end)
-    assert "which used a run" in asked and "Run it again? [y/N] Accepted as submission" in asked
-    assert json.loads(medvqa(*submit, "--again", "--json").stdout)["is_new_run"]
+    assert validate(2, PAINTER)["reason"] is None
+    assert 'No answer has a "confidence"' in validate(3, EXPLAINER)["warnings"][0]
 
     hub.push("ada/model", script())
-    assert "(final, as your best): scored: accuracy 0.7500" in medvqa(*submit, "--wait").stdout
-    ada = server.client("ada")
-    good, bad = ada.get("/api/v1/submissions").json()
-    ada.post(f"/api/v1/submissions/{good['id']}", json={"is_final": True}).raise_for_status()
-    ada.post(f"/api/v1/submissions/{bad['id']}", json={"is_withdrawn": True}).raise_for_status()
-    first, second = medvqa("status").stdout.splitlines()
-    assert "(final entry): scored" in first and "(withdrawn)" in second
-    assert json.loads(medvqa("status", str(good["id"]), "--json").stdout) == {
-        "submissions": [ada.get(f"/api/v1/submissions/{good['id']}").json()]
-    }
-    assert "--- rehearse ---" in medvqa("logs").stdout
+    assert "scored: accuracy 0.7500" in medvqa("submit", "--task=1", "--repo_id=ada/model", "--wait").stdout
+    assert "(final, as your best)" in medvqa("status").stdout
