@@ -136,7 +136,6 @@ def base_and_adapter(folder):
     }
 
 
-@pytest.mark.heavy
 def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, fill_in, hub, tmp_path
 ):
@@ -208,7 +207,6 @@ MEDICO = {
 }
 
 
-@pytest.mark.heavy
 def test_the_medico_templates_are_scored_unchanged(scoring_data, machine, fill_in, hub, tmp_path):
     challenge = from_preset(tmp_path / "c", "medico-2026", '"torch"', f'"{TORCH}"', keep_base=True)
     rows = pd.read_parquet(source := kvasir_x1(tmp_path, 16)).assign(answer="8")

@@ -50,7 +50,6 @@ def radiology_challenge(challenge, scoring_data):
     return challenge
 
 
-@pytest.mark.heavy
 def test_blip_goes_from_the_form_to_the_report_on_real_images(
     scoring_data, sandboxed, browser, hub, challenge, tmp_path
 ):

@@ -89,6 +89,8 @@ def scheme_tables(schemes: Schemes | None) -> list[Table]:
     if schemes is None:
         return []
     ranks = pd.DataFrame(schemes.ranks, schemes.names).astype(str)
+    for scheme, names in schemes.lacking.items():
+        ranks.loc[names, scheme] = "none"
     ranks[MEAN_RANK] += [f" ({mean:.2f})" for mean in schemes.mean_ranks]
     tau = pd.DataFrame(schemes.tau).T.map("{:.2f}".format, na_action="ignore")
     return [

@@ -10,11 +10,12 @@ from evaluator.limits import MB
 from evaluator.running.job import Stage
 from evaluator.scoring.uploads import read_repo_file, read_upload
 from portal.accounts.actors import Actor
+from portal.api_types import Receipt
 from portal.context import Portal
 from portal.store.files import output_key, upload_key
 from portal.store.tables import Origin, Purpose, Run, State
 from portal.submissions.admission import Arrival
-from portal.submissions.intake import Receipt, same_commit
+from portal.submissions.intake import same_commit
 from portal.submissions.outputs import ReadyOutput
 from portal.submissions.states import fail
 

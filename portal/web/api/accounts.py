@@ -4,14 +4,10 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from portal.accounts.keys import KeyView, Role, create_key, own_keys, revoke_key
+from portal.api_types import Me
 from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(tags=["account"])
-
-
-class Me(BaseModel):
-    name: str
-    is_organizer: bool
 
 
 class NewKey(BaseModel):

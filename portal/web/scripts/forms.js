@@ -85,7 +85,10 @@ htmx.registerExtension("forms", {
   htmx_after_request(_, { ctx: { options, request, response, text } }) {
     if (!options) return true;
     const reply = JSON.parse(text);
-    if (response.status >= 400) toast("bad", `${reply.detail} ${options.refused ?? ""}`);
+    if (reply?.reason === "failed_before" && confirm(`${reply.detail} Submit it again, and use a run?`)) {
+      request.form.again.value = true;
+      setTimeout(() => request.form.requestSubmit());
+    } else if (response.status >= 400) toast("bad", `${reply.detail} ${options.refused ?? ""}`);
     else if ("reopens" in options) {
       toast("info", "Saved. The portal is taking it up, and this page then reloads.");
       setTimeout(() => location.replace("?tab=set-up"), 1500);

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import gradio as gr
 
 from portal.accounts.actors import Actor
+from portal.api_types import SubmissionView
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.finals import own_finals
 from portal.store.tables import State
-from portal.submissions.history import SubmissionView, own_submissions, run_log
+from portal.submissions.history import own_submissions, run_log
 from portal.submissions.rounds import rounds_of
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.panes import pane, router

@@ -1,19 +1,21 @@
 """The Submit tab."""
 
 from functools import partial
+from typing import Any
 
 import gradio as gr
 
-from evaluator.errors import Failed, InputError
+from evaluator.errors import Failed, FailedBefore, InputError
 from evaluator.items import Split
 from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
 from portal.accounts.keys import own_keys
+from portal.api_types import Receipt
 from portal.queue.health import has_runner
 from portal.submissions.admission import allowance
 from portal.submissions.description import hidden_sizes
 from portal.submissions.history import own_submissions
-from portal.submissions.intake import Receipt, submit_repo
+from portal.submissions.intake import submit_repo
 from portal.submissions.medvqa015 import own_drafts
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.handlers import Handlers
@@ -21,6 +23,7 @@ from portal.web.panes import Address, ChosenTask, pane, router
 from portal.web.rendering import notice, render
 from portal.web.tabs.my_submissions import submission_cards
 
+_HIDE = "() => ({__type__: 'update', visible: false})"
 _CHOSEN_TASK = "task: document.querySelector('#submit [type=radio]:checked')?.value ?? 0"
 
 
@@ -76,12 +79,19 @@ def submit_tab(handlers: Handlers) -> None:
     if not (tasks := portal.challenge.ready_tasks):
         return
 
-    def submit(actor: Actor, task: int, repo: str | None, revision: str | None) -> str:
+    def submit(actor: Actor, task: int, repo: str | None, revision: str | None, again: bool = False) -> Any:
         try:
-            receipt = submit_repo(portal, actor, task=task, repo=repo or "", revision=revision or "")
+            receipt = submit_repo(
+                portal, actor, task=task, repo=repo or "", revision=revision or "", again=again
+            )
+        except FailedBefore as error:
+            return notice("warning", error), gr.Button(visible=True)
         except Failed as error:
             raise InputError(f"{error} This did not use a run.") from None
-        return _acknowledge(receipt)
+        return _acknowledge(receipt), gr.Button(visible=False)
+
+    def submit_again(actor: Actor, task: int, repo: str | None, revision: str | None) -> Any:
+        return submit(actor, task, repo, revision, again=True)
 
     pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
     with gr.Tab("Submit", elem_id="submit"):
@@ -101,9 +111,12 @@ def submit_tab(handlers: Handlers) -> None:
                     )
                     button = gr.Button("Submit repo", variant="primary")
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
-                handlers.on(
-                    [button.click, repo.submit], submit, [task, repo, revision], [answer], changes_data=True
-                )
+                again = gr.Button("Submit it again, and use a run", visible=False)
+                fields, shown = [task, repo, revision], [answer, again]
+                handlers.on([button.click, repo.submit], submit, fields, shown, changes_data=True)
+                handlers.on([again.click], submit_again, fields, shown, changes_data=True)
+                # The question was about what stood in the form then.
+                gr.on([one.change for one in fields], None, None, again, js=_HIDE)
                 pane_of_task("upload")
                 pane("latest", every=1)
             with gr.Column(scale=2):

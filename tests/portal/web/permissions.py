@@ -229,6 +229,7 @@ ROUTES = {
     ("GET", "/api/v1/runner/media/{name}"): Row(RUNNER, "does not have", status=403),
     ("GET", "/api/v1/docs"): Row(ALL, "Schemas"),
     ("GET", "/api/v1/challenge"): Row(ALL, "hidden_rows"),
+    ("GET", "/api/v1/medvqa-client.zip"): Row(ALL, "pyproject.toml"),
     ("GET", "/api/v1/medvqa-portal.zip"): Row(ALL, "pyproject.toml"),
     ("GET", "/api/v1/tasks/{task}/sample.zip"): Row(USERS, "sample.parquet"),
     ("GET", "/api/v1/me"): Row(USERS, "name"),
@@ -255,6 +256,7 @@ ROUTES = {
 HANDLERS = {
     "greet": Row(ORGANIZER | REVIEWER, '"visible":true', [""], others=ALL),
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""], others=ALL),
+    "submit_again": Row(OWNER, "is already submission", [1, "ada/newer", ""], others=ALL),
     "refresh_page": Row(ALL, "is up"),
     "add_submission": Row(ALL, "Upload the file", [{}]),
 }

@@ -6,6 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from evaluator.errors import Reason
+from evaluator.running.job import Stage
+from portal.submissions.history import one_submission
 from tests.support.crowds import LONG, NAMES, crowd
 from tests.support.pages import inspect, screenshot, signed_in_page
 
@@ -160,6 +163,16 @@ def test_an_unsaved_description_stays_with_its_submission_while_the_cards_update
     expect(page.locator(f"#mine-{newer} textarea")).to_have_value("")
 
     page.get_by_role("tab", name="Submit", exact=True).click()
+    failed = driver.submit(user)
+    driver.fail(Reason.CRASHED, Stage.RUN)
+    page.get_by_label("Repo", exact=True).fill("user50/model")
+    page.get_by_role("button", name="Submit repo").click()
+    expect(page.locator("#receipt")).to_contain_text(f"failed as submission {failed}, which used a run")
+    assert len(one_submission(driver.portal, user, failed).runs) == 1
+    page.get_by_role("button", name="Submit it again, and use a run").click()
+    expect(page.locator("#receipt")).to_contain_text(f"Accepted as submission {failed}")
+    driver.answer(driver.queue.lease("runner"))
+
     chosen, send = page.get_by_label("Run file"), page.get_by_role("button", name="Submit run file")
     rows = [f"public-{image}-{number},yes" for image in range(60) for number in range(3)]
     broken, mended = "\n".join(["id,answer", *rows[1:]]), "\n".join(["id,answer", *rows])
@@ -178,7 +191,7 @@ def test_an_unsaved_description_stays_with_its_submission_while_the_cards_update
     expect(toast).to_contain_text("picked.csv")
     page.evaluate(WRITE_PICKED, mended)
     send.click()
-    expect(toast).to_contain_text(f"Accepted as submission {newer + 1}")
+    expect(toast).to_contain_text(f"Accepted as submission {failed + 1}")
     driver.scoring.score_waiting()
 
 

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from portal.accounts.audit import AuditLine, audit_log
+from portal.api_types import SubmissionView
 from portal.exports.predictions import predictions_file
 from portal.queue.health import Health, health
-from portal.submissions.history import SubmissionView, all_submissions
+from portal.submissions.history import all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
 from portal.submissions.rules import announce, edit_rules, pause, remove_announcement
 from portal.web.api.calls import Caller, Id, ThisPortal, private_file
