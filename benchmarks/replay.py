@@ -239,7 +239,7 @@ def report(chair, url, folder):
     ):
         assert line in tables, line
     print(
-        *re.findall(r"(?m)^(?:People, teams and runs\.|Task \d.*final entries\.)\n\n(?:\|.*\n)+", tables),
+        *re.findall(r"(?m)^(?:People, teams and runs\.|Task \d.*final submissions\.)\n\n(?:\|.*\n)+", tables),
         sep="\n",
     )
 

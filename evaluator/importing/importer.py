@@ -136,7 +136,7 @@ def _compute_features(
         try:
             real_features(challenge, task, reads, media, on_image)
         except InputError as error:
-            notes.append(f"Warning: no entry can be scored yet. {error} Then import again.")
+            notes.append(f"Warning: no submission can be scored yet. {error} Then import again.")
 
 
 def _keep_hidden_ids_apart(

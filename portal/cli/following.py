@@ -68,5 +68,5 @@ def _mark(submission: SubmissionView) -> str:
     if submission.is_withdrawn:
         return " (withdrawn)"
     if submission.is_final:
-        return " (final entry)"
+        return " (final submission)"
     return " (final, as your best)" if submission.is_final_as_best else ""

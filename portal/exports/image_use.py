@@ -8,14 +8,14 @@ from portal.leaderboard.figures import reliance_figures
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 
 _RELIANCE = (
-    "Image reliance is an entry's {metric}, less its {metric} on the same rows with other cases' images "
+    "Image reliance is a submission's {metric}, less its {metric} on the same rows with other cases' images "
     "(after arXiv:2603.03437). Where a question is asked of several cases, the answer for one is scored "
     "against the other's reference. Elsewhere pairs of images swapped all their questions in control rows, "
     "which were part of the same run and counted for nothing else. Intervals are Student's at 95%, on a "
     "bootstrap variance that is robust to both cases of each pair."
 )
 _SUSPECTS = (
-    "Organizers could list the rows on which most of the strongest entries agreed against the reference. "
+    "Organizers could list the rows on which most of the strongest submissions agreed against the reference. "
     "References that they corrected in this task: {count}."
 )
 

@@ -110,7 +110,7 @@ def _results(task: Task, results: PublicResults) -> Section:
     terms = release.details.terms if release else terms_of(task)
     title = f"Task {task.number}: {terms.title}"
     if not (rows := board.all_rows):
-        return Section(title, [board.notice or "No entry has been scored."])
+        return Section(title, [board.notice or "No submission has been scored."])
     metrics, where = (
         board.titles,
         ", ".join(filter(None, (f"Task {task.number}", board.phase, f"{board.split} split"))),
@@ -125,7 +125,7 @@ def _results(task: Task, results: PublicResults) -> Section:
     tables = [ranking_table(f"{where}: the ranking.", metrics[board.rank_by], placings)]
     if release:
         scores = [[_name(row), *(score_text(row.scores.get(name)) for name in metrics)] for row in rows]
-        tables.append(Table(f"{where}: the final entries.", ["Team", *metrics.values()], scores))
+        tables.append(Table(f"{where}: the final submissions.", ["Team", *metrics.values()], scores))
     tables.append(
         _best_scores(
             task.number, release.details.public if release else best_scores(results.live().contenders)
@@ -168,20 +168,24 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
         "repo": "as code, which was run offline in a sandbox at a pinned commit, without the answers",
         "file": "as files of predictions",
     }
-    chosen = "one final entry" if terms.final_entries == 1 else f"up to {terms.final_entries} final entries"
+    chosen = (
+        "one final submission"
+        if terms.final_entries == 1
+        else f"up to {terms.final_entries} final submissions"
+    )
     size = (
         f"{board.size:,} {terms.row_noun} ({board.units:,} {board.unit})"
         if board.size
         else f"{board.units:,} {board.unit}"
     )
     sentences = [
-        f"Entries were submitted {', or '.join(ways[way] for way in terms.accepts)}.",
+        f"Teams submitted {', or '.join(ways[way] for way in terms.accepts)}.",
         f"A team had {terms.total_runs} runs in a phase, and {terms.daily_runs} in 24 hours.",
         f"They were scored on the {size} of the {board.split} split by {', '.join(board.titles.values())}, "
         f"and ranked by {board.titles[board.rank_by]} ({board.direction} is better).",
         f"Each team chose {chosen}, by default its best public one; this is release {release}."
         if release
-        else "These results are not final: each team is shown with its best public entry.",
+        else "These results are not final: each team is shown with its best public submission.",
         board.notice,
         f"Image features were taken from {board.encoder}." if board.encoder else "",
         "This split's answers are published elsewhere." if board.answers_published else "",

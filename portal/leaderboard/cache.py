@@ -95,7 +95,7 @@ class LeaderboardCache:
         for snapshot in reversed(results.releases) if results else ():
             if any(row.submission == submission for row in snapshot.board.all_rows):
                 return snapshot
-        raise NotAllowed("There is no such entry on the board.")
+        raise NotAllowed("There is no such submission on the board.")
 
     def preview(self, actor: Actor, number: int, phase: str = "") -> Preview:
         """The final ranking as a release would freeze it."""

@@ -90,10 +90,10 @@ class Certainty:
                 f"they need {LEAST_CLUSTERS}. Small differences mean nothing here."
             )
         if self.edition.rank_by == RELIANCE:
-            return "Image reliance has an interval for each entry, but no rank intervals and no paired tests."
+            return "Image reliance has intervals, but no rank intervals and no paired tests."
         if isinstance(METRICS.get(self.edition.metrics[self.edition.rank_by]["id"]), SetMetric):
             return "This metric compares whole sets, and resampling biases it, so it has no interval."
-        return "The statistics of some entries are missing. Organizers can score them again."
+        return "The statistics of some submissions are missing. Organizers can score them again."
 
     def _has_statistics(self, run: int) -> bool:
         return self._resampler is not None and self._files.has(statistics_key(run, self.edition.tag))

@@ -57,7 +57,7 @@ def mark_kept_commits(portal: Portal) -> None:
 
 def rerun_finals(portal: Portal, actor: Actor, number: int, phase: str = "") -> str:
     """Those that have no score on the final split, even if they failed by their team's fault."""
-    with organizing(portal, actor, "final entries rerun") as action:
+    with organizing(portal, actor, "final submissions rerun") as action:
         session, own_round = action.session, chosen_round(portal, number, phase)
         if not portal.challenge.imported(place := own_round.place) or not (
             edition := find_edition(session, place)
@@ -74,11 +74,11 @@ def rerun_finals(portal: Portal, actor: Actor, number: int, phase: str = "") -> 
         idle = [e for e in entries if e.source == Origin.REPO and all(run.state in ENDED for run in e.runs)]
         if idle and place.split == Split.PRIVATE and not own_round.may_run_private(session, portal.now()):
             raise InputError(
-                "Final entries meet the private rows only once every team's deadline has passed."
+                "Final submissions meet the private rows only once every team's deadline has passed."
             )
         for entry in idle:
             add_free_run(portal, entry, Purpose(place.split))
-        action.detail = f"Task {number}: {len(idle)} final entries are queued."
+        action.detail = f"Task {number}: {len(idle)} final submissions are queued."
         if files := [str(entry.id) for entry in entries if entry.source != Origin.REPO]:
             action.detail += f" Uploaded runs cannot be rerun: submissions {', '.join(files)}."
     return action.detail

@@ -25,7 +25,7 @@ _OUTDATED = (
     "This ranking is outdated: the task's rows, references or metrics have changed since it was measured. It "
     "stays until the organizers have applied the new scores."
 )
-_NEWER = "These entries came after the change. They join the ranking once all are scored in the new way."
+_NEWER = "These submissions came after the change. They join the ranking once all are scored in the new way."
 _OLDER = "These were measured on earlier rows, references or metrics, so their scores do not compare."
 
 
@@ -72,7 +72,7 @@ class LiveBoard:
 
     def compare(self, one: int, other: int) -> Difference | None:
         if not {one, other} <= self.contenders.rows.keys():
-            raise InputError("The two entries are not on one board, so their scores do not compare.")
+            raise InputError("The two submissions are not on one board, so their scores do not compare.")
         first, second = (self.contenders.rows[submission] for submission in (one, other))
         gap = first.scores[self.board.rank_by] - second.scores[self.board.rank_by]
         return paired_difference(gap, self.certainty.draws(first), self.certainty.draws(second))

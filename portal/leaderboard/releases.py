@@ -99,13 +99,13 @@ def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview:
     elif preview.to_run and own_round.task.private_run == "after_close":
         name = own_round.phases[-1].name
         reasons.append(
-            f"Final entries are run on the private rows once {name} has closed."
+            f"Final submissions are run on the private rows once {name} has closed."
             + ("" if closes else ' Give it a deadline, or set private_run = "with_public" on the task.')
         )
         return tuple(reasons)
     if preview.to_run:
         reasons.append(
-            f"Final entries that have yet to be run on the private rows: {first_few(preview.to_run)}."
+            f"Final submissions that have yet to be run on the private rows: {first_few(preview.to_run)}."
         )
     return tuple(reasons)
 

@@ -82,7 +82,7 @@ class Snapshot(Released):
         for row in self.board.all_rows:
             if row.submission == submission:
                 return self.board, row
-        raise NotAllowed(f"Entry {submission} is not in release {self.number}.")
+        raise NotAllowed(f"Submission {submission} is not in release {self.number}.")
 
     def compare(self, one: int, other: int) -> Difference | None:
         first, second = (self.entry(submission)[1].scores[self.board.rank_by] for submission in (one, other))

@@ -34,7 +34,7 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         rated = (entry for entry in entries if entry.source != Origin.BASELINE)
         runs = [session.get_one(Run, entry.run) for entry in rated]
     if not runs:
-        raise InputError(f"Task {task} has no scored entry yet.")
+        raise InputError(f"Task {task} has no scored submission yet.")
     images = (sample_of_images if kind.writes_images else sample_of_answers)(
         portal, test_set, _outputs(portal, runs), images_a_team
     )
@@ -100,7 +100,7 @@ def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[Test
             return challenge.test_set(place), best_of_each_team(
                 sorted(entries, key=lambda e: e.submission not in finals)
             )
-    raise InputError(f"Task {task.number} has no scored entry yet.")
+    raise InputError(f"Task {task.number} has no scored submission yet.")
 
 
 def _checked_names(session: Session, reviewers: str) -> list[str]:

@@ -92,9 +92,11 @@ def apply_rescoring(portal: Portal, actor: Actor, number: int, *, seen: str) -> 
             raise InputError("The corrections have changed since your preview. Look at them again.")
         done, total = progress_of(portal, session, editions)
         if done < total:
-            raise InputError("Some entries are still being scored again. Look at the rank changes once more.")
+            raise InputError(
+                "Some submissions are still being scored again. Look at the rank changes once more."
+            )
         keys = [one.key for one in stored_corrections(session, number, is_applied=False)]
-        action.detail = f"task {number}, {total} entries; corrected: {readable(keys)}"
+        action.detail = f"task {number}, {total} submissions; corrected: {readable(keys)}"
         portal.change_challenge(proposed_challenge(portal, session, number))
         session.execute(update(CorrectedReference).filter_by(task=number).values(is_applied=True))
         for edition in editions:
@@ -141,13 +143,13 @@ def unscorable_entries(portal: Portal, session: Session, task: int) -> list[Unsc
 
 def rerun_unscorable(portal: Portal, actor: Actor, number: int) -> str:
     """Returns what was done."""
-    with organizing(portal, actor, "outdated entries rerun") as action:
+    with organizing(portal, actor, "outdated submissions rerun") as action:
         found = unscorable_entries(portal, action.session, portal.task(number).number)
         entries = [action.session.get_one(Submission, one.submission) for one in found if one.can_run_again]
         idle = [entry for entry in entries if all(run.state in ENDED for run in entry.runs)]
         for entry in idle:
             add_free_run(portal, entry)
-        action.detail = f"Task {number}: {len(idle)} entries are queued, at no cost to their teams."
+        action.detail = f"Task {number}: {len(idle)} submissions are queued, at no cost to their teams."
         if files := [str(one.submission) for one in found if not one.can_run_again]:
             action.detail += f" Uploaded runs cannot be rerun: submissions {', '.join(files)}."
     return action.detail

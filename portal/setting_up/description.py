@@ -161,7 +161,7 @@ def _require_same_tasks(portal: Portal, challenge: Challenge, entered: set[int])
         if (number in entered or (new and portal.challenge.stored(number))) and (
             not new or new.kind != old.kind
         ):
-            raise InputError(f"Task {number} has data or entries, so it must stay, and keep its kind.")
+            raise InputError(f"Task {number} has data or submissions, so it must stay, and keep its kind.")
         if new and not portal.challenge.lacks(number) and (problem := challenge.lacks(number)):
             raise InputError(f"That would close the task. {problem.partition('. ')[0]}: import one first.")
         if new and "train" in set(new.downloads) - set(old.downloads):

@@ -17,7 +17,7 @@ from portal.store.tables import PaidBy, Run, Submission, Team
 from portal.submissions.phases import baseline_phase, current_or_next, open_phase, open_phases, phases_of
 from portal.submissions.quotas import Usage, payer, usage
 
-BARRED = "The organizers have withdrawn this entry, so only they can restore it."
+BARRED = "The organizers have withdrawn this submission, so only they can restore it."
 
 
 @dataclass(frozen=True)

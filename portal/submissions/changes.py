@@ -53,7 +53,10 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
 
 def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) -> None:
     wanted = change.model_dump(exclude_none=True)
-    with _changing(portal, actor, submission, "entry changed", f", {readable(wanted)}") as (session, entry):
+    with _changing(portal, actor, submission, "submission changed", f", {readable(wanted)}") as (
+        session,
+        entry,
+    ):
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")
@@ -66,7 +69,7 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         if change.is_final and not entry.is_final:
             if entry.is_withdrawn or not own_round or all(run.state == State.FAILED for run in entry.runs):
                 raise InputError(
-                    "A final entry cannot be withdrawn, failed, or from a phase that does not count."
+                    "A final submission cannot be withdrawn, failed, or from a phase that does not count."
                 )
             own = select(Submission).filter_by(team_id=entry.team_id, task=entry.task, is_final=True)
             chosen = session.scalars(own.where(Submission.phase.in_(own_round.names))).all()
@@ -75,7 +78,7 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
                     other.is_final = False
             elif len(chosen) >= task.final_entries:
                 raise InputError(
-                    f"A team may choose {task.final_entries} final entries. Take one back first."
+                    f"A team may choose {task.final_entries} final submissions. Take one back first."
                 )
         for name, value in wanted.items():
             setattr(entry, name, value)
@@ -89,7 +92,9 @@ def _require_open_choice(
     if change.is_final is None and change.is_withdrawn is None:
         return
     if own_round.place.phase in session.scalars(released).all():
-        raise InputError("The results are released, so only the organizers can change which entries count.")
+        raise InputError(
+            "The results are released, so only the organizers can change which submissions count."
+        )
     # Each change could cost another final run. A team can still step back.
     if (
         change.is_final is not None or not change.is_withdrawn
@@ -99,7 +104,9 @@ def _require_open_choice(
             own.where(Run.purpose == Purpose.PRIVATE, Submission.phase.in_(own_round.names))
         )
         if begun and own_round.may_run_private(session, portal.now()):
-            raise InputError("Submissions have closed, so only the organizers can change your final entries.")
+            raise InputError(
+                "Submissions have closed, so only the organizers can change your final submissions."
+            )
 
 
 @contextmanager

@@ -27,7 +27,7 @@ class _All(View):
 async def get_leaderboard(
     leaderboards: Leaderboards, task: Id, request: Request, phase: str = ""
 ) -> Response:
-    """Each team's best entry on a phase's public split; by default the latest that has any."""
+    """Each team's best submission on a phase's public split; by default the latest that has any."""
     results = leaderboards.results(task)
     make = partial(BOARD.dump_json, results.live(phase).board)
     return await made_once(request, results, ("json", phase), make, _JSON)

@@ -86,7 +86,7 @@ def _with_best(portal: Portal, actor: Actor, views: list[SubmissionView]) -> lis
 
 @router.post("/submissions/{submission}")
 def post_change(portal: ThisPortal, actor: Caller, submission: Id, change: Change) -> None:
-    """Describe an entry, withdraw it, or choose it as a final one."""
+    """Describe a submission, withdraw it, or choose it as a final one."""
     change_entry(portal, actor, submission, change)
 
 

@@ -116,7 +116,7 @@ def submit_tab(handlers: Handlers) -> None:
                 handlers.on([button.click, repo.submit], submit, fields, shown, changes_data=True)
                 handlers.on([again.click], submit_again, fields, shown, changes_data=True)
                 # The question was about what stood in the form then.
-                gr.on([one.change for one in fields], None, None, again, js=_HIDE)
+                gr.on([task.change, repo.change, revision.change], None, None, again, js=_HIDE)
                 pane_of_task("upload")
                 pane("latest", every=1)
             with gr.Column(scale=2):

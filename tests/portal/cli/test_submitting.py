@@ -50,8 +50,8 @@ def test_status_marks_what_counts_and_prints_the_apis_json(driver, api, capsys):
     best, other = (driver.scored(driver.user("ada"), answer) for answer in ("yes", "no"))
     assert marks() == ["", "final, as your best"]
     api.post(f"/api/v1/submissions/{other}", json={"is_final": True}).raise_for_status()
-    assert marks() == ["final entry", ""]
+    assert marks() == ["final submission", ""]
     api.post(f"/api/v1/submissions/{best}", json={"is_withdrawn": True}).raise_for_status()
-    assert marks() == ["final entry", "withdrawn"]
+    assert marks() == ["final submission", "withdrawn"]
     status(as_json=True)
     assert json.loads(capsys.readouterr().out) == {"submissions": api.get("/api/v1/submissions").json()}

@@ -129,7 +129,7 @@ def test_final_entries_are_run_on_a_private_split_that_is_imported_later(challen
     challenge.write_split(1, Split.PRIVATE, items)
     portal = driver.restart()
     assert preview(portal).unscored == ["ada"]
-    assert "1 final entries are queued" in rerun_finals(portal, chair := driver.user("chair"), 1)
+    assert "1 final submissions are queued" in rerun_finals(portal, chair := driver.user("chair"), 1)
     driver.run_waiting()
     assert final(portal, chair) == [(1, "ada", best)]
     assert not driver.latest_run(chair, best).uses_quota

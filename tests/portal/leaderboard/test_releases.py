@@ -84,7 +84,7 @@ def test_nothing_that_happens_later_changes_a_release_or_breaks_its_links(driver
     site = Site(driver.restart('"f1"', '"rouge1"', 'title = "Questions"', 'title = "New"\nquota.total = 3'))
     driver.apply()
     assert everything(site) == released
-    assert "ada: entry 1" in site.client().get("/entries/1").text
+    assert "ada: submission 1" in site.client().get("/entries/1").text
 
 
 def test_expert_ratings_are_in_the_release_its_report_and_its_export(tmp_path, start_driver):

@@ -35,7 +35,7 @@ class NewRelease(Seen):
 
 @router.post("/tasks/{task}/rescoring")
 def post_rescoring(portal: ThisPortal, actor: Caller, task: Id, correction: NewCorrection) -> None:
-    """Score every entry again in the background. Nothing changes until that is applied."""
+    """Score every submission again in the background. Nothing changes until that is applied."""
     key = correction.key.strip()
     references = {key: correction.references} if key or correction.references else {}
     start_rescoring(portal, actor, task, references, correction.phase)
@@ -58,13 +58,13 @@ def post_discard(portal: ThisPortal, actor: Caller, task: Id) -> None:
 
 @router.post("/tasks/{task}/rerun-outdated")
 def post_rerun_outdated(portal: ThisPortal, actor: Caller, task: Id) -> Done:
-    """Run again, free of quota, the entries that were not asked the public rows as they are now."""
+    """Run again, free of quota, the submissions that were not asked the public rows as they are now."""
     return Done(message=rerun_unscorable(portal, actor, task))
 
 
 @router.post("/tasks/{task}/rerun-finals")
 def post_rerun_finals(portal: ThisPortal, actor: Caller, task: Id, phase: str = "") -> Done:
-    """Try again the final entries that have no score on the final split."""
+    """Try again the final submissions that have no score on the final split."""
     return Done(message=rerun_finals(portal, actor, task, phase))
 
 

@@ -1,4 +1,4 @@
-"""What a task's test sets give away, and which of their references the entries doubt."""
+"""What a task's test sets give away, and which of their references the submissions doubt."""
 
 from typing import Annotated
 
@@ -33,7 +33,7 @@ def get_test_set_audit(portal: ThisPortal, actor: Caller, task: Id, phase: str =
 
 @router.get("/tasks/{task}/suspects")
 def get_suspects(portal: ThisPortal, actor: Caller, place: Place) -> Verdicts:
-    """The rows on which strong entries agree against the reference, and those that all or none get right."""
+    """The rows on which strong submissions agree against the reference, and those all or none get right."""
     return verdicts_on(portal, actor, place).result()
 
 
