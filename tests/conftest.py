@@ -63,7 +63,7 @@ def medvqa_home(tmp_path_factory):
         patch.setenv("MEDVQA_HOME", str(home))
         patch.setenv("HF_TOKEN_PATH", str(home / "no-token"))
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
-        # Tests run two at a time, and torch's threads slow each other when they outnumber the cores.
+        # Tests run side by side, and torch's threads slow each other when they outnumber the cores.
         patch.setenv("OMP_NUM_THREADS", "1")
         yield home
 

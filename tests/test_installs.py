@@ -56,7 +56,10 @@ def test_an_install_runs_the_demo(source, tmp_path):
     )
     shutil.rmtree(copy)
 
-    program, env = tmp_path / "venv/bin/medvqa", {"MEDVQA_HOME": str(tmp_path / "home")}
+    program, env = (
+        tmp_path / "venv/bin/medvqa",
+        {"MEDVQA_HOME": str(tmp_path / "home"), "PYTHONDONTWRITEBYTECODE": ""},
+    )
     with Served(["demo"], tmp_path / "log", program=program, env=env, cwd=tmp_path) as server:
         client = server.client()
         assert "MedVQA demo" in client.get("/").text

@@ -17,7 +17,7 @@ from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.lookalikes import kvasir_x1
 from tests.support.needs import need
-from tests.support.radiology import TORCH
+from tests.support.radiology import with_torch
 from tests.support.servers import Served, until
 from tests.support.sources import from_preset, load, stand_in
 
@@ -99,8 +99,8 @@ def gi(tmp_path):
         'metrics = ["ssim"]\nrank_by = "ssim"\ndirection = "higher"\n',
         config.read_text(),
     )
-    config.write_text(text.replace('"torch"', f'"{TORCH}"'))
-    challenge, rows = type(challenge)(challenge.folder), "img_id,question,answer\n"
+    config.write_text(text)
+    challenge, rows = with_torch(challenge), "img_id,question,answer\n"
     for number in range(8):
         stand_in(tmp_path / f"s{number}.png")
         rows += f"s{number},The first pixel?,{Image.open(tmp_path / f's{number}.png').getpixel((0, 0))}\n"
@@ -192,9 +192,10 @@ class PtEngine:
 TransformersEngine = PtEngine
 """
 WIDTH = "SUBMISSION_INFO = {}\nimport PIL.Image\n"
+CURRENT = "medico-2026/submission_task1"
 MEDICO = {
     "medico-2025/submission_task1": (WIDTH, "    answer = str(image.width)"),
-    "medico-2026/submission_task1": (
+    CURRENT: (
         f"{WIDTH}BATCH_SIZE = 3",
         "    answers = [str(e['image'].width) for e in exs]",
     ),
@@ -207,14 +208,19 @@ MEDICO = {
 }
 
 
-def test_the_medico_templates_are_scored_unchanged(scoring_data, machine, fill_in, hub, tmp_path):
-    challenge = from_preset(tmp_path / "c", "medico-2026", '"torch"', f'"{TORCH}"', keep_base=True)
+@pytest.mark.parametrize(
+    "names",
+    [[CURRENT], pytest.param(sorted(MEDICO.keys() - {CURRENT}), marks=pytest.mark.heavy)],
+    ids=["current", "others"],
+)
+def test_the_medico_templates_are_scored_unchanged(names, scoring_data, machine, fill_in, hub, tmp_path):
+    challenge = with_torch(from_preset(tmp_path / "c", "medico-2026", keep_base=True))
     rows = pd.read_parquet(source := kvasir_x1(tmp_path, 16)).assign(answer="8")
     rows.to_parquet(source)
     load(challenge, source, "sample=1,public=3")
-    for name, sections in MEDICO.items():
+    for name in names:
         files, seen = (
-            fill_in(1, *sections, name=name) | {"swift/llm.py": SWIFT, "swift/infer_engine.py": SWIFT},
+            fill_in(1, *MEDICO[name], name=name) | {"swift/llm.py": SWIFT, "swift/infer_engine.py": SWIFT},
             [],
         )
         hub.push("ada/vqa", files, gated=True)

@@ -14,7 +14,6 @@ from huggingface_hub import snapshot_download
 from PIL import Image
 from playwright.sync_api import expect
 
-from evaluator.challenge.folder import Challenge
 from evaluator.hub import Hub
 from evaluator.items import Item, Split
 from evaluator.media.images import store_image
@@ -22,7 +21,7 @@ from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.populations import reliance_of, row, set_of
-from tests.support.radiology import TORCH, model_written_question, radiology_images
+from tests.support.radiology import model_written_question, radiology_images, with_torch
 from tests.support.servers import Served, last_run, medvqa, until
 
 pytestmark = pytest.mark.slow
@@ -35,12 +34,10 @@ print("pillow", PIL.__version__, "interfaces", interfaces, os.getenv("https_prox
 """
 
 
-def radiology_challenge(challenge, scoring_data):
+def radiology_challenge(challenge, scoring_data, count):
     """Every third image is private."""
-    config = challenge.folder / "challenge.toml"
-    config.write_text(config.read_text().replace('"numpy"', f'"{TORCH}", "transformers"'))
-    challenge, items = Challenge(challenge.folder), []
-    for number, (name, data) in enumerate(radiology_images(scoring_data).items()):
+    challenge, items = with_torch(challenge), []
+    for number, (name, data) in enumerate(list(radiology_images(scoring_data).items())[:count]):
         kind, question, answer = model_written_question(name)
         media = store_image(Image.open(io.BytesIO(data)), challenge.media)
         split, groups = Split.PUBLIC if number % 3 else Split.PRIVATE, {"question_type": (kind,)}
@@ -50,10 +47,12 @@ def radiology_challenge(challenge, scoring_data):
     return challenge
 
 
+@pytest.mark.parametrize("count", [3, pytest.param(76, marks=pytest.mark.heavy)])
 def test_blip_goes_from_the_form_to_the_report_on_real_images(
-    scoring_data, sandboxed, browser, hub, challenge, tmp_path
+    count, scoring_data, sandboxed, browser, hub, challenge, tmp_path
 ):
-    challenge = radiology_challenge(challenge, scoring_data)
+    challenge = radiology_challenge(challenge, scoring_data, count)
+    public_rows, private_rows = (len(challenge.items(1, split)) for split in (Split.PUBLIC, Split.PRIVATE))
     repo = {path.name: path.read_text() for path in (TEMPLATES / "transformers").glob("*.py")}
     repo["submission_task1.py"] += OFFLINE_CHECK
     hub.push("ada/blip", repo | {"requirements.txt": "pillow==11.3.0\ntorch\ntransformers\n"}, gated=True)
@@ -74,7 +73,7 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         (run,) = entry["runs"]
         log = get(f"runs/{run['id']}/hidden-log").text
         assert run["state"] == "scored", get(f"runs/{run['id']}/log").text + log
-        assert "50/50" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
+        assert f"{public_rows}/{public_rows}" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
         assert len(run["record"]["models"][BLIP]) == 40
 
         hub.repos.pop("ada/blip")
@@ -82,7 +81,8 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         chair.post("/api/v1/admin/rules/phases", json={"value": closed}).raise_for_status()
         until(lambda: time.sleep(1) or get("admin/tasks/1/preview").json()["board"]["rows"], 600)
         final = last_run(chair, entry["id"])
-        assert (final["purpose"], "26/26" in get(f"runs/{final['id']}/hidden-log").text) == ("private", True)
+        assert final["purpose"] == "private"
+        assert f"{private_rows}/{private_rows}" in get(f"runs/{final['id']}/hidden-log").text
         seen = get("admin/tasks/1/preview").json()["digest"]
         chair.post("/api/v1/admin/tasks/1/releases", json={"seen": seen}).raise_for_status()
 
@@ -96,7 +96,7 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         )
         rows = {Split.PUBLIC: public, Split.PRIVATE: private}
         right = sum(rows[split]["by_group"]["question_type"]["body part"] * n for split, n in asked.items())
-        assert right / asked.total() > 0.21
+        assert count < 76 or right / asked.total() > 0.21
         ada.goto(server.url)
         expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
         screenshot(ada, "blip")
@@ -105,9 +105,7 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
 
 @pytest.mark.heavy
 def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, challenge, tmp_path):
-    config = challenge.folder / "challenge.toml"
-    config.write_text(config.read_text().replace('"numpy"', f'"{TORCH}", "transformers"'))
-    challenge, repo, seen = Challenge(challenge.folder), tmp_path / "repo", []
+    challenge, repo, seen = with_torch(challenge), tmp_path / "repo", []
     assert medvqa("new", repo, "--competition=demo", "--model", SMOLVLM).returncode == 0
     settings = {"dtype": "float32", "max_new_tokens": 3, "processor_options": {"do_image_splitting": False}}
     (repo / "model.json").write_text(json.dumps(json.loads((repo / "model.json").read_text()) | settings))

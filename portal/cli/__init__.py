@@ -1,5 +1,6 @@
 """The `medvqa` command. Each file imports its heavy libraries only when its command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -64,6 +65,8 @@ for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS, *_FOR_HOSTS):
 def main() -> None:
     # The sandbox's user must be able to read what is laid out for it; private folders are closed one by one.
     os.umask(0o022)
+    # At the default, the collector walks all that has been imported again and again.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     start_logging()

@@ -1,9 +1,13 @@
 """The 76 real radiology images of VQA-Med 2021's second task (from MedPix), read in place."""
 
+import re
 import zipfile
 from pathlib import PurePosixPath
 
 # The CPU build of this release is used where the machine has one.
+from evaluator.benchmarks import PRESETS
+from evaluator.challenge.folder import Challenge
+
 TORCH = "torch==2.13.0"
 # Model-written from the pictures, to exercise the pipeline. They are not medical ground truth.
 _BODY_PARTS = {
@@ -32,3 +36,13 @@ def model_written_question(image):
         if number in numbers.split():
             return "body part", "What part of the body is this?", part
     return "yes/no", "Is this an ultrasound image?", "yes" if number in _ULTRASOUNDS.split() else "no"
+
+
+def with_torch(challenge):
+    """With GI's base environment. It takes over a minute to build, so all tests that need torch share it."""
+    base = re.search("(?m)^base_requirements.*", PRESETS["gi-2025"].read_text())[0]
+    config = challenge.folder / "challenge.toml"
+    config.write_text(
+        re.sub("(?m)^base_requirements.*", base.replace('"torch"', f'"{TORCH}"'), config.read_text())
+    )
+    return Challenge(challenge.folder)

@@ -33,7 +33,7 @@ def test_entering_needs_registration_signature_and_approval(portal, driver, cloc
     register(portal, ada, CONTACT, signs="2")
     assert own_registration(portal, ada).signed == {
         "1": "2030-01-01T12:00:00+00:00",
-        "2": "2030-01-02T12:00:00+00:00",
+        "2": "2030-01-02T12:01:00+00:00",
     }
 
 

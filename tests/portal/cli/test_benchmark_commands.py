@@ -84,7 +84,7 @@ def test_init_import_and_serve_take_an_organizers_files_to_a_scored_upload(brows
                 {"name": "run.csv", "mimeType": "text/csv", "buffer": content.encode()}
             )
             page.get_by_role("button", name="Submit run file").click()
-            expect(page.locator("form.card")).to_contain_text(words)
+            expect(page.locator("#toast")).to_contain_text(words)
         assert until(server.board)[0]["scores"]["accuracy"] == 1
 
 

@@ -36,7 +36,7 @@ def ada(hub, tmp_path):
 def test_the_guide_leads_to_a_score_in_five_commands_or_fewer(browser, server, hub, ada, tmp_path):
     page = signed_in_page(browser, server, "ada", "Submit")
     page.get_by_role("button", name="Make a key").click()
-    key = page.get_by_label("Your key").input_value()
+    key = page.get_by_role("textbox", name="Your key").input_value()
     expect(page.locator("#submit")).to_contain_text(f"medvqa login --portal {server.url}")
     expect(page.get_by_role("button", name="Revoke")).to_be_visible()
     page.get_by_text("A cell for Colab").click()

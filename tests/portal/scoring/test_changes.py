@@ -1,6 +1,7 @@
 """Rows, references or metrics change, in Admin or in the challenge's files."""
 
 import json
+import re
 
 import pytest
 
@@ -150,7 +151,9 @@ def test_entries_that_saw_other_inputs_are_named_and_run_again_free_of_quota(cha
     assert driver.apply().left_out == [number]
     assert (scores(board(site)), scores(board(site)["apart"][0])) == ([], [(None, "ada", 1, True)])
     assert site.get(f"submissions/{number}", "ada").json()["is_outdated"]
-    assert "ada, submission 1. It was not asked" in site.client("chair").get("/panes/results").text
+    assert re.search(
+        r"ada, submission 1.\s+It was not asked", site.client("chair").get("/panes/results").text
+    )
     assert "1 submissions are queued" in site.post("admin/tasks/1/rerun-outdated").text
     driver.run_waiting()
     assert (scores(board(site)), board(site)["apart"]) == ([(1, "ada", 1, False)], [])

@@ -79,9 +79,9 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         press(chair, "Import and look", "Importing")
         expect(pane).to_contain_text("has no column for answer")
         for label, column in (("Image", "scan"), ("Right answer", "truth"), ("Patient or case", "patient")):
-            pane.locator("label").filter(has_text=re.compile(f"^{label} ")).locator("select").select_option(
-                column
-            )
+            pane.locator("label").filter(has_text=re.compile(rf"^\s*{label}\s")).locator(
+                "select"
+            ).select_option(column)
         inspect(chair, "set-up-columns")
         press(chair, "Import and look", "Importing")
         expect(pane.locator("pre").first).to_contain_text('"file_name": "images/img000000.png"')

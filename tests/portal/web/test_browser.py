@@ -69,7 +69,7 @@ def test_a_draft_waits_for_the_runner_whose_key_an_organizer_makes(
         chair.get_by_role("tab", name="Queue", exact=True).click()
         chair.get_by_label("A name for a new key").fill("the lab's server")
         chair.get_by_role("button", name="Make a runner's key").click()
-        key = chair.get_by_label("Your key").input_value()
+        key = chair.get_by_role("textbox", name="Your key").input_value()
         inspect(chair, "runner-key")
         with Runner(server.url, key, tmp_path / "runner", env=hub.environment):
             expect(form.locator("article")).to_have_attribute("data-state", "scored")
