@@ -17,7 +17,7 @@ run: setup
 	$(BIN)/medvqa demo $(ARGS)
 
 test: setup-tests
-	$(BIN)/pytest -n 3 --dist worksteal -m "not heavy" $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not heavy" $(ARGS)
 
 test-quick: setup-tests
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

@@ -28,8 +28,9 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest tests are at the top of the folder. Run last, they would leave a core idle."""
-    items.sort(key=lambda item: item.path.parent.name != "tests")
+    """The folders with the longest tests go first. Run last, they would leave a core idle."""
+    first = ("tests", "web", "runner", "portal", "setting_up", "reviews", "cli", "submissions", "leaderboard")
+    items.sort(key=lambda item: (*first, item.path.parent.name).index(item.path.parent.name))
 
 
 def pytest_collection_finish():

@@ -33,6 +33,8 @@ class Served:
 
     def __init__(self, arguments, log, *, env=None, program=MEDVQA, cwd=None, port=0):
         self.log = log
+        # A killed server's children may still write to the old file.
+        log.unlink(missing_ok=True)
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [program, *map(str, arguments), *(() if port is None else ("--port", str(port)))],

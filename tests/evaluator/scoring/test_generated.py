@@ -95,6 +95,7 @@ def test_planted_copies_are_flagged_and_honest_images_are_not(scoring_data, chal
 
 
 @pytest.mark.slow
+@pytest.mark.heavy
 def test_fid_comes_from_the_librarys_inception_and_only_with_the_standard_weights(
     challenge, tmp_path, monkeypatch
 ):
