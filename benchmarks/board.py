@@ -134,6 +134,8 @@ if __name__ == "__main__":
             print(f"{name}: answers after {listening:.1f} s, and has given all intervals after {ready:.1f} s")
         with Served(["serve", challenge.folder], folder / "log", env=environment) as server:
             client = server.client()
+            # This waits for the final ranking, which is built after the start.
+            server.client("chair").get("/api/v1/admin/tasks/1/preview").raise_for_status()
             time_handlers(server)
             (folder / "board.csv").write_bytes(client.get(f"{path}.csv").content)
             ours = rate(lambda: reader(server.url, path))

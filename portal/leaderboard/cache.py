@@ -47,18 +47,21 @@ class LeaderboardCache:
         self._pacing, self._rested_at = threading.Lock(), 0.0
         self.over_tasks: Schemes | None = None
         portal.results_changed.listeners.append(self._mark_stale)
-        self.refresh()
+        self._has_previews = False
+        # Visitors do not wait for what only organizers see.
+        self.refresh(with_previews=False)
 
-    def refresh(self) -> None:
+    def refresh(self, *, with_previews: bool = True) -> None:
         with self._lock:
             if not self._is_stale:
                 return
-            self._is_stale = False
+            self._is_stale = not with_previews
             try:
                 with self._portal.database.reading() as session:
                     for task in self._portal.challenge.ready_tasks:
-                        self._rebuild(session, task)
+                        self._rebuild(session, task, with_previews)
                     self.over_tasks = self._rank_over_tasks(session)
+                self._has_previews |= with_previews
             except BaseException:
                 self._is_stale = True
                 raise
@@ -101,6 +104,8 @@ class LeaderboardCache:
         """The final ranking as a release would freeze it."""
         actor.require_organizer()
         own_round = chosen_round(self._portal, number, phase)
+        if not self._has_previews:
+            self.refresh()
         if not (preview := self._previews.get(own_round.place)):
             raise InputError(f"Task {number} has no {own_round.place} yet.")
         with self._portal.database.reading() as session:
@@ -144,7 +149,7 @@ class LeaderboardCache:
     def _mark_stale(self) -> None:
         self._is_stale = True
 
-    def _rebuild(self, session: Session, task: Task) -> None:
+    def _rebuild(self, session: Session, task: Task, with_previews: bool) -> None:
         portal, challenge = self._portal, self._portal.challenge
         places = {
             p.name: challenge.split_in(task.number, Split.PUBLIC, p.name) for p in challenge.config.phases
@@ -164,7 +169,7 @@ class LeaderboardCache:
             latest = next(
                 (one for one in reversed(releases) if one.board.phase == own_round.place.phase), None
             )
-            if certainty := self._certainty(session, own_round.place):
+            if (certainty := self._certainty(session, own_round.place)) and with_previews:
                 preview = final_ranking(portal, session, own_round, certainty)
                 self._previews[own_round.place] = replace(
                     preview,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
@@ -78,3 +78,13 @@ def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
         entry.submission: first_at.setdefault(entry.value, place)
         for place, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
     }
+
+
+def of_leading_teams(edition: Edition, most: int) -> ColumnElement[bool]:
+    """A condition that spares reading thousands of entries."""
+    loss = Score.by_metric[edition.rank_by].as_float() * sign_of(edition.direction)
+    teams = select(Team.id).join_from(Score, Run).join(Submission).join(Team)
+    teams = teams.where(Score.edition_id == edition.id, loss.is_not(None), IS_STANDING, ~Team.is_baseline)
+    return Submission.team_id.in_(
+        teams.group_by(Team.id).order_by(func.min(loss), Team.id).limit(most).correlate(None)
+    )

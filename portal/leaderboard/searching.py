@@ -8,17 +8,18 @@ from functools import lru_cache
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     letters = unicodedata.normalize("NFKD", text).casefold()
     return "".join(one for one in letters if not unicodedata.combining(one)).translate(_PLAIN)
 
 
 def matches(search: str, *texts: str) -> bool:
     """Each word is somewhere in the texts, whatever its accents and case."""
-    words = folded(search).split()
-    whole = " ".join(map(folded, texts)) if words else ""
-    return all(word in whole for word in words)
+    whole = folded(" ".join(texts))
+    return all(word in whole for word in folded(search).split())
 
 
 @lru_cache(maxsize=10_000)
