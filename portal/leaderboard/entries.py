@@ -80,11 +80,11 @@ def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
     }
 
 
-def of_leading_teams(edition: Edition, most: int) -> ColumnElement[bool]:
-    """A condition that spares reading thousands of entries."""
+def leading_entries(session: Session, edition: Edition, most: int) -> list[Entry]:
+    """The best of each of the first teams, without reading thousands of entries."""
     loss = Score.by_metric[edition.rank_by].as_float() * sign_of(edition.direction)
     teams = select(Team.id).join_from(Score, Run).join(Submission).join(Team)
     teams = teams.where(Score.edition_id == edition.id, loss.is_not(None), IS_STANDING, ~Team.is_baseline)
-    return Submission.team_id.in_(
-        teams.group_by(Team.id).order_by(func.min(loss), Team.id).limit(most).correlate(None)
-    )
+    teams = teams.group_by(Team.id).order_by(func.min(loss), Team.id).limit(most)
+    runs = select(Run.id).join(Submission).where(Submission.team_id.in_(session.scalars(teams).all()))
+    return best_of_each_team(entries_on(session, edition, Score.run_id.in_(runs.correlate(None))))

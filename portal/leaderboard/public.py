@@ -1,9 +1,10 @@
 """All that the public may know of a task, at one moment."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Self
+from typing import Any, Self, TypeVar, cast
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -21,6 +22,7 @@ from portal.store.editions import find_edition
 from portal.store.tables import Edition, EditionState, Score
 from portal.submissions.phases import is_scored_on, late_phases
 
+_Part = TypeVar("_Part")
 _OUTDATED = (
     "This ranking is outdated: the task's rows, references or metrics have changed since it was measured. It "
     "stays until the organizers have applied the new scores."
@@ -87,6 +89,13 @@ class PublicResults:
     final: Snapshot | None
     # Pages and files that were made from it. They go when it goes.
     made: dict[object, Future[tuple[bytes, str]]] = field(default_factory=dict)
+    _parts: dict[object, Any] = field(default_factory=dict)
+
+    def part(self, key: object, make: Callable[[], _Part]) -> _Part:
+        """What many pages share. No visitor's text may be in the key, as these are never dropped."""
+        if key not in self._parts:
+            self._parts[key] = make()
+        return cast(_Part, self._parts[key])
 
     @property
     def headline(self) -> Leaderboard:

@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 
 # Unicode does not take these apart, though keyboards without them do.
 _PLAIN = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})  # noqa: RUF001
 
 
-@lru_cache(maxsize=20_000)
 def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
@@ -18,8 +18,13 @@ def folded(text: str) -> str:
 
 def matches(search: str, *texts: str) -> bool:
     """Each word is somewhere in the texts, whatever its accents and case."""
-    whole = folded(" ".join(texts))
-    return all(word in whole for word in folded(search).split())
+    return finder(search)(folded(" ".join(texts)))
+
+
+def finder(search: str) -> Callable[[str], bool]:
+    """The same for many texts, which are folded already."""
+    words = folded(search).split()
+    return lambda text: all(map(text.__contains__, words))
 
 
 @lru_cache(maxsize=10_000)

@@ -14,7 +14,7 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.leaderboard.entries import best_of_each_team, entries_on, of_leading_teams
+from portal.leaderboard.entries import leading_entries
 from portal.store.editions import find_edition
 from portal.store.tables import Run, Team
 from portal.submissions.outputs import stored_output
@@ -41,9 +41,7 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
     challenge = portal.challenge
     with portal.database.reading() as session:
         edition = find_edition(session, place)
-        best = best_of_each_team(
-            entries_on(session, edition, of_leading_teams(edition, _MOST_TEAMS)) if edition else []
-        )
+        best = leading_entries(session, edition, _MOST_TEAMS) if edition else []
         runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
 
     def work() -> Verdicts:

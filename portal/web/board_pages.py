@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from evaluator.challenge.config import Task
 from evaluator.errors import MedVQAError
-from evaluator.ranking.figures import Point, interval_plot
+from evaluator.ranking.figures import Figure, Point, interval_plot
 from evaluator.ranking.uncertainty import LEVEL
 from portal.accounts.papers import papers
 from portal.context import Portal
@@ -103,6 +103,10 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
     shown = Shown.of(portal, results, exact)
     board, pages = shown.board, -(-len(shown.rows) // _ROWS_A_PAGE)
     page = min(view.page, max(pages, 1))
+
+    def draw() -> dict[str, list[Figure]]:
+        return {"figures": certainty_figures(board), "reliance_figures": reliance_figures(board)}
+
     return render(
         "board/board.html",
         config=portal.challenge.config,
@@ -122,8 +126,7 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
         page=page,
         pages=pages,
         labels=sorted({r.label for r in (board.all_rows if shown.release else shown.live.entries)} - {""}),
-        figures=certainty_figures(board),
-        reliance_figures=reliance_figures(board),
+        **(draw() if view.label else results.part(("figures", exact.release, view.phase), draw)),
     ).encode()
 
 

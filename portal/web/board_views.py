@@ -1,6 +1,8 @@
 """Which of a task's rows a visitor has asked for, and in which order. Pages and files share it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
 from math import inf
 from typing import Literal, Self
 from urllib.parse import urlencode
@@ -12,7 +14,7 @@ from evaluator.metrics.reliance import RELIANCE
 from portal.context import Portal
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.public import LiveBoard, PublicResults
-from portal.leaderboard.searching import matches, natural
+from portal.leaderboard.searching import finder, folded, natural
 from portal.leaderboard.snapshots import Snapshot
 from portal.web.rendering import ORIGINS
 
@@ -49,10 +51,12 @@ class Shown:
         live = results.live(view.phase)
         release = results.release(view.release) if view.release else None
         board = release.board if release else live.labelled(view.label)
-        every = live.entries if view.show == "all" and not release else board.all_rows
-        rows = [row for row in every if view.label in ("", row.label)]
+        rows = live.entries if view.show == "all" and not release else board.all_rows
         if view.search:
-            rows = [row for row in rows if matches(view.search, *_words(row))]
+            read = partial(_texts, rows)
+            texts = results.part(("texts", view.phase), read) if rows is live.entries else read()
+            rows = list(compress(rows, map(finder(view.search), texts)))
+        rows = [row for row in rows if view.label in ("", row.label)]
         return cls(live, release, board, _sorted(rows, board, view.sort))
 
     def in_column_order(self) -> list[LeaderboardRow]:
@@ -67,6 +71,10 @@ def count_search(portal: Portal) -> None:
     portal.rates.count("600/minute", "searches and comparisons", "everyone")
 
 
+def _texts(rows: list[LeaderboardRow]) -> list[str]:
+    return [folded(" ".join(_words(row))) for row in rows]
+
+
 def _words(row: LeaderboardRow) -> tuple[str, ...]:
     return (
         *(row.team, row.method, row.label, ORIGINS[row.source][1], (row.commit or "")[:7]),
@@ -79,7 +87,10 @@ def _words(row: LeaderboardRow) -> tuple[str, ...]:
 
 def _sorted(rows: list[LeaderboardRow], board: Leaderboard, by: str) -> list[LeaderboardRow]:
     if by == "team":
-        return sorted(rows, key=lambda row: natural(row.team))
+        places = {
+            team: at for at, team in enumerate(sorted(dict.fromkeys(r.team for r in rows), key=natural))
+        }
+        return sorted(rows, key=lambda row: places[row.team])
     if by == "date":
         return sorted(rows, key=lambda row: -(row.submission or 0))
     if by == RELIANCE:
