@@ -136,7 +136,23 @@ def base_and_adapter(folder):
     }
 
 
-def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
+def submit_each(server, hub, task, repos):
+    """The last run of each team, with its log."""
+    ended = {}
+    for team, files in repos.items():
+        hub.push(f"{team}/vqa", files, gated=True)
+        client = server.client(team)
+        client.post("/api/v1/submissions", json={"task": task, "repo": f"{team}/vqa"})
+
+        def latest(client=client):
+            return client.get("/api/v1/submissions").json()[0]["runs"][-1]
+
+        until(lambda latest=latest: latest()["state"] in ("scored", "failed"), 600)
+        ended[team] = latest() | {"log": client.get(f"/api/v1/runs/{latest()['id']}/log").text}
+    return ended
+
+
+def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, fill_in, hub, tmp_path
 ):
     need(has_vision(), "the vision extra is not installed")
@@ -144,41 +160,37 @@ def test_both_templates_are_scored_unchanged_and_the_answer_column_is_worthless(
     hub.push("lab/base", base)
     hub.push("lab/gated", base, gated=True)
     extras = {"sibling.py": SIBLING, "requirements.txt": "Our packages:\n```\npeft\n```\n"}
-    starter = (TEMPLATES / "diffusers/submission_task2.py").read_text()
-    starter = re.sub('MODEL = ".*"\nSTEPS = 25', 'import tiny\nMODEL, STEPS = "tiny-model", 1', starter)
     repos = {
         "ada": fill_in(1, textwrap.dedent(HABITS), f"    {ANSWER}") | adapter | extras,
         "cheat": fill_in(1, "SUBMISSION_INFO = {}", "    answer = ex['answer']"),
         "gated": {
             "submission_task1.py": "import transformers; transformers.AutoConfig.from_pretrained('lab/gated')"
         },
+    }
+    with Served(["serve", gi.folder], tmp_path / "log", env=hub.environment) as server:
+        ended = submit_each(server, hub, 1, repos)
+        for team, run in ended.items():
+            assert (run["state"] == "failed") == (team == "gated"), run["log"]
+        until(lambda: len(server.board()) == 2)
+        scores = {row["team"]: (row["scores"]["accuracy"], row["scores"]["rouge1"]) for row in server.board()}
+    assert scores == {"ada": (1, 1), "cheat": (0, 0)}
+    assert "lab/base" in ended["ada"]["record"]["models"]
+    assert "add it to shared_models" in ended["gated"]["message"]
+
+
+@pytest.mark.heavy
+def test_the_image_template_and_our_starter_are_scored_unchanged(sandboxed, gi, fill_in, hub, tmp_path):
+    need(has_vision(), "the vision extra is not installed")
+    starter = (TEMPLATES / "diffusers/submission_task2.py").read_text()
+    starter = re.sub('MODEL = ".*"\nSTEPS = 25', 'import tiny\nMODEL, STEPS = "tiny-model", 1', starter)
+    repos = {
         "painter": fill_in(2, textwrap.dedent(PIPELINE), textwrap.dedent(GENERATE)) | {"tiny.py": TINY},
         "starter": {"submission_task2.py": starter, "tiny.py": TINY},
     }
     with Served(["serve", gi.folder], tmp_path / "log", env=hub.environment) as server:
-        ended = {}
-        for team, files in repos.items():
-            hub.push(f"{team}/vqa", files, gated=True)
-            client, task = server.client(team), 1 if "submission_task1.py" in files else 2
-            client.post("/api/v1/submissions", json={"task": task, "repo": f"{team}/vqa"})
-
-            def latest(client=client):
-                return client.get("/api/v1/submissions").json()[0]["runs"][-1]
-
-            until(lambda latest=latest: latest()["state"] in ("scored", "failed"), 600)
-            ended[team] = run = latest()
-            assert (run["state"] == "failed") == (team == "gated"), client.get(
-                f"/api/v1/runs/{run['id']}/log"
-            ).text
-        assert {
-            row["team"]: (row["scores"]["accuracy"], row["scores"]["rouge1"]) for row in server.board()
-        } == {
-            "ada": (1, 1),
-            "cheat": (0, 0),
-        }
-        assert {row["team"] for row in server.board(2)} == {"painter", "starter"}
-    assert "lab/base" in ended["ada"]["record"]["models"]
-    assert "add it to shared_models" in ended["gated"]["message"]
+        for run in submit_each(server, hub, 2, repos).values():
+            assert run["state"] == "scored", run["log"]
+        until(lambda: {row["team"] for row in server.board(2)} == set(repos))
 
 
 # Stands in for ms-swift, which needs a real model. The templates' own calls of it stay as they are.
