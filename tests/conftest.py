@@ -47,7 +47,8 @@ def pytest_itemcollected(item):
         "setting_up",
         "notices",
     )
-    if is_whole_portal or {"sandboxed", "start_driver"} & set(item.fixturenames):
+    is_heavy = item.get_closest_marker("heavy")
+    if is_whole_portal or is_heavy or {"sandboxed", "start_driver"} & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 
