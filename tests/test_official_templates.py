@@ -152,6 +152,7 @@ def submit_each(server, hub, task, repos):
     return ended
 
 
+@pytest.mark.heavy
 def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, fill_in, hub, tmp_path
 ):
