@@ -4,10 +4,10 @@ import re
 import zipfile
 from pathlib import PurePosixPath
 
-# The CPU build of this release is used where the machine has one.
 from evaluator.benchmarks import PRESETS
 from evaluator.challenge.folder import Challenge
 
+# The CPU build of this release is used where the machine has one.
 TORCH = "torch==2.13.0"
 # Model-written from the pictures, to exercise the pipeline. They are not medical ground truth.
 _BODY_PARTS = {
