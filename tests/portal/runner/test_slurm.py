@@ -51,13 +51,16 @@ def test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_resta
         with runner() as first:
             endless = enter("ada", "time.sleep(900)")
             until(lambda: "SEES ['nvidia0']" in log(endless))
+            (taken,) = jobs()
             quick = enter("bob", "")
             until(lambda: last_run(chair, quick)["state"] == "scored")
             assert "SEES ['nvidia1']" in log(quick, "hidden-log")
             assert last_run(chair, quick)["record"]["device"] == "Card 1"
 
+            # Slurm lists a job for a moment after it has left its result.
+            until(lambda: jobs() == [taken])
+
             # A pre-emption ends the job from outside.
-            (taken,) = jobs()
             ask("scancel", taken)
             until(lambda: jobs() not in ([], [taken]) and "SEES" in log(endless))
             assert last_run(chair, endless)["state"] == "running"
