@@ -31,7 +31,7 @@ async def read_board(url, number, end, results):
     """By hand, since 200 of a library's clients would take more of the processor than the portal does."""
     await asyncio.sleep(number / READERS)
     reader, writer = await asyncio.open_connection(*urlsplit(url).netloc.split(":"))
-    path, etag = "/board/1?bare=1" if number % 4 else "/api/v1/tasks/1/leaderboard", ""
+    path, etag = "/panes/board?task=1" if number % 4 else "/api/v1/tasks/1/leaderboard", ""
     while (started := time.monotonic()) < end:
         writer.write(f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nIf-None-Match: {etag}\r\n\r\n".encode())
         status, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")

@@ -26,6 +26,7 @@ def words(text: str) -> Tokens:
     return tuple(_WORD.findall(answer) or answer.split())
 
 
+@lru_cache(maxsize=8192)
 def essence(text: str) -> Tokens:
     """Also without articles, and with numbers as digits. A later "a" may be a type or a grade."""
     own = words(text)

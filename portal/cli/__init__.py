@@ -1,8 +1,6 @@
 """The `medvqa` command. Each file imports its heavy libraries only when its command runs."""
 
-import gc
 import io
-import os
 import sys
 
 import typer
@@ -29,7 +27,7 @@ from portal.cli.status import logs, status
 from portal.cli.submit import submit
 from portal.cli.validate import validate
 from portal.cli.validate_and_submit import validate_and_submit
-from portal.logs import start_logging
+from portal.process import prepare_process
 
 app = typer.Typer(
     help="A leaderboard and submission portal for medical visual question answering challenges.",
@@ -63,13 +61,9 @@ for command in (*_FOR_PARTICIPANTS, *_FOR_ORGANIZERS, *_FOR_HOSTS):
 
 
 def main() -> None:
-    # The sandbox's user must be able to read what is laid out for it; private folders are closed one by one.
-    os.umask(0o022)
-    # At the default, the collector walks all that has been imported again and again.
-    gc.set_threshold(20_000)
+    prepare_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    start_logging()
     try:
         app(prog_name="medvqa")
     except Exception as error:

@@ -63,7 +63,12 @@ def sign_in_routes(portal: Portal) -> APIRouter:
         client_id=settings.oauth_client_id,
         client_secret=settings.oauth_client_secret and settings.oauth_client_secret.get_secret_value(),
         server_metadata_url=f"{settings.openid_provider_url.rstrip('/')}/.well-known/openid-configuration",
-        client_kwargs={"scope": "openid profile read-memberships", "code_challenge_method": "S256"},
+        client_kwargs={
+            "scope": "openid profile read-memberships",
+            "code_challenge_method": "S256",
+            # Each call makes a client, which would stall every request while it loads the certificates.
+            "verify": httpx2.create_ssl_context(),
+        },
     )
 
     problem = partial(problem_page, portal)

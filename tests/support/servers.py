@@ -13,6 +13,8 @@ import httpx2
 import psutil
 
 MEDVQA = Path(sys.executable).with_name("medvqa")
+# Each client would load the certificates again, which takes longer than its requests.
+TLS = httpx2.create_ssl_context()
 
 
 def until(condition, seconds=90):
@@ -72,11 +74,12 @@ class Served:
         return family
 
     def client(self, user=None):
-        client = httpx2.Client(base_url=self.url, timeout=60)
+        client = httpx2.Client(base_url=self.url, timeout=60, verify=TLS)
         return sign_in(client, user) if user else client
 
     def board(self, task=1):
-        return httpx2.get(f"{self.url}/api/v1/tasks/{task}/leaderboard", timeout=60).json()["rows"]
+        with self.client() as visitor:
+            return visitor.get(f"/api/v1/tasks/{task}/leaderboard").json()["rows"]
 
 
 class Runner(Served):
@@ -109,7 +112,7 @@ def last_run(client, submission):
 def sign_in(client, user):
     """Goes through the stand-in's OAuth pages."""
     authorize = client.get("/auth/login", follow_redirects=False).headers["location"]
-    callback = httpx2.get(f"{authorize}&user={user}").headers["location"]
+    callback = httpx2.get(f"{authorize}&user={user}", verify=TLS).headers["location"]
     assert client.get(callback, follow_redirects=False).status_code == 303
     return client
 

@@ -1,3 +1,4 @@
+import httpx2
 import pytest
 
 from portal.accounts.actors import sign_in
@@ -14,6 +15,15 @@ def test_only_a_writing_role_makes_an_organizations_repo_ones_own(portal, hub):
         site.client(name).post("/api/v1/submissions", json=entry).json() for name in ("bob", "eve", "ada")
     ]
     assert [reply.get("reason") for reply in replies] == ["not_owner", "not_owner", None]
+
+
+def test_a_sign_in_loads_no_certificates(portal, monkeypatch):
+    site, loads = Site(portal), []
+    make = httpx2.create_ssl_context
+    monkeypatch.setattr("httpcore2.default_ssl_context", lambda **_: loads.append(1) or make(verify=False))
+    assert site.client("ada").get("/api/v1/submissions").status_code == 200 and not loads
+    httpx2.Client()
+    assert loads
 
 
 def test_a_renamed_account_stays_itself_and_the_names_new_holder_is_someone_else(portal):
