@@ -15,6 +15,8 @@ PATTERN = "1011001110001011"
 # Far enough apart for the largest block that the kernel caches at once.
 STEP = 4 << 20
 SIZE = STEP * len(PATTERN)
+# The kernel may take a page back at any time, which spoils a pattern that should be read.
+TRIES = 5
 CHANNEL = f"""
 import ctypes, mmap, os
 
@@ -45,8 +47,7 @@ exec(CHANNEL, channel := {})
 def shared(tmp_path):
     (path := tmp_path / "shared/deep/file").parent.mkdir(parents=True)
     path.write_bytes(os.urandom(SIZE))
-    channel["write"](path)
-    if channel["read"](path) != PATTERN:
+    if not any(channel["write"](path) or channel["read"](path) == PATTERN for _ in range(TRIES)):
         pytest.skip("this file system keeps no page cache of its own")
     return path
 
@@ -66,8 +67,11 @@ for path in ("weights", "maker/shared/weights"):
 """
     files = script(CHANNEL + body) | {"weights": bytes(SIZE)}
     assert run_repo(files, challenge=challenge)[0].failure is None
-    found = re.findall(r"READ (\d+)", run_repo(files, challenge=challenge)[1].log)
-    assert found == [("0" * len(PATTERN)) if is_mended else PATTERN] * 2
+    reads = (re.findall(r"READ (\d+)", run_repo(files, challenge=challenge)[1].log) for _ in range(TRIES))
+    if is_mended:
+        assert next(reads) == ["0" * len(PATTERN)] * 2
+    else:
+        assert [PATTERN] * 2 in reads
 
 
 @pytest.mark.parametrize("trouble", ["none", "no inotify", "a new folder", "a crash", "another run"])
