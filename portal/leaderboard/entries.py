@@ -83,8 +83,11 @@ def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
 def leading_entries(session: Session, edition: Edition, most: int) -> list[Entry]:
     """The best of each of the first teams, without reading thousands of entries."""
     loss = Score.by_metric[edition.rank_by].as_float() * sign_of(edition.direction)
-    teams = select(Team.id).join_from(Score, Run).join(Submission).join(Team)
+    teams = select(Team.id, func.min(loss)).join_from(Score, Run).join(Submission).join(Team)
     teams = teams.where(Score.edition_id == edition.id, loss.is_not(None), IS_STANDING, ~Team.is_baseline)
-    teams = teams.group_by(Team.id).order_by(func.min(loss), Team.id).limit(most)
-    runs = select(Run.id).join(Submission).where(Submission.team_id.in_(session.scalars(teams).all()))
-    return best_of_each_team(entries_on(session, edition, Score.run_id.in_(runs.correlate(None))))
+    least = {team: round(value, DECIMALS) for team, value in session.execute(teams.group_by(Team.id))}
+    # All who tie for the last place are read, since only `entries_on` knows which comes first.
+    last = max(sorted(least.values())[:most], default=0)
+    near = [team for team, value in least.items() if value <= last]
+    runs = select(Run.id).join(Submission).where(Submission.team_id.in_(near))
+    return best_of_each_team(entries_on(session, edition, Score.run_id.in_(runs.correlate(None))))[:most]
