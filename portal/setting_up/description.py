@@ -114,6 +114,19 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
         _save(portal, actor, tomlkit.dumps(document), f"task {edit.number}")
 
 
+def remove_task(portal: Portal, actor: Actor, number: int) -> None:
+    """Its imported splits stay in the folder."""
+    with at_workbench(portal, actor):
+        document = read_document(portal)
+        numbers = [task["number"] for task in document["tasks"]]
+        if number not in numbers:
+            raise InputError(f"There is no task {number}.")
+        if numbers == [number]:
+            raise InputError("A challenge needs a task. Change this one, or add another first.")
+        del document["tasks"][numbers.index(number)]
+        _save(portal, actor, tomlkit.dumps(document), f"task {number}, removed")
+
+
 def read_document(portal: Portal) -> Any:
     try:
         return tomlkit.parse((portal.challenge.folder / FILE_NAME).read_text("utf-8-sig"))

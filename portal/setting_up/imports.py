@@ -95,6 +95,8 @@ def progress(portal: Portal, actor: Actor) -> Progress:
         return Progress(bench.title, header=bench.header)
     if error := step.exception():
         problem = str(error) if isinstance(error, MedVQAError) else f"{bench.title} failed: {error!r}"
+        # The organizer knows each file by its own name.
+        problem = problem.replace(f"{uploads_folder(portal)}/", "")
         return Progress(problem=problem, header=bench.header)
     return Progress(header=bench.header, staged=step.result())
 

@@ -8,7 +8,15 @@ from evaluator.errors import InputError, NotAllowed
 from portal.opening import open_portal
 from portal.setting_up.checklist import missing
 from portal.setting_up.clock import skip_ahead
-from portal.setting_up.description import TaskEdit, digest_of, edit_task, file_text, replace_text, start_from
+from portal.setting_up.description import (
+    TaskEdit,
+    digest_of,
+    edit_task,
+    file_text,
+    remove_task,
+    replace_text,
+    start_from,
+)
 from portal.setting_up.pages import set_pages, set_picture
 from portal.settings import Settings
 from portal.submissions.history import one_submission
@@ -82,6 +90,19 @@ def test_any_preset_can_be_begun_and_given_a_further_task(tmp_path, preset):
     config = Config.read(path)
     assert config.model_dump()["tasks"][:-1] == portal.challenge.config.model_dump()["tasks"]
     assert (config.task(9).direction, config.task(9).starter, config.seed > 0) == ("lower", "explained", True)
+
+
+def test_a_task_is_removed_with_its_tables_but_never_the_last(tmp_path):
+    (path := tmp_path / "challenge.toml").write_text(preset_text("gi-2025"))
+    kept = Config.read(path).task(2).model_dump()
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        remove_task(portal, CHAIR, 1)
+    assert Config.read(path).model_dump()["tasks"] == [kept]
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        with pytest.raises(InputError, match="needs a task"):
+            remove_task(portal, CHAIR, 2)
+        with pytest.raises(InputError, match="no task 1"):
+            remove_task(portal, CHAIR, 1)
 
 
 def test_only_a_rehearsals_clock_moves(portal, driver):

@@ -79,6 +79,10 @@ def test_a_bad_row_is_named_and_leaves_the_old_splits(portal, old):
     assert questions(portal.challenge.folder) == old
 
 
+def test_a_problem_names_a_table_as_it_was_uploaded(portal):
+    assert stage(portal, "image,question,answer\n").problem == "rows.csv holds no questions."
+
+
 def test_a_table_cannot_name_the_servers_own_files(portal, tmp_path):
     (canary := tmp_path / "canary.png").write_bytes(png(99))
     found = stage(portal, f"{ROWS}{canary},Is it?,yes\n../../../canary.png,Is it?,yes\n")

@@ -70,6 +70,13 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         expect(pane := chair.locator("#admin-set-up")).to_contain_text("Task 1 has no sample split")
         chair.get_by_label("The challenge's name").fill(f"Polyps {HOSTILE}")
         reopening(chair, "Rename")
+        pane.get_by_text("A further task").click()
+        pane.locator("details[open]").get_by_label("Title").fill("Unwanted")
+        reopening(chair, "Add task 2")
+        pane.get_by_text("Task 2: Unwanted").click()
+        inspect(chair, "set-up-task")
+        reopening(chair, "Remove task 2")
+        expect(pane).not_to_contain_text("Unwanted")
         chair.get_by_label("A table with a row").set_input_files(
             [tmp_path / "scans.zip", tmp_path / "rows.xlsx"]
         )

@@ -208,6 +208,7 @@ ROUTES = {
     ("POST", f"{SET_UP}/task"): refused(
         "is not one of", number=1, title="A", kind="other", metrics="f1", rank_by="f1", accepts="repo"
     ),
+    ("POST", f"{SET_UP}/task/remove"): refused("must stay", number=1),
     ("POST", f"{SET_UP}/name"): post(ORGANIZER, name="Another"),
     ("GET", "/pages/{number}"): Row(ALL, "no such page", path={"number": 2}, status=404),
     ("GET", "/pictures/{name}"): Row(ALL, "no such picture", status=404),

@@ -151,6 +151,12 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
         assert stage(portal).staged
         return {}
 
+    def a_further_task():
+        added = ROUTES["POST", f"{SET_UP}/task"].request["json"] | {"kind": "answers", "number": 9}
+        client.post(f"{SET_UP}/task", json=added).raise_for_status()
+        portal.is_reopening = False
+        return {"json": {"number": 9}}
+
     def without_data():
         monkeypatch.setattr(portal.challenge, "stored", lambda *_: [])
         return {"json": {"name": "gi-2025"}}
@@ -166,6 +172,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
         f"{SET_UP}/task": lambda: {
             "json": ROUTES["POST", f"{SET_UP}/task"].request["json"] | {"kind": "answers"}
         },
+        f"{SET_UP}/task/remove": a_further_task,
         f"{SET_UP}/import/apply": staged,
         f"{SET_UP}/preset": without_data,
     }

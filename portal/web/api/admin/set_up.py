@@ -24,6 +24,10 @@ class Name(BaseModel):
     name: str = Field(max_length=200)
 
 
+class Number(BaseModel):
+    number: int
+
+
 class Text(BaseModel):
     text: str
     seen: str = Field(description="The ETag of the file as it was fetched")
@@ -67,6 +71,12 @@ def post_name(portal: ThisPortal, actor: Caller, new: Name) -> None:
 @router.post("/set-up/task")
 def post_task(portal: ThisPortal, actor: Caller, edit: description.TaskEdit) -> None:
     description.edit_task(portal, actor, edit)
+
+
+@router.post("/set-up/task/remove")
+def post_task_removal(portal: ThisPortal, actor: Caller, task: Number) -> None:
+    """Only one without submissions."""
+    description.remove_task(portal, actor, task.number)
 
 
 @router.post("/set-up/pages")
