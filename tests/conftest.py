@@ -3,8 +3,10 @@ import os
 import shutil
 import tempfile
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import httpcore2
 import pytest
 from huggingface_hub import close_session
 from hypothesis import settings
@@ -15,6 +17,8 @@ from evaluator.running.places.machine import Machine
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
+from portal.store.database import Database
+from portal.store.folder import DATABASE
 from tests.support import sandboxes
 from tests.support.challenges import small_challenge
 from tests.support.hub import TOKEN, StandInHub
@@ -36,6 +40,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     """Or each full collection would walk all that the tests import."""
     gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_itemcollected(item):
@@ -68,6 +73,18 @@ def medvqa_home(tmp_path_factory):
         # Tests run side by side, and torch's threads slow each other when they outnumber the cores.
         patch.setenv("OMP_NUM_THREADS", "1")
         yield home
+
+
+@pytest.fixture(scope="session", autouse=True)
+def certificates_loaded_once():
+    """Each HTTP client would load them again, which takes longer than most tests."""
+    load = httpcore2.default_ssl_context
+    of_file = cache(lambda _, **options: load(**options))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            httpcore2, "default_ssl_context", lambda **how: of_file(os.getenv("SSL_CERT_FILE"), **how)
+        )
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -149,8 +166,18 @@ def clock():
     return Clock()
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """So that the migrations are not run for each test."""
+    database = Database(tmp_path_factory.mktemp("empty") / DATABASE)
+    database.migrate()
+    database.engine.dispose()
+    return database.path
+
+
 @pytest.fixture
-def portal(challenge, hub, clock, tmp_path):
+def portal(challenge, hub, clock, empty_database, tmp_path):
+    shutil.copytree(empty_database.parent, tmp_path / "state", dirs_exist_ok=True)
     chosen = Settings(organizers=("chair",), **hub.environment)
     with open_portal(challenge, tmp_path / "state", settings=chosen) as portal:
         portal.now = clock
