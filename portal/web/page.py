@@ -28,6 +28,13 @@ from portal.web.tabs.team import team_tab
 _ASKED_TAB = "() => [new URLSearchParams(location.search).get('tab')]"
 
 
+class _Page(gr.Blocks):
+    def run_startup_events(self) -> None:
+        """Without Gradio's queue, which no handler uses, and which looks for work 1,000 times a second."""
+        self.is_running = True
+        self.create_limiter()  # type: ignore[no-untyped-call]
+
+
 @router.get("/banner")
 def show_banner(portal: ThisPortal, actor: Caller) -> str:
     phases, now = own_phases(portal, actor), portal.now()
@@ -56,7 +63,7 @@ def build_page(portal: Portal) -> gr.Blocks:
             *(gr.Tabs(selected=name) if is_setting_up else gr.skip() for name in ("admin", "set-up")),
         )
 
-    page = gr.Blocks(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
+    page = _Page(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
         handlers, asked = Handlers(portal), gr.Textbox(visible=False)
         header = gr.HTML(render("header.html", portal=portal, actor=None), js_on_load=None)
