@@ -47,17 +47,33 @@ def radiology_challenge(challenge, scoring_data, count):
     return challenge
 
 
-@pytest.mark.parametrize("count", [3, pytest.param(76, marks=pytest.mark.heavy)])
-def test_blip_goes_from_the_form_to_the_report_on_real_images(
-    count, scoring_data, sandboxed, browser, hub, challenge, tmp_path
-):
-    challenge = radiology_challenge(challenge, scoring_data, count)
-    public_rows, private_rows = (len(challenge.items(1, split)) for split in (Split.PUBLIC, Split.PRIVATE))
+def push_blip(hub):
     repo = {path.name: path.read_text() for path in (TEMPLATES / "transformers").glob("*.py")}
     repo["submission_task1.py"] += OFFLINE_CHECK
     hub.push("ada/blip", repo | {"requirements.txt": "pillow==11.3.0\ntorch\ntransformers\n"}, gated=True)
     weights = Path(snapshot_download(BLIP, allow_patterns=["*.json", "*.txt", "*.safetensors"]))
     hub.push(BLIP, {path.name: path.read_bytes() for path in weights.iterdir()})
+
+
+def test_blip_is_scored_offline_on_real_images(scoring_data, machine, hub, challenge):
+    challenge, seen = radiology_challenge(challenge, scoring_data, 3), []
+    push_blip(hub)
+    result = evaluate(challenge, challenge.config.task(1), machine, "ada/blip", report=seen.append)
+
+    log = seen[-1].hidden_log
+    assert result.failure is None, seen[-1].log + log
+    assert "3/3" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
+    assert list(result.record.models) == [BLIP]
+    assert result.scores.keys() == {Split.PUBLIC, Split.PRIVATE}
+
+
+@pytest.mark.heavy
+def test_blip_goes_from_the_form_to_the_report_on_real_images(
+    scoring_data, sandboxed, browser, hub, challenge, tmp_path
+):
+    challenge = radiology_challenge(challenge, scoring_data, 76)
+    public_rows, private_rows = (len(challenge.items(1, split)) for split in (Split.PUBLIC, Split.PRIVATE))
+    push_blip(hub)
     env = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
     with Served(["serve", challenge.folder], tmp_path / "log", env=env) as server:
         ada, chair = signed_in_page(browser, server, "ada", "Submit"), server.client("chair")
@@ -96,7 +112,7 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         )
         rows = {Split.PUBLIC: public, Split.PRIVATE: private}
         right = sum(rows[split]["by_group"]["question_type"]["body part"] * n for split, n in asked.items())
-        assert count < 76 or right / asked.total() > 0.21
+        assert right / asked.total() > 0.21
         ada.goto(server.url)
         expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
         screenshot(ada, "blip")

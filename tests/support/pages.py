@@ -1,6 +1,7 @@
 """Browser pages on a served portal."""
 
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -14,10 +15,19 @@ _IS_PAINTED = """(isDark) => (document.body.matches(".plain") || document.body.m
     && !document.getAnimations().some((one) => one instanceof CSSTransition)"""
 
 
-def signed_in_page(browser, server, user, tab=None, **options):
+def find_chromium():
+    """The headless shell loads a page with half the work."""
+    names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def signed_in_page(browser, server, user, tab=None, *, by_link=False, **options):
     page = browser.new_context(**options).new_page()
-    page.goto(server.url)
-    page.get_by_role("link", name="Sign in with Hugging Face").click()
+    if by_link:
+        page.goto(server.url)
+        page.get_by_role("link", name="Sign in with Hugging Face").click()
+    else:
+        page.goto(f"{server.url}/auth/login")
     page.get_by_label("User").fill(user)
     page.get_by_role("button", name="Authorize").click()
     expect(page.get_by_text("Signed in as")).to_contain_text(user)

@@ -2,13 +2,13 @@
 
 import io
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.pages import find_chromium
 from tests.support.servers import Runner, Served, runner_key, until
 
 PICTURES = Path(__file__).resolve().parents[2] / "docs/pictures"
@@ -91,7 +91,7 @@ def main():
     PICTURES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=find_chromium())
         with Served(["demo", "--data-dir", folder / "demo"], folder / "log") as server:
             take_all(browser, server, folder)
 

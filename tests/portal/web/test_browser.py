@@ -15,7 +15,7 @@ HOSTILE = '<img src=x onerror="window.pwned=1"> ${window.pwned=1} {{7*7}} **bold
 def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, challenge, hub, tmp_path):
     hub.push("ada/vqa", script(f"print({HOSTILE!r}); time.sleep(4)"), gated=True, granted=False)
     with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment) as server:
-        page = signed_in_page(browser, server, "ada")
+        page = signed_in_page(browser, server, "ada", by_link=True)
         expect(page.get_by_role("tab", name="Admin")).to_have_count(0)
 
         page.get_by_role("tab", name="Submit").click()
