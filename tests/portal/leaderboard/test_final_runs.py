@@ -187,10 +187,9 @@ def test_a_canary_in_the_private_inputs_is_nowhere_before_the_close(
         paths += challenge.folder.glob("state/files/runs/*/*.log")
         found = []
         for path in paths:
-            # Other tests share the folder, and leave real models' weights in it.
+            # Other tests share the folder.
             with suppress(OSError):
-                content = path.read_bytes() if path.stat().st_size < 100 << 20 else b""
-                if any(mark in content for mark in (question.encode(), image.encode(), pixels)):
+                if any(mark in path.read_bytes() for mark in (question.encode(), image.encode(), pixels)):
                     found.append(path)
         return found
 

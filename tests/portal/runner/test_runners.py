@@ -8,7 +8,7 @@ import httpx2
 import pytest
 
 from tests.support.repos import script
-from tests.support.servers import TLS, Runner, Served, last_run, runner_key, submit, until
+from tests.support.servers import Runner, Served, last_run, runner_key, submit, until
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +20,9 @@ class Flaky(BaseHTTPRequestHandler):
         body, results = self.rfile.read(int(self.headers.get("Content-Length", 0))), self.server.results
         fault = results.append(self.path) or len(results) if "/complete" in self.path else 0
         if fault != 1:
-            url = self.server.portal + self.path
-            reply = httpx2.request(self.command, url, headers=dict(self.headers), content=body, verify=TLS)
+            reply = httpx2.request(
+                self.command, self.server.portal + self.path, headers=dict(self.headers), content=body
+            )
         self.send_response(500 if fault in (1, 2) else reply.status_code)
         self.send_header("Content-Type", "text/plain" if fault in (1, 2) else reply.headers["content-type"])
         self.end_headers()
