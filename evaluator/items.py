@@ -71,6 +71,11 @@ class Item(NamedTuple):
         return "+".join(self.media) or self.image_key
 
     @property
+    def has_image_name(self) -> bool:
+        """Where the source names no image, `image_key` is the row's number."""
+        return not (self.image_key.isdecimal() and self.key.rpartition("/")[2] == self.image_key)
+
+    @property
     def images(self) -> list[str]:
         return [image for image, _ in with_arrays(self.media)]
 

@@ -2,14 +2,14 @@
 
 import copy
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from evaluator.challenge.config import FILE_NAME, Config, Task
 from evaluator.challenge.corrections import Correction, corrected
 from evaluator.challenge.encoder_pins import pinned_encoder
-from evaluator.challenge.split_files import find_splits, finish_applying, read_items, write_items
+from evaluator.challenge.split_files import find_splits, finish_applying, read_items, swap_in, write_items
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
@@ -131,8 +131,23 @@ class Challenge:
     def ready_tasks(self) -> list[Task]:
         return [task for task in self.config.tasks if not self.lacks(task.number)]
 
+    def all_splits(self) -> dict[SplitId, tuple[Item, ...]]:
+        """Those of a task that has been removed from the challenge file too."""
+        names = (path.name.removeprefix("task") for path in self.folder.glob("data/task*"))
+        tasks = sorted(int(name) for name in names if name.isdecimal())
+        return {place: self.imported(place) for task in tasks for place in self.stored(task)}
+
     def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
+        """For rows that no import has brought, such as the demo's."""
         write_items(self.folder, place := SplitId(task, split, phase), items)
-        self._stored.pop(task, None)
+        self._forget(place)
+
+    def write_splits(self, splits: Mapping[SplitId, Sequence[Item]], ledger: bytes) -> None:
+        swap_in(self.folder, splits, ledger)
+        for place in splits:
+            self._forget(place)
+
+    def _forget(self, place: SplitId) -> None:
+        self._stored.pop(place.task, None)
         self._imported.pop(place, None)
         self._test_sets.pop(place, None)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,9 @@ from evaluator.items import Item, Split
 from evaluator.paths import write_whole
 
 FORMAT_VERSION = 2
+LEDGER = "data/ledger.json"
 APPLYING = "data/applying"
+_WRITING = "data/writing"
 # These differ in shape from one benchmark to the next, so they are stored as JSON text.
 _JSON_COLUMNS = ("inputs", "groups")
 _LIST_COLUMNS = ("references", "media", "keywords", "reference_media", "weights")
@@ -42,10 +44,33 @@ def _phase_of(path: Path) -> str:
     return str(pq.read_schema(path).metadata[b"medvqa_phase"].decode())
 
 
+def files_of_splits(folder: Path) -> list[Path]:
+    """Those that change together: each split's, and the ledger."""
+    return [*sorted(folder.glob("data/task*/*.parquet")), *folder.glob(LEDGER)]
+
+
+def swap_in(folder: Path, splits: Mapping[SplitId, Sequence[Item]], ledger: bytes) -> None:
+    """A crash or a full disk leaves all of these files new, or none. The caller holds the import's lock."""
+    writing = folder / _WRITING
+    shutil.rmtree(writing, ignore_errors=True)
+    try:
+        for place, items in splits.items():
+            write_items(writing, place, items)
+        write_whole(writing / LEDGER, ledger, durable=True)
+        apply_folder(writing, folder)
+    finally:
+        shutil.rmtree(writing, ignore_errors=True)
+
+
+def apply_folder(changes: Path, folder: Path) -> None:
+    """The one renaming decides. Whoever opens the challenge next finishes what a crash has left."""
+    changes.rename(folder / APPLYING)
+    finish_applying(folder)
+
+
 def finish_applying(folder: Path) -> None:
-    """Splits that belong together are put in `APPLYING` at once, so a crash leaves all of them or none."""
     if (applying := folder / APPLYING).exists():
-        for path in applying.glob("data/task*/*.parquet"):
+        for path in files_of_splits(applying):
             (target := folder / path.relative_to(applying)).parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
                 path.replace(target)

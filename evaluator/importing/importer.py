@@ -1,7 +1,8 @@
 """One import, from the source's rows to the splits on disk. No split changes unless all is well."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -10,12 +11,17 @@ from filelock import FileLock
 from evaluator.challenge.config import Task
 from evaluator.challenge.features import real_features
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.overlaps import find_overlaps, how_to_mend
+from evaluator.challenge.split_files import finish_applying
 from evaluator.challenge.test_sets import SplitId
-from evaluator.errors import InputError, first_few
+from evaluator.errors import InputError, is_disk_full
 from evaluator.importing.appending import appended, next_free_key
+from evaluator.importing.assigning import describe_moves, known_splits, leave_out_shared_rows
+from evaluator.importing.ledger import Ledger
+from evaluator.importing.marks import marks_by_case
 from evaluator.importing.prompts import read_prompt_source
-from evaluator.importing.sources import Source, read_source
-from evaluator.importing.splits import check_apart, cut, linked
+from evaluator.importing.sources import Source, SourceItems, read_source
+from evaluator.importing.splits import cut, linked
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
 RESTART = "Restart the portal to use it. "
@@ -41,6 +47,7 @@ def import_source(
     phase: str = "",
     overwrite: bool = False,
     append: bool = False,
+    recut: bool = False,
     on_image: Callable[[], None] = lambda: None,
 ) -> Imported:
     """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
@@ -48,81 +55,115 @@ def import_source(
         raise InputError("--phase is for the public and the private split. The others serve all phases.")
     if append and task.task_kind.writes_images:
         raise InputError("Prompts are paired by their order, so import them all at once, without --append.")
-    (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
-    with FileLock(challenge.folder / "data" / "import.lock"):
+    if append and recut:
+        raise InputError(
+            "--recut draws the splits anew from the whole source, so it cannot go with --append."
+        )
+    targets = {
+        split: SplitId(task.number, split, phase if split in HIDDEN_SPLITS else "") for split in shares
+    }
+    with _importing(challenge):
         notes: list[str] = []
-        stored = {place: challenge.imported(place) for place in challenge.stored(task.number)}
+        held = challenge.all_splits()
+        stored = {place: items for place, items in held.items() if place.task == task.number}
         part = "test" if Split.TRAIN not in shares else "" if len(shares) > 1 else "train"
         source = replace(source, part=part)
         if append:
             source = replace(source, first_key=next_free_key(item for own in stored.values() for item in own))
-        items = linked(
-            _READERS[task.task_kind.source](challenge, task, source, notes, on_image), challenge.media
-        )
-        taken = {
-            media: place.split
-            for place in challenge.stored()
-            if place.task != task.number
-            for item in challenge.imported(place)
-            for media in item.files
-        }
-        own_cases = {i.case: place.split for place, own in stored.items() for i in own} if append else {}
-        new = {
-            SplitId(task.number, split, phase if split in HIDDEN_SPLITS else ""): task.task_kind.fit(
-                own, split
-            )
-            for split, own in cut(items, shares, seed=challenge.config.seed, taken=taken | own_cases).items()
-        }
-        _check_other_tasks(new, taken, notes)
+        read = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
+        read = replace(read, items=linked(read.items, challenge.media))
+        new, ledger = _divide(challenge, task, read, shares, targets, notes, recut=recut)
         kept = {place: own for place, own in stored.items() if place not in new}
         _keep_hidden_ids_apart(new, stored if append else kept, notes)
         for place in new if append else ():
             new[place] = appended(place, stored.get(place, ()), new[place], overwrite=overwrite)
-        notes += check_apart({**kept, **new}, challenge.media)
+        _check_overlaps(challenge, new, notes)
         unchanged = []
         for place in filter(challenge.imported, new):
-            if note := _replacing(place, stored[place], new[place], overwrite=overwrite or append):
+            if note := _replacing(place, stored[place], new[place], overwrite=overwrite or append or recut):
                 notes.append(note)
             else:
                 unchanged.append(place.split)
-        for place in new:
-            challenge.write_split(task.number, place.split, new[place], place.phase)
+        challenge.write_splits(new, ledger.as_file())
         _compute_features(challenge, task, notes, on_image)
-    notes += _hint_at_patients(items, source)
+    notes += _hint_at_patients(read.items, source)
     allowed = task.shown_columns
-    present = {name for item in items for name in item.inputs}
+    present = {name for item in read.items for name in item.inputs}
     shown = [name for name in allowed if name in present]
     withheld = sorted(present - set(allowed) - {"image_id", "number"})
     return Imported({place.split: new[place] for place in new}, unchanged, shown, withheld, notes)
 
 
+@contextmanager
+def _importing(challenge: Challenge) -> Iterator[None]:
+    """One import at a time."""
+    try:
+        (challenge.folder / "data").mkdir(mode=0o700, exist_ok=True)
+        with FileLock(challenge.folder / "data" / "import.lock"):
+            finish_applying(challenge.folder)
+            yield
+    except OSError as error:
+        if not is_disk_full(error):
+            raise
+        raise InputError(
+            "The disk is full. The splits change all together or not at all, so none is damaged. Free some "
+            "space and import again, which resumes."
+        ) from None
+
+
+def _divide(
+    challenge: Challenge,
+    task: Task,
+    read: SourceItems,
+    shares: Mapping[Split, float],
+    targets: Mapping[Split, SplitId],
+    notes: list[str],
+    *,
+    recut: bool,
+) -> tuple[dict[SplitId, list[Item]], Ledger]:
+    """The source's rows by split, and the ledger with their cases in it."""
+    held = challenge.all_splits()
+    kept = {place: items for place, items in held.items() if place not in targets.values()}
+    ledger, cases = Ledger.read(challenge, held), marks_by_case(task.number, read.items, read.checksums)
+    past = {case: ledger.past_splits_of(marks) for case, marks in cases.items()}
+    if recut:
+        ledger.forget(cases.values())
+        ledger.record_splits(kept)
+    known = known_splits(cases, ledger, shares, notes, is_recut=recut)
+    splits = cut(read.items, shares, seed=challenge.config.seed, known=known)
+    new = {targets[split]: task.task_kind.fit(items, split) for split, items in splits.items()}
+    if not recut:
+        hidden_cases = {case for case, splits in past.items() if splits.intersection(HIDDEN_SPLITS)}
+        leave_out_shared_rows(new, kept, hidden_cases, notes)
+    now = {item.case: place.split for place, items in new.items() for item in items}
+    for case, split in now.items():
+        ledger.record(cases[case], split)
+    if known and len(shares) > 1:
+        why = ", since another task or phase has them" if recut else ". --recut draws the cut anew"
+        notes.append(f"{len(known):,} of {len(cases):,} cases were known, and were not drawn again{why}.")
+    notes += describe_moves(past, now)
+    return new, ledger
+
+
+def _check_overlaps(challenge: Challenge, new: Mapping[SplitId, Sequence[Item]], notes: list[str]) -> None:
+    before = {place: challenge.imported(place) for place in challenge.stored()}
+    for overlap in find_overlaps({**before, **new}, challenge.media):
+        if overlap.is_allowed:
+            if overlap.exposed in new or overlap.hidden in new:
+                notes.append(str(overlap))
+        elif all(old.is_allowed for old in find_overlaps(before, challenge.media)):
+            raise InputError(f"{overlap} No split was changed. Remove them from one.")
+        else:
+            # Splits that overlapped already may need several imports to be mended.
+            notes.append(f"Warning: {overlap} {how_to_mend(overlap, challenge.folder)}")
+
+
 def _hint_at_patients(items: Sequence[Item], source: Source) -> list[str]:
     for column in () if source.cluster_by else filter(_PATIENT.fullmatch, items[0].inputs):
         if len({str(item.inputs.get(column)) for item in items}) < len({item.case for item in items}):
-            return [
-                f"Several images have the same {column}. To keep them together, pass --column case={column}."
-            ]
+            fix = f"--column case={column} --recut"
+            return [f"Several images have the same {column}. To keep them together, pass {fix}."]
     return []
-
-
-def _check_other_tasks(
-    new: Mapping[SplitId, Sequence[Item]], taken: Mapping[str, Split], notes: list[str]
-) -> None:
-    leaked: set[str] = set()
-    for place, items in new.items():
-        is_hidden = place.split in HIDDEN_SPLITS
-        files = {media: name for item in items for media, name in item.files.items()}
-        leaked |= (own := {m for m in files if (taken.get(m, place.split) in HIDDEN_SPLITS) != is_hidden})
-        # A script could hand in the images that another task publishes.
-        if is_hidden and (known := own.intersection(m for item in items for m in item.reference_media)):
-            raise InputError(
-                f"Another task publishes {first_few([files[m] for m in files if m in known])}, so the "
-                f"{place} cannot use them as real images. Leave them out of one of the two."
-            )
-    if leaked:
-        notes.append(
-            f"Warning: {len(leaked):,} of these images are hidden in one task and published in another."
-        )
 
 
 def _compute_features(

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from evaluator.importing.finder import Finder
 from evaluator.media.dicom import files_of_series
@@ -14,8 +14,16 @@ from evaluator.media.formats import store_media
 
 _WORKERS = min(4, os.cpu_count() or 1)
 # Raise it when a file would be stored differently, so that the journal's entries are not taken for done.
-_READER_VERSION = 2
-Stored: TypeAlias = Future[tuple[str, ...]]
+_READER_VERSION = 3
+
+
+class StoredMedia(NamedTuple):
+    names: tuple[str, ...]
+    # Of the source's own bytes, so it is the same however they are stored.
+    checksum: str
+
+
+Stored: TypeAlias = Future[StoredMedia]
 
 
 class MediaIntake:
@@ -39,7 +47,7 @@ class MediaIntake:
         self._pool.shutdown(cancel_futures=True)
 
     def add(self, image: str | bytes) -> Stored:
-        """The stored files' names. It raises `InputError` if the image is missing or unreadable."""
+        """Its result raises `InputError` if the image is missing or unreadable."""
         name = image if isinstance(image, str) else hashlib.sha256(image).hexdigest()
         if name not in self._tasks:
             self._room.acquire()
@@ -51,7 +59,7 @@ class MediaIntake:
         self._room.release()
         self._on_done()
 
-    def _store(self, image: str | bytes) -> tuple[str, ...]:
+    def _store(self, image: str | bytes) -> StoredMedia:
         source = self._finder.find(image) if isinstance(image, str) else image
         if isinstance(source, Path):
             files = files_of_series(source) if source.is_dir() else [source]
@@ -62,9 +70,20 @@ class MediaIntake:
             facts = source
         mark = hashlib.sha256(b"%d %s" % (_READER_VERSION, facts)).hexdigest()
         # A line without its last word was cut short by a kill.
-        *names, last = self._stored.get(mark, "").split(" ")
-        if last != "." or not all((self._media / name).is_file() for name in names):
-            names = list(store_media(source, self._media))
-            with self._journal_lock, self._journal.open("a") as journal:
-                journal.write(f"\n{mark} {' '.join(names)} .")
-        return tuple(names)
+        if (line := self._stored.get(mark, "")).endswith(" ."):
+            checksum, *names = line.split(" ")[:-1]
+            if all((self._media / name).is_file() for name in names):
+                return StoredMedia(tuple(names), checksum)
+        stored = StoredMedia(store_media(source, self._media), _checksum(source))
+        with self._journal_lock, self._journal.open("a") as journal:
+            journal.write(f"\n{mark} {stored.checksum} {' '.join(stored.names)} .")
+        return stored
+
+
+def _checksum(source: Path | bytes) -> str:
+    if isinstance(source, bytes):
+        return hashlib.sha256(source).hexdigest()[:24]
+    if source.is_dir():
+        return _checksum("".join(sorted(map(_checksum, files_of_series(source)))).encode())
+    with source.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]

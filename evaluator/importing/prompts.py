@@ -15,8 +15,8 @@ from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
-from evaluator.importing.intake import MediaIntake, Stored
-from evaluator.importing.sources import Source, report_unreadable, source_rows
+from evaluator.importing.intake import MediaIntake, Stored, StoredMedia
+from evaluator.importing.sources import Source, SourceItems, report_unreadable, source_rows
 from evaluator.items import Item, Split, with_arrays
 from evaluator.tables.rows import Columns, Row
 
@@ -33,7 +33,7 @@ class _Prompt:
 
 def read_prompt_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
-) -> list[Item]:
+) -> SourceItems:
     if source.cluster_by:
         raise InputError("Prompts are cut and clustered in pairs, so --by does not apply to this task.")
     path = Path(source.location)
@@ -56,7 +56,7 @@ def read_prompt_source(
         raise InputError(f"{source.location} holds no prompts.")
     # The two wordings of an objective are one unit, when cutting and when resampling.
     pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
-    return [item._replace(image_key=_name_of(pair)) for pair in pairs for item in pair]
+    return SourceItems([item._replace(image_key=_name_of(pair)) for pair in pairs for item in pair], {})
 
 
 def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntake) -> Iterator[_Prompt]:
@@ -79,7 +79,7 @@ def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntak
 
 def _done(media: tuple[str, ...]) -> Stored:
     stored: Stored = Future()
-    stored.set_result(media)
+    stored.set_result(StoredMedia(media, checksum=""))
     return stored
 
 
@@ -100,13 +100,13 @@ def _item(number: int, prompt: _Prompt, problems: dict[str, str]) -> Item:
     names, media = [], []
     for name, stored in prompt.images:
         try:
-            if not stored.result()[0].endswith(".png"):
+            if not stored.result().names[0].endswith(".png"):
                 raise InputError("a volume, where an image is needed")
         except InputError as error:
             problems[name] = str(error)
         else:
             # Each page is a real image.
-            media += (pages := [image for image, _ in with_arrays(stored.result())])
+            media += (pages := [image for image, _ in with_arrays(stored.result().names)])
             names += [name] * len(pages)
     inputs = {"prompt": prompt.text, "number": number}
     # An output answers this wording, and must not be scored against another that takes its number.

@@ -54,6 +54,13 @@ class Source:
         return self.data_root or (Path(self.location).parent if Path(self.location).is_file() else Path())
 
 
+@dataclass(frozen=True)
+class SourceItems:
+    items: list[Item]
+    # Of each row's source files, by its key.
+    checksums: dict[str, str]
+
+
 def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
     if (path := Path(source.location)).is_file() or (path.is_dir() and format_.takes_folders):
         return format_.question_rows(path, columns)
@@ -64,7 +71,7 @@ def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[R
 
 def read_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
-) -> list[Item]:
+) -> SourceItems:
     needs_images = "repo" in task.accepts or source.data_root is not None
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
     views_of = cache(format_of(task).views)
@@ -93,14 +100,14 @@ def read_source(
                 name: value for name, value in item.inputs.items() if not NUMBERED_IMAGE.fullmatch(name)
             }
             pending.append((item._replace(inputs=inputs), own))
-        items = list(_with_media(pending, source, notes))
-    for item in items:
+        read = _with_media(pending, source, notes)
+    for item in read.items:
         if item.inputs.get("regions") and item.media and item.media[0].endswith(".png"):
             with Image.open(challenge.media / item.media[0]) as image:
                 item.inputs["regions"]["size"] = list(image.size)
-    if not items:
+    if not read.items:
         raise InputError(f"{source.location} holds no questions.")
-    return items
+    return read
 
 
 def source_items(
@@ -152,18 +159,22 @@ def _question(
 
 def _with_media(
     pending: Sequence[tuple[Item, Sequence[tuple[str, Stored]]]], source: Source, notes: list[str]
-) -> Iterator[Item]:
-    problems = {}
+) -> SourceItems:
+    read, problems = SourceItems([], {}), {}
     for item, images in pending:
         media: list[str] = []
+        checksums = []
         for name, stored in images:
             try:
-                media += stored.result()
+                media += stored.result().names
+                checksums.append(stored.result().checksum)
             except InputError as error:
                 problems[name] = str(error)
         if not any(name in problems for name, _ in images):
-            yield item._replace(media=tuple(media))
+            read.items.append(item._replace(media=tuple(media)))
+            read.checksums[item.key] = "+".join(checksums)
     report_unreadable(problems, source, notes)
+    return read
 
 
 def report_unreadable(

@@ -1,16 +1,14 @@
-"""Cutting a source into splits, and keeping splits apart."""
+"""Cutting a source into splits."""
 
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from evaluator.challenge.test_sets import SplitId
-from evaluator.errors import InputError, first_few
-from evaluator.items import ARRAY_SUFFIX, HIDDEN_SPLITS, Item, Split
+from evaluator.errors import InputError
+from evaluator.items import Item, Split
 from evaluator.media.images import is_blank
 
 
@@ -47,77 +45,29 @@ def linked(items: Sequence[Item], media: Path) -> list[Item]:
 
 
 def cut(
-    items: Sequence[Item], shares: Mapping[Split, float], *, seed: int, taken: Mapping[str, Split]
+    items: Sequence[Item], shares: Mapping[Split, float], *, seed: int, known: Mapping[str, Split]
 ) -> dict[Split, list[Item]]:
-    """Whole clusters go to one split. An image or a case that `taken` has placed stays there."""
-    clusters = sorted(
-        {item.case for item in items}, key=lambda unit: hashlib.sha256(f"{seed} {unit}".encode()).digest()
+    """Whole cases go to one split. Those that are `known` go where that says, and the others fill up."""
+    cases = sorted(
+        {item.case for item in items}, key=lambda case: hashlib.sha256(f"{seed} {case}".encode()).digest()
     )
-    if len(clusters) < len(shares):
-        raise InputError(f"{len(clusters)} images or clusters cannot fill {len(shares)} splits.")
-    placed = {
-        item.case: taken[name]
-        for item in items
-        for name in (*item.media, item.case)
-        if taken.get(name) in shares
-    }
-    free = [cluster for cluster in clusters if cluster not in placed]
+    if len(cases) < len(shares):
+        raise InputError(f"{len(cases)} images or clusters cannot fill {len(shares)} splits.")
+    assigned = dict(known)
+    free = [case for case in cases if case not in assigned]
     *smaller, largest = sorted(shares, key=shares.__getitem__)
     for split in smaller:
-        lacking = max(1, round(shares[split] * len(clusters))) - list(placed.values()).count(split)
-        placed.update({free.pop(): split for _ in range(min(lacking, len(free)))})
+        lacking = max(1, round(shares[split] * len(cases))) - list(assigned.values()).count(split)
+        assigned.update({free.pop(): split for _ in range(min(lacking, len(free)))})
     splits: dict[Split, list[Item]] = {split: [] for split in shares}
     for item in items:
-        split = placed.get(item.case, largest)
+        split = assigned.get(item.case, largest)
         splits[split].append(item._replace(split=split))
     if empty := [split for split in splits if not splits[split]]:
-        raise InputError(f"No image is left for the {empty[0]} split. Give it a larger share.")
+        fix = (
+            "The known cases keep theirs: add new ones, or pass --recut"
+            if known
+            else "Give it a larger share"
+        )
+        raise InputError(f"No image is left for the {empty[0]} split. {fix}.")
     return splits
-
-
-def check_apart(splits: Mapping[SplitId, Sequence[Item]], media: Path) -> list[str]:
-    """Images are compared by their pixels. Returns notes on those that are shared and may be."""
-    notes = []
-    for one, other in combinations(splits, 2):
-        kinds = {one.split, other.split}
-        if kinds == {Split.PUBLIC} or not kinds.intersection(HIDDEN_SPLITS):
-            continue
-        both = [*splits[one], *splits[other]]
-        images, whole = _pictures(splits[one]), {item.picture for item in both}
-        shared = [
-            name if name == images[picture] else f"{name} (the same as {images[picture]})"
-            for picture, name in _pictures(splits[other]).items()
-            if picture in images and (picture in whole or not is_blank(media / picture))
-        ]
-        cases = {item.named_case for item in splits[one]} & {item.named_case for item in splits[other]} - {""}
-        # A script could hand a published image in as its own.
-        if Split.TRAIN in kinds and not any(item.reference_media for item in both):
-            if shared or cases:
-                notes.append(
-                    _sharing_note(_both(one, other), len(shared), len(cases), splits[one], splits[other])
-                )
-        elif shared:
-            names = first_few(list(dict.fromkeys(shared)))
-            raise InputError(f"The {_both(one, other)} share images: {names}. Remove them from one.")
-        elif cases:
-            raise InputError(f"The {_both(one, other)} share the clusters {first_few(sorted(cases))}.")
-    return notes
-
-
-def _sharing_note(both: str, images: int, cases: int, one: Sequence[Item], other: Sequence[Item]) -> str:
-    asked = [{(item.picture, item.inputs.get("question")) for item in items} for items in (one, other)]
-    return (
-        f"The {both} share {images:,} images{f' and {cases:,} cases' if cases else ''}, and "
-        f"{len(asked[0] & asked[1]):,} questions on them. Participants will know these from training."
-    )
-
-
-def _both(one: SplitId, other: SplitId) -> str:
-    return f"{one} and the {other}" if one.phase or other.phase else f"{one.split} and {other.split} splits"
-
-
-def _pictures(items: Sequence[Item]) -> dict[str, str]:
-    files = (item.files or {item.picture: item.image_key} for item in items)
-    return {
-        picture: name for own in files for picture, name in own.items() if not picture.endswith(ARRAY_SUFFIX)
-    }

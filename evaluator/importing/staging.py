@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.split_files import APPLYING, finish_applying, split_path
+from evaluator.challenge.split_files import LEDGER, apply_folder, files_of_splits, split_path
 from evaluator.challenge.test_sets import SplitId
 
 STAGED = "data/staged"
@@ -22,7 +22,7 @@ def staged_copy(challenge: Challenge) -> Challenge:
         shared.append(path)
     for path in shared:
         (folder / STAGED / path.relative_to(folder)).symlink_to(path)
-    for path in folder.glob("data/task*/*.parquet"):
+    for path in files_of_splits(folder):
         (link := folder / STAGED / path.relative_to(folder)).parent.mkdir(exist_ok=True)
         link.hardlink_to(path)
     return Challenge(folder / STAGED, challenge.config)
@@ -30,20 +30,19 @@ def staged_copy(challenge: Challenge) -> Challenge:
 
 def keep_only(staged: Challenge, places: Iterable[SplitId]) -> dict[str, Path]:
     """Returns the files that are new, by their names in a challenge's folder."""
-    kept = {split_path(staged.folder, place) for place in places}
-    for path in set(staged.folder.glob("data/task*/*.parquet")) - kept:
+    kept = {staged.folder / LEDGER, *(split_path(staged.folder, place) for place in places)}
+    for path in set(files_of_splits(staged.folder)) - kept:
         path.unlink()
     return {path.relative_to(staged.folder).as_posix(): path for path in kept}
 
 
 def splits_stamp(folder: Path) -> str:
     """It changes with any import."""
-    return str([(path.name, path.stat().st_mtime_ns) for path in sorted(folder.glob("data/task*/*.parquet"))])
+    return str([(path.name, path.stat().st_mtime_ns) for path in files_of_splits(folder)])
 
 
 def apply_staged(folder: Path) -> None:
-    (folder / STAGED).rename(folder / APPLYING)
-    finish_applying(folder)
+    apply_folder(folder / STAGED, folder)
 
 
 def discard_staged(folder: Path) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from evaluator.benchmarks import format_of
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.overlaps import require_splits_apart
 from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
 from evaluator.items import Item
@@ -22,6 +23,7 @@ def check_challenge(challenge: Challenge) -> None:
     """All that would keep a portal from opening it."""
     for task in challenge.config.tasks:
         format_of(task)
+    require_splits_apart(challenge)
     for task in challenge.ready_tasks:
         check_metrics(challenge, task)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
-from evaluator.challenge.split_files import split_path
+from evaluator.challenge.split_files import files_of_splits, split_path
 from evaluator.items import HIDDEN_SPLITS, Split
 from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
 from portal.backup.storage import MANIFEST, Conflict, Storage, StorageError
@@ -33,7 +33,7 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
         )
     }
     challenge.require_media(media)
-    paths = [folder / FILE_NAME, *folder.glob("data/task*/*.parquet"), *folder.glob("data/features/[!.]*")]
+    paths = [folder / FILE_NAME, *files_of_splits(folder), *folder.glob("data/features/[!.]*")]
     paths += challenge.pictures().values()
     paths += [
         path

@@ -67,7 +67,7 @@ def main() -> None:
     try:
         app(prog_name="medvqa")
     except Exception as error:
-        from evaluator.errors import MedVQAError
+        from evaluator.errors import MedVQAError, is_disk_full
         from portal.cli.full_install import full_install
         from portal.distribution import is_light
 
@@ -77,4 +77,6 @@ def main() -> None:
             sys.exit(str(error))
         if isinstance(error, OSError) and error.filename:
             sys.exit(f"{error.filename}: {error.strerror}.")
+        if is_disk_full(error):
+            sys.exit("The disk is full. Free some space, and run this again.")
         raise

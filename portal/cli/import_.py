@@ -34,6 +34,9 @@ def import_(
         bool, Option("--skip_missing", help="Leave out rows without an image or an answer.")
     ] = False,
     replace: Annotated[bool, Option("--replace", help="Replace a split that exists and differs.")] = False,
+    recut: Annotated[
+        bool, Option("--recut", help="Draw the cut anew. Without it, known cases keep their splits.")
+    ] = False,
 ) -> None:
     """Load questions, answers and images into a challenge."""
     if bool(split) == bool(cut):
@@ -77,6 +80,7 @@ def import_(
                 phase=phase,
                 overwrite=replace,
                 append=append,
+                recut=recut,
                 on_image=advance,
             )
     except LacksColumns as error:

@@ -44,6 +44,7 @@ class Order(Choice):
     questions: str = ""
     phase: str = ""
     append: bool = False
+    recut: bool = False
     skip_missing: bool = False
 
 
@@ -192,7 +193,7 @@ def _stage_apart(portal: Portal, order: Order, source: Source) -> Staged:
 
 def _stage(challenge: Challenge, config: Config, order: Order, source: Source, progress: Path) -> Staged:
     stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge.with_config(config))
-    task, how = staged.config.task(order.task), order.model_dump(include={"phase", "append"})
+    task, how = staged.config.task(order.task), order.model_dump(include={"phase", "append", "recut"})
     done = import_source(
         staged, task, source, parse_shares(order.cut), overwrite=True, on_image=counter(progress), **how
     )

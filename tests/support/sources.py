@@ -30,7 +30,9 @@ def from_preset(folder, preset="custom", *changes, keep_base=False):
     return Challenge(folder)
 
 
-def load(challenge, path, cut="public=1", *, task=1, overwrite=False, phase="", append=False, **source):
+def load(
+    challenge, path, cut="public=1", *, task=1, overwrite=False, phase="", append=False, recut=False, **source
+):
     chosen = challenge.config.task(task)
     return import_source(
         challenge,
@@ -40,4 +42,5 @@ def load(challenge, path, cut="public=1", *, task=1, overwrite=False, phase="", 
         phase=phase,
         overwrite=overwrite,
         append=append,
+        recut=recut,
     )

@@ -36,6 +36,7 @@ def show_data(portal: ThisPortal, actor: Caller) -> str:
         files=uploaded(portal),
         tables=tables(portal),
         roles=ROLES,
+        has_splits=bool(portal.challenge.stored()),
     )
 
 

@@ -56,7 +56,7 @@ def test_a_cut_by_patient_keeps_each_patient_in_one_split(custom, tmp_path):
 
 def test_an_image_in_two_splits_is_refused_even_under_another_name(custom, tmp_path):
     load(custom, table(tmp_path / "a", [1, 2]))
-    with pytest.raises(InputError, match=r"share images: .*copy2 \(the same as scan2\)"):
+    with pytest.raises(InputError, match="1 cases belong to the public split: copy2"):
         load(custom, table(tmp_path / "b", [2, 3], name="copy{}"), "private=1")
     assert custom.items(1, Split.PRIVATE) == ()
 

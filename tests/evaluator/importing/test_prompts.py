@@ -53,7 +53,7 @@ def test_real_images_are_found_among_the_first_tasks(challenge, tmp_path):
     [
         ({1: ["a", "b"]}, "two or more real images for prompt 3"),
         ({number: ["public-image-0", "gone"] for number in (1, 3, 5)}, "gone: not found"),
-        ({number: ["public-image-0", "sample-image-0"] for number in (1, 3, 5)}, "publishes sample-image-0"),
+        ({number: ["public-image-0", "sample-image-0"] for number in (1, 3, 5)}, "share images: sample-im"),
         (["a"], "must give each prompt's number"),
     ],
 )

@@ -152,8 +152,9 @@ def test_an_appended_row_joins_its_patients_split(custom):
 
 
 def test_images_may_be_shared_with_train_alone(custom):
-    load(custom, path := table(custom, {"image": "a"}))
-    assert "share 1 images, and 1 questions on them" in load(custom, path, "train=1").notes[0]
+    load(custom, table(custom, {"image": "a"}))
+    path = table(custom, {"image": "a", "question": "Where?"})
+    assert "share 1 images" in load(custom, path, "train=1").notes[0]
     for split in ("private", "sample"):
-        with pytest.raises(InputError, match="share images"):
+        with pytest.raises(InputError, match="belong to the public split"):
             load(custom, path, f"{split}=1")
