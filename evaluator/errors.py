@@ -19,6 +19,10 @@ class FailedBefore(InputError):
     """The commit's last run failed and used a run. It is run again only if the team says so."""
 
 
+class AlreadyReleased(InputError):
+    """It would open a phase again whose results are out. That is done only if the organizer says so."""
+
+
 class NotAllowed(MedVQAError):
     """The actor may not do or see this, or it does not exist: callers cannot tell which."""
 

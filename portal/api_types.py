@@ -11,6 +11,8 @@ from evaluator.running.job import Record, Stage
 
 # The `reason` of the refusal that `again` overcomes.
 FAILED_BEFORE = "failed_before"
+# That of the refusal that `after_release` overcomes.
+RELEASED = "released"
 
 
 class State(StrEnum):

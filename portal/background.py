@@ -29,6 +29,7 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
 from portal.notices.events import note_events
 from portal.notices.sending import send_due
+from portal.queue.costs import add_costs
 from portal.queue.health import measure_room
 from portal.queue.leases import DatabaseQueue
 from portal.scoring.desks import keep_verdicts
@@ -128,7 +129,15 @@ def _place(portal: Portal, machine: Machine) -> Place:
     settings, config = portal.settings, portal.challenge.config
     if settings.hosted:
         needs, name = describe_needs(config), settings.url or config.name
-        return hosted_place(settings, portal.hub, machine.folder, needs, portal=name, runner=EMBEDDED_RUNNER)
+        return hosted_place(
+            settings,
+            portal.hub,
+            machine.folder,
+            needs,
+            portal=name,
+            runner=EMBEDDED_RUNNER,
+            add_costs=partial(add_costs, portal),
+        )
     # A trial should not wait for gigabytes of torch, only to try a GPU that it does not need.
     needs_of_gpus = None if portal.try_out or portal.is_demo else describe_needs(config)
     return ThisMachine(machine, needs_of_gpus, budget=Budget(settings.cache_gb * GB, GB))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
-from evaluator.challenge.config import Config, Task
+from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
@@ -69,13 +69,8 @@ class Portal:
     runner_statuses: dict[str, RunnerStatus] = field(default_factory=dict)
     # Of the data folder's disk, as last measured.
     free_bytes: float = math.inf
-    # By task, why its stored runs cannot be scored again for now.
-    rescoring_problems: dict[int, str] = field(default_factory=dict)
-    # `challenge.toml` as it is, without the organizers' edits.
-    file_config: Config = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.file_config = self.challenge.config
+    # By task and submission, why a stored run cannot be scored again for now.
+    rescoring_problems: dict[int, dict[int, str]] = field(default_factory=dict)
 
     def change_challenge(self, challenge: Challenge) -> None:
         """From inside the transaction that stores the change, and only if that is committed."""

@@ -23,6 +23,7 @@ from portal.leaderboard.model import Leaderboard, ScoreColumn
 from portal.leaderboard.snapshots import BOARD, BestScores, Details, best_scores, terms_of, with_statistics
 from portal.scoring.corrections import proposed_challenge, with_applied_corrections
 from portal.scoring.editions import add_edition, draft
+from portal.setting_up.rule_edits import edited_config
 from portal.store.editions import find_edition
 from portal.store.files import cases_key
 from portal.store.tables import (
@@ -38,14 +39,6 @@ from portal.store.tables import (
 )
 from portal.submissions.outputs import store_asked
 from portal.submissions.phases import NO_PHASE, current_or_next
-from portal.submissions.rules import edited_config
-
-_FORMAT = 2
-
-
-def is_format_1(portal: Portal) -> bool:
-    with portal.database.reading() as session:
-        return session.get_one(PortalState, 1).format < _FORMAT
 
 
 def upgrade_format_1(stored: Portal) -> None:
@@ -79,7 +72,7 @@ def upgrade_format_1(stored: Portal) -> None:
                 proposed_challenge(portal, session, edition.task).test_set(edition.place),
                 afresh=True,
             )
-        session.get_one(PortalState, 1).format = _FORMAT
+        session.get_one(PortalState, 1).format = 2
 
 
 def _checksum(test_set: TestSet) -> str:

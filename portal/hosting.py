@@ -5,28 +5,31 @@ from pathlib import Path
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.running.job import Needs
-from evaluator.running.places.hosted.account import Account
+from evaluator.running.places.hosted.account import Account, AddCosts
 from evaluator.running.places.hosted.place import Hosted
 from evaluator.tokens import require_narrow_token
 from portal.settings import Settings
 
 
 def hosted_place(
-    settings: Settings, hub: Hub, folder: Path, needs: Needs, *, portal: str, runner: str
+    settings: Settings, hub: Hub, folder: Path, needs: Needs, *, portal: str, runner: str, add_costs: AddCosts
 ) -> Hosted:
     """`portal` names what the budget belongs to."""
-    account = paying_account(settings, portal=portal, runner=runner)
+    account = paying_account(settings, portal=portal, runner=runner, add_costs=add_costs)
     budget = settings.hosted_budget_usd or 0
     return Hosted(account, hub, folder, needs, budget_usd=budget, slots=settings.hosted_slots)
 
 
-def paying_account(settings: Settings, *, portal: str = "", runner: str = "") -> Account:
+def paying_account(
+    settings: Settings, *, portal: str = "", runner: str = "", add_costs: AddCosts = lambda costs: 0
+) -> Account:
+    """With the defaults it belongs to no portal, and serves only to check the settings."""
     if not settings.hosted_token:
         raise InputError("Set MEDVQA_HOSTED_TOKEN to a fine-grained token that may start and manage Jobs.")
     if not settings.hosted_budget_usd:
         raise InputError("Say how much may be spent in all, with --budget_usd or MEDVQA_HOSTED_BUDGET_USD.")
     token = settings.hosted_token.get_secret_value()
-    return Account(token, settings.hosted or "", settings.hosted_namespace, portal, runner)
+    return Account(token, settings.hosted or "", settings.hosted_namespace, portal, runner, add_costs)
 
 
 def check_hosting(settings: Settings) -> str:

@@ -20,15 +20,18 @@ from portal.backup.schedule import BackupSchedule
 from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
 from portal.context import Portal
-from portal.format_1 import is_format_1, upgrade_format_1
+from portal.format_1 import upgrade_format_1
+from portal.format_2 import FORMAT, upgrade_format_2
 from portal.queue.health import measure_room
 from portal.scoring.corrections import with_applied_corrections
 from portal.scoring.editions import follow_files
+from portal.setting_up.rule_edits import edited_config, write_edits
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import STAGED, Files
 from portal.store.folder import DATABASE, FILES, require_its_database
-from portal.submissions.rules import edited_config, require_kept_rules
+from portal.store.tables import PortalState
+from portal.submissions.rules import require_kept_rules
 from portal.submissions.states import release_held_runs
 
 _LOCK = "portal.lock"
@@ -37,8 +40,14 @@ _logger = logging.getLogger(__name__)
 
 @contextmanager
 def open_portal(
-    challenge: Challenge, data: Path, *, settings: Settings | None = None, bundled: Mapping[str, Path] = {}
+    challenge: Challenge,
+    data: Path,
+    *,
+    settings: Settings | None = None,
+    bundled: Mapping[str, Path] = {},
+    source: Storage | None = None,
 ) -> Iterator[Portal]:
+    """`source` is the storage that the challenge's folder was fetched from."""
     settings = settings or Settings.from_environment()
     check_challenge(challenge)
     for task in challenge.config.tasks:
@@ -78,6 +87,8 @@ def open_portal(
         if backup:
             portal.backups = BackupSchedule(backup, portal.database, portal.files)
             stack.callback(portal.backups.close)
+        portal.challenge_storage = source
+        write_edits(portal)
         yield portal
 
 
@@ -85,7 +96,7 @@ def open_portal(
 def open_beside_portal(challenge: Challenge, data: Path) -> Iterator[Portal]:
     """For a command that reads. A portal may be running, so it changes the tables only under the lock."""
     with _connected(challenge, data, Settings.from_environment(), {}) as portal:
-        if portal.database.is_migrated() and not is_format_1(portal):
+        if portal.database.is_migrated() and _stored_format(portal) == FORMAT:
             _take_edits(portal)
         else:
             with locked(
@@ -125,12 +136,19 @@ def _connected(
 
 def _bring_up_to_date(portal: Portal) -> None:
     portal.database.migrate()
-    if is_format_1(portal):
+    if _stored_format(portal) == 1:
         upgrade_format_1(portal)
     _take_edits(portal)
+    if _stored_format(portal) == 2:
+        upgrade_format_2(portal)
     with portal.database.transaction() as session:
         require_kept_rules(portal.challenge, session)
     follow_files(portal)
+
+
+def _stored_format(portal: Portal) -> int:
+    with portal.database.reading() as session:
+        return session.get_one(PortalState, 1).format
 
 
 def _take_edits(portal: Portal) -> None:

@@ -56,8 +56,8 @@ def serve(
         challenge = Challenge(folder)
         if not (settings.oauth_client_id and settings.organizers) and not challenge.ready_tasks:
             raise InputError(f"{challenge.lacks(challenge.config.tasks[0].number)}\n{instead}")
-        with open_portal(challenge, data_folder(folder, data), settings=settings) as portal:
-            portal.challenge_storage, portal.why_fixed = source, why_fixed
+        with open_portal(challenge, data_folder(folder, data), settings=settings, source=source) as portal:
+            portal.why_fixed = why_fixed
             if not settings.oauth_client_id:
                 print(f"Nobody can sign in until OAUTH_CLIENT_ID is set: see docs/deployment.md. {instead}")
             yield portal

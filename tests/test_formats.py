@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -10,16 +12,22 @@ from sqlalchemy import func, select
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import as_named
+from evaluator.items import Split
 from portal.accounts.actors import find_actor
 from portal.leaderboard.moves import rescoring
+from portal.notices.destinations import destinations
 from portal.opening import open_portal
+from portal.queue.costs import add_costs
 from portal.queue.leases import DatabaseQueue
 from portal.scoring.rescoring import discard_rescoring, start_rescoring
+from portal.scoring.step import ScoringStep
 from portal.settings import Settings
-from portal.store.tables import Stored
+from portal.store.tables import Score, Stored
+from portal.submissions.history import own_submissions
 from tests.support.freezing import replies
 from tests.support.portals import Driver
 from tests.support.servers import medvqa
+from tests.support.sources import load
 from tests.support.web import Site
 
 pytestmark = pytest.mark.slow
@@ -53,13 +61,20 @@ def test_a_frozen_folder_opens_whole_and_goes_on_working(frozen, source, hub, cl
         clock.time = datetime.fromisoformat(expected.get("time", str(clock.time)))
         portal.now = clock
         site, chair = Site(portal), find_actor(portal, "sub-chair")
-        assert_holds(replies(site, f"mvq_{expected['key']}", expected["replies"]), expected["replies"])
+        before = expected["replies"]
+        if frozen.name < "format-3":
+            # The plain address gave the public board even after a release.
+            before["tasks/1/leaderboard?release=0"] = before.pop("tasks/1/leaderboard")
+        assert_holds(replies(site, f"mvq_{expected['key']}", before), before)
         assert site.client("rater").get("/api/v1/reviews/1/images/1").content.startswith(b"\x89PNG")
         with portal.database.reading() as session:
             rows = {
                 name: session.scalar(select(func.count()).select_from(t))
                 for name, t in Stored.metadata.tables.items()
             }
+        # Edited rules have gone into the challenge file.
+        assert rows.pop("rule_edits") == 0
+        assert Challenge(folder).config.model_dump() == portal.challenge.config.model_dump()
         assert frozen != FROZEN[-1] or all(rows.values()), rows
 
         driver = Driver(portal, DatabaseQueue(portal, tmp_path / "inputs"), hub)
@@ -72,3 +87,42 @@ def test_a_frozen_folder_opens_whole_and_goes_on_working(frozen, source, hub, cl
         # An entry that has just been scored on mended metrics has no place on the outdated board.
         moves = [move for own in again.moves.values() for move in own if move.team == "team-a"]
         assert moves and all(move.before[1] == move.after[1] for move in moves)
+
+
+@pytest.mark.parametrize("frozen", FROZEN, ids=lambda path: path.name)
+def test_a_frozen_folders_cases_keep_their_splits_in_the_next_import(frozen, tmp_path):
+    challenge = Challenge(shutil.copytree(frozen / "challenge", tmp_path / "challenge"))
+    splits = (Split.SAMPLE, Split.PUBLIC, Split.PRIVATE)
+    before = {item.media[0]: split for split in splits for item in challenge.items(1, split)}
+    rows = "".join(f"{name},Is it new?,yes\n" for name in list(before)[1:])
+    (tmp_path / "rows.csv").write_text(f"image,question,answer\n{rows}")
+    done = load(
+        challenge,
+        tmp_path / "rows.csv",
+        "sample=1,public=1,private=1",
+        data_root=challenge.media,
+        overwrite=True,
+    )
+    after = {item.media[0]: split for split, items in done.splits.items() for item in items}
+    assert after.items() < before.items()
+
+
+def test_format_2_gets_its_blanks_costs_and_confirmations_and_loses_a_false_reason(hub, tmp_path):
+    folder = shutil.copytree(FROZEN[1] / "challenge", tmp_path / "challenge")
+    with closing(sqlite3.connect(folder / "state/portal.sqlite")) as database, database:
+        (run,) = database.execute(
+            "SELECT runs.id FROM runs JOIN submissions s ON s.id = submission_id WHERE source = 'file'"
+        ).fetchone()
+        database.execute("UPDATE runs SET record = ? WHERE id < 3", ['{"cost_usd": 1.5}'])
+        database.execute("UPDATE destinations SET kind = 'mail', address = 'a@example.org' WHERE user_id")
+        database.execute("UPDATE scores SET problem = 'Scoring it failed.' WHERE run_id = 1")
+    output = folder / f"state/files/runs/{run}/output"
+    output.write_text(output.read_text().replace('"yes"', '""', 3))
+    with open_portal(Challenge(folder), folder / "state", settings=Settings(**hub.environment)) as portal:
+        ScoringStep(portal).score_waiting()
+        assert add_costs(portal, {}) == 3
+        assert not destinations(portal, find_actor(portal, "sub-team-a")).own[0].is_confirmed
+        warnings = own_submissions(portal, find_actor(portal, "sub-team-b"))[-1].runs[0].warnings
+        assert "no answer for 3 of the 50 public rows" in warnings[0]
+        with portal.database.reading() as session:
+            assert set(session.scalars(select(Score.problem).filter_by(run_id=1))) == {""}

@@ -81,6 +81,8 @@ class Task(BaseModel):
     unofficial: bool = False
     starter: str = "plain"
     groups: list[str] = ["question_type"]
+    # The score of a group with fewer cases would tell the public which single answers were right.
+    least_group: PositiveInt = 10
     extra_columns: list[str] = []
     limits: Limits = Limits()
     quota: Quota = Quota()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -73,6 +74,19 @@ class TestSet:
         return sorted(self.items, key=lambda item: item.key)
 
     @cached_property
+    def group_sizes(self) -> dict[str, dict[str, int]]:
+        """The number of cases, by dimension and group."""
+        cases: dict[str, dict[str, set[str]]] = {dimension: {} for dimension in self.task.groups}
+        for item in self.items:
+            for dimension, groups in cases.items():
+                for group in item.groups.get(dimension, ()):
+                    groups.setdefault(group, set()).add(item.case)
+        return {
+            dimension: {group: len(members) for group, members in groups.items()}
+            for dimension, groups in cases.items()
+        }
+
+    @cached_property
     def exchanges(self) -> "Exchanges | None":
         """None where there is no image to look at, or the questions are not known."""
         from evaluator.challenge.exchanges import Exchanges
@@ -101,6 +115,11 @@ class TestSet:
     @cached_property
     def control_items(self) -> list[Item]:
         return [control.item(self.items) for pair in self.controls for control in pair]
+
+    def count_unasked(self, asked: Asked) -> int:
+        """Its rows that an output with these rows does not answer."""
+        answered = Counter(digest for _, digest in asked)
+        return (Counter(digest for _, digest in self.asked) - answered).total()
 
     def control_positions(self, asked: Asked) -> dict[Control, int]:
         """Where an output has the control rows, of the pairs that it has whole."""

@@ -79,12 +79,11 @@ def leave_out_shared_rows(
         rest = [
             item for item in items if _asked(item) not in taken or (is_hidden and item.case in hidden_cases)
         ]
+        why = f"since {reason}. --recut takes them anyway."
         if not rest:
-            raise InputError(f"No row is left for the {split_id}, since {reason}. --recut takes them anyway.")
+            raise InputError(f"No row is left for the {split_id}, {why}")
         if left_out := len(items) - len(rest):
-            notes.append(
-                f"{left_out:,} rows were left out of the {split_id}, since {reason}. --recut takes them anyway."
-            )
+            notes.append(f"{left_out:,} rows were left out of the {split_id}, {why}")
         new[split_id] = rest
 
 

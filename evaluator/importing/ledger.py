@@ -63,7 +63,7 @@ class Ledger:
                 marks -= forgotten
 
     def splits_of(self, case: Marks) -> set[Split]:
-        """Where the case surely belongs: several if its images do. Train binds no case, since it may share."""
+        """Where the case surely belongs: several if its images do. Train may share, so it binds none."""
         return {min(splits, key=_MOST_EXPOSED_FIRST.index) for splits in self._history(case)}
 
     def past_splits_of(self, case: Marks) -> set[Split]:

@@ -1,6 +1,6 @@
 """What a case is recognised by when it is imported again.
 
-No one sign lasts. A new reader stores other pixels, a new export changes the files, and either can be renamed.
+No one mark lasts: a new reader stores other pixels, a new export changes the files, and files get renamed.
 """
 
 import hashlib

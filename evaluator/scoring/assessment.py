@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +29,7 @@ class Assessment:
     # For `unpack_statistics`.
     statistics: bytes
     flags: Sequence[str]
+    blanks: int
 
 
 def assess(
@@ -46,9 +47,18 @@ def assess(
         by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
         checksum = hashlib.sha256(json.dumps(by_key, sort_keys=True).encode()).hexdigest()
         found[test_set.id] = Assessment(
-            measured.result, checksum, _pack(measured.statistics, test_set.items), desk.flags
+            result=measured.result,
+            predictions_checksum=checksum,
+            statistics=_pack(measured.statistics, test_set.items),
+            flags=desk.flags,
+            blanks=count_blanks(predictions),
         )
     return found
+
+
+def count_blanks(predictions: Iterable[object]) -> int:
+    """Each is a text, or the parts of a list."""
+    return sum(not (given.strip() if isinstance(given, str) else given) for given in predictions)
 
 
 def unpack_statistics(path: Path, only: str = "") -> dict[str, Rows]:

@@ -5,16 +5,22 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from importlib import import_module
 from multiprocessing.context import SpawnContext, SpawnProcess
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import psutil
+
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
+from evaluator.scoring.bounds import Bounds
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+_WATCH_SECONDS = 0.02
 _challenge: Challenge
 
 
@@ -31,6 +37,16 @@ class Scorer:
         **options: _Arguments.kwargs,
     ) -> _Result:
         return function(self._challenge, *arguments, **options)
+
+    def call_within(
+        self,
+        bounds: Bounds,
+        function: Callable[Concatenate[Challenge, _Arguments], _Result],
+        *arguments: _Arguments.args,
+        **options: _Arguments.kwargs,
+    ) -> _Result:
+        """For reading an upload. Only a `ScoringProcess` can enforce the bounds."""
+        return self.call(function, *arguments, **options)
 
     @contextmanager
     def apart(self) -> Iterator["Scorer"]:
@@ -55,7 +71,11 @@ class ScoringProcess(Scorer):
     def __init__(self, challenge: Challenge, *, in_background: bool = False) -> None:
         super().__init__(challenge)
         self._in_background, self._is_closed = in_background, False
+        self._restarting = threading.Lock()
         self._pool = self._start()
+        # Uploads are read one at a time, in a child of their own, which can be killed without harm.
+        self._reading = threading.Lock()
+        self._reader: ScoringProcess | None = None
 
     def call(
         self,
@@ -63,13 +83,30 @@ class ScoringProcess(Scorer):
         *arguments: _Arguments.args,
         **options: _Arguments.kwargs,
     ) -> _Result:
-        pool = self._pool
         try:
-            return pool.submit(_call, function, arguments, options).result()
+            return self._result(function, arguments, options)
         except BrokenProcessPool:
-            if pool is self._pool and not self._is_closed:
-                self._pool = self._start()
-            raise
+            if self._is_closed:
+                raise
+        # The child may have died while it was idle, or of another call. A new one has been started.
+        return self._result(function, arguments, options)
+
+    def call_within(
+        self,
+        bounds: Bounds,
+        function: Callable[Concatenate[Challenge, _Arguments], _Result],
+        *arguments: _Arguments.args,
+        **options: _Arguments.kwargs,
+    ) -> _Result:
+        with self._reading:
+            reader = self._started_reader()
+            child = psutil.Process(reader.call(_prepare_to_read))
+            try:
+                return reader._result(function, arguments, options, watch=_watcher(child, bounds))
+            except BrokenProcessPool:
+                if self._is_closed:
+                    raise
+                raise bounds.refusal("more than the portal has") from None
 
     @contextmanager
     def apart(self) -> Iterator[Scorer]:
@@ -78,10 +115,39 @@ class ScoringProcess(Scorer):
 
     def close(self) -> None:
         """It does not wait: an output is scored again after a restart."""
-        self._is_closed = True
+        with self._restarting:
+            self._is_closed = True
+        if self._reader:
+            self._reader.close()
         for process in self._spawner.started:
             process.kill()
         self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _started_reader(self) -> "ScoringProcess":
+        with self._restarting:
+            if self._is_closed:
+                raise BrokenProcessPool("The portal is stopping.")
+            self._reader = self._reader or ScoringProcess(self._challenge)
+            return self._reader
+
+    def _result(
+        self,
+        function: Callable[..., _Result],
+        arguments: tuple[object, ...],
+        options: dict[str, object],
+        watch: Callable[[], None] | None = None,
+    ) -> _Result:
+        pool = self._pool
+        try:
+            future = pool.submit(_call, function, arguments, options)
+            while watch and wait([future], timeout=_WATCH_SECONDS).not_done:
+                watch()
+            return future.result()
+        except BrokenProcessPool:
+            with self._restarting:
+                if pool is self._pool and not self._is_closed:
+                    self._pool = self._start()
+            raise
 
     def _start(self) -> ProcessPoolExecutor:
         self._spawner = _Spawner()
@@ -89,6 +155,33 @@ class ScoringProcess(Scorer):
         # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
         pool.submit(_begin, self._challenge, self._in_background)
         return pool
+
+
+def _watcher(child: psutil.Process, bounds: Bounds) -> Callable[[], None]:
+    """Gives a function that kills the child, and raises, once it has gone past the bounds."""
+
+    def usage() -> tuple[float, int]:
+        times = child.cpu_times()
+        return times.user + times.system, child.memory_info().rss
+
+    seconds_before, bytes_before = usage()
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            seconds, memory_bytes = usage()
+            try:
+                bounds.check(seconds=seconds - seconds_before, memory_bytes=memory_bytes - bytes_before)
+            except InputError:
+                child.kill()
+                raise
+
+    return watch
+
+
+def _prepare_to_read(challenge: Challenge) -> int:
+    """Returns the child's process id, once it has loaded what no upload should be charged for."""
+    import_module("evaluator.scoring.uploads")
+    return os.getpid()
 
 
 def _begin(challenge: Challenge, in_background: bool) -> None:

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
@@ -18,7 +18,6 @@ _TRIES = 10
 
 def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[str, Path]:
     """What a portal needs. Without `hidden_media`, that is the sample's media and the real images."""
-    folder, tasks = challenge.folder, challenge.config.tasks
     media = {
         name
         for place in challenge.stored()
@@ -33,6 +32,37 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
         )
     }
     challenge.require_media(media)
+    return _files_with(challenge, media)
+
+
+def backup_files(challenge: Challenge, notes: list[str], *, hidden_media: bool = True) -> dict[str, Path]:
+    """What a portal needs, and the media of every other split. `notes` gets what could not be included."""
+    media = set()
+    for place, items in challenge.all_splits().items():
+        if hidden_media or place.split not in HIDDEN_SPLITS:
+            names = {name for item in items for name in item.files}
+            # A folder that was fetched from a Space has no train images that the Space did not offer.
+            at_hand = {name for name in names if (challenge.media / name).exists()}
+            if lacking := len(names - at_hand):
+                notes.append(
+                    f"{challenge.media} lacks {lacking:,} images of the {place} of task {place.task}."
+                )
+            media |= at_hand
+    files = challenge_files(challenge, hidden_media=hidden_media) | _files_with(challenge, media)
+    for task in challenge.config.tasks:
+        named = [path for table in task.metric_tables for path in table.files(challenge.folder)]
+        if task.encoder and (challenge.folder / task.encoder).is_dir():
+            named.append((challenge.folder / task.encoder).resolve())
+        notes += [
+            f"{path} is outside the challenge's folder, so copy it yourself."
+            for path in named
+            if not path.is_relative_to(challenge.folder)
+        ]
+    return files
+
+
+def _files_with(challenge: Challenge, media: Iterable[str]) -> dict[str, Path]:
+    folder, tasks = challenge.folder, challenge.config.tasks
     paths = [folder / FILE_NAME, *files_of_splits(folder), *folder.glob("data/features/[!.]*")]
     paths += challenge.pictures().values()
     paths += [

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
 
+# Of the manifests and packs, which format 3 did not change.
 FORMAT_VERSION = 2
 # It may have been damaged on the way.
 _TRIES = 2

@@ -17,12 +17,13 @@ def backup(
     """Copy a challenge and its portal's data. The portal may be running."""
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
-    from portal.backup.challenge import challenge_files, put_challenge
+    from portal.backup.challenge import backup_files, put_challenge
     from portal.backup.state import StateBackup
     from portal.backup.storage import SIGN, FolderStorage
     from portal.store.folder import existing_data_folder
 
-    files = challenge_files(Challenge(folder), hidden_media=not media_on_runners)
+    notes: list[str] = []
+    files = backup_files(Challenge(folder), notes, hidden_media=not media_on_runners)
     data = existing_data_folder(folder, data_dir)
     if any(to.glob("*")):
         raise InputError(f"{to} is not empty. Each backup needs a folder of its own.")
@@ -30,6 +31,8 @@ def backup(
     (to / SIGN).touch()
     StateBackup(storage := FolderStorage(to), data, is_one_off=True).save_once()
     put_challenge(storage, files)
+    for note in notes:
+        print(f"Not in the backup: {note}")
     print(f"Backed up to {to}, which now holds the answers. Restore with: medvqa restore DIR --source {to}")
 
 

@@ -57,7 +57,7 @@ def runner(
     from evaluator.running.sandboxes.base import private_folder
     from portal.client.api import Client
     from portal.hosting import check_hosting, hosted_place
-    from portal.runner.serving import run_runner
+    from portal.runner.serving import run_runner, tell_costs
     from portal.settings import Settings
 
     for package in ("evaluator", "portal"):
@@ -78,7 +78,8 @@ def runner(
     if hosted:
         settings = Settings.from_environment().with_hosting(hosted, budget_usd, slots)
         logging.getLogger(__name__).info("%s.", check_hosting(settings))
-        serve(partial(hosted_place, settings, hub, folder, portal=client.url, runner=name))
+        account = partial(tell_costs, client)
+        serve(partial(hosted_place, settings, hub, folder, portal=client.url, runner=name, add_costs=account))
         return
     if (machine := Machine.examine(folder, hub, secret_folders=hidden)).problem:
         raise InputError(machine.problem)

@@ -31,6 +31,7 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
             "outdated",
             "late",
         ),
+        *("task", "split", "phase", "release"),
     ]
     return as_csv(
         header,
@@ -43,6 +44,7 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
                 *map(row.scores.get, others),
                 *(row.source, row.submission, row.commit, row.accepted_at and in_utc(row.accepted_at)),
                 *(row.run_seconds, row.label, row.is_baseline, row.is_outdated, row.is_late),
+                *(board.task, board.split, board.phase, board.release),
             ]
             for row in (board.all_rows if rows is None else rows)
         ),

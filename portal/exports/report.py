@@ -31,8 +31,9 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, heat_maps
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 from portal.leaderboard.public import PublicResults
-from portal.leaderboard.snapshots import BestScores, Terms, best_scores, terms_of
+from portal.leaderboard.snapshots import BestScores, Snapshot, Terms, best_scores, terms_of
 from portal.scoring.audits import audit_for_report
+from portal.scoring.corrections import count_corrected
 from portal.store.tables import Origin, Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
@@ -45,14 +46,15 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
     sections = [
         _participation(portal, actor, tasks),
     ]
+    named: dict[int | None, str] = {}
     for task, results in tasks:
-        sections.append(_results(task, results))
-        if task.task_kind.shows_media and results.headline.all_rows:
-            sections.append(_image_use(portal, actor, results))
-    written, named = (
-        papers(portal),
-        {r.team_id: r.team for _, results in tasks for r in results.headline.rows},
-    )
+        for release in _reported(results):
+            board = release.board if release else results.headline
+            sections.append(_results(task, results, release))
+            if task.task_kind.shows_media and board.all_rows:
+                sections.append(_image_use(portal, actor, board, release))
+            named.update({row.team_id: row.team for row in board.rows})
+    written = papers(portal)
     if own := [[named[team], *written[team].model_dump().values()] for team in named if team in written]:
         header = ["Team", "Authors", "Paper", "Link", "Method"]
         sections.append(
@@ -104,11 +106,17 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
     )
 
 
-def _results(task: Task, results: PublicResults) -> Section:
-    """A released task is reported from its release alone."""
-    board, release = results.headline, results.final
+def _reported(results: PublicResults) -> list[Snapshot | None]:
+    """Each phase's release that holds. None stands for the public board, while the last phase has none."""
+    releases: list[Snapshot | None] = [*sorted(results.standing_releases, key=lambda release: release.number)]
+    return releases if results.final else [*releases, None]
+
+
+def _results(task: Task, results: PublicResults, release: Snapshot | None) -> Section:
+    """What is released is reported from its release alone."""
+    board = release.board if release else results.headline
     terms = release.details.terms if release else terms_of(task)
-    title = f"Task {task.number}: {terms.title}"
+    title = f"Task {task.number}: {terms.title}" + (f" ({board.phase})" if board.phase else "")
     if not (rows := board.all_rows):
         return Section(title, [board.notice or "No submission has been scored."])
     metrics, where = (
@@ -146,12 +154,11 @@ def _results(task: Task, results: PublicResults) -> Section:
     )
 
 
-def _image_use(portal: Portal, actor: Actor, results: PublicResults) -> Section:
-    if release := results.final:
-        return image_use(release.board, release.details.audit, release.details.corrections, _name)
-    board = results.headline
+def _image_use(portal: Portal, actor: Actor, board: Leaderboard, release: Snapshot | None) -> Section:
+    if release:
+        return image_use(board, release.details.audit, release.details.corrections, _name)
     audit = audit_for_report(portal, actor, SplitId(board.task, board.split, board.phase))
-    return image_use(board, audit, len(portal.challenge.corrections.get(board.task, ())), _name)
+    return image_use(board, audit, count_corrected(portal.challenge, board.task), _name)
 
 
 def _best_scores(task: int, best: BestScores) -> Table:

@@ -1,6 +1,6 @@
 """From an edition's entries to its leaderboard. `certainty` adds the statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -72,8 +72,12 @@ class Contenders:
                 Score.edition_id == edition.id, *([Run.id.in_(wanted)] if len(wanted) <= _MOST_NAMED else [])
             )
         )
+        shown_groups = {
+            dimension: {group for group, cases in sizes.items() if cases >= task.least_group}
+            for dimension, sizes in edition.group_sizes.items()
+        }
         rows = {
-            found.id: _row(found, ratings.get(found.id, {}), is_outdated)
+            found.id: _row(found, ratings.get(found.id, {}), shown_groups, is_outdated)
             for found in session.execute(query)
             if found.run_id in wanted
         }
@@ -131,8 +135,12 @@ def columns_of(edition: Edition) -> dict[str, ScoreColumn]:
     }
 
 
-def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> LeaderboardRow:
+def _row(
+    found: Any, ratings: dict[str, float], shown_groups: Mapping[str, set[str]], is_outdated: bool
+) -> LeaderboardRow:
     reliance = Reliance(**found.reliance).rounded(DECIMALS) if found.reliance else None
+    if reliance:
+        reliance = replace(reliance, by_group=_only_shown(reliance.by_group, shown_groups))
     return LeaderboardRow(
         rank=None,
         team=found.name,
@@ -141,10 +149,7 @@ def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> Leaderboar
         commit=found.commit if found.source == Origin.REPO else None,
         accepted_at=found.accepted_at,
         scores={metric: round(value, DECIMALS) for metric, value in found.by_metric.items()} | ratings,
-        by_group={
-            dimension: {group: round(value, DECIMALS) for group, value in groups.items()}
-            for dimension, groups in found.by_group.items()
-        },
+        by_group=_only_shown(found.by_group, shown_groups),
         team_id=found.team_id,
         method=found.method,
         label=found.label,
@@ -156,3 +161,15 @@ def _row(found: Any, ratings: dict[str, float], is_outdated: bool) -> Leaderboar
         intervals={RELIANCE: reliance.interval} if reliance and RELIANCE in found.by_metric else {},
         image_reliance=reliance,
     )
+
+
+def _only_shown(
+    by_group: Mapping[str, Mapping[str, float]], shown_groups: Mapping[str, set[str]]
+) -> dict[str, dict[str, float]]:
+    """Rounded, and without the dimensions that have no group left."""
+    kept: dict[str, dict[str, float]] = {}
+    for dimension, groups in by_group.items():
+        for group, value in groups.items():
+            if group in shown_groups.get(dimension, ()):
+                kept.setdefault(dimension, {})[group] = round(value, DECIMALS)
+    return kept

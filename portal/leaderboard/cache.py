@@ -26,6 +26,7 @@ from portal.leaderboard.snapshots import (
     with_statistics,
 )
 from portal.scoring.audits import audit_for_report
+from portal.scoring.corrections import count_corrected
 from portal.scoring.statistics import store_intervals, stored_intervals
 from portal.store.editions import find_edition
 from portal.store.tables import Release, Submission, Team
@@ -87,7 +88,7 @@ class LeaderboardCache:
         return self._results.get(task) or self._results[self._portal.task(task).number]
 
     def holder_of(self, submission: int, release: int = 0) -> LiveBoard | Snapshot:
-        """Where an entry's figures are: in that release, on its board, or in the last release that has it."""
+        """Where an entry's figures are: in that release, on its board, or in a release that still holds."""
         with self._portal.database.reading() as session:
             results = self._results.get(session.scalar(select(Submission.task).filter_by(id=submission)) or 0)
         if results and release:
@@ -97,6 +98,11 @@ class LeaderboardCache:
                 return board
         for snapshot in reversed(results.releases) if results else ():
             if any(row.submission == submission for row in snapshot.board.all_rows):
+                if later := results and results.correcting(snapshot):
+                    raise NotAllowed(
+                        f"Submission {submission} is not ranked. It was in release {snapshot.number}, which "
+                        f"release {later.number} has corrected."
+                    )
                 return snapshot
         raise NotAllowed("There is no such submission on the board.")
 
@@ -131,7 +137,7 @@ class LeaderboardCache:
                 terms=terms_of(own_round.task),
                 public=best_scores(public),
                 audit=audit,
-                corrections=len(portal.challenge.corrections.get(number, ())),
+                corrections=count_corrected(portal.challenge, number),
             )
             details = with_statistics(
                 details, session, portal.files, preview.board, self.certainty(own_round.place)

@@ -9,7 +9,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.leaderboard.finals import candidates, final_entries, latest_final_runs
-from portal.scoring.editions import lacks_score_on, runs_for
+from portal.scoring.editions import runs_awaited_on
 from portal.scoring.rescoring import has_changed_files
 from portal.store.editions import find_edition, submissions_scored_on
 from portal.store.tables import ENDED, Origin, Purpose, Run, State, Submission
@@ -37,7 +37,6 @@ def queue_final_runs(portal: Portal) -> None:
 def mark_kept_commits(portal: Portal) -> None:
     """A new submission is kept until it is known not to be among its team's best."""
     for own_round in _rounds_with_final_runs(portal):
-        in_round = Submission.task == own_round.task.number, Submission.phase.in_(own_round.names)
         has_ended = ~Submission.runs.any(Run.state.not_in(ENDED))
         with portal.database.reading() as session:
             wanted = {
@@ -46,7 +45,9 @@ def mark_kept_commits(portal: Portal) -> None:
                 for place, entry in enumerate(own)
                 if entry.is_final or place < own_round.task.final_entries + _SPARE_ENTRIES
             }
-            marks = session.execute(select(Submission.id, Submission.is_kept).where(*in_round, has_ended))
+            marks = session.execute(
+                select(Submission.id, Submission.is_kept).where(own_round.has_submission, has_ended)
+            )
             changes = [
                 {"id": one, "is_kept": not is_kept} for one, is_kept in marks if is_kept != (one in wanted)
             ]
@@ -86,9 +87,10 @@ def rerun_finals(portal: Portal, actor: Actor, number: int, phase: str = "") -> 
 
 def teams_still_running(session: Session, own_round: Round) -> set[int]:
     """Any of their open runs may yet be their best."""
-    in_round = Submission.task == own_round.task.number, Submission.phase.in_(own_round.names)
     is_open = Run.state.in_([state for state in State if state not in ENDED]), Run.purpose != Purpose.PRIVATE
-    return set(session.scalars(select(Submission.team_id).join(Run).where(*in_round, *is_open)))
+    return set(
+        session.scalars(select(Submission.team_id).join(Run).where(own_round.has_submission, *is_open))
+    )
 
 
 def _rounds_with_final_runs(portal: Portal) -> list[Round]:
@@ -105,7 +107,7 @@ def _plan(portal: Portal, session: Session, own_round: Round) -> tuple[list[int]
     if not edition or has_changed_files(portal, session, task):
         return [], []
     # A stored output may yet turn out to answer these rows.
-    if session.scalar(runs_for(challenge, edition).where(lacks_score_on(edition)).limit(1)):
+    if session.scalar(runs_awaited_on(challenge, edition).limit(1)):
         return [], []
     finals, runs = final_entries(challenge, session, own_round).entries, latest_final_runs(session, task)
     scored, busy = (

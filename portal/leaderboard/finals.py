@@ -13,10 +13,23 @@ from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.leaderboard.entries import Entry, entries_apart, entries_on
 from portal.store.editions import SHOWN, find_edition, submissions_scored_on
-from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, Score, State, Submission
+from portal.store.tables import (
+    NOT_ASKED,
+    Edition,
+    EditionState,
+    Origin,
+    Purpose,
+    Run,
+    Score,
+    State,
+    Submission,
+)
+from portal.submissions.blanks import Blanks, blanks_of_files
 from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import Round, rounds_of
 from portal.submissions.states import failure_of
+
+_LACKS_PRIVATE_ROWS = "The run file does not answer the private rows."
 
 
 @dataclass(frozen=True)
@@ -50,19 +63,27 @@ def candidates(
 
 
 def choose_finals(
-    own_round: Round, by_team: Mapping[int, Sequence[Entry]], setbacks: Mapping[int, str] = {}
+    own_round: Round,
+    by_team: Mapping[int, Sequence[Entry]],
+    blanks: Mapping[int, Blanks],
+    setbacks: Mapping[int, str] = {},
 ) -> Finals:
-    """Each team's own choice, or else its best entry."""
+    """Each team's own choice, or else its best entry. `blanks` and `setbacks` are by submission."""
     finals = Finals([], {})
-    for own in by_team.values():
-        wanted = [entry for entry in own if entry.is_final][: own_round.task.final_entries] or own[:1]
-        spare = (entry for entry in own if entry not in wanted)
+    for entries in by_team.values():
+        by_default = _in_default_order(entries, blanks)
+        wanted = [entry for entry in entries if entry.is_final][: own_round.task.final_entries]
+        wanted = wanted or by_default[:1]
+        if not wanted:
+            finals.passed_over[entries[0].submission] = _LACKS_PRIVATE_ROWS
+        spare = (entry for entry in by_default if entry not in wanted)
         entry: Entry | None
         for entry in wanted:
             while entry and entry.submission in setbacks:
                 finals.passed_over[entry.submission] = setbacks[entry.submission]
                 entry = next(spare, None)
-            finals.entries.extend([entry] if entry else [])
+            if entry:
+                finals.entries.append(entry)
     return finals
 
 
@@ -71,20 +92,22 @@ def final_entries(
 ) -> Finals:
     edition = find_edition(session, own_round.place, states)
     setbacks = _setbacks(session, edition) if edition and edition.split == Split.PRIVATE else {}
-    return choose_finals(own_round, candidates(challenge, session, own_round, states=states), setbacks)
+    by_team = candidates(challenge, session, own_round, states=states)
+    return choose_finals(own_round, by_team, _blanks(challenge, session, own_round, states=states), setbacks)
 
 
 def own_finals(portal: Portal, actor: Actor) -> set[int]:
     """As the team has chosen. How a final run went is not for it to know."""
     actor.require_user()
     challenge, is_own = portal.challenge, Submission.team_id == actor.team_id
+    finals: set[int] = set()
     with portal.database.reading() as session:
-        return {
-            entry.submission
-            for task in challenge.ready_tasks
-            for one in rounds_of(challenge, task)
-            for entry in choose_finals(one, candidates(challenge, session, one, is_own)).entries
-        }
+        for task in challenge.ready_tasks:
+            for own_round in rounds_of(challenge, task):
+                by_team = candidates(challenge, session, own_round, is_own)
+                chosen = choose_finals(own_round, by_team, _blanks(challenge, session, own_round, is_own))
+                finals.update(entry.submission for entry in chosen.entries)
+    return finals
 
 
 def latest_final_runs(session: Session, task: int) -> dict[int, Run]:
@@ -93,13 +116,40 @@ def latest_final_runs(session: Session, task: int) -> dict[int, Run]:
     return {run.submission_id: run for run in session.scalars(runs.order_by(Run.id))}
 
 
+def _blanks(
+    challenge: Challenge,
+    session: Session,
+    own_round: Round,
+    *conditions: ColumnElement[bool],
+    states: tuple[EditionState, ...] = SHOWN,
+) -> dict[int, Blanks]:
+    if own_round.place.split != Split.PRIVATE:
+        return {}
+    return blanks_of_files(challenge, session, own_round.has_submission, *conditions, states=states)
+
+
+def _in_default_order(entries: Sequence[Entry], blanks: Mapping[int, Blanks]) -> list[Entry]:
+    """A team's complete entries, best first, and then the run files that answer only some private rows."""
+    complete: list[Entry] = []
+    incomplete: list[Entry] = []
+    for entry in entries:
+        own_blanks = blanks.get(entry.submission, Blanks())
+        if own_blanks.cannot_rank:
+            continue
+        (incomplete if own_blanks.is_incomplete else complete).append(entry)
+    return [*complete, *incomplete]
+
+
 def _setbacks(session: Session, edition: Edition) -> dict[int, str]:
-    """The entries that lack a private score by their team's fault."""
-    incomplete = select(Submission.id).join_from(Score, Run).join(Submission)
-    incomplete = incomplete.where(
+    """The entries that lack a private score by their team's fault, each with the reason."""
+    of_files = select(Submission.id, Score.problem).join_from(Score, Run).join(Submission)
+    of_files = of_files.where(
         Score.edition_id == edition.id, Score.problem != "", Submission.source != Origin.REPO
     )
-    found = dict.fromkeys(session.scalars(incomplete), "The run file does not answer the private rows.")
+    found = {
+        submission: _LACKS_PRIVATE_ROWS if problem == NOT_ASKED else problem
+        for submission, problem in session.execute(of_files)
+    }
     for submission, run in latest_final_runs(session, edition.task).items():
         failure = failure_of(run) if run.state == State.FAILED else None
         if failure and failure.fault == "participant" and failure.reason != Reason.CANCELLED:

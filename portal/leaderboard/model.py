@@ -63,6 +63,8 @@ class Leaderboard:
     baselines: tuple[LeaderboardRow, ...] = ()
     # Empty unless the split is one phase's own.
     phase: str = ""
+    # The number of the release that it is. None for a board that still changes.
+    release: int | None = None
     # The ranking metric comes first.
     columns: dict[str, ScoreColumn] = field(default_factory=dict)
     size: int = 0

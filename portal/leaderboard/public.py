@@ -121,6 +121,11 @@ class PublicResults:
             raise NotAllowed(f"There is no board for that phase. There is one for: {', '.join(self.boards)}.")
         return self.boards[phase]
 
+    def correcting(self, release: Snapshot) -> Snapshot | None:
+        """The release that holds in this one's place, if it has been corrected."""
+        latest = next(one for one in reversed(self.releases) if one.board.phase == release.board.phase)
+        return None if latest is release else latest
+
     def release(self, number: int) -> Snapshot:
         if not 1 <= number <= len(self.releases):
             raise NotAllowed("There is no such release.")

@@ -19,9 +19,10 @@ from portal.leaderboard.final_runs import teams_still_running
 from portal.leaderboard.finals import final_entries, latest_final_runs
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.snapshots import BOARD, Details
-from portal.scoring.rescoring import has_changed_files
-from portal.store.editions import submissions_scored_on
-from portal.store.tables import Origin, Release, State, Submission, Team
+from portal.scoring.editions import runs_awaited_on
+from portal.scoring.rescoring import has_changed_files, pending_editions
+from portal.store.editions import find_edition, submissions_scored_on
+from portal.store.tables import Origin, Release, Run, State, Submission, Team
 from portal.submissions.rounds import Round
 from portal.submissions.states import failure_of
 
@@ -88,6 +89,10 @@ def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview:
     reasons, now, closes = [], portal.now(), own_round.closes
     if has_changed_files(portal, session, own_round.task.number):
         reasons.append("The challenge's files have changed. Apply the new scores first.")
+    elif pending_editions(portal, session, own_round.task.number):
+        reasons.append("New scores are waiting below. Apply or discard them first.")
+    elif awaited := _awaited_submissions(portal, session, own_round):
+        reasons.append(f"Submissions that are still being scored again: {first_few(awaited)}.")
     if closes and now >= closes:
         if later := own_round.later_deadlines(session, now):
             last = in_utc(max(later.values()))
@@ -108,6 +113,16 @@ def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview:
             f"Final submissions that have yet to be run on the private rows: {first_few(preview.to_run)}."
         )
     return tuple(reasons)
+
+
+def _awaited_submissions(portal: Portal, session: Session, own_round: Round) -> list[int]:
+    """Those whose stored output has yet to be scored on a shown edition. Any of them may be a final one."""
+    awaited: set[int] = set()
+    for place in portal.challenge.stored(own_round.task.number):
+        if edition := find_edition(session, place):
+            runs = runs_awaited_on(portal.challenge, edition).where(own_round.has_submission)
+            awaited.update(session.scalars(select(Run.submission_id).where(Run.id.in_(runs))))
+    return sorted(awaited)
 
 
 def digest_of(board: Leaderboard) -> str:

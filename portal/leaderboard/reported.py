@@ -6,8 +6,10 @@ from pathlib import Path
 from sqlalchemy import delete
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import Split
+from evaluator.scoring.bounds import Bounds
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row, plain_name
 from portal.accounts.actors import Actor
@@ -48,10 +50,11 @@ def import_reported(
         raise InputError(f"{min(unknown)!r} is not one of {', '.join([*usual, *list(groups)[:12]])}.")
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, safe_name(name))).write_bytes(content)
-        table = read_table(path, Columns(usual, ["model", task.rank_by], chosen))
-        rows = [_result(task, row, groups, 100 if percent else 1) for row in table]
-    if not 0 < len(rows) <= _MOST_ROWS:
-        raise InputError(f"The table has {len(rows):,} rows, and may have 1 to {_MOST_ROWS}.")
+        bounds = Bounds.for_file(path.name, size=len(content), rows=_MOST_ROWS)
+        table = portal.scorer.call_within(
+            bounds, _read, path, Columns(usual, ["model", task.rank_by], chosen)
+        )
+    rows = [_result(task, row, groups, 100 if percent else 1) for row in table]
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
         action.session.add_all(rows)
@@ -61,6 +64,13 @@ def import_reported(
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "reported results removed", f"task {number}") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
+
+
+def _read(_: Challenge, path: Path, columns: Columns) -> list[Row]:
+    rows = list(read_table(path, columns))
+    if not 0 < len(rows) <= _MOST_ROWS:
+        raise InputError(f"The table has {len(rows):,} rows, and may have 1 to {_MOST_ROWS}.")
+    return rows
 
 
 def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> ReportedResult:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -111,6 +111,7 @@ class Snapshot(Released):
 
 def read_snapshot(files: Files, release: Release) -> Snapshot:
     board, details = BOARD.validate_python(release.board), Details.model_validate(release.details)
+    board = replace(board, release=release.number)
     return Snapshot(release.number, release.created_at, release.reason, board, details, files)
 
 

@@ -1,10 +1,10 @@
 """Where notices go outside the portal. Every host is one that the organizers have named."""
 
 import re
+import secrets
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
-from urllib.parse import quote
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -50,6 +50,8 @@ class DestinationView:
     # Without its secrets.
     shown: str
     problem: str
+    # An email address gets no notice until its owner has entered the code that it was sent.
+    is_confirmed: bool
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def destinations(portal: Portal, actor: Actor) -> Destinations:
         found = [
             one for owner in owners for one in session.scalars(select(Destination).filter_by(user_id=owner))
         ]
-        own = [DestinationView(one.id, one.kind, _shown(one), one.problem) for one in found]
+        own = [DestinationView(one.id, one.kind, _shown(one), one.problem, not one.code) for one in found]
         return Destinations(own, bool(addresses(session, Kind.MAIL_SERVER)), addresses(session, Kind.HOST))
 
 
@@ -81,12 +83,27 @@ def add_destination(portal: Portal, actor: Actor, kind: Kind, address: str) -> N
             require_registered(portal, session, actor)
         if is_own and (problem := why_unusable(session, kind, address)):
             raise InputError(problem)
+        if kind == Kind.MAIL:
+            # Each sends a code, to an address that may be a stranger's.
+            portal.rates.count("5/day", "email addresses", owner)
         for old in session.scalars(select(Destination).filter_by(user_id=owner, kind=kind)).all():
             if old.address == address or kind not in (Kind.ORGANIZERS, Kind.HOST):
                 _remove(session, old)
-        session.add(new := Destination(user_id=owner, kind=kind, address=address))
+        code = f"{secrets.randbelow(10**8):08}" if kind == Kind.MAIL else ""
+        session.add(new := Destination(user_id=owner, kind=kind, address=address, code=code))
         if not is_own:
             add_line(portal, session, actor, "destination added", _shown(new))
+
+
+def confirm_destination(portal: Portal, actor: Actor, number: int, code: str) -> None:
+    user = actor.require_user()
+    portal.rates.count("10/hour", "codes", user)
+    with portal.database.transaction() as session:
+        if not (found := session.get(Destination, number)) or found.user_id != user:
+            raise NotAllowed("You have no such destination.")
+        if found.code and not secrets.compare_digest(code.strip().encode(), found.code.encode()):
+            raise InputError(f"That is not the code that was sent to {found.address}.")
+        found.code = ""
 
 
 def remove_destination(portal: Portal, actor: Actor, number: int) -> None:
@@ -115,10 +132,21 @@ def addresses(session: Session, kind: Kind) -> list[str]:
     return list(session.scalars(select(Destination.address).filter_by(kind=kind)))
 
 
-def service(address: str, to: str = "") -> Any:
+def service(address: str) -> Any:
+    """None if Apprise cannot read the address."""
     from apprise import Apprise
 
-    return Apprise.instantiate(f"{address}{'&' if '?' in address else '?'}to={quote(to)}" if to else address)
+    return Apprise.instantiate(address)
+
+
+def mail_service(server: str, recipient: str) -> Any:
+    """Apprise would split an address such as sean.o'brien@… into a name and another address."""
+    sender = service(f"{server}{'&' if '?' in server else '?'}to=someone@example.org")
+    if not sender or not sender.targets:
+        return None
+    # Some services keep a name beside each address.
+    sender.targets = [(False, recipient) if isinstance(sender.targets[-1], tuple) else recipient]
+    return sender
 
 
 def _checked_service(portal: Portal, kind: Kind, address: str) -> str:
@@ -128,7 +156,7 @@ def _checked_service(portal: Portal, kind: Kind, address: str) -> str:
             raise InputError("Give the host alone, such as https://hooks.slack.com.")
     elif kind == Kind.MAIL_SERVER and scheme not in _MAIL_SERVICES:
         raise InputError(f"A mail server's address starts with one of: {', '.join(_MAIL_SERVICES)}.")
-    elif not service(address, "someone@example.org" * (kind == Kind.MAIL_SERVER)):
+    elif not (mail_service(address, "someone@example.org") if kind == Kind.MAIL_SERVER else service(address)):
         raise InputError(
             "Apprise cannot read this address. An example: mailtos://user:password@smtp.example.org"
         )

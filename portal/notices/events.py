@@ -49,6 +49,8 @@ class Event(NamedTuple):
     name: str
     users: Sequence[int | None]
     text: str
+    # The email address that is to be sent its code. It is then the only destination that hears of this.
+    unconfirmed: int | None = None
 
 
 def note_events(portal: Portal) -> None:
@@ -60,21 +62,22 @@ def note_events(portal: Portal) -> None:
         return
     with portal.database.transaction() as session:
         outside: dict[int | None, list[int]] = {}
-        for one in session.scalars(
-            select(Destination).where(Destination.kind.not_in([Kind.MAIL_SERVER, Kind.HOST]))
-        ):
-            outside.setdefault(one.user_id, []).append(one.id)
+        confirmed = select(Destination).where(Destination.kind.not_in([Kind.MAIL_SERVER, Kind.HOST]))
+        for destination in session.scalars(confirmed.filter_by(code="")):
+            outside.setdefault(destination.user_id, []).append(destination.id)
         notices = [
-            Notice(event=event.name, user_id=user, at=portal.now(), text=event.text)
+            (event, Notice(event=event.name, user_id=user, at=portal.now(), text=event.text))
             for event in new.values()
             for user in event.users
+            # Its owner may have removed the address just now.
+            if not event.unconfirmed or session.get(Destination, event.unconfirmed) is not None
         ]
-        session.add_all(notices)
+        session.add_all(notice for _, notice in notices)
         session.flush()
         session.add_all(
-            Delivery(notice_id=notice.id, destination_id=destination, not_before=portal.now())
-            for notice in notices
-            for destination in outside.get(notice.user_id, ())
+            Delivery(notice_id=notice.id, destination_id=number, not_before=portal.now())
+            for event, notice in notices
+            for number in ([event.unconfirmed] if event.unconfirmed else outside.get(notice.user_id, []))
         )
 
 
@@ -94,6 +97,9 @@ def _for_participants(portal: Portal, session: Session) -> Iterator[Event]:
     if portal.challenge.config.registration.mode == "approval":
         for user in session.scalars(select(Registration.user_id).filter_by(status="approved")):
             yield Event(f"user {user} approved", [user], "The organizers have approved your registration.")
+    for destination in session.scalars(select(Destination).where(Destination.code != "")):
+        text = "Your email address has been sent a code. Enter it below, and notices will go there too."
+        yield Event(f"address {destination.id}", [destination.user_id], text, unconfirmed=destination.id)
     invited = select(Invitation.team_id, User.id).join(User, Invitation.user_name == User.name)
     for team, user in session.execute(invited):
         yield Event(f"user {user} invited to {team}", [user], "A team invites you to join. See the Team tab.")

@@ -10,13 +10,17 @@ import httpx2
 from sqlalchemy import select
 
 from portal.context import Portal
-from portal.notices.destinations import Kind, addresses, service, why_unusable
+from portal.notices.destinations import Kind, addresses, mail_service, service, why_unusable
 from portal.store.tables import Delivery, Destination, Notice
 
 # With the default MEDVQA_RETRY_SECONDS, these take about two days.
 _MOST_TRIES = 15
 _TIMEOUT_SECONDS = 5
 _AT_ONCE = 4
+_CODE = (
+    "To get the challenge's notices at this address, enter the code {code} on the portal's Notices tab. "
+    "If you did not ask for them, do nothing."
+)
 # Its warnings name addresses, with their passwords.
 logging.getLogger("apprise").setLevel(logging.CRITICAL)
 
@@ -50,7 +54,8 @@ def _serve(portal: Portal, stop: threading.Event, number: int) -> None:
     for notice in notices:
         if stop.is_set():
             return
-        problem = refusal or _send(portal, destination, servers, notice.text)
+        text = _CODE.format(code=destination.code) if destination.code else notice.text
+        problem = refusal or _send(portal, destination, servers, text)
         with portal.database.transaction() as session:
             if not (delivery := session.get(Delivery, (notice.id, number))):
                 return
@@ -82,7 +87,7 @@ def _send(portal: Portal, destination: Destination, servers: list[str], text: st
     from apprise import Apprise, NotifyFormat
 
     one = (
-        service(servers[0], destination.address)
+        mail_service(servers[0], destination.address)
         if destination.kind == Kind.MAIL
         else service(destination.address)
     )

@@ -18,6 +18,7 @@ from portal.queue.health import has_room, is_at_work
 from portal.queue.inputs import RunInputs
 from portal.store.files import log_key, output_key
 from portal.store.tables import PortalState, Purpose, Run, State, Submission
+from portal.submissions.final_pause import is_paused_for_final_runs
 from portal.submissions.rounds import round_with
 from portal.submissions.states import Event, advance, fail, fail_or_retry, stop_waiting
 from portal.submissions.turns import waiting_in_turn
@@ -66,7 +67,7 @@ class DatabaseQueue:
                 select(Submission.team_id).join(Run).where(Run.state == State.RUNNING, Run.runner == runner)
             )
             busy = set(session.scalars(running))
-            for waiting in waiting_in_turn(session):
+            for waiting in waiting_in_turn(session, ~is_paused_for_final_runs(portal, session)):
                 is_due = waiting.not_before is None or waiting.not_before <= now
                 is_wanted = only_repos is None or waiting.repo_id in only_repos
                 if not is_due or not is_wanted or waiting.team in busy:
@@ -149,7 +150,9 @@ class DatabaseQueue:
         run.purpose, hidden = found
         run.runner, run.attempt, run.inputs_checksum = runner, run.attempt + 1, hidden.checksum
         run.lease_token, run.lease_ends_at = secrets.token_hex(16), self._lease_end()
-        entry.team.last_served_at = portal.now()
+        # The order that teams see must not tell when a final run began.
+        if not is_final:
+            entry.team.last_served_at = portal.now()
         team, repo_id, commit = entry.team.cache_key, str(entry.repo_id), str(entry.commit)
         job = describe_job(config, task, sample, hidden, team=team, repo_id=repo_id, commit=commit)
         kept = select(Submission.commit).filter_by(team_id=entry.team_id, task=entry.task, is_kept=True)

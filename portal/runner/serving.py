@@ -3,7 +3,7 @@
 import logging
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,10 @@ def check_token(hub: Hub, hello: Any) -> None:
     # Each gated repo would fail, as if its team had granted no access.
     if wanted and account != wanted:
         raise InputError(f"Teams grant access to {wanted}, so HF_TOKEN must be a token of that account.")
+
+
+def tell_costs(client: Client, costs: Mapping[str, float]) -> float:
+    return float(client.parse(client.request("POST", "/runner/costs", json=dict(costs))))
 
 
 def run_runner(

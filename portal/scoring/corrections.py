@@ -16,6 +16,7 @@ from portal.store.tables import CorrectedReference
 @dataclass(frozen=True)
 class ReferenceChange:
     key: str
+    # One that uses the row's split, since another phase may have a row with the same key.
     phase: str
     question: str
     imported: tuple[str, ...]
@@ -26,17 +27,38 @@ class ReferenceChange:
 def reference_changes(portal: Portal, session: Session, task: int) -> list[ReferenceChange]:
     """The rows whose references differ from the imported ones, or are to."""
     challenge, proposed = portal.challenge, proposed_challenge(portal, session, task)
-    return [
-        ReferenceChange(
-            *(old.key, one.id.phase, str(old.inputs.get("question", ""))),
-            *(old.references, now.references, new.references),
-        )
-        for one in (challenge.test_sets(task) if proposed.corrections[task] else ())
-        for old, now, new in zip(
-            challenge.imported(one.id), one.items, proposed.test_set(one.id).items, strict=True
-        )
-        if old is not now or old is not new
-    ]
+    if not proposed.corrections[task]:
+        return []
+    phases = {
+        test_set.id: phase.name
+        for phase in reversed(challenge.config.phases)
+        for test_set in challenge.test_sets(task, phase.name)
+    }
+    changes = []
+    for test_set in challenge.test_sets(task):
+        versions = challenge.imported(test_set.id), test_set.items, proposed.test_set(test_set.id).items
+        changes += [
+            ReferenceChange(
+                key=imported.key,
+                phase=phases.get(test_set.id, ""),
+                question=str(imported.inputs.get("question", "")),
+                imported=imported.references,
+                now=now.references,
+                proposed=new.references,
+            )
+            for imported, now, new in zip(*versions, strict=True)
+            if imported is not now or imported is not new
+        ]
+    return changes
+
+
+def count_corrected(challenge: Challenge, task: int) -> int:
+    """The hidden rows whose references are not the imported ones."""
+    return sum(
+        imported.references != now.references
+        for test_set in challenge.test_sets(task)
+        for imported, now in zip(challenge.imported(test_set.id), test_set.items, strict=True)
+    )
 
 
 def stored_corrections(session: Session, task: int, *, is_applied: bool) -> list[Correction]:

@@ -11,6 +11,7 @@ from portal.accounts.audit import note_reading
 from portal.context import Portal
 
 _ENTRY = ("question", "reference_answers", "answer", "explanation")
+_MOST_NOTES = 5
 
 
 def desk_of(portal: Portal, task: int) -> Desk:
@@ -32,10 +33,17 @@ def scoring_notes(portal: Portal, actor: Actor) -> list[str]:
         with suppress(FileNotFoundError):
             if progress := desk_of(portal, task.number).progress:
                 notes.append(f"Task {task.number} is being scored. {progress.read_text()}.")
-        if problem := portal.rescoring_problems.get(task.number):
-            notes.append(f"Scoring task {task.number} again has to wait. {problem}")
+        notes += rescoring_notes(portal, task.number)
         notes += judge_costs(portal.challenge, task)
     return notes
+
+
+def rescoring_notes(portal: Portal, task: int) -> list[str]:
+    problems = list(portal.rescoring_problems.get(task, {}).items())[:_MOST_NOTES]
+    return [
+        f"Scoring task {task} again has to wait. Submission {submission}: {problem}"
+        for submission, problem in problems
+    ]
 
 
 def verdicts_file(portal: Portal, actor: Actor, task: int) -> bytes:

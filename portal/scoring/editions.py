@@ -1,6 +1,7 @@
 """Recording what scores are measured against, whenever the challenge's files or an organizer change it."""
 
 import json
+from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Select, delete, select
 from sqlalchemy.orm import Session
@@ -17,7 +18,13 @@ from portal.store.files import cases_key
 from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, Score, State, Submission
 from portal.submissions.phases import is_scored_on
 
-SAW_OTHER_ROWS = "It was not asked these rows."
+
+@dataclass(frozen=True)
+class Unscored:
+    """Why a run has no score on an edition."""
+
+    problem: str
+    missing_rows: int = 0
 
 
 def add_edition(portal: Portal, session: Session, test_set: TestSet, state: EditionState) -> Edition:
@@ -43,6 +50,7 @@ def add_edition(portal: Portal, session: Session, test_set: TestSet, state: Edit
         encoder=test_set.encoder,
         size=len(test_set.items),
         case_noun=task.task_kind.case_noun(test_set.items[0]),
+        group_sizes=test_set.group_sizes,
     )
     session.add(edition)
     session.flush()
@@ -90,21 +98,25 @@ def lacks_score_on(edition: Edition) -> ColumnElement[bool]:
     return ~select(Score.run_id).where(Score.edition_id == edition.id, Score.run_id == Run.id).exists()
 
 
+def runs_awaited_on(challenge: Challenge, edition: Edition) -> Select[int]:
+    """Those that have yet to be scored on it. Withdrawing one that cannot be scored ends the wait for it."""
+    return runs_for(challenge, edition).where(lacks_score_on(edition), ~Submission.is_withdrawn)
+
+
 def lacks_reliance_on(edition: Edition) -> ColumnElement[bool]:
     return Run.id.in_(select(Score.run_id).filter_by(edition_id=edition.id, reliance=None))
 
 
-def store_score(session: Session, edition: Edition, run: int, found: Assessment | str) -> None:
-    """A text says why there is none."""
-    reliance = {} if isinstance(found, str) else found.result.model_dump(mode="json")[RELIANCE] or {}
+def store_score(session: Session, edition: Edition, run: int, found: Assessment | Unscored) -> None:
+    reliance = {} if isinstance(found, Unscored) else found.result.model_dump(mode="json")[RELIANCE] or {}
     if (old := session.get(Score, (edition.id, run))) and old.reliance is None:
         old.reliance = reliance
         return
     score = Score(edition_id=edition.id, run_id=run, by_metric={}, by_group={}, reliance=reliance, problem="")
-    if isinstance(found, str):
-        score.problem = found
+    if isinstance(found, Unscored):
+        score.problem, score.blanks = found.problem, found.missing_rows
     else:
-        score.by_metric = found.result.scores
+        score.by_metric, score.blanks = found.result.scores, found.blanks
         score.by_group = {metric: found.result.of_groups(metric) for metric in found.result.scores}
     session.merge(score)
 

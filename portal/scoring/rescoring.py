@@ -14,7 +14,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing, readable
 from portal.context import Portal
 from portal.scoring.corrections import propose, proposed_challenge, stored_corrections
-from portal.scoring.editions import draft, drop_draft, lacks_score_on, runs_for
+from portal.scoring.editions import draft, drop_draft, runs_awaited_on, runs_for
 from portal.store.editions import LIVE, NEXT, find_edition, submissions_scored_on
 from portal.store.tables import (
     ENDED,
@@ -73,8 +73,8 @@ def progress_of(portal: Portal, session: Session, editions: Sequence[Edition]) -
     every: set[int] = set()
     lacking: set[int] = set()
     for edition in editions:
-        every.update(session.scalars(runs := runs_for(portal.challenge, edition)))
-        lacking.update(session.scalars(runs.where(lacks_score_on(edition))))
+        every.update(session.scalars(runs_for(portal.challenge, edition).where(~Submission.is_withdrawn)))
+        lacking.update(session.scalars(runs_awaited_on(portal.challenge, edition)))
     return len(every - lacking), len(every)
 
 
@@ -121,6 +121,7 @@ def discard_rescoring(portal: Portal, actor: Actor, number: int) -> None:
     """What the challenge's files have changed stays until they are changed back."""
     with organizing(portal, actor, "rescoring discarded", f"task {number}") as action:
         _drop_proposal(action.session, number)
+    portal.rescoring_problems.pop(number, None)
 
 
 def unscorable_entries(portal: Portal, session: Session, task: int) -> list[Unscorable]:

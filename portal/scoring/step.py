@@ -22,22 +22,27 @@ from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
 from portal.scoring.desks import desk_of, keep_verdicts
-from portal.scoring.editions import SAW_OTHER_ROWS, lacks_reliance_on, lacks_score_on, runs_for, store_score
+from portal.scoring.editions import Unscored, lacks_reliance_on, lacks_score_on, runs_for, store_score
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
-from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, State, Submission
+from portal.store.tables import NOT_ASKED, Edition, EditionState, Origin, Purpose, Run, State, Submission
+from portal.submissions.choices import settle_choice
 from portal.submissions.outputs import stored_output
 from portal.submissions.states import Event, advance, fail_or_retry, is_due
 from portal.submissions.uploads import take_repo_file
 
 _BATCH = 200
 _SHOWN_SIZE = 512, 512
-# A rescoring that meets these leaves nobody out. It waits this long for each second of MEDVQA_RETRY_SECONDS.
-_WORTH_WAITING = {
+# The next run would meet these too. All rescoring waits this long for each second of MEDVQA_RETRY_SECONDS.
+_OUTAGES = {
     Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6),
     Reason.STORAGE_UNAVAILABLE: timedelta(seconds=6),
+    Reason.DISK_FULL: timedelta(seconds=6),
     Reason.METRIC_FAILED: timedelta(minutes=12),
 }
+# After any other fault of the platform, that one run waits.
+_RUN_WAIT = timedelta(seconds=12)
+_TRIES_BEFORE_HOLDING = 3
 _logger = logging.getLogger(__name__)
 
 
@@ -56,6 +61,8 @@ class ScoringStep:
             one.number for one in portal.challenge.ready_tasks if (one.number in of_slow) == bool(slow)
         ]
         self._rescores_from = datetime.min.replace(tzinfo=UTC)
+        # By run, until when it is not tried again.
+        self._put_off: dict[int, datetime] = {}
         # New runs are scored on these anyway, so they need not be searched again.
         self._caught_up: set[int] = set()
         self._lock = threading.Lock()
@@ -103,20 +110,21 @@ class ScoringStep:
             found = self._assess(challenge, run, editions)
             if challenge.config.task(editions[0].task).task_kind.writes_images:
                 self._check_for_copies(run_id, editions[0].task)
-        except Failed as error:
-            failure = error.failure
         except Exception as error:
             if self.stop.is_set():
                 return False
-            _logger.exception("Run %d could not be scored.", run_id)
-            reason = Reason.DISK_FULL if is_disk_full(error) else Reason.PLATFORM_ERROR
-            failure = Failure(reason=reason, detail=repr(error))
+            failure, is_unforeseen = _failure_from(error, run_id), not isinstance(error, Failed)
         else:
             self._store(run_id, editions, found, round(time.monotonic() - started, 3))
             return True
         with portal.database.transaction() as session:
-            if (run := session.get_one(Run, run_id)).state == State.SCORING:
-                fail_or_retry(portal, run, failure)
+            if (run := session.get_one(Run, run_id)).state != State.SCORING:
+                return True
+            is_persistent = run.retries.get(Reason.PLATFORM_ERROR, 0) >= _TRIES_BEFORE_HOLDING
+            if is_unforeseen and is_persistent and failure.reason == Reason.PLATFORM_ERROR:
+                # Held for the organizers. After the deadline, failing it would cost the team its place.
+                failure = Failure(reason=Reason.METRIC_FAILED, detail=failure.detail)
+            fail_or_retry(portal, run, failure)
         return True
 
     def _check_for_copies(self, run_id: int, task: int) -> None:
@@ -130,7 +138,7 @@ class ScoringStep:
         files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
 
     def _store(
-        self, run_id: int, editions: list[Edition], found: list[Assessment | str], seconds: float
+        self, run_id: int, editions: list[Edition], found: list[Assessment | Unscored], seconds: float
     ) -> None:
         portal = self._portal
         with portal.database.transaction() as session:
@@ -138,10 +146,12 @@ class ScoringStep:
             live = [edition.id for edition in _live_editions(portal.challenge, session, run)]
             if run.state != State.SCORING or live != [edition.id for edition in editions]:
                 return
-            if not isinstance(found[0], str):
+            if not isinstance(found[0], Unscored):
                 for edition, one in zip(editions, found, strict=True):
                     store_score(session, edition, run.id, one)
                 advance(run, Event.SCORE)
+                task = portal.challenge.config.task(run.submission.task)
+                settle_choice(portal, session, run.submission, task)
                 run.flags = list(dict.fromkeys([*run.flags, *found[0].flags]))
                 run.finished_at = portal.now()
                 run.predictions_checksum = (
@@ -171,49 +181,50 @@ class ScoringStep:
             try:
                 (found,) = self._assess(challenge, run, [edition])
             except Exception as error:
-                if self.stop.is_set() or is_disk_full(error):
+                if self.stop.is_set():
                     return False
-                _logger.warning("Run %d cannot be scored again: %r", run.id, error)
-                if isinstance(error, Failed) and error.failure.reason in _WORTH_WAITING:
-                    portal.rescoring_problems[edition.task] = (
-                        f"Submission {run.submission_id}: {error.failure.detail}"
-                    )
-                    self._rescores_from = (
-                        portal.now() + _WORTH_WAITING[error.failure.reason] * portal.settings.retry_seconds
-                    )
-                    return False
-                found = (
-                    str(error)
-                    if isinstance(error, Failed)
-                    else "Scoring it failed. The portal's log has the cause."
-                )
+                failure = _failure_from(error, run.id)
+                if failure.fault == "platform":
+                    self._put_off_rescoring(edition.task, run, failure)
+                    return True
+                found = Unscored(failure.message)
             with portal.database.transaction() as session:
                 if not (now := session.get(Edition, edition.id)) or now.state == EditionState.PAST:
                     break
                 store_score(session, edition, run.id, found)
-            portal.rescoring_problems.pop(edition.task, None)
+            portal.rescoring_problems.get(edition.task, {}).pop(run.submission_id, None)
             if now.state == EditionState.SHOWN:
                 portal.results_changed.send()
             if self.stop.is_set() or self._due():
                 break
         return True
 
+    def _put_off_rescoring(self, task: int, run: Run, failure: Failure) -> None:
+        """A fault of ours is never stored as the run's: that would take it off the board."""
+        portal, retry_seconds = self._portal, self._portal.settings.retry_seconds
+        portal.rescoring_problems.setdefault(task, {})[run.submission_id] = failure.detail
+        if failure.reason in _OUTAGES:
+            self._rescores_from = portal.now() + _OUTAGES[failure.reason] * retry_seconds
+        else:
+            self._put_off[run.id] = portal.now() + _RUN_WAIT * retry_seconds
+
     def _next_lacking(self, session: Session) -> tuple[Edition, list[Run]] | None:
-        challenge = self._portal.challenge
+        challenge, now = self._portal.challenge, self._portal.now()
         places = [place for task in self._tasks for place in challenge.stored(task)]
+        self._put_off = {run: until for run, until in self._put_off.items() if now < until}
         unfinished = Edition.state != EditionState.PAST, Edition.id.not_in(self._caught_up)
         for edition in session.scalars(select(Edition).where(*unfinished)).all():
             is_live = edition == find_edition(session, edition.place, LIVE)
             if edition.place in places and (is_live or edition == find_edition(session, edition.place, NEXT)):
                 is_lacking = lacks_score_on(edition) | lacks_reliance_on(edition)
-                lacking = runs_for(challenge, edition).where(is_lacking).limit(_BATCH)
-                if runs := list(session.scalars(select(Run).where(Run.id.in_(lacking)))):
+                lacking = runs_for(challenge, edition).where(is_lacking, Run.id.not_in(self._put_off))
+                if runs := list(session.scalars(select(Run).where(Run.id.in_(lacking.limit(_BATCH))))):
                     return edition, runs
-            if edition.state != EditionState.DRAFT:
+            if edition.state != EditionState.DRAFT and not self._put_off:
                 self._caught_up.add(edition.id)
         return None
 
-    def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | str]:
+    def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | Unscored]:
         places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
         desk = desk_of(self._portal, editions[0].task)
         with stored_output(self._portal, run) as output:
@@ -221,11 +232,23 @@ class ScoringStep:
         keep_verdicts(self._portal)
         for edition in (edition for edition in editions if edition.place in found):
             self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)
-        return [found.get(place, SAW_OTHER_ROWS) for place in places]
+        return [
+            found.get(place) or Unscored(NOT_ASKED, challenge.test_set(place).count_unasked(output.asked))
+            for place in places
+        ]
 
     @property
     def _scorer(self) -> Scorer:
         return self._slow or self._portal.scorer
+
+
+def _failure_from(error: Exception, run_id: int) -> Failure:
+    if isinstance(error, Failed):
+        return error.failure
+    _logger.error("Run %d could not be scored.", run_id, exc_info=error)
+    return Failure(
+        reason=Reason.DISK_FULL if is_disk_full(error) else Reason.PLATFORM_ERROR, detail=repr(error)
+    )
 
 
 def _live_editions(challenge: Challenge, session: Session, run: Run) -> list[Edition]:

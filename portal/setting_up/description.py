@@ -5,14 +5,14 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import tomlkit
 from pydantic import BaseModel, Field, PositiveInt, ValidationError
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
-from evaluator.benchmarks import PRESETS, preset_text
-from evaluator.challenge.config import FILE_NAME, Config, describe_problem
+from evaluator.benchmarks import PRESETS
+from evaluator.challenge.config import Config, describe_problem
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.errors import InputError
@@ -23,11 +23,13 @@ from evaluator.repos import REPO_ID
 from evaluator.scoring.readiness import check_challenge
 from evaluator.starters import light_starter
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import add_line
 from portal.context import Portal
-from portal.setting_up.folder import at_workbench, reopen, write_file
-from portal.store.tables import RuleEdit, Submission
-from portal.submissions.rules import require_kept_rules, stored_edits, with_edits
+from portal.setting_up.folder import at_workbench, reopen
+from portal.setting_up.presets import preset_with_own_parts
+from portal.setting_up.rule_edits import read_document, save_text
+from portal.store.tables import Submission
+from portal.submissions.rules import require_kept_rules
 
 
 class TaskEdit(BaseModel):
@@ -42,16 +44,8 @@ class TaskEdit(BaseModel):
 
 
 def file_text(portal: Portal, actor: Actor) -> str:
-    """With the edits of the Rules pane written into it, so that it describes the challenge as it runs."""
     actor.require_organizer()
-    document = read_document(portal)
-    with portal.database.reading() as session:
-        edits = stored_edits(session)
-    for task in document.get("tasks", ()):
-        if quota := edits.get(f"quota-{task.get('number')}"):
-            task["quota"] = quota
-    document.update({part: _given(value) for part, value in edits.items() if not part.startswith("quota-")})
-    return tomlkit.dumps(document)
+    return tomlkit.dumps(read_document(portal))
 
 
 def digest_of(text: str) -> str:
@@ -64,7 +58,7 @@ def replace_text(portal: Portal, actor: Actor, text: str, *, seen: str) -> None:
             raise InputError(
                 "The challenge has changed since this page was loaded. Copy your edits, and reload it."
             )
-        _save(portal, actor, text, "the whole file", holds_edits=True)
+        _save(portal, actor, text, "the whole file")
 
 
 def start_from(portal: Portal, actor: Actor, preset: str) -> None:
@@ -73,9 +67,10 @@ def start_from(portal: Portal, actor: Actor, preset: str) -> None:
             raise InputError(f"{preset[:60]!r} is not one of {', '.join(PRESETS)}.")
         if portal.challenge.stored():
             raise InputError(
-                "A preset replaces the whole file, so it is only for a challenge that has no data yet."
+                "A preset replaces the tasks, so it is only for a challenge that has no data yet."
             )
-        _save(portal, actor, preset_text(preset), f"the preset {preset}", is_ours=True)
+        text = preset_with_own_parts(preset, read_document(portal))
+        _save(portal, actor, text, f"the preset {preset}", is_ours=True)
 
 
 def rename(portal: Portal, actor: Actor, name: str) -> None:
@@ -127,25 +122,16 @@ def remove_task(portal: Portal, actor: Actor, number: int) -> None:
         _save(portal, actor, tomlkit.dumps(document), f"task {number}, removed")
 
 
-def read_document(portal: Portal) -> Any:
-    try:
-        return tomlkit.parse((portal.challenge.folder / FILE_NAME).read_text("utf-8-sig"))
-    except ValueError as error:
-        raise InputError(f"{FILE_NAME} has been changed by hand, and is not valid TOML: {error}.") from None
-
-
-def _save(
-    portal: Portal, actor: Actor, text: str, what: str, *, holds_edits: bool = False, is_ours: bool = False
-) -> None:
+def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool = False) -> None:
     folder = portal.challenge.folder
     # Without the folder, nothing that it names is read yet.
-    if not is_ours and (new := set(_reaches(_parsed(text, None))) - set(_reaches(portal.file_config))):
+    if not is_ours and (new := set(_reaches(_parsed(text, None))) - set(_reaches(portal.challenge.config))):
         raise InputError(f"{min(new)} can be set only in the file on the server, not from the browser.")
     config = _parsed(text, folder)
     with portal.database.reading() as session:
-        challenge = Challenge(folder, with_edits(config, {} if holds_edits else stored_edits(session)))
+        challenge = Challenge(folder, config)
         _require_same_tasks(portal, challenge, set(session.scalars(select(Submission.task).distinct())))
-    if config.name != portal.file_config.name and portal.backups and not portal.settings.space_host:
+    if config.name != portal.challenge.config.name and portal.backups and not portal.settings.space_host:
         raise InputError("The storage knows this challenge by its name, so that has to stay.")
     check_challenge(challenge)
     # The new rules hold from their check on, or an entry could still arrive in a phase that is gone.
@@ -157,13 +143,12 @@ def _save(
         require_kept_rules(challenge, session)
         portal.change_challenge(before.with_config(before.config.model_copy(update=rules)))
     try:
-        write_file(portal, FILE_NAME, text.encode())
+        save_text(portal, text)
     except Exception:
         portal.challenge = portal.challenge.with_config(before.config)
         raise
-    with organizing(portal, actor, "challenge file changed", what) as action:
-        if holds_edits:
-            action.session.execute(delete(RuleEdit))
+    with portal.database.transaction() as session:
+        add_line(portal, session, actor, "challenge file changed", what)
     reopen(portal)
 
 
@@ -212,10 +197,3 @@ def _reaches(config: Config) -> Iterator[str]:
 
 def _listed(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
-
-
-def _given(value: Any) -> Any:
-    """TOML has no null."""
-    if isinstance(value, dict):
-        return {name: _given(one) for name, one in value.items() if one is not None}
-    return list(map(_given, value)) if isinstance(value, list) else value

@@ -35,7 +35,12 @@ def write_file(portal: Portal, name: str, content: bytes) -> None:
     with tempfile.NamedTemporaryFile() as file:
         Path(file.name).write_bytes(content)
         keep_in_storage(portal, {name: Path(file.name)})
-    write_whole(portal.challenge.folder / name, content, durable=True)
+    path = (portal.challenge.folder / name).resolve()
+    # The challenge file holds the seed, so its owner may have closed it to others.
+    mode = path.stat().st_mode if path.exists() else None
+    write_whole(path, content, durable=True)
+    if mode is not None:
+        path.chmod(mode)
 
 
 def reopen(portal: Portal) -> None:

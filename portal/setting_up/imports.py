@@ -21,6 +21,7 @@ from evaluator.importing.sources import Source
 from evaluator.importing.splits import parse_shares
 from evaluator.importing.staging import apply_staged, discard_staged, keep_only, splits_stamp, staged_copy
 from evaluator.items import HIDDEN_SPLITS, Item
+from evaluator.scoring.bounds import Bounds
 from evaluator.scoring.readiness import check_challenge, judge_costs
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
@@ -30,6 +31,8 @@ from portal.setting_up.uploads import counter, progress_file, start_step, tables
 
 ROLES = ("key", "image", "question", "answer", "options", "question_type")
 _SHOWN_ROWS = 4
+# In a packed table.
+_LEAST_ROW_BYTES = 20
 
 
 class Choice(BaseModel):
@@ -106,7 +109,10 @@ def read_header(portal: Portal, actor: Actor, choice: Choice) -> None:
     with at_workbench(portal, actor):
         number, path = portal.challenge.config.task(choice.task).number, _table(portal, choice.table)
         portal.workbench.step = None
-        portal.workbench.header = replace(portal.scorer.call(_header, number, path), table=choice.table)
+        size = path.stat().st_size
+        bounds = Bounds.for_file(path.name, size=size, rows=size // _LEAST_ROW_BYTES)
+        header = portal.scorer.call_within(bounds, _header, number, path)
+        portal.workbench.header = replace(header, table=choice.table)
 
 
 def start_import(portal: Portal, actor: Actor, order: Order) -> None:
@@ -160,10 +166,8 @@ def staged_images(portal: Portal, actor: Actor, row: int) -> list[str]:
 
 def _require_phase(portal: Portal, phase: str) -> None:
     """A split whose phase the file lacks would keep the folder from opening."""
-    if phase and portal.challenge.config.require_phase(phase) not in (
-        p.name for p in portal.file_config.phases
-    ):
-        raise InputError(f"The phase {phase} is not in the challenge file yet. Choose Save the file first.")
+    if phase:
+        portal.challenge.config.require_phase(phase)
 
 
 def _table(portal: Portal, name: str) -> Path:

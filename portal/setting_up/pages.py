@@ -7,15 +7,14 @@ from collections.abc import Sequence
 import tomlkit
 from PIL import Image
 
-from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import PICTURE
 from evaluator.challenge.rules import Page
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.setting_up.description import read_document
 from portal.setting_up.folder import at_workbench, write_file
+from portal.setting_up.rule_edits import read_document, save_text
 
 MOST_PICTURE_BYTES = 8 << 20
 
@@ -27,10 +26,9 @@ def set_pages(portal: Portal, actor: Actor, pages: Sequence[Page]) -> None:
             document["pages"] = [
                 {"title": one.title, "text": tomlkit.string(one.text, multiline=True)} for one in pages
             ]
-        write_file(portal, FILE_NAME, tomlkit.dumps(document).encode())
+        save_text(portal, tomlkit.dumps(document))
         with organizing(portal, actor, "pages edited", ", ".join(page.title for page in pages)):
             change = {"pages": list(pages)}
-            portal.file_config = portal.file_config.model_copy(update=change)
             portal.change_challenge(
                 portal.challenge.with_config(portal.challenge.config.model_copy(update=change))
             )

@@ -14,6 +14,9 @@ from portal.api_types import ENDED as ENDED
 from portal.api_types import Purpose as Purpose
 from portal.api_types import State as State
 
+# A score's `problem` where the run's output lacks some of the edition's rows.
+NOT_ASKED = "It was not asked these rows."
+
 
 class Instant(TypeDecorator[datetime]):
     """Stored in UTC, since SQLite drops the zone."""
@@ -158,6 +161,8 @@ class Submission(Stored):
     method: Mapped[str] = mapped_column(default="")
     label: Mapped[str] = mapped_column(default="")
     is_final: Mapped[bool] = mapped_column(default=False)
+    # A later choice as final has a higher number.
+    choice_number: Mapped[int] = mapped_column(default=0)
     is_withdrawn: Mapped[bool] = mapped_column(default=False)
     # Withdrawn by an organizer, so that the team cannot restore it.
     is_barred: Mapped[bool] = mapped_column(default=False)
@@ -225,6 +230,8 @@ class Edition(Stored):
     encoder: Mapped[str]
     size: Mapped[int]
     case_noun: Mapped[str]
+    # The number of cases, by dimension and group.
+    group_sizes: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     @property
     def place(self) -> SplitId:
@@ -246,6 +253,8 @@ class Score(Stored):
     reliance: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     # By metric. None until the board has worked them out; a change of method must empty them.
     intervals: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    # The rows whose answer is empty or, with a problem, missing.
+    blanks: Mapped[int] = mapped_column(default=0)
     # Why the run has no score on this edition.
     problem: Mapped[str] = mapped_column(default="")
 
@@ -289,11 +298,21 @@ class Release(Stored):
 
 
 class RuleEdit(Stored):
-    """A part of `challenge.toml` that organizers have overridden, in the form that the file has."""
+    """An edit of one part of `challenge.toml`, in the file's own form, until the file keeps it safe."""
 
     __tablename__ = "rule_edits"
     part: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Any] = mapped_column(JSON)
+    # A file that has the edit names this.
+    tag: Mapped[str] = mapped_column(default=lambda: uuid4().hex[:8])
+
+
+class MachineCost(Stored):
+    """What one rented machine has cost. The Hub does not say that of a machine that was cancelled."""
+
+    __tablename__ = "machine_costs"
+    machine: Mapped[str] = mapped_column(primary_key=True)
+    usd: Mapped[float]
 
 
 class PortalState(Stored):
@@ -336,6 +355,8 @@ class Destination(Stored):
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     kind: Mapped[str]
     address: Mapped[str]
+    # What an email address is sent, and its owner must enter. Empty once they have.
+    code: Mapped[str] = mapped_column(default="")
     # Why the last try failed.
     problem: Mapped[str] = mapped_column(default="")
 

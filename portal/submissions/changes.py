@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line, readable
 from portal.context import Portal
-from portal.store.tables import ENDED, PaidBy, Purpose, Release, Run, State, Submission
+from portal.store.tables import ENDED, PaidBy, State, Submission
 from portal.submissions.admission import BARRED
-from portal.submissions.rounds import Round, round_with
+from portal.submissions.choices import choose_as_final, why_choice_is_fixed
+from portal.submissions.rounds import round_with
 from portal.submissions.states import fail
 from portal.submissions.visibility import visible_runs
 
@@ -60,53 +60,24 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")
-        if (own_round := round_with(portal.challenge, task, entry.phase)) and not actor.is_organizer:
-            _require_open_choice(portal, session, entry, own_round, change)
+        own_round = round_with(portal.challenge, task, entry.phase)
+        changes_finals = change.is_final is not None or change.is_withdrawn is not None
+        is_teams_choice = changes_finals and not actor.is_organizer
+        if (
+            own_round
+            and is_teams_choice
+            and (why := why_choice_is_fixed(portal, session, entry.team, own_round))
+        ):
+            raise InputError(why)
         if change.is_withdrawn is not None:
             if entry.is_barred and not actor.is_organizer:
                 raise NotAllowed(BARRED)
             entry.is_barred = change.is_withdrawn and actor.is_organizer
-        if change.is_final and not entry.is_final:
-            if entry.is_withdrawn or not own_round or all(run.state == State.FAILED for run in entry.runs):
-                raise InputError(
-                    "A final submission cannot be withdrawn, failed, or from a phase that does not count."
-                )
-            own = select(Submission).filter_by(team_id=entry.team_id, task=entry.task, is_final=True)
-            chosen = session.scalars(own.where(Submission.phase.in_(own_round.names))).all()
-            if task.final_entries == 1:
-                for other in chosen:
-                    other.is_final = False
-            elif len(chosen) >= task.final_entries:
-                raise InputError(
-                    f"A team may choose {task.final_entries} final submissions. Take one back first."
-                )
+        if change.is_final:
+            choose_as_final(session, entry, own_round)
         for name, value in wanted.items():
             setattr(entry, name, value)
         entry.is_final = entry.is_final and not entry.is_withdrawn
-
-
-def _require_open_choice(
-    portal: Portal, session: Session, entry: Submission, own_round: Round, change: Change
-) -> None:
-    released = select(Release.board["phase"].as_string()).where(Release.task == entry.task)
-    if change.is_final is None and change.is_withdrawn is None:
-        return
-    if own_round.place.phase in session.scalars(released).all():
-        raise InputError(
-            "The results are released, so only the organizers can change which submissions count."
-        )
-    # Each change could cost another final run. A team can still step back.
-    if (
-        change.is_final is not None or not change.is_withdrawn
-    ) and own_round.task.private_run == "after_close":
-        own = select(Run.id).join(Submission).filter_by(team_id=entry.team_id, task=entry.task)
-        begun = session.scalar(
-            own.where(Run.purpose == Purpose.PRIVATE, Submission.phase.in_(own_round.names))
-        )
-        if begun and own_round.may_run_private(session, portal.now()):
-            raise InputError(
-                "Submissions have closed, so only the organizers can change your final submissions."
-            )
 
 
 @contextmanager

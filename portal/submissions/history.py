@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import Select, or_, select
-from sqlalchemy.orm import joinedload, selectinload
+from sqlalchemy.orm import Session, joinedload, selectinload
 
 from evaluator.errors import Failure, NotAllowed, Reason
 from evaluator.items import Split
@@ -14,9 +14,13 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, note_reading
 from portal.api_types import RunView, SubmissionView
 from portal.context import Portal
+from portal.store.editions import LIVE
 from portal.store.files import log_key
 from portal.store.tables import Purpose, Run, State, Submission, Team
+from portal.submissions.blanks import blanks_of_files
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
+from portal.submissions.choices import CHOICE_FAILED, CHOICE_WAITS, has_failed, is_scored
+from portal.submissions.final_pause import PAUSE, is_paused_for_final_runs
 from portal.submissions.flags import flags_of, is_flagged
 from portal.submissions.quotas import costs, is_failed_rehearsal
 from portal.submissions.turns import waiting_in_turn
@@ -86,9 +90,8 @@ def _views(
         entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
         scores = visible_scores(portal, session, actor, [entry.id for entry in entries])
         flags = flags_of(session, entries) if actor.is_organizer else {}
-        is_waiting = any(run.state == State.QUEUED for entry in entries for run in entry.runs)
-        waiting = waiting_in_turn(session) if is_waiting else []
-    positions = {entry.run: position for position, entry in enumerate(waiting, start=1)}
+        positions = _queue_positions(session, actor, entries)
+        warnings = _warnings(portal, session, entries)
     return [
         SubmissionView(
             id=entry.id,
@@ -102,7 +105,7 @@ def _views(
             accepted_at=entry.accepted_at,
             method=entry.method,
             label=entry.label,
-            is_final=entry.is_final,
+            is_final=entry.is_final and not has_failed(entry),
             is_withdrawn=entry.is_withdrawn,
             scores={
                 split: {metric: round(value, DECIMALS) for metric, value in one.score.by_metric.items()}
@@ -111,14 +114,46 @@ def _views(
             is_outdated=any(
                 one.is_outdated for split, one in scores.get(entry.id, {}).items() if split == Split.PUBLIC
             ),
-            runs=tuple(_run_view(actor, run, positions.get(run.id)) for run in visible_runs(actor, entry)),
+            runs=tuple(
+                _run_view(actor, run, positions.get(run.id), warnings.get(run.id, []))
+                for run in visible_runs(actor, entry)
+            ),
             flags=tuple(flags.get(entry.id, ())),
         )
         for entry in entries
     ]
 
 
-def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
+def _queue_positions(session: Session, actor: Actor, entries: Sequence[Submission]) -> dict[int, int]:
+    """By run. A team that saw the final runs leave the queue could time them."""
+    if not any(run.state == State.QUEUED for entry in entries for run in entry.runs):
+        return {}
+    waiting = waiting_in_turn(session, *([] if actor.is_organizer else [Run.purpose != Purpose.PRIVATE]))
+    return {turn.run: position for position, turn in enumerate(waiting, start=1)}
+
+
+def _warnings(portal: Portal, session: Session, entries: Sequence[Submission]) -> dict[int, list[str]]:
+    """Warnings that can change, and so are not stored. By the last run that each submission's team sees."""
+    challenge, is_listed = portal.challenge, Submission.id.in_([entry.id for entry in entries])
+    blanks = blanks_of_files(challenge, session, is_listed, states=LIVE)
+    queued = select(Submission.id).join(Run).where(is_listed, Run.state == State.QUEUED)
+    paused = set(session.scalars(queued.where(is_paused_for_final_runs(portal, session))))
+    private_ranks = {task.number for task in challenge.config.tasks if task.final_split == "private"}
+    warnings = {}
+    for entry in entries:
+        texts = []
+        if entry.id in blanks:
+            texts.append(blanks[entry.id].warning(private_ranks=entry.task in private_ranks))
+        if entry.is_final and not is_scored(entry):
+            texts.append(CHOICE_FAILED if has_failed(entry) else CHOICE_WAITS)
+        if entry.id in paused:
+            texts.append(PAUSE)
+        for run in [run for run in entry.runs if run.purpose != Purpose.PRIVATE][-1:]:
+            warnings[run.id] = texts
+    return warnings
+
+
+def _run_view(actor: Actor, run: Run, position: int | None, warnings: Sequence[str]) -> RunView:
     record, detail = Record.model_validate(run.record), run.detail
     if actor.is_organizer:
         detail = run.hidden_detail or detail
@@ -138,7 +173,7 @@ def _run_view(actor: Actor, run: Run, position: int | None) -> RunView:
         reason=run.reason,
         fault=run.fault,
         message=Failure(reason=Reason(run.reason), detail=detail).message if run.reason else "",
-        warnings=tuple(run.warnings),
+        warnings=(*run.warnings, *warnings),
         record=record,
         uses_quota=costs(run),
         is_failed_rehearsal=is_failed_rehearsal(run),

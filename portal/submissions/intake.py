@@ -11,6 +11,7 @@ from portal.context import Portal
 from portal.store.tables import Origin, Run, State, Submission
 from portal.submissions.admission import Arrival
 from portal.submissions.checks import check_repo, check_unclaimed
+from portal.submissions.choices import has_failed
 from portal.submissions.quotas import costs
 from portal.submissions.states import Event, fail_or_retry, new_run
 
@@ -46,7 +47,7 @@ def submit_repo(
         entry = arrival.submission(session, source=Origin.REPO, revision=chosen)
         check_unclaimed(session, checked, entry.team_id)
         entry = same_commit(session, entry, checked.commit) or entry
-        if is_new_run := needs_run(entry):
+        if is_new_run := has_failed(entry):
             # A failed commit may come again from a copy of its repo, the first being gone.
             entry.repo_id, entry.commit = checked.repo_id, checked.commit
             earlier = charged_failure(entry)
@@ -64,13 +65,9 @@ def same_commit(session: Session, entry: Submission, commit: str) -> Submission 
     return session.scalar(same)
 
 
-def needs_run(entry: Submission) -> bool:
-    return all(run.state == State.FAILED for run in entry.runs)
-
-
 def charged_failure(entry: Submission) -> str:
     """How its last run failed, if that used a run. The detail of a hidden run is left out."""
-    if not (entry.runs and needs_run(entry) and costs(last := entry.runs[-1])):
+    if not (entry.runs and has_failed(entry) and costs(last := entry.runs[-1])):
         return ""
     why = Failure(reason=Reason(str(last.reason)), detail=last.detail).message
     return f"Commit {str(entry.commit)[:7]} failed as submission {entry.id}, which used a run. {why}"

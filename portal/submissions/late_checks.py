@@ -12,7 +12,8 @@ from portal.accounts.actors import actor_of
 from portal.context import Portal
 from portal.store.tables import PaidBy, Run, State, Submission, User
 from portal.submissions.checks import check_repo, check_unclaimed
-from portal.submissions.intake import AGAIN, charged_failure, needs_run, same_commit
+from portal.submissions.choices import has_failed
+from portal.submissions.intake import AGAIN, charged_failure, same_commit
 from portal.submissions.phases import phases_of
 from portal.submissions.states import Event, advance, fail, fail_or_retry, is_due, new_run
 
@@ -120,7 +121,7 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
         if not is_agreed and (failure := charged_failure(earlier)):
             # Nobody is there to be asked.
             detail = f"{failure} This did not use a run. To run it again, submit it once more."
-        elif needs_run(earlier) and not earlier.is_barred:
+        elif has_failed(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
             earlier.runs.append(again := new_run(Event.ACCEPT_UNCHECKED, **paid))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
@@ -13,7 +13,7 @@ from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
 from evaluator.items import Split
 from portal.context import Portal
-from portal.store.tables import Team
+from portal.store.tables import Release, Submission, Team
 from portal.submissions.phases import NO_PHASE
 
 
@@ -31,12 +31,21 @@ class Round:
         return [*([] if self.place.phase else [NO_PHASE]), *(phase.name for phase in self.phases)]
 
     @property
+    def has_submission(self) -> ColumnElement[bool]:
+        """For a query of submissions."""
+        return (Submission.task == self.task.number) & Submission.phase.in_(self.names)
+
+    @property
     def has_final_runs(self) -> bool:
         return self.place.split == Split.PRIVATE and "repo" in self.task.accepts
 
     @property
     def closes(self) -> datetime | None:
         return self.phases[-1].closes
+
+    def is_released(self, session: Session) -> bool:
+        phases = select(Release.board["phase"].as_string()).where(Release.task == self.task.number)
+        return self.place.phase in {phase or NO_PHASE for phase in session.scalars(phases)}
 
     def later_deadlines(self, session: Session, now: datetime) -> dict[str, datetime]:
         """Those that have not passed, by the team's name."""
@@ -68,6 +77,14 @@ def rounds_of(challenge: Challenge, task: Task) -> list[Round]:
 
 def round_with(challenge: Challenge, task: Task, phase: str) -> Round | None:
     return next((one for one in rounds_of(challenge, task) if phase in one.names), None)
+
+
+def released_phases(challenge: Challenge, session: Session) -> set[str]:
+    """Those whose results are out, in any task."""
+    rounds = [own_round for task in challenge.config.tasks for own_round in rounds_of(challenge, task)]
+    return {
+        phase.name for own_round in rounds if own_round.is_released(session) for phase in own_round.phases
+    }
 
 
 def chosen_round(portal: Portal, number: int, phase: str = "") -> Round:

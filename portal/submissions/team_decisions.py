@@ -7,13 +7,14 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.rules import in_utc
-from evaluator.errors import Failure, InputError, NotAllowed, Reason
+from evaluator.errors import AlreadyReleased, Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor, new_team
 from portal.accounts.audit import organizing
 from portal.accounts.teams import move
 from portal.context import Portal
 from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
 from portal.submissions.quotas import usage
+from portal.submissions.rounds import released_phases
 from portal.submissions.states import fail
 
 
@@ -61,7 +62,9 @@ def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int)
         action.detail = f"{found.name}: {abs(runs)} for task {task}"
 
 
-def extend_deadline(portal: Portal, actor: Actor, team: int, *, phase: str, until: datetime) -> None:
+def extend_deadline(
+    portal: Portal, actor: Actor, team: int, *, phase: str, until: datetime, after_release: bool = False
+) -> None:
     with organizing(portal, actor, "deadline extended") as action:
         closes = {one.name: one.closes for one in portal.challenge.config.phases}.get(phase)
         if closes is None or until < closes:
@@ -71,9 +74,23 @@ def extend_deadline(portal: Portal, actor: Actor, team: int, *, phase: str, unti
                 else "That phase has no deadline."
             )
         found = _team(action.session, team)
+        if not after_release and phase in released_phases(portal.challenge, action.session):
+            raise AlreadyReleased(
+                f"The results of {phase} are released. {found.name} has seen them, and could submit again."
+            )
         found.deadlines = found.deadlines | {phase: until.isoformat()}
         found.prefers_later_phase = False
         action.detail = f"{found.name}: {phase} until {in_utc(until)}"
+
+
+def take_extension_back(portal: Portal, actor: Actor, team: int, *, phase: str) -> None:
+    """What the team has submitted meanwhile stays, unless an organizer withdraws it."""
+    with organizing(portal, actor, "extension taken back") as action:
+        found = _team(action.session, team)
+        if phase not in found.deadlines:
+            raise InputError(f"{found.name} has no later deadline in that phase.")
+        found.deadlines = {name: until for name, until in found.deadlines.items() if name != phase}
+        action.detail = f"{found.name}: {phase}"
 
 
 def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -> None:

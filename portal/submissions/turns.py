@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from portal.store.tables import Run, State, Submission, Team
@@ -18,14 +18,14 @@ class Waiting:
     not_before: datetime | None
 
 
-def waiting_in_turn(session: Session) -> list[Waiting]:
+def waiting_in_turn(session: Session, *conditions: ColumnElement[bool]) -> list[Waiting]:
     """Teams take turns, the one served longest ago first, so ten runs of one team hold nobody up."""
     query = (
         select(Run.id, Team.id, Submission.repo_id, Run.not_before)
         .select_from(Run)
         .join(Submission)
         .join(Team)
-        .where(Run.state == State.QUEUED)
+        .where(Run.state == State.QUEUED, *conditions)
         .order_by(Team.last_served_at.nulls_first(), Run.id)
     )
     ahead: Counter[int] = Counter()

@@ -8,6 +8,7 @@ from evaluator.errors import Failure, InputError, Reason
 from evaluator.kinds.explained import is_repo_file
 from evaluator.limits import MB
 from evaluator.running.job import Stage
+from evaluator.scoring.bounds import Bounds
 from evaluator.scoring.uploads import read_repo_file, read_upload
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt
@@ -36,11 +37,14 @@ def submit_file(
     """A file that cannot be read is refused with its line, and nothing is stored."""
     arrival = check_upload(portal, actor, task=task, size=len(content), baseline=baseline)
     name = safe_name(name)
+    # A file that is refused costs no run, but it takes time to read.
+    portal.rates.count("100/hour", "attempts to submit", actor.user_id)
     with portal.database.reading() as session:
         phase = arrival.phase(session)
+    bounds = _bounds(portal, task, name, content)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(content)
-        read, warnings = portal.scorer.call(read_upload, task, phase, Path(folder, name))
+        read, warnings = portal.scorer.call_within(bounds, read_upload, task, phase, Path(folder, name))
     output = ReadyOutput(portal, read)
     with portal.database.transaction() as session:
         entry = arrival.submission(session, source=Origin.FILE, file_name=name, commit=output.checksum)
@@ -61,8 +65,10 @@ def take_repo_file(portal: Portal, run_id: int) -> bool:
         task, phase = portal.challenge.config.task(entry.task), entry.phase
     if not task.answers_file or not is_repo_file(content := portal.files.get(output_key(run_id))):
         return True
+    bounds = _bounds(portal, task.number, task.answers_file, content)
     try:
-        output = ReadyOutput(portal, portal.scorer.call(read_repo_file, task.number, phase, content))
+        read = portal.scorer.call_within(bounds, read_repo_file, task.number, phase, content)
+        output = ReadyOutput(portal, read)
     except InputError as error:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.SCORING:
@@ -85,3 +91,8 @@ def take_repo_file(portal: Portal, run_id: int) -> bool:
 
 def safe_name(name: str) -> str:
     return re.sub(r"[^\w .()-]", "_", name).lstrip(".")[-60:] or "run"
+
+
+def _bounds(portal: Portal, task: int, name: str, content: bytes) -> Bounds:
+    rows = sum(len(portal.challenge.imported(place)) for place in portal.challenge.stored(task))
+    return Bounds.for_file(name, size=len(content), rows=rows)

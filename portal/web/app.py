@@ -21,6 +21,7 @@ from portal.web.guard import Guard
 from portal.web.medvqa015 import old_client_routes
 from portal.web.page import build_page
 from portal.web.refusals import name_the_field, refuse, refuse_half_a_character, refuse_if_disk_full
+from portal.web.repeats import Repeats
 from portal.web.sign_in import sign_in_routes
 from portal.web.visitors import VisitorLimit
 
@@ -57,6 +58,8 @@ def create_app(
     app.include_router(sign_in_routes(portal))
     if settings.old_client:
         app.include_router(old_client_routes())
+    # Inside Durable, so that a repeated request waits for the storage too.
+    app.add_middleware(Repeats)
     if portal.backups:
         app.add_middleware(Durable, backups=portal.backups)
     app.add_middleware(VisitorLimit, portal=portal)

@@ -26,7 +26,8 @@ def write_archive(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) 
         for task in challenge.ready_tasks:
             for name, title, board, release in _boards(leaderboards, task):
                 boards.append((task, name, title))
-                own = common | {"board": board, "release": release}
+                correcting = release and leaderboards.results(task.number).correcting(release)
+                own = common | {"board": board, "release": release, "correcting": correcting}
                 figures = [*certainty_figures(board), *reliance_figures(board)]
                 page = render("archive/board.html", **own, task=task, name=name, title=title, figures=figures)
                 archive.writestr(f"{name}.html", page)

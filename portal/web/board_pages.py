@@ -74,14 +74,15 @@ def get_entry(
         rows = [row, *([holder.entry(against)[1]] if against else [])]
     except MedVQAError as error:
         return _refusal(portal, error)
-    metric = board.rank_by
+    metric, shown_release = board.rank_by, holder if isinstance(holder, Snapshot) else None
     points = [Point(f"{r.team}, no. {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
     return HTMLResponse(
         render(
             "board/entry.html",
             config=portal.challenge.config,
             board=board,
-            release=holder if isinstance(holder, Snapshot) else None,
+            release=shown_release,
+            correcting=shown_release and leaderboards.results(board.task).correcting(shown_release),
             rows=rows,
             papers=papers(portal),
             is_static=False,
@@ -95,9 +96,7 @@ def get_entry(
 
 
 def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, bare: bool) -> bytes:
-    # Pages show the latest release, once there is one.
-    final = results.final.number if results.final and not view.phase else 0
-    exact = view.model_copy(update={"release": final if view.release is None else view.release})
+    exact = view.model_copy(update={"release": view.release_in(results)})
     if view.page > 1:
         count_search(portal)
     shown = Shown.of(portal, results, exact)

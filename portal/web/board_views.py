@@ -1,14 +1,15 @@
 """Which of a task's rows a visitor has asked for, and in which order. Pages and files share it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from math import inf
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from evaluator.items import Split
 from evaluator.metrics.base import sign_of
 from evaluator.metrics.reliance import RELIANCE
 from portal.context import Portal
@@ -18,16 +19,26 @@ from portal.leaderboard.searching import finder, folded, natural
 from portal.leaderboard.snapshots import Snapshot
 from portal.web.rendering import ORIGINS
 
+RELEASE_HELP = (
+    "A release's number, or 0 for the public split. By default the final results, once they are out"
+)
+
 
 class View(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    release: int | None = Field(None, ge=0, description="A release's number, or 0 for the public split")
+    release: int | None = Field(None, ge=0, description=RELEASE_HELP)
     phase: str = Field("", max_length=60)
     show: Literal["best", "all"] = "best"
     search: str = Field("", max_length=100)
     label: str = Field("", max_length=100)
     sort: str = Field("", max_length=100, description="A metric, team or date")
+
+    def release_in(self, results: PublicResults) -> int:
+        """0 for the public split, which is also the only one to have a phase's board and all submissions."""
+        if self.release is not None:
+            return self.release
+        return results.final.number if results.final and not self.phase and self.show == "best" else 0
 
 
 class PageView(View):
@@ -35,6 +46,16 @@ class PageView(View):
 
     def query(self, **changes: object) -> str:
         return urlencode(self.model_copy(update={"page": 1} | changes).model_dump(exclude_defaults=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedRow(LeaderboardRow):
+    """A row that says which board it is from."""
+
+    task: int
+    split: Split
+    phase: str
+    release: int | None
 
 
 @dataclass(frozen=True)
@@ -49,7 +70,8 @@ class Shown:
         if view.search or view.label or view.sort:
             count_search(portal)
         live = results.live(view.phase)
-        release = results.release(view.release) if view.release else None
+        number = view.release_in(results)
+        release = results.release(number) if number else None
         board = release.board if release else live.labelled(view.label)
         rows = live.entries if view.show == "all" and not release else board.all_rows
         if view.search:
@@ -59,11 +81,18 @@ class Shown:
         rows = [row for row in rows if view.label in ("", row.label)]
         return cls(live, release, board, _sorted(rows, board, view.sort))
 
-    def in_column_order(self) -> list[LeaderboardRow]:
-        names = self.board.columns
-        return [
-            replace(r, scores={n: r.scores[n] for n in names if n in r.scores} | r.scores) for r in self.rows
-        ]
+    def listed(self) -> list[ListedRow]:
+        """With their scores in the order of the columns."""
+        board, listed = self.board, []
+        for row in self.rows:
+            scores = {name: row.scores[name] for name in board.columns if name in row.scores} | row.scores
+            facts: dict[str, Any] = vars(row) | {"scores": scores}
+            listed.append(
+                ListedRow(
+                    **facts, task=board.task, split=board.split, phase=board.phase, release=board.release
+                )
+            )
+        return listed
 
 
 def count_search(portal: Portal) -> None:

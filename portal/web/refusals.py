@@ -4,8 +4,16 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from evaluator.errors import Failed, FailedBefore, MedVQAError, NotAllowed, Reason, is_disk_full
-from portal.api_types import FAILED_BEFORE
+from evaluator.errors import (
+    AlreadyReleased,
+    Failed,
+    FailedBefore,
+    MedVQAError,
+    NotAllowed,
+    Reason,
+    is_disk_full,
+)
+from portal.api_types import FAILED_BEFORE, RELEASED
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.web.rendering import render
@@ -26,6 +34,8 @@ def problem_page(portal: Portal, status: int, text: str) -> HTMLResponse:
 async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
     if isinstance(error, FailedBefore):
         return refusal(409, str(error), FAILED_BEFORE)
+    if isinstance(error, AlreadyReleased):
+        return refusal(409, str(error), RELEASED)
     reason = error.failure.reason if isinstance(error, Failed) else None
     return refusal(_STATUS.get(type(error), 400), str(error), reason)
 

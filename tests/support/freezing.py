@@ -12,8 +12,10 @@ from pathlib import Path
 from evaluator.errors import Reason
 from portal.notices.events import note_events
 from portal.opening import open_portal
+from portal.queue.costs import add_costs
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
+from portal.store.tables import RuleEdit
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.medvqa015 import add_draft
 from tests.support.challenges import large_challenge, right_on
@@ -111,7 +113,12 @@ def fill(portal, driver):
     post(chair, "admin/announcement", text="News.")
     post(chair, "destinations", kind="host", address="https://hooks.invalid")
     post(one, "destinations", kind="webhook", address="https://hooks.invalid/a")
+    post(chair, "destinations", kind="mail_server", address="mailto://mail.invalid?from=portal@example.org")
+    post(other, "destinations", kind="mail", address="lab@example.org")
+    add_costs(portal, {"a machine": 0.5})
     note_events(portal)
+    with portal.database.transaction() as session:
+        session.add(RuleEdit(part="about", value="An edit that the file does not have yet."))
     other.post("/auth/logout")
     return post(chair, "keys", role="organizer")["key"]
 

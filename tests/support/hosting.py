@@ -35,6 +35,7 @@ class Machine:
     folder: Path
     started: datetime = field(default_factory=lambda: datetime.now(UTC))
     finished: datetime | None = None
+    is_cancelled: bool = False
     heard: float = field(default_factory=time.monotonic)
     processes: list = field(default_factory=list)
 
@@ -99,12 +100,14 @@ class HostingHandler(Handler):
 
     def info(self, machine):
         urls = [f"{self.server.url}/{machine.id}--49983.jobs"]
+        # A machine that hears nothing ends by itself. Of a cancelled one, the Hub does not say when it ended.
+        stage = "CANCELED" if machine.is_cancelled else "COMPLETED" if machine.finished else "RUNNING"
         return {
             "id": machine.id,
             "owner": {"id": "1", "name": "payer", "type": "user"},
-            "status": {"stage": "CANCELED" if machine.finished else "RUNNING", "exposeUrls": urls},
+            "status": {"stage": stage, "exposeUrls": urls},
             "startedAt": stamp(machine.started),
-            "finishedAt": stamp(machine.finished),
+            **({"finishedAt": stamp(machine.finished)} if stage == "COMPLETED" else {}),
             **{key: machine.spec[key] for key in ("labels", "flavor")},
         }
 
@@ -126,7 +129,8 @@ class HostingHandler(Handler):
 
     def job(self, number, cancel):
         machine = self.server.machines[int(number)]
-        if cancel:
+        if cancel and not machine.finished:
+            machine.is_cancelled = True
             machine.end()
         self.reply(self.info(machine))
 

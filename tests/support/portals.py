@@ -1,6 +1,8 @@
 """Driving a portal that lives in the test's own process."""
 
 import json
+import os
+import signal
 from datetime import UTC, datetime, timedelta
 
 from evaluator.errors import Failure
@@ -12,10 +14,10 @@ from portal.leaderboard.final_runs import queue_final_runs
 from portal.leaderboard.moves import rescoring
 from portal.scoring.rescoring import apply_rescoring, start_rescoring
 from portal.scoring.step import ScoringStep
+from portal.setting_up.rule_edits import edit_rules
 from portal.store.files import asked_key
 from portal.submissions.history import one_submission
 from portal.submissions.intake import submit_repo
-from portal.submissions.rules import edit_rules
 from tests.support.repos import script
 
 CHAIR = Actor(name="chair", is_organizer=True)
@@ -81,13 +83,13 @@ class Driver:
         apply_rescoring(self.portal, CHAIR, task, seen=seen.digest)
         return seen
 
-    def fail(self, reason, stage=Stage.REHEARSE):
-        """End the next run as a runner would."""
+    def fail(self, reason, stage=Stage.REHEARSE, lease=None):
+        """End a run, by default the next, as a runner would."""
         outcome = Outcome(progress=Progress(stage=stage), failure=Failure(reason=reason))
-        self.queue.complete(self.queue.lease("runner"), outcome, None)
+        self.queue.complete(lease or self.queue.lease("runner"), outcome, None)
 
     def edit(self, part, value):
-        edit_rules(self.portal, self.user("chair"), part, value)
+        edit_rules(self.portal, self.user("chair"), part, value, after_release=True)
 
     def run_next(self, machine):
         lease = self.queue.lease("runner")
@@ -113,3 +115,12 @@ def release(portal, reason="", number=1, phase=""):
     cache = LeaderboardCache(portal)
     seen = cache.preview(CHAIR, number, phase).digest
     return cache.release(CHAIR, number, seen=seen, reason=reason, phase=phase)
+
+
+def process_id(_):
+    return os.getpid()
+
+
+def kill_child(scorer):
+    """As the kernel does when memory runs out."""
+    os.kill(scorer.call(process_id), signal.SIGKILL)

@@ -9,7 +9,7 @@ from typing import IO, Annotated
 
 from fastapi import Depends, Path, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
@@ -40,6 +40,14 @@ Leaderboards = Annotated[LeaderboardCache, Depends(_boards)]
 Caller = Annotated[Actor, Depends(_caller)]
 # SQLite cannot even compare with a larger number.
 Id = Annotated[int, Path(ge=0, lt=2**63)]
+
+
+class AfterRelease(BaseModel):
+    after_release: bool = Field(
+        False,
+        description="Open a phase again whose results are released. Without it that is refused, with status "
+        "409 and the reason released",
+    )
 
 
 class Done(BaseModel):

@@ -3,7 +3,14 @@
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from portal.notices.destinations import Destinations, Kind, add_destination, destinations, remove_destination
+from portal.notices.destinations import (
+    Destinations,
+    Kind,
+    add_destination,
+    confirm_destination,
+    destinations,
+    remove_destination,
+)
 from portal.notices.inbox import NoticeView, mark_read, own_notices
 from portal.web.api.calls import Caller, Id, ThisPortal
 
@@ -17,6 +24,10 @@ class Read(BaseModel):
 class NewDestination(BaseModel):
     kind: Kind = Field(description="mail and webhook are anyone's own. The others are for organizers.")
     address: str = Field(max_length=1000)
+
+
+class Confirmation(BaseModel):
+    code: str = Field(max_length=100)
 
 
 @router.get("/notices")
@@ -37,6 +48,12 @@ def list_destinations(portal: ThisPortal, actor: Caller) -> Destinations:
 @router.post("/destinations")
 def post_destination(portal: ThisPortal, actor: Caller, new: NewDestination) -> None:
     add_destination(portal, actor, new.kind, new.address)
+
+
+@router.post("/destinations/{destination}/confirm")
+def post_confirmation(portal: ThisPortal, actor: Caller, destination: Id, given: Confirmation) -> None:
+    """With the code that an email address was sent. Until then it gets no notice."""
+    confirm_destination(portal, actor, destination, given.code)
 
 
 @router.post("/destinations/{destination}/remove")

@@ -9,13 +9,14 @@ from pydantic import TypeAdapter
 from evaluator.ranking.schemes import Schemes
 from evaluator.ranking.uncertainty import Difference
 from portal.exports.leaderboard_csv import board_csv
-from portal.leaderboard.model import Leaderboard, LeaderboardRow
+from portal.leaderboard.model import Leaderboard
+from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import BOARD, Released
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
-from portal.web.board_views import Shown, View
+from portal.web.board_views import RELEASE_HELP, ListedRow, Shown, View
 
 router = APIRouter(tags=["results"])
-_ROWS, _RELEASES = TypeAdapter(list[LeaderboardRow]), TypeAdapter(list[Released])
+_ROWS, _RELEASES = TypeAdapter(list[ListedRow]), TypeAdapter(list[Released])
 _JSON = "application/json"
 
 
@@ -25,12 +26,17 @@ class _All(View):
 
 @router.get("/tasks/{task}/leaderboard", response_model=Leaderboard)
 async def get_leaderboard(
-    leaderboards: Leaderboards, task: Id, request: Request, phase: str = ""
+    leaderboards: Leaderboards,
+    task: Id,
+    request: Request,
+    phase: Annotated[str, Query(max_length=60)] = "",
+    release: Annotated[int | None, Query(ge=0, description=RELEASE_HELP)] = None,
 ) -> Response:
-    """Each team's best submission on a phase's public split; by default the latest that has any."""
+    """The board as its page has it: the final results, or until then the public split's."""
     results = leaderboards.results(task)
-    make = partial(BOARD.dump_json, results.live(phase).board)
-    return await made_once(request, results, ("json", phase), make, _JSON)
+    board = _board_of(results, View(phase=phase, release=release))
+    key = ("json", phase, board.release)
+    return await made_once(request, results, key, partial(BOARD.dump_json, board), _JSON)
 
 
 @router.get("/tasks/{task}/leaderboard.csv")
@@ -44,18 +50,22 @@ async def get_table(
         shown = Shown.of(portal, results, view)
         return board_csv(shown.board, shown.rows)
 
-    return await made_once(request, results, ("csv", view), make, "text/csv")
+    response = await made_once(request, results, ("csv", view), make, "text/csv")
+    board = _board_of(results, view)
+    name = f"release-{board.release}" if board.release else board.split
+    response.headers["Content-Disposition"] = f'inline; filename="task-{task}-{name}.csv"'
+    return response
 
 
-@router.get("/tasks/{task}/entries", response_model=list[LeaderboardRow])
+@router.get("/tasks/{task}/entries", response_model=list[ListedRow])
 async def get_entries(
     portal: ThisPortal, leaderboards: Leaderboards, task: Id, request: Request, view: Annotated[_All, Query()]
 ) -> Response:
-    """The same as JSON. By default it has all submissions, ranked among each other."""
+    """The same as JSON. By default it has all submissions on the public split, ranked among each other."""
     results = leaderboards.results(task)
 
     def make() -> bytes:
-        return _ROWS.dump_json(Shown.of(portal, results, view).in_column_order())
+        return _ROWS.dump_json(Shown.of(portal, results, view).listed())
 
     return await made_once(request, results, ("entries", view), make, _JSON)
 
@@ -78,3 +88,8 @@ def get_comparison(leaderboards: Leaderboards, entry: Id, other: Id, release: in
 def get_ranking_over_tasks(leaderboards: Leaderboards) -> Schemes | None:
     """The teams by their mean rank over the tasks."""
     return leaderboards.over_tasks
+
+
+def _board_of(results: PublicResults, view: View) -> Leaderboard:
+    number = view.release_in(results)
+    return results.release(number).board if number else results.live(view.phase).board

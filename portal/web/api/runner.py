@@ -14,11 +14,14 @@ from evaluator.limits import MB
 from evaluator.pipeline import describe_needs
 from evaluator.running.job import Claim, Lease, Needs, Outcome, RunnerStatus
 from portal.distribution import VERSION
+from portal.queue.costs import add_costs
 from portal.queue.health import describe_room
 from portal.queue.leases import DatabaseQueue
 from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(prefix="/runner", tags=["runners"])
+_Machine = Annotated[str, Field(max_length=100)]
+_Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
 
 class Greeting(BaseModel):
@@ -122,6 +125,12 @@ def progress(queue: Queue, claim: Claimed, report: Report) -> None:
 def complete(queue: Queue, claim: Claimed, report: Report) -> None:
     """Safe to repeat, and ignored once the lease is lost."""
     queue.complete(claim, *report)
+
+
+@router.post("/costs")
+def post_costs(portal: ThisPortal, queue: Queue, costs: dict[_Machine, _Dollars]) -> float:
+    """What each rented machine has cost so far. Returns what all of the portal's have cost."""
+    return add_costs(portal, costs)
 
 
 @router.get("/inputs/{checksum}")

@@ -7,7 +7,13 @@ function read(field) {
   return "json" in field.dataset ? JSON.parse(field.value) : field.value;
 }
 
-// The name "value.a" nests, and each filled-in data-row is one element of a list.
+// Each data-row is one element of a list, unless it is empty or ticked for removal.
+function keptRows(form) {
+  const isFilled = (row) => [...row.querySelectorAll("input:not([type=checkbox]), textarea")].some((field) => field.value.trim());
+  return [...form.querySelectorAll("[data-row]")].filter((row) => isFilled(row) && !row.querySelector("[data-removes]:checked"));
+}
+
+// The name "value.a" nests.
 function bodyOf(scope, button) {
   const body = {};
   for (const field of scope.querySelectorAll("[name]")) {
@@ -15,8 +21,8 @@ function bodyOf(scope, button) {
     const [outer, inner] = field.name.split(".");
     body[outer] = inner ? { ...body[outer], [inner]: read(field) } : read(field);
   }
-  const rows = [...scope.querySelectorAll("[data-row]")];
-  if (rows.length) body[rows[0].dataset.row] = rows.filter((row) => row.querySelector("input").value.trim()).map((row) => bodyOf(row));
+  const list = scope.querySelector("[data-row]")?.dataset.row;
+  if (list) body[list] = keptRows(scope).map((row) => bodyOf(row));
   return body;
 }
 
@@ -66,17 +72,60 @@ async function sendInParts(url, files) {
   return response;
 }
 
+// The second click of a double click would act again, or on whatever has taken the button's place.
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest(".mv button")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
+// A request keeps its key until it is answered, and for a second more, so that a repeat does nothing.
+const lastRequests = new WeakMap();
+async function sendOnce(form, url, headers, body) {
+  let last = lastRequests.get(form);
+  if (!last || last.request !== url + body || Date.now() > last.keepUntil) {
+    last = { request: url + body, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    lastRequests.set(form, last);
+  }
+  last.keepUntil = Infinity;
+  const own = { ...headers, "Content-Type": "application/json", "Idempotency-Key": last.key };
+  const response = await fetch(url, { method: "POST", headers: own, body });
+  if (response.status < 500) last.keepUntil = Date.now() + 1000;
+  return response;
+}
+
+// A refusal for one of these reasons is a question, and the field is how the request says yes.
+const QUESTIONS = {
+  failed_before: { field: "again", text: "Submit it again, and use a run?" },
+  released: { field: "after_release", text: "Allow that?" },
+};
+async function sendFields(form, url, headers, fields) {
+  const response = await sendOnce(form, url, headers, JSON.stringify(fields));
+  if (response.status !== 409) return response;
+  const { reason, detail } = await response.clone().json();
+  if (!confirm(`${detail} ${QUESTIONS[reason].text}`)) return response;
+  return sendOnce(form, url, headers, JSON.stringify({ ...fields, [QUESTIONS[reason].field]: true }));
+}
+
 htmx.registerExtension("forms", {
   htmx_config_request(source, { ctx }) {
     const { method, form, submitter = source, headers } = ctx.request;
     if (method !== "POST" || !form) return true;
+    const unnamed = keptRows(form).find((row) => !row.querySelector("input").value.trim());
+    if (unnamed) {
+      toast("bad", unnamed.dataset.unnamed);
+      unnamed.querySelector("input").focus();
+      return false;
+    }
     ctx.options = { ...form.dataset, ...submitter?.dataset };
     const fields = ctx.options.body ? JSON.parse(ctx.options.body) : bodyOf(form, submitter);
     const input = ctx.options.body ? null : form.querySelector("[type=file]");
     if (input) ctx.fetch = (url) => (input.multiple ? sendInParts(url, [...input.files]) : sendFile(url, fields, input.files[0]));
-    else
-      ctx.fetch = (url) =>
-        fetch(url, { method, headers: { ...headers, "Content-Type": "application/json" }, body: JSON.stringify(fields) });
+    else ctx.fetch = (url) => sendFields(form, url, headers, fields);
     return !ctx.options.confirm || confirm(ctx.options.confirm);
   },
   htmx_error(_, { ctx }) {
@@ -85,12 +134,11 @@ htmx.registerExtension("forms", {
   htmx_after_request(_, { ctx: { options, request, response, text } }) {
     if (!options) return true;
     const reply = JSON.parse(text);
-    if (reply?.reason === "failed_before" && confirm(`${reply.detail} Submit it again, and use a run?`)) {
-      request.form.again.value = true;
-      setTimeout(() => request.form.requestSubmit());
-    } else if (response.status >= 400) toast("bad", `${reply.detail} ${options.refused ?? ""}`);
+    if (response.status >= 400) toast("bad", `${reply.detail} ${options.refused ?? ""}`);
     else if ("reopens" in options) {
       toast("info", "Saved. The portal is taking it up, and this page then reloads.");
+      // The page stays in use until the portal answers again, so drafts are taken as it is left.
+      addEventListener("pagehide", () => document.dispatchEvent(new CustomEvent("reopening", { detail: request.form })));
       setTimeout(() => location.replace("?tab=set-up"), 1500);
     } else {
       const done = reply?.message ?? (reply?.is_new_run === false ? options.known : options.done) ?? "Done.";

@@ -16,7 +16,7 @@ from portal.reviews.findings import task_findings
 from portal.reviews.references import verdicts_on
 from portal.scoring.audits import audit_of
 from portal.scoring.corrections import reference_changes
-from portal.scoring.desks import scoring_notes
+from portal.scoring.desks import rescoring_notes, scoring_notes
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
 from portal.submissions.rounds import rounds_of
@@ -83,7 +83,6 @@ def show_rules(portal: ThisPortal, actor: Caller) -> str:
         "admin/rules.html",
         config=portal.challenge.config,
         notices=notices(portal),
-        portal=portal,
         announcements=announcements(portal),
     )
 
@@ -103,17 +102,17 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
         )
         for one in rounds_of(portal.challenge, task)
     ]
+    has_own_splits = any(place.phase for place in portal.challenge.stored(task.number))
     return render(
         "admin/results.html",
         task=task,
         tasks=portal.challenge.ready_tasks,
         rounds=rounds,
         now=portal.now(),
-        phases=list(
-            dict.fromkeys(place.phase for place in portal.challenge.stored(task.number) if place.phase)
-        ),
+        phases=[phase.name for phase in portal.challenge.config.phases] if has_own_splits else [],
         rescoring=rescoring(portal, actor, task.number),
         unscorable=unscorable,
+        rescoring_notes=rescoring_notes(portal, task.number),
         corrections=[one for one in changes if one.now != one.imported],
     )
 

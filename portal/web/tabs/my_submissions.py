@@ -10,8 +10,8 @@ from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.finals import own_finals
 from portal.store.tables import State
+from portal.submissions.choices import settled_phases
 from portal.submissions.history import own_submissions, run_log
-from portal.submissions.rounds import rounds_of
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.panes import pane, router
 from portal.web.rendering import notice, render
@@ -47,8 +47,6 @@ def submission_cards(
     }
     results = (leaderboards.results(task.number) for task in portal.challenge.ready_tasks)
     releases = [release for one in results for release in one.standing_releases]
-    ranked = {(release.board.task, release.board.phase) for release in releases}
-    rounds = (one for task in portal.challenge.ready_tasks for one in rounds_of(portal.challenge, task))
     return render(
         "submissions.html",
         portal=portal,
@@ -58,10 +56,5 @@ def submission_cards(
         tails=tails,
         finals=own_finals(portal, actor),
         released={row.submission: (release, row) for release in releases for row in release.board.rows},
-        settled={
-            (one.task.number, name)
-            for one in rounds
-            if (one.task.number, one.place.phase) in ranked
-            for name in one.names
-        },
+        settled=settled_phases(portal, actor),
     )

@@ -11,6 +11,8 @@ from sqlalchemy import select
 
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, InputError
+from evaluator.items import Split
+from evaluator.media.images import store_image
 from portal.accounts.actors import sign_in
 from portal.accounts.teams import own_team, rename_team
 from portal.backup import schedule, state
@@ -19,6 +21,7 @@ from portal.opening import open_portal
 from portal.settings import Settings
 from portal.store.tables import User
 from tests.support.hub import user_token
+from tests.support.images import noise
 from tests.support.repos import STARTER, write_folder
 from tests.support.servers import last_run, medvqa, submit
 from tests.support.web import Site
@@ -124,7 +127,7 @@ def test_another_challenge_or_a_storage_that_is_behind_is_refused(start, tmp_pat
     shutil.copytree(tmp_path / "storage", tmp_path / "old")
     write(portal, "one")
     start.stop()
-    other = Challenge(portal.challenge.folder, portal.file_config.model_copy(update={"name": "Another"}))
+    other = Challenge(portal.challenge.folder, portal.challenge.config.model_copy(update={"name": "Another"}))
     with pytest.raises(StorageError, match="holds the data of 'Small challenge'"):
         start("other", other)
     shutil.copytree(tmp_path / "old", tmp_path / "storage", dirs_exist_ok=True)
@@ -306,3 +309,21 @@ def test_large_outputs_in_the_packs_of_format_1_move_out_of_them(start, tmp_path
     third = start("third", **SPACE)
     assert (on_disk(third), held(third)) == ([], ["one"])
     assert {key: third.files.get(key) for key in OUTPUTS} == OUTPUTS
+
+
+@pytest.mark.parametrize("flags", [[], ["--media_on_runners"]])
+def test_a_backup_holds_the_images_of_train_and_of_a_removed_task_and_names_what_it_lacks(
+    portal, tmp_path, flags
+):
+    challenge, (row, _) = portal.challenge, portal.challenge.items(1, Split.SAMPLE)
+    names = [store_image(noise(seed), challenge.media) for seed in range(3)]
+    challenge.write_split(1, Split.TRAIN, [row._replace(media=(name,), key=name) for name in names[:2]])
+    challenge.write_split(2, Split.SAMPLE, [row._replace(media=(names[2],))])
+    (challenge.media / names[1]).unlink()
+    data = portal.database.path.parent
+    done = medvqa("backup", challenge.folder, "--to", tmp_path / "copy", "--data-dir", data, *flags)
+    assert "lacks 1 images of the train split of task 1" in done.stdout, done.stderr
+    assert medvqa("restore", tmp_path / "again", "--source", tmp_path / "copy").returncode == 0
+    restored = {path.name for path in (tmp_path / "again/data/media").iterdir()}
+    assert {names[0], names[2]} <= restored
+    assert (challenge.hidden_items(1)[0].media[0] in restored) == (not flags)

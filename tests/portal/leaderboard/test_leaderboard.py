@@ -1,9 +1,12 @@
 from portal.leaderboard.entries import leading_entries
 from portal.store.editions import find_edition
+from tests.support.challenges import small_challenge
 from tests.support.portals import leaderboard
 
 
-def test_each_teams_best_entry_counts_and_ties_share_a_rank(portal, driver, clock):
+def test_each_teams_best_entry_counts_and_ties_share_a_rank(tmp_path, start_driver, clock):
+    driver = start_driver(small_challenge(tmp_path / "small", task="least_group = 2"))
+    portal = driver.portal
     for name, answer in [("eve", "no"), ("bob", "yes"), ("ada", "no"), ("ada", "yes"), ("ada", "no")]:
         clock.advance(minutes=1)
         driver.scored(driver.user(name), answer)

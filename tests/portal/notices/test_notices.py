@@ -1,3 +1,4 @@
+import re
 import threading
 
 import pytest
@@ -5,13 +6,22 @@ import pytest
 from evaluator.errors import InputError, NotAllowed, Reason
 from portal.accounts.registration import Contact, decide, register
 from portal.accounts.teams import invite, rename_team
-from portal.notices.destinations import Kind, add_destination, destinations, remove_destination
+from portal.notices.destinations import (
+    Kind,
+    add_destination,
+    confirm_destination,
+    destinations,
+    mail_service,
+    remove_destination,
+)
 from portal.notices.events import note_events
 from portal.notices.inbox import mark_read, own_notices, unread_count
 from portal.notices.sending import send_due
+from portal.rates import TooOften
 from tests.support.challenges import small_challenge
 from tests.support.portals import release
 from tests.support.receivers import Hook, Mail, receiving
+from tests.support.web import Site
 
 CONTACT = Contact(institution="A clinic", country="Norway", email="a@example.org")
 
@@ -25,6 +35,10 @@ def hook():
 def tick(portal):
     note_events(portal)
     send_due(portal, threading.Event())
+
+
+def code_in(message):
+    return re.search(r"\b\d{8}\b", message.get_content())[0]
 
 
 def told(portal, actor):
@@ -83,6 +97,8 @@ def test_mail_and_webhooks_arrive_once_each_across_restarts(start_driver, tmp_pa
             (ada, Kind.WEBHOOK, f"http://{hook.host}/ada"),
         ):
             add_destination(driver.portal, actor, kind, address)
+        tick(driver.portal)
+        confirm_destination(driver.portal, ada, 4, code_in(mail.got.pop()[1]))
         driver.scored(ada)
         driver.submit(ada)
         driver.fail(Reason.TOKEN_REFUSED)
@@ -145,3 +161,56 @@ def test_a_silent_destination_holds_up_no_run(portal, driver, hook):
     hook.gate.set()
     sending.join()
     assert hook.got
+
+
+@pytest.fixture
+def mail(portal, driver):
+    with receiving(Mail) as server:
+        address = f"mailto://{server.host}?from=portal@example.org&mode=insecure&to=other@example.org"
+        add_destination(portal, driver.user("chair"), Kind.MAIL_SERVER, address)
+        yield server
+
+
+@pytest.mark.parametrize("address", ["sean.o'brien@example.org", "-a@example.org", "ada+vqa@example.org"])
+def test_mail_goes_to_the_very_address_and_holds_only_a_code_until_that_is_entered(
+    portal, driver, mail, address
+):
+    ada, client = driver.user("ada"), Site(portal).client("ada")
+    client.post("/api/v1/destinations", json={"kind": "mail", "address": address}).raise_for_status()
+    driver.scored(ada)
+    tick(portal)
+    ((recipients, message),) = mail.got
+    assert recipients == [address] and "scored" not in message.get_content()
+    code = code_in(message)
+    assert code not in client.get("/panes/notices").text + client.get("/api/v1/destinations").text
+    assert client.post("/api/v1/destinations/2/confirm", json={"code": "00000000"}).status_code == 400
+    assert Site(portal).client("bob").post("/api/v1/destinations/2/confirm", json={"code": code}).is_error
+    client.post("/api/v1/destinations/2/confirm", json={"code": f" {code} "}).raise_for_status()
+    driver.scored(ada)
+    tick(portal)
+    assert [(to, one.get_content().strip()) for to, one in mail.got[1:]] == [
+        ([address], "Submission 2 has been scored.")
+    ]
+
+
+def test_nobody_can_have_the_portal_send_endless_codes_or_guess_one(portal, driver, mail):
+    ada = driver.user("ada")
+    with pytest.raises(TooOften):
+        for number in range(20):
+            add_destination(portal, ada, Kind.MAIL, f"someone{number}@example.org")
+    client, (own,) = Site(portal).client("ada"), destinations(portal, ada).own
+    tries = [client.post(f"/api/v1/destinations/{own.id}/confirm", json={"code": "1"}) for _ in range(20)]
+    assert tries[-1].status_code == 429
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        *(f"{name}://KEY:a@example.org" for name in ("brevo", "resend", "sendgrid")),
+        *(f"{name}://user@example.org/key" for name in ("mailgun", "smtp2go", "sparkpost")),
+        "ses://a@example.org/ID/secret/us-east-1",
+    ],
+)
+def test_every_mail_service_is_given_the_very_address(server):
+    (target,) = mail_service(server, "sean.o'brien@example.org").targets
+    assert target in ("sean.o'brien@example.org", (False, "sean.o'brien@example.org"))

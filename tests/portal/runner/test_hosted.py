@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from huggingface_hub import constants
@@ -15,6 +16,7 @@ from evaluator.running.places.hosted.vm import Bill, rented
 from evaluator.running.sandboxes.other_user import unreachable_hosts
 from evaluator.running.worker import Worker
 from portal.hosting import hosted_place, paying_account
+from portal.queue.costs import add_costs
 from portal.queue.health import problems
 from portal.settings import Settings
 from portal.submissions.history import run_log
@@ -64,13 +66,20 @@ def settings(hub):
 
 
 @pytest.fixture
-def worker_with(driver, tmp_path):
+def worker_with(driver, hub, tmp_path):
+    """Its workers end before the stand-in does, or a late call would go to the real Hub."""
+    workers = []
+
     def make(settings):
         needs = describe_needs(driver.portal.challenge.config)
-        place = hosted_place(settings, driver.portal.hub, tmp_path, needs, portal="portal", runner="rented")
-        return Worker("rented", driver.queue, place)
+        whose = {"portal": "portal", "runner": "rented", "add_costs": partial(add_costs, driver.portal)}
+        place = hosted_place(settings, driver.portal.hub, tmp_path, needs, **whose)
+        workers.append(Worker("rented", driver.queue, place))
+        return workers[-1]
 
-    return make
+    yield make
+    for worker in workers:
+        worker.close()
 
 
 def test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash(hub, tmp_path):
@@ -142,14 +151,33 @@ def test_no_hidden_input_goes_into_a_machine_whose_network_is_open(driver, hub, 
 
 
 def test_no_job_starts_that_the_budget_could_not_pay_to_its_end(driver, hub, settings, worker_with):
-    with rented(
-        paying_account(settings, portal="portal", runner="earlier"), None, Bill(60), threading.Event()
-    ):
+    earlier = paying_account(
+        settings, portal="portal", runner="earlier", add_costs=partial(add_costs, driver.portal)
+    )
+    with rented(earlier, None, Bill(60), threading.Event()):
         hub.machines[0].started -= timedelta(minutes=299.5)
+    earlier.settle()
     submission = driver.submit(ada := driver.user("ada"))
     worker_with(settings).poll()
     assert "spent $3.00 of $5.00" in problems(driver.portal, CHAIR)[0]
     assert (len(hub.machines), driver.latest_run(ada, submission).state) == (1, "queued")
+
+
+def test_a_machine_counts_though_its_runner_is_stopped_or_killed_before_it_settles(portal, hub, settings):
+    def restarted():
+        return paying_account(
+            settings, portal="portal", runner="rented", add_costs=partial(add_costs, portal)
+        )
+
+    with rented(restarted(), None, Bill(60), threading.Event()):
+        pass
+    assert restarted().settle() == pytest.approx(0.01)
+    killed = restarted()
+    with rented(killed, None, Bill(60), threading.Event()):
+        killed.add_costs = lambda costs: 0
+        hub.machines[1].started -= timedelta(minutes=9.5)
+        assert (restarted().settle(), hub.running) == (pytest.approx(0.11), [])
+    assert restarted().settle() == pytest.approx(0.11)
 
 
 def test_a_flavor_with_less_memory_than_scripts_may_use_gets_no_job(driver, settings, worker_with):

@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.benchmarks import PRESETS, preset_text
+from evaluator.benchmarks import PRESETS, find_config, preset_text
 from evaluator.challenge.config import Config
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import Page
@@ -18,9 +18,9 @@ from portal.setting_up.description import (
     start_from,
 )
 from portal.setting_up.pages import set_pages, set_picture
+from portal.setting_up.rule_edits import edit_rules
 from portal.settings import Settings
 from portal.submissions.history import one_submission
-from portal.submissions.rules import notices
 from tests.support.challenges import small_challenge
 from tests.support.portals import CHAIR
 from tests.support.servers import medvqa
@@ -38,7 +38,7 @@ def test_the_file_holds_the_edited_rules_and_saving_it_keeps_them(portal, driver
     portal.reopening.listeners.append(lambda: reopened.append(True))
     save(portal, lambda text: f"# A comment\n{text}")
     assert Challenge(portal.challenge.folder).config.model_dump() == running.model_dump()
-    assert (notices(portal).edited, reopened) == ([], [True])
+    assert reopened == [True]
 
 
 @pytest.mark.parametrize(
@@ -136,3 +136,16 @@ def test_a_saved_files_phases_hold_before_the_portal_has_opened_it(portal, drive
     assert one_submission(portal, ada, driver.submit(ada)).phase == "other"
     with pytest.raises(InputError, match="in a moment"):
         driver.edit("about", "Meanwhile.")
+
+
+def test_a_preset_replaces_another_presets_texts_and_keeps_what_the_organizer_wrote(tmp_path):
+    (path := tmp_path / "challenge.toml").write_text(preset_text("vqa-rad"))
+    pages = [Page(title="Rules", text="Ours")]
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        set_pages(portal, CHAIR, pages)
+        edit_rules(portal, CHAIR, "phases", [{"name": "Test", "closes": "2031-01-01 23:59 AoE"}])
+        edit_rules(portal, CHAIR, "quota-1", {"total": 3})
+        start_from(portal, CHAIR, "gi-2025")
+    config, preset = Config.read(path), find_config("gi-2025")
+    assert (config.pages, config.phases[0].name, config.task(1).quota.total) == (pages, "Test", 3)
+    assert (config.name, config.about, config.task(2)) == (preset.name, preset.about, preset.task(2))

@@ -107,13 +107,14 @@ def test_nothing_changes_before_it_is_applied_and_a_crash_then_leaves_both_split
     assert (len(moved), questions(portal.challenge.folder)) == (1, {"Is it new?"})
 
 
-def test_a_phases_split_is_applied_only_while_the_file_and_the_rules_have_that_phase(portal, driver):
+def test_a_phases_split_is_applied_only_while_the_rules_have_that_phase(portal, driver):
     assert stage(portal, phase="main").staged
     driver.edit("phases", [{"name": "other"}])
     with pytest.raises(InputError, match="has no phase 'main'"):
         apply_import(portal, CHAIR)
-    with pytest.raises(InputError, match="Save the file first"):
-        stage(portal, phase="other")
+    stage(portal, phase="other")
+    apply_import(portal, CHAIR)
+    assert Challenge(portal.challenge.folder).test_sets(1, "other")[0].id.phase == "other"
 
 
 def test_an_import_made_meanwhile_is_not_overwritten(portal):

@@ -107,7 +107,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         phases = chair.locator("form[hx-post$='rules/phases']")
         phases.get_by_label("Closes").first.fill(f"{datetime.now(UTC) + timedelta(days=30):%F} 23:59 AoE")
         phases.get_by_role("button", name="Save").click()
-        expect(phases).to_contain_text("overrides")
+        expect(chair.locator("#toast")).to_contain_text("Saved.")
 
         team = as_part(browser, server, "a participant")
         show(team, "Submit")
@@ -135,7 +135,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         zipfile.ZipFile(download.value.path()).extractall(tmp_path / "archive")
         toml = chair.request.get(f"{server.url}/api/v1/admin/set-up/challenge.toml").text()
     assert "Traceback" not in server.log.read_text()
-    assert "23:59 AoE" in toml and "AoE" not in re.sub("#.*", "", (folder / "challenge.toml").read_text())
+    assert Challenge(folder).config.phases[0].closes and toml == (folder / "challenge.toml").read_text()
     assert Challenge(folder).ready_tasks and not (folder / "state").exists()
 
     chair.goto((tmp_path / "archive/index.html").as_uri())

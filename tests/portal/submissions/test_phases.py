@@ -107,7 +107,7 @@ def test_a_phase_with_a_split_keeps_its_name(challenge, start_driver):
     [
         ("public", "Tset", "cd", "Its phases are: Validation, Test"),
         ("train", "Test", "cd", "serve all phases"),
-        ("private", "Test", "bc", "public split of Validation and the private split of Test share images: b"),
+        ("private", "Test", "bc", "belong to the public split: b"),
     ],
 )
 def test_a_bad_import_for_a_phase_is_refused(challenge, split, phase, names, words):

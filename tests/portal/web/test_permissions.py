@@ -128,6 +128,10 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
         site.leaderboards.refresh()
         return {"json": {"seen": client.get(f"{ADMIN}/tasks/1/{path}").json()["digest"]}}
 
+    def previewed():
+        client.post(f"{ADMIN}/tasks/1/rescoring/discard")
+        return seen("preview")
+
     def rescored():
         client.post(f"{ADMIN}/tasks/1/rescoring", json={})
         driver.scoring.score_waiting()
@@ -163,7 +167,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
 
     # The table's requests to these are refused for what they hold, so each gets one that is in order.
     prepared = {
-        ADMIN + "/tasks/{task}/releases": lambda: seen("preview"),
+        ADMIN + "/tasks/{task}/releases": previewed,
         ADMIN + "/tasks/{task}/rescoring/apply": rescored,
         ADMIN + "/submissions/{submission}/accept": held,
         f"{ADMIN}/clock": in_a_rehearsal,
@@ -200,6 +204,7 @@ def test_a_private_score_is_public_once_it_is_released_and_not_before(site):
     visitor, chair = site.client(), site.client("chair")
     for path in ("/board/1", "/api/v1/tasks/1/leaderboard.csv"):
         assert visitor.get(f"{path}?release=1").is_client_error
+    chair.post(f"{ADMIN}/tasks/1/rescoring/discard")
     seen = chair.get(f"{ADMIN}/tasks/1/preview").json()["digest"]
     assert chair.post(f"{ADMIN}/tasks/1/releases", json={"seen": seen}).status_code == 200
     assert PRIVATE_SCORE in visitor.get("/board/1").text

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from evaluator.errors import Failed, Failure, InputError, Reason
+from evaluator.errors import Failure, MedVQAError, Reason
 from evaluator.hub import Hub
 from evaluator.running.job import Job, Needs, RunnerStatus
 from evaluator.running.places.hosted.account import Account
@@ -69,5 +69,5 @@ class Hosted:
         try:
             self._account.check(self._needs.memory_mb)
             self._spent, self._problem = self._account.settle(), ""
-        except (Failed, InputError) as error:
+        except MedVQAError as error:
             self._problem = str(error)

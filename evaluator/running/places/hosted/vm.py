@@ -119,6 +119,8 @@ class Vm:
 def rented(account: Account, hosts: Sequence[str] | None, bill: Bill, stop: threading.Event) -> Iterator[Vm]:
     """`hosts` is None for no network. The machine ends with the block, at `stop`, or at a full bill."""
     account.in_use.add(label := uuid4().hex)
+    # From when it answers. The Hub's own start, which is earlier, counts once the account is settled.
+    span = [0.0, 0.0]
     try:
         with hosting_failures():
             sandbox = Sandbox.create(
@@ -138,6 +140,7 @@ def rented(account: Account, hosts: Sequence[str] | None, bill: Bill, stop: thre
             over.set()
             sandbox.kill()
             span[1] = min(span[1], time.monotonic())
+            account.note_end(label, span[1] - span[0])
 
         threading.Thread(target=_watch, args=(sandbox, bill, stop, over, end), daemon=True).start()
         try:
@@ -154,6 +157,8 @@ def rented(account: Account, hosts: Sequence[str] | None, bill: Bill, stop: thre
         finally:
             end()
     finally:
+        # One that never answered has been cancelled by the Hub's client.
+        account.note_end(label, min(span[1], time.monotonic()) - span[0])
         account.in_use.discard(label)
 
 

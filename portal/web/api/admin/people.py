@@ -13,8 +13,9 @@ from portal.submissions.team_decisions import (
     extend_deadline,
     grant_runs,
     move_member,
+    take_extension_back,
 )
-from portal.web.api.calls import Caller, Id, ThisPortal
+from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal
 
 router = APIRouter()
 
@@ -28,9 +29,9 @@ class Grant(BaseModel):
     runs: int = Field(1, ge=-1000, le=1000, description="Below 0, unused ones are taken back")
 
 
-class Extension(BaseModel):
+class Extension(AfterRelease):
     phase: str
-    until: Deadline
+    until: Deadline | None = Field(description="null takes the extension back")
 
 
 class Disqualification(BaseModel):
@@ -65,7 +66,17 @@ def post_grant(portal: ThisPortal, actor: Caller, team: Id, grant: Grant) -> Non
 
 @router.post("/teams/{team}/deadline")
 def post_extension(portal: ThisPortal, actor: Caller, team: Id, extension: Extension) -> None:
-    extend_deadline(portal, actor, team, phase=extension.phase, until=extension.until)
+    if extension.until is None:
+        take_extension_back(portal, actor, team, phase=extension.phase)
+    else:
+        extend_deadline(
+            portal,
+            actor,
+            team,
+            phase=extension.phase,
+            until=extension.until,
+            after_release=extension.after_release,
+        )
 
 
 @router.post("/teams/{team}/disqualification")

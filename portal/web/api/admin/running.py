@@ -9,16 +9,17 @@ from portal.accounts.audit import AuditLine, audit_log
 from portal.api_types import SubmissionView
 from portal.exports.predictions import predictions_file
 from portal.queue.health import Health, health
+from portal.setting_up.rule_edits import edit_rules
 from portal.submissions.history import all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
-from portal.submissions.rules import announce, edit_rules, pause, remove_announcement
-from portal.web.api.calls import Caller, Id, ThisPortal, private_file
+from portal.submissions.rules import announce, pause, remove_announcement
+from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal, private_file
 
 router = APIRouter()
 
 
-class Value(BaseModel):
-    value: Any = Field(description="As in challenge.toml; null goes back to the file's")
+class Value(AfterRelease):
+    value: Any = Field(description="As in challenge.toml, where it is saved")
 
 
 class Announcement(BaseModel):
@@ -32,7 +33,7 @@ class Pause(BaseModel):
 @router.post("/rules/{part}")
 def post_rules(portal: ThisPortal, actor: Caller, part: str, given: Value) -> None:
     """Edit `about`, `shared_models`, `registration`, `phases`, or task N's `quota-N`."""
-    edit_rules(portal, actor, part, given.value)
+    edit_rules(portal, actor, part, given.value, after_release=given.after_release)
 
 
 @router.post("/announcement")

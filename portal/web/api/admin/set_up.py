@@ -45,7 +45,6 @@ def get_missing(portal: ThisPortal, actor: Caller) -> list[str]:
 
 @router.get("/set-up/challenge.toml")
 def get_file(portal: ThisPortal, actor: Caller) -> Response:
-    """With the edited rules written into it."""
     response = private_file(
         (text := description.file_text(portal, actor)).encode(), "application/toml", FILE_NAME
     )

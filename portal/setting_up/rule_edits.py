@@ -1,0 +1,162 @@
+"""Edits under Rules. `challenge.toml` is the one source of the rules, so each is written into it at once.
+
+An edit is first committed to the database, and stays there until the file keeps it safe. The file does not
+where it cannot be written, or where a lost disk would bring an older copy back. Such a file names its edits
+in a comment, so that a later change by hand is not taken for an older copy.
+"""
+
+import json
+import logging
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import tomlkit
+from pydantic import ValidationError
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from evaluator.challenge.config import FILE_NAME, Config, describe_problem
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import AlreadyReleased, InputError, MedVQAError
+from portal.accounts.actors import Actor
+from portal.accounts.audit import organizing
+from portal.context import Portal
+from portal.setting_up.folder import write_file
+from portal.store.tables import RuleEdit
+from portal.submissions.rounds import released_phases
+from portal.submissions.rules import require_kept_rules
+
+PARTS = ("about", "shared_models", "registration", "phases")
+_NOTE = "# Keep this line. By it the portal knows that this file has its latest edits:"
+_NOTE_LINE = re.compile(rf"^{re.escape(_NOTE)}(.*)\n?", re.MULTILINE)
+_logger = logging.getLogger(__name__)
+
+
+def edit_rules(portal: Portal, actor: Actor, part: str, value: Any, *, after_release: bool = False) -> None:
+    """`part` is a key of the file, or `quota-N` for task N's."""
+    actor.require_organizer()
+    parts = [*PARTS, *(f"quota-{task.number}" for task in portal.challenge.config.tasks)]
+    if part not in parts:
+        raise InputError(f"What can be edited is: {', '.join(parts)}.")
+    if value is None:
+        raise InputError(
+            f"{part} needs a value. Edits are saved in {FILE_NAME}, so it has no other to go back to."
+        )
+    with portal.workbench.lock:
+        portal.require_settled()
+        with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
+            session, edit = action.session, RuleEdit(part=part, value=value)
+            challenge = portal.challenge.with_config(with_edits(portal.challenge.config, [edit]))
+            require_kept_rules(challenge, session)
+            if not after_release:
+                _require_released_phases_closed(portal, session, challenge)
+            session.execute(delete(RuleEdit).filter_by(part=part))
+            session.add(edit)
+            portal.change_challenge(challenge)
+        write_edits(portal)
+
+
+def write_edits(portal: Portal) -> None:
+    """Those that the file lacks. Where that fails they still hold, and the next start tries again."""
+    with portal.database.reading() as session:
+        if not session.scalar(select(RuleEdit.part).limit(1)):
+            return
+    try:
+        save_text(portal, tomlkit.dumps(read_document(portal)))
+    except (OSError, MedVQAError) as error:
+        _logger.warning(
+            "Edited rules are kept in the database, since %s cannot be written: %s", FILE_NAME, error
+        )
+
+
+def read_document(portal: Portal) -> Any:
+    """The challenge file with every edit in it. Its comments and layout stay."""
+    text = _file_text(portal)
+    try:
+        document: Any = tomlkit.parse(_NOTE_LINE.sub("", text))
+    except ValueError as error:
+        raise InputError(f"{FILE_NAME} has been changed by hand, and is not valid TOML: {error}.") from None
+    with portal.database.reading() as session:
+        for edit in _lacking_edits(session, text):
+            if edit.part in PARTS:
+                set_key(document, edit.part, _without_nulls(edit.value))
+            for task in document.get("tasks", ()):
+                if edit.part == f"quota-{task.get('number')}":
+                    set_key(task, "quota", edit.value)
+    return document
+
+
+def set_key(table: Any, key: str, value: Any) -> None:
+    """tomlkit writes invalid TOML where a new table takes the place of dotted keys, so those go first."""
+    if isinstance(value, dict):
+        table.pop(key, None)
+    table[key] = value
+
+
+def save_text(portal: Portal, text: str) -> None:
+    """`text` is made from `read_document`, under the workbench's lock, and so has every edit."""
+    # The storage holds this portal's database, but not its folder.
+    may_be_lost = portal.backups is not None and portal.challenge_storage is None
+    with portal.database.reading() as session:
+        tags = list(session.scalars(select(RuleEdit.tag)))
+    if may_be_lost and tags:
+        text = f"{_NOTE} {' '.join(tags)}\n{text}"
+    if text != _file_text(portal):
+        write_file(portal, FILE_NAME, text.encode())
+    if not may_be_lost:
+        with portal.database.transaction() as session:
+            session.execute(delete(RuleEdit))
+
+
+def edited_config(portal: Portal, session: Session) -> Config:
+    """The challenge's, with the edits that its file lacks."""
+    return with_edits(portal.challenge.config, _lacking_edits(session, _file_text(portal)))
+
+
+def with_edits(config: Config, edits: Sequence[RuleEdit]) -> Config:
+    values = {edit.part: edit.value for edit in edits}
+    plain = config.model_dump() | {part: values[part] for part in PARTS if part in values}
+    for task in plain["tasks"]:
+        task["quota"] = values.get(f"quota-{task['number']}", task["quota"])
+    try:
+        edited = Config.model_validate(plain)
+    except ValidationError as error:
+        raise InputError(
+            " ".join(f"{describe_problem(problem)}." for problem in error.errors()[:5])
+        ) from None
+    # The tasks keep the metrics that were read from the challenge's folder.
+    tasks = [
+        old.model_copy(update={"quota": new.quota})
+        for old, new in zip(config.tasks, edited.tasks, strict=True)
+    ]
+    return edited.model_copy(update={"tasks": tasks})
+
+
+def _file_text(portal: Portal) -> str:
+    return (portal.challenge.folder / FILE_NAME).read_text("utf-8-sig")
+
+
+def _lacking_edits(session: Session, text: str) -> list[RuleEdit]:
+    note = _NOTE_LINE.search(text)
+    written = note[1].split() if note else []
+    return list(session.scalars(select(RuleEdit).where(RuleEdit.tag.not_in(written))))
+
+
+def _require_released_phases_closed(portal: Portal, session: Session, edited: Challenge) -> None:
+    now, released = portal.now(), released_phases(portal.challenge, session)
+    closed = {phase.name for phase in portal.challenge.config.phases if phase.closes and phase.closes <= now}
+    for phase in edited.config.phases:
+        if phase.name in released & closed and (phase.closes is None or now < phase.closes):
+            raise AlreadyReleased(
+                f"The results of {phase.name} are released. The teams have seen them, and could submit again."
+            )
+
+
+def _without_nulls(value: Any) -> Any:
+    """TOML has no null."""
+    if isinstance(value, dict):
+        return {name: _without_nulls(inner) for name, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_without_nulls(inner) for inner in value]
+    return value

@@ -1,0 +1,49 @@
+"""Later phases wait while a round's final runs go on.
+
+A script could tell of the private rows by how long it runs, and a run that waited just behind it would time
+that. So the pause ends only a whole number of the task's time limits after the deadline, or at the release.
+"""
+
+import math
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, false, func, select
+from sqlalchemy.orm import Session
+
+from evaluator.errors import Reason
+from portal.context import Portal
+from portal.store.tables import ENDED, Purpose, Run, Submission
+from portal.submissions.rounds import Round, rounds_of
+
+PAUSE = "It waits until the final runs of the phase before have ended."
+
+
+def is_paused_for_final_runs(portal: Portal, session: Session) -> ColumnElement[bool]:
+    """For a query of runs with their submissions."""
+    challenge, names = portal.challenge, [phase.name for phase in portal.challenge.config.phases]
+    paused: ColumnElement[bool] = false()
+    for task in challenge.config.tasks:
+        for own_round in rounds_of(challenge, task):
+            later = names[names.index(own_round.phases[-1].name) + 1 :]
+            if later and _is_in_final_runs(portal, session, own_round):
+                paused |= Submission.phase.in_(later) & (Run.purpose != Purpose.PRIVATE)
+    return paused
+
+
+def _is_in_final_runs(portal: Portal, session: Session, own_round: Round) -> bool:
+    now, closes = portal.now(), own_round.closes
+    if closes is None or now < closes or own_round.task.private_run == "with_public":
+        return False
+    if own_round.is_released(session) or not own_round.may_run_private(session, now):
+        return False
+    is_final_run = own_round.has_submission & (Run.purpose == Purpose.PRIVATE)
+    # One that is held for the organizers could keep the others waiting for days.
+    is_under_way = Run.state.not_in(ENDED) & Run.reason.is_distinct_from(Reason.METRIC_FAILED)
+    unfinished = select(Run.id).join(Submission).where(is_final_run, is_under_way)
+    if session.scalar(unfinished.limit(1)):
+        return True
+    last_end = session.scalar(select(func.max(Run.finished_at)).join(Submission).where(is_final_run))
+    if last_end is None:
+        return False
+    step = timedelta(seconds=own_round.task.limits.run_seconds)
+    return now < closes + step * (math.floor((last_end - closes) / step) + 1)
