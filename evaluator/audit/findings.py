@@ -6,14 +6,14 @@ from itertools import permutations
 import numpy as np
 from pydantic import BaseModel, computed_field
 
-from evaluator.audit.copies import near_copies
 from evaluator.audit.guessers import FOLDS
 from evaluator.audit.power import CORRELATION, DISAGREEMENT, POWER, cases_needed, detectable_gap
 from evaluator.audit.shortcuts import LEAST_GAIN, LEAST_Z, Probe, probe
-from evaluator.audit.thumbnails import Thumbnail, thumbnails
+from evaluator.challenge.copies import near_copies
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId, TestSet
+from evaluator.challenge.thumbnails import Thumbnail, thumbnails
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Answer, Split
 from evaluator.scoring.reliance import can_measure

@@ -1,13 +1,14 @@
 """Which split each case of an import goes to: the one that the ledger has for it, or else by the cut."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
-from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
 from evaluator.importing.ledger import Ledger
 from evaluator.importing.marks import Marks, as_real
-from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.items import HIDDEN_SPLITS, Split
+
+_FEWEST_RECOGNISED = 4
 
 
 def known_splits(
@@ -23,15 +24,16 @@ def known_splits(
     refused: dict[frozenset[Split], list[str]] = {}
     namesakes = []
     uses = Counter(mark for marks in cases.values() for mark in marks.rows | marks.names)
+    by_rows = _recognised_by_rows(cases, ledger, uses)
     for case, marks in cases.items():
-        if splits := ledger.splits_of(marks):
+        if splits := ledger.splits_of(marks) or by_rows.get(case):
             if split := _without_moving(splits, offered):
                 assigned[case] = split
             else:
                 refused.setdefault(frozenset(splits), []).append(marks.title)
         elif (likely := _likely_split(marks, ledger, uses)) in offered and likely:
             assigned[case] = likely
-        elif ledger.splits_with(marks.names_in_task) - {Split.TRAIN, *offered}:
+        elif ledger.splits_with(marks.names) - {Split.TRAIN, *offered}:
             namesakes.append(marks.title)
     for splits_now, titles in refused.items():
         raise InputError(_refusal(splits_now, titles, is_recut=is_recut))
@@ -56,35 +58,16 @@ def describe_moves(past: Mapping[str, set[Split]], now: Mapping[str, Split]) -> 
     return [f"{moves.total():,} cases have moved: {ways}."]
 
 
-def leave_out_shared_rows(
-    new: dict[SplitId, list[Item]],
-    kept: Mapping[SplitId, Sequence[Item]],
-    hidden_cases: Collection[str],
-    notes: list[str],
-) -> None:
-    """Train may share an image with a hidden split, but it publishes its answers: the later row gives way."""
-    for split_id, items in new.items():
-        if split_id.split == Split.TRAIN:
-            others = [rows for other, rows in kept.items() if other.split in HIDDEN_SPLITS]
-            reason = "a hidden split asks the same of the same image"
-        elif split_id.split in HIDDEN_SPLITS:
-            others = [rows for other, rows in kept.items() if other.split == Split.TRAIN]
-            reason = "a train split has them with their answers"
-        else:
-            continue
-        taken = {_asked(item) for rows in others for item in rows if item.inputs.get("question")}
-        if not taken:
-            continue
-        is_hidden = split_id.split in HIDDEN_SPLITS
-        rest = [
-            item for item in items if _asked(item) not in taken or (is_hidden and item.case in hidden_cases)
-        ]
-        why = f"since {reason}. --recut takes them anyway."
-        if not rest:
-            raise InputError(f"No row is left for the {split_id}, {why}")
-        if left_out := len(items) - len(rest):
-            notes.append(f"{left_out:,} rows were left out of the {split_id}, {why}")
-        new[split_id] = rest
+def _recognised_by_rows(
+    cases: Mapping[str, Marks], ledger: Ledger, uses: Counter[str]
+) -> dict[str, set[Split]]:
+    """For a table that names no images. One row may be like another by chance, but not most of a table."""
+    recognised = {}
+    for case, marks in cases.items():
+        own_rows = [mark for mark in marks.rows if uses[mark] == 1 and not marks.has_images]
+        if len(splits := ledger.splits_with(own_rows) - {Split.TRAIN}) == 1:
+            recognised[case] = splits
+    return recognised if len(recognised) > max(len(cases) / 2, _FEWEST_RECOGNISED) else {}
 
 
 def _without_moving(splits: set[Split], offered: Collection[Split]) -> Split | None:
@@ -131,8 +114,3 @@ def _refusal(splits: frozenset[Split], titles: list[str], *, is_recut: bool) -> 
         else "To move them, pass --recut."
     )
     return f"{problem} No split was changed. {fix} {moving}"
-
-
-def _asked(item: Item) -> tuple[str, str, str]:
-    picture = item.picture if item.media or item.has_image_name else ""
-    return picture, str(item.inputs.get("question")), str(item.inputs.get("options"))

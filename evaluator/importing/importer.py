@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 
 from filelock import FileLock
 
@@ -16,10 +16,12 @@ from evaluator.challenge.split_files import finish_applying
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, is_disk_full
 from evaluator.importing.appending import appended, next_free_key
-from evaluator.importing.assigning import describe_moves, known_splits, leave_out_shared_rows
+from evaluator.importing.assigning import describe_moves, known_splits
+from evaluator.importing.exports import find_originals
 from evaluator.importing.ledger import Ledger
 from evaluator.importing.marks import marks_by_case
 from evaluator.importing.prompts import read_prompt_source
+from evaluator.importing.shared_rows import forget_rows, leave_out_shared_rows, remember_rows_taken_out
 from evaluator.importing.sources import Source, SourceItems, read_source
 from evaluator.importing.splits import cut, linked
 from evaluator.items import HIDDEN_SPLITS, Item, Split
@@ -72,7 +74,7 @@ def import_source(
             source = replace(source, first_key=next_free_key(item for own in stored.values() for item in own))
         read = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
         read = replace(read, items=linked(read.items, challenge.media))
-        new, ledger = _divide(challenge, task, read, shares, targets, notes, recut=recut)
+        new, ledger = _divide(challenge, task, read, shares, targets, notes, append=append, recut=recut)
         kept = {place: own for place, own in stored.items() if place not in new}
         _keep_hidden_ids_apart(new, stored if append else kept, notes)
         for place in new if append else ():
@@ -119,22 +121,29 @@ def _divide(
     targets: Mapping[Split, SplitId],
     notes: list[str],
     *,
+    append: bool,
     recut: bool,
 ) -> tuple[dict[SplitId, list[Item]], Ledger]:
     """The source's rows by split, and the ledger with their cases in it."""
     held = challenge.all_splits()
-    kept = {place: items for place, items in held.items() if place not in targets.values()}
-    ledger, cases = Ledger.read(challenge, held), marks_by_case(task.number, read.items, read.checksums)
+    ledger = Ledger.read(challenge, held)
+    originals = find_originals(challenge, task.number, read.items, chain.from_iterable(held.values()))
+    cases = marks_by_case(task.number, read.items, read.checksums, originals)
     past = {case: ledger.past_splits_of(marks) for case, marks in cases.items()}
     if recut:
         ledger.forget(cases.values())
-        ledger.record_splits(kept)
+        served = (place for place in challenge.stored() if place not in targets.values())
+        ledger.record_splits({place: held[place] for place in served})
     known = known_splits(cases, ledger, shares, notes, is_recut=recut)
-    splits = cut(read.items, shares, seed=challenge.config.seed, known=known)
+    filled = [split for split, place in targets.items() if append and held.get(place)]
+    splits = cut(read.items, shares, seed=challenge.config.seed, known=known, filled=filled)
     new = {targets[split]: task.task_kind.fit(items, split) for split, items in splits.items()}
     if not recut:
-        hidden_cases = {case for case, splits in past.items() if splits.intersection(HIDDEN_SPLITS)}
-        leave_out_shared_rows(new, kept, hidden_cases, notes)
+        leave_out_shared_rows(new, held, ledger, originals, notes)
+    if not append:
+        remember_rows_taken_out(new, held, ledger)
+    if recut:
+        forget_rows(new, ledger, originals)
     now = {item.case: place.split for place, items in new.items() for item in items}
     for case, split in now.items():
         ledger.record(cases[case], split)

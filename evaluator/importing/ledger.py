@@ -12,7 +12,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.split_files import LEDGER
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
-from evaluator.importing.marks import Marks, as_bare, marks_by_case, of_pixels
+from evaluator.importing.marks import ROW, Marks, as_bare, marks_by_case, of_pixels
 from evaluator.items import Item, Split
 from evaluator.media.formats import store_media
 from evaluator.media.images import is_blank
@@ -49,22 +49,35 @@ class Ledger:
         return _FILE.dump_json({split: sorted(marks) for split, marks in self._marks.items()})
 
     def record(self, case: Marks, split: Split) -> None:
-        self._marks[split] |= case.kept
+        self.record_marks(case.kept, split)
+
+    def record_marks(self, marks: Iterable[str], split: Split) -> None:
+        self._marks[split].update(marks)
 
     def record_splits(self, splits: Mapping[SplitId, Sequence[Item]]) -> None:
         for split_id, items in splits.items():
-            for case in marks_by_case(split_id.task, items, {}).values():
+            for case in marks_by_case(split_id.task, items, {}, {}).values():
                 self.record(case, split_id.split)
 
     def forget(self, cases: Iterable[Marks]) -> None:
         for case in cases:
-            forgotten = case.kept | set(map(as_bare, case.names))
-            for marks in self._marks.values():
-                marks -= forgotten
+            self.forget_marks(case.kept | set(map(as_bare, case.names)))
+
+    def forget_marks(self, forgotten: set[str]) -> None:
+        for marks in self._marks.values():
+            marks -= forgotten
+
+    def rows_taken_out_of(self, splits: Iterable[Split]) -> set[str]:
+        return {mark for split in splits for mark in self._marks[split] if mark.startswith(ROW)}
 
     def splits_of(self, case: Marks) -> set[Split]:
         """Where the case surely belongs: several if its images do. Train may share, so it binds none."""
-        return {min(splits, key=_MOST_EXPOSED_FIRST.index) for splits in self._history(case)}
+        history = self._history(case)
+        belongs = {min(splits, key=_MOST_EXPOSED_FIRST.index) for splits in history}
+        # Where splits have overlapped, a known patient follows that one of their images which was exposed.
+        if any(len(splits) > 1 for splits in history) and self.splits_with(case.patients):
+            return {min(belongs, key=_MOST_EXPOSED_FIRST.index)}
+        return belongs
 
     def past_splits_of(self, case: Marks) -> set[Split]:
         return {split for splits in self._history(case) for split in splits}
@@ -97,7 +110,8 @@ class Ledger:
                 if _is_stored_otherwise_today(self._media / name):
                     with tempfile.TemporaryDirectory() as scratch:
                         today = store_media(self._media / name, Path(scratch))
-                    self._marks[split_id.split].add(of_pixels(today))
+                    # Of a stack it kept the first page, by which the whole is then known.
+                    self.record_marks([of_pixels(today), today[0]], split_id.split)
 
 
 def _is_stored_otherwise_today(path: Path) -> bool:

@@ -11,6 +11,12 @@ from dataclasses import dataclass, field
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
 from evaluator.items import Item
 
+# By a picture, the stored files of the same images in an earlier export.
+Originals = Mapping[str, tuple[str, ...]]
+ROW = "asked"
+# Data sets count their patients from 1, while a hospital's own ids are longer.
+_COUNTED_DIGITS = 4
+
 
 @dataclass
 class Marks:
@@ -48,7 +54,9 @@ class Marks:
         return marks if self.has_images else marks | set(map(as_bare, self.names))
 
 
-def marks_by_case(task: int, items: Sequence[Item], checksums: Mapping[str, str]) -> dict[str, Marks]:
+def marks_by_case(
+    task: int, items: Sequence[Item], checksums: Mapping[str, str], originals: Originals
+) -> dict[str, Marks]:
     """`checksums` has that of each row's source files, by its key, where they are known."""
     cases: dict[str, Marks] = {}
     seen: set[tuple[str, str, str, str | None]] = set()
@@ -66,8 +74,33 @@ def marks_by_case(task: int, items: Sequence[Item], checksums: Mapping[str, str]
         checksum = checksums.get(item.key)
         if (image := (item.case, item.picture, item.image_key, checksum)) not in seen:
             seen.add(image)
-            _add_image(marks, task, item, checksum)
+            _add_image(marks, task, item, checksum, originals)
     return cases
+
+
+def row_marks(task: int, item: Item) -> list[str]:
+    """What a row is recorded by: its question with its pixels, and with its image's name."""
+    if item.media:
+        named = [_asked(item, _name_mark(task, item))] if item.has_image_name else []
+        return [_asked(item, item.media), *named]
+    if item.has_image_name:
+        name = _name_mark(task, item)
+        return [_asked(item, name), _asked(item, as_bare(name))]
+    return [_asked(item, item.references)] if item.inputs.get("question") else []
+
+
+def sought_row_marks(task: int, item: Item, originals: Originals) -> list[str]:
+    """What the same row would have been recorded by. A name counts only where one side has no image."""
+    if not item.media:
+        return row_marks(task, item)[:1]
+    marks = [_asked(item, media) for media in (item.media, originals.get(item.picture)) if media]
+    if item.has_image_name:
+        marks.append(_asked(item, as_bare(_name_mark(task, item))))
+    return marks
+
+
+def name_of(item: Item) -> str:
+    return IMAGE_EXTENSION.sub("", item.image_key)
 
 
 def of_pixels(media: Sequence[str]) -> str:
@@ -83,19 +116,37 @@ def as_bare(name: str) -> str:
     return f"bare {name}"
 
 
-def _add_image(marks: Marks, task: int, item: Item, checksum: str | None) -> None:
+def _add_image(marks: Marks, task: int, item: Item, checksum: str | None, originals: Originals) -> None:
     if item.media:
-        pixels = of_pixels(item.media)
-        marks.contents.add((pixels, f"files {checksum}") if checksum else (pixels,))
+        content = [of_pixels(item.media)]
+        if checksum:
+            content.append(f"files {checksum}")
+        if item.picture in originals:
+            content.append(of_pixels(originals[item.picture]))
+        marks.contents.add(tuple(content))
         marks.images.update(item.images)
-    if item.named_case:
-        marks.patients.add(f"case {item.named_case}")
+    if patient := item.named_case:
+        is_counted = patient.isdecimal() and len(patient) <= _COUNTED_DIGITS
+        marks.patients.add(f"case in task {task} {patient}" if is_counted else f"case {patient}")
     if item.has_image_name:
-        name = IMAGE_EXTENSION.sub("", item.image_key)
-        marks.names_in_task.add(f"name in task {task} {name}")
-        # Numbers and rows' ids start again in each task.
-        if not name.isdecimal() and not item.key.endswith(item.image_key):
-            marks.names_in_challenge.add(f"name {name}")
+        marks.names_in_task.add(f"name in task {task} {name_of(item)}")
+        if _is_named_for_all_tasks(item):
+            marks.names_in_challenge.add(f"name {name_of(item)}")
+
+
+def _is_named_for_all_tasks(item: Item) -> bool:
+    """Numbers and rows' ids start again in each task."""
+    return not name_of(item).isdecimal() and not item.key.endswith(item.image_key)
+
+
+def _name_mark(task: int, item: Item) -> str:
+    return (
+        f"name {name_of(item)}" if _is_named_for_all_tasks(item) else f"name in task {task} {name_of(item)}"
+    )
+
+
+def _asked(item: Item, shown: object) -> str:
+    return f"{ROW} {_digest(shown, item.inputs.get('question'), item.inputs.get('options'))}"
 
 
 def _title(item: Item) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -45,13 +45,21 @@ def linked(items: Sequence[Item], media: Path) -> list[Item]:
 
 
 def cut(
-    items: Sequence[Item], shares: Mapping[Split, float], *, seed: int, known: Mapping[str, Split]
+    items: Sequence[Item],
+    shares: Mapping[Split, float],
+    *,
+    seed: int,
+    known: Mapping[str, Split],
+    filled: Collection[Split] = (),
 ) -> dict[Split, list[Item]]:
-    """Whole cases go to one split. Those that are `known` go where that says, and the others fill up."""
+    """Whole cases go to one split. Those that are `known` go where that says, and the others fill up.
+
+    The `filled` splits have rows already, so they may get none.
+    """
     cases = sorted(
         {item.case for item in items}, key=lambda case: hashlib.sha256(f"{seed} {case}".encode()).digest()
     )
-    if len(cases) < len(shares):
+    if len(cases) < len(shares.keys() - filled):
         raise InputError(f"{len(cases)} images or clusters cannot fill {len(shares)} splits.")
     assigned = dict(known)
     free = [case for case in cases if case not in assigned]
@@ -63,11 +71,11 @@ def cut(
     for item in items:
         split = assigned.get(item.case, largest)
         splits[split].append(item._replace(split=split))
-    if empty := [split for split in splits if not splits[split]]:
+    if empty := [split for split in splits if not splits[split] and split not in filled]:
         fix = (
             "The known cases keep theirs: add new ones, or pass --recut"
             if known
             else "Give it a larger share"
         )
         raise InputError(f"No image is left for the {empty[0]} split. {fix}.")
-    return splits
+    return {split: rows for split, rows in splits.items() if rows}

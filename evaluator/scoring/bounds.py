@@ -26,11 +26,11 @@ class Bounds:
 
     def check(self, *, seconds: float, memory_bytes: int) -> None:
         if seconds > self.seconds:
-            raise self.refusal(f"more than {self.seconds:,} s")
+            raise self._refusal(f"more than {self.seconds:,} s")
         if memory_bytes > self.memory_mb * MB:
-            raise self.refusal(f"more than {self.memory_mb:,} MB of memory")
+            raise self._refusal(f"more than {self.memory_mb:,} MB of memory")
 
-    def refusal(self, amount: str) -> InputError:
+    def _refusal(self, amount: str) -> InputError:
         return InputError(
             f"{self.file_name} takes {amount} to read. Save the columns that are needed as CSV."
         )

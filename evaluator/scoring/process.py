@@ -15,12 +15,13 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import psutil
 
 from evaluator.challenge.folder import Challenge
-from evaluator.errors import InputError
+from evaluator.errors import Failed, InputError, Reason
 from evaluator.scoring.bounds import Bounds
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _WATCH_SECONDS = 0.02
+_TRIES = 2
 _challenge: Challenge
 
 
@@ -100,13 +101,15 @@ class ScoringProcess(Scorer):
     ) -> _Result:
         with self._reading:
             reader = self._started_reader()
-            child = psutil.Process(reader.call(_prepare_to_read))
-            try:
-                return reader._result(function, arguments, options, watch=_watcher(child, bounds))
-            except BrokenProcessPool:
-                if self._is_closed:
-                    raise
-                raise bounds.refusal("more than the portal has") from None
+            for _ in range(_TRIES):
+                child = psutil.Process(reader.call(_prepare_to_read))
+                try:
+                    return reader._result(function, arguments, options, watch=_watcher(child, bounds))
+                except BrokenProcessPool:
+                    if self._is_closed:
+                        raise
+        # The watcher would have raised, had the file gone past its bounds.
+        raise Failed(Reason.PLATFORM_ERROR, f"The process that read {bounds.file_name} died. Try again.")
 
     @contextmanager
     def apart(self) -> Iterator[Scorer]:

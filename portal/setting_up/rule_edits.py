@@ -8,7 +8,9 @@ in a comment, so that a later change by hand is not taken for an older copy.
 import json
 import logging
 import re
+import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
@@ -30,6 +32,7 @@ from portal.submissions.rules import require_kept_rules
 PARTS = ("about", "shared_models", "registration", "phases")
 _NOTE = "# Keep this line. By it the portal knows that this file has its latest edits:"
 _NOTE_LINE = re.compile(rf"^{re.escape(_NOTE)}(.*)\n?", re.MULTILINE)
+_TABLE_START = re.compile(r"^(?=[ \t]*\[\[? *\w)", re.MULTILINE)
 _logger = logging.getLogger(__name__)
 
 
@@ -74,7 +77,7 @@ def read_document(portal: Portal) -> Any:
     """The challenge file with every edit in it. Its comments and layout stay."""
     text = _file_text(portal)
     try:
-        document: Any = tomlkit.parse(_NOTE_LINE.sub("", text))
+        document: Any = tomlkit.parse(_in_order(_NOTE_LINE.sub("", text)))
     except ValueError as error:
         raise InputError(f"{FILE_NAME} has been changed by hand, and is not valid TOML: {error}.") from None
     with portal.database.reading() as session:
@@ -131,6 +134,20 @@ def with_edits(config: Config, edits: Sequence[RuleEdit]) -> Config:
         for old, new in zip(config.tasks, edited.tasks, strict=True)
     ]
     return edited.model_copy(update={"tasks": tasks})
+
+
+def _in_order(text: str) -> str:
+    """With all tables of one key together. tomlkit cannot read a `[tasks.quota]` after `[[phases]]`."""
+    head, *tables = _TABLE_START.split(text if text.endswith("\n") else f"{text}\n")
+    by_key: dict[str, list[str]] = {}
+    for table in tables:
+        by_key.setdefault(re.findall(r"\w+", table)[0], []).append(table)
+    ordered = head + "".join(table for group in by_key.values() for table in group)
+    # What looks like a table's start may stand inside a long text.
+    with suppress(tomllib.TOMLDecodeError):
+        if tomllib.loads(ordered) == tomllib.loads(text):
+            return ordered
+    return text
 
 
 def _file_text(portal: Portal) -> str:

@@ -10,10 +10,10 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, false, func, select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import Reason
 from portal.context import Portal
 from portal.store.tables import ENDED, Purpose, Run, Submission
 from portal.submissions.rounds import Round, rounds_of
+from portal.submissions.states import is_due
 
 PAUSE = "It waits until the final runs of the phase before have ended."
 
@@ -37,8 +37,8 @@ def _is_in_final_runs(portal: Portal, session: Session, own_round: Round) -> boo
     if own_round.is_released(session) or not own_round.may_run_private(session, now):
         return False
     is_final_run = own_round.has_submission & (Run.purpose == Purpose.PRIVATE)
-    # One that is held for the organizers could keep the others waiting for days.
-    is_under_way = Run.state.not_in(ENDED) & Run.reason.is_distinct_from(Reason.METRIC_FAILED)
+    # One that waits out a fault of the platform could keep the others waiting for days.
+    is_under_way = Run.state.not_in(ENDED) & is_due(portal)
     unfinished = select(Run.id).join(Submission).where(is_final_run, is_under_way)
     if session.scalar(unfinished.limit(1)):
         return True

@@ -4,6 +4,8 @@ import errno
 import hashlib
 import io
 import os
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -253,3 +255,125 @@ def test_splits_that_overlap_are_not_served_and_the_import_that_is_named_mends_t
     bring(folder, range(60))
     check_challenge(Challenge(folder))
     assert {splits(folder)[int(item.references[0])] for item in leaked} == {split}
+
+
+def export_as_jpeg(folder):
+    for path in folder.parent.glob("scan*.png"):
+        Image.open(path).save(path.with_suffix(".jpg"), quality=90)
+
+
+def answers_in(folder, split, task=1):
+    return {int(item.references[0]) for item in Challenge(folder).items(task, split)}
+
+
+def test_a_new_export_of_hidden_images_cannot_enter_another_split_of_another_task(folder):
+    bring(folder, range(20), "private=1")
+    export_as_jpeg(folder)
+    with pytest.raises(InputError, match="20 cases belong to the private split"):
+        bring(folder, range(20), "public=1", task=2, image="scan{}.jpg", question="Where is")
+
+
+def test_other_images_with_the_names_of_hidden_ones_are_taken_with_a_note(folder):
+    bring(folder, range(20), "private=1")
+    for number in range(20):
+        stand_in(folder.parent / f"scan{number}.png", seed=number)
+    done = bring(folder, range(20), "public=1", task=2, question="Where is")
+    assert "20 images have the names of images in another split" in " ".join(done.notes)
+    assert len(bring(folder, range(20), "train=1").splits[Split.TRAIN]) == 20
+
+
+@pytest.mark.parametrize(
+    "how", [{"image": "scan{}.jpg"}, {"task": 2, "data_root": None}], ids=["exported anew", "names alone"]
+)
+def test_train_takes_no_hidden_row_in_another_guise(folder, how):
+    bring(folder, range(20), "private=1")
+    export_as_jpeg(folder)
+    bring(folder, range(40), "train=1", **how)
+    assert answers_in(folder, Split.TRAIN, how.get("task", 1)) == set(range(20, 40))
+
+
+def test_train_takes_no_hidden_row_of_a_table_without_questions(folder):
+    for count, cut in ((20, "private=1"), (40, "train=1")):
+        rows = [{"image": f"scan{number}", "answer": number} for number in range(count)]
+        pd.DataFrame(rows).to_csv(path := folder.parent / "rows.csv", index=False)
+        load(Challenge(folder), path, cut, task=2)
+    assert answers_in(folder, Split.TRAIN, 2) == set(range(20, 40))
+
+
+@pytest.mark.parametrize(("first", "second"), [(Split.PRIVATE, Split.TRAIN), (Split.TRAIN, Split.PRIVATE)])
+def test_a_row_that_was_taken_out_stays_hidden_or_published_until_a_recut(folder, first, second):
+    bring(folder, range(20), f"{first}=1")
+    bring(folder, range(10), f"{first}=1")
+    assert "10 rows were left out" in " ".join(bring(folder, range(10, 40), f"{second}=1").notes)
+    assert answers_in(folder, second) == set(range(20, 40))
+    for recut in (True, False):
+        bring(folder, range(10, 40), f"{second}=1", recut=recut)
+        assert answers_in(folder, second) == set(range(10, 40))
+
+
+def test_rows_that_name_no_image_cannot_be_moved_either(folder):
+    how = {"task": 2, "data_root": None, "image": ""}
+    bring(folder, range(60), **how)
+    private = cases_in(Split.PRIVATE, splits(folder, 2))
+    for numbers, cut in ((private, "sample=1"), (range(60), "sample=10,public=90")):
+        with pytest.raises(InputError, match="27 cases belong to the private split"):
+            bring(folder, numbers, cut, **how)
+
+
+def test_embedded_stacks_of_which_format_1_kept_one_page_keep_their_splits(folder, tmp_path):
+    challenge, rows, items = Challenge(folder), [], []
+    for number in range(60):
+        values = np.random.default_rng(number).uniform(0, 4000, (2, 8, 8)).astype("u2")
+        first, second = map(Image.fromarray, values)
+        first.save(buffer := io.BytesIO(), "TIFF", save_all=True, append_images=[second])
+        rows.append({"image": buffer.getvalue(), "question": "Is it?", "answer": "yes", "number": number})
+        split = Split.SAMPLE if number < 6 else (Split.PUBLIC, Split.PRIVATE)[number % 2]
+        media = (stored_as_in_format_1(first, challenge.media),)
+        items.append(Item(str(number), str(number), split, {"question": "Is it?"}, ("yes",), media=media))
+    for split in (Split.SAMPLE, Split.PUBLIC, Split.PRIVATE):
+        challenge.write_split(1, split, [item for item in items if item.split == split])
+    pd.DataFrame(rows[3:]).to_parquet(tmp_path / "stacks.parquet")
+    done = load(Challenge(folder), tmp_path / "stacks.parquet", CUT, overwrite=True)
+    now = {int(item.key) + 3: split for split, own in done.splits.items() for item in own}
+    assert moved({int(item.key): item.split for item in items}, now) == set()
+
+
+def test_tasks_that_an_earlier_version_cut_differently_are_mended_by_the_imports_that_are_named(
+    folder, tmp_path
+):
+    other = shutil.copytree(folder, tmp_path / "other")
+    hows = {1: {"cluster_by": "patient"}, 2: {"task": 2}}
+    bring(folder, range(60), **hows[1])
+    bring(other, range(60), **hows[2])
+    shutil.copytree(other / "data/task2", folder / "data/task2")
+    (folder / "data/ledger.json").unlink()
+    for _ in range(5):
+        try:
+            check_challenge(Challenge(folder))
+        except InputError as error:
+            bring(folder, range(60), **hows[int(re.search(r"--task (\d)", str(error))[1])])
+    check_challenge(Challenge(folder))
+
+
+def test_two_data_sets_may_each_number_their_patients_from_one(folder):
+    for task, cut in ((1, CUT), (2, "private=1")):
+        numbers = range(40 * task - 40, 40 * task)
+        rows = [{"image": f"scan{n}", "question": "Is it?", "answer": n, "patient": n % 20} for n in numbers]
+        pd.DataFrame(rows).to_csv(path := folder.parent / "rows.csv", index=False)
+        load(Challenge(folder), path, cut, task=task, cluster_by="patient", data_root=folder.parent)
+    assert len(answers_in(folder, Split.PRIVATE, 2)) == 40
+
+
+def test_more_questions_on_known_images_can_be_appended_with_the_usual_cut(folder):
+    bring(folder, range(60))
+    before = splits(folder)
+    bring(folder, cases_in(Split.PUBLIC, before)[:5], question="Where is", append=True)
+    assert (len(Challenge(folder).items(1, Split.PUBLIC)), splits(folder)) == (32, before)
+
+
+def test_a_task_that_was_removed_does_not_stand_in_the_way_of_a_recut(folder):
+    bring(folder, range(60), "private=1", task=2)
+    file = folder / "challenge.toml"
+    file.write_text(file.read_text().replace(SECOND_TASK, ""))
+    bring(folder, range(60), recut=True)
+    assert len(cases_in(Split.PUBLIC, splits(folder))) == 27

@@ -177,3 +177,13 @@ def test_late_submissions_run_at_once_after_the_release(portal, driver, clock):
     assert "final runs" in " ".join(driver.latest_run(ada, late).warnings)
     release(portal)
     assert driver.queue.lease("runner")
+
+
+def test_a_final_run_that_waits_out_an_outage_does_not_hold_up_the_next_phase(portal, driver, clock):
+    driver.edit("phases", WITH_LATE_PHASE)
+    driver.scored(driver.user("ada"))
+    clock.advance(hours=1)
+    queue_final_runs(portal)
+    driver.submit(driver.user("bob"))
+    driver.fail(Reason.HUB_UNAVAILABLE, Stage.FETCH, driver.queue.lease("runner"))
+    assert driver.queue.lease("runner").job.hidden.rows == 4

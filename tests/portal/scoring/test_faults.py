@@ -1,11 +1,13 @@
 """No fault of the scorer's costs a team its score."""
 
+import os
 from contextlib import closing
 
 import pytest
 
-from evaluator.errors import InputError
+from evaluator.errors import Failed, InputError
 from evaluator.scoring.assessment import assess
+from evaluator.scoring.bounds import Bounds
 from evaluator.scoring.process import Scorer, ScoringProcess
 from portal.leaderboard.moves import rescoring
 from portal.scoring.desks import scoring_notes
@@ -101,3 +103,21 @@ def test_a_run_that_the_scorer_keeps_failing_on_is_held_and_not_failed(portal, d
     rerun(portal, driver.user("chair"), submission)
     driver.scoring.score_waiting()
     assert ranked(portal) == ["ada"]
+
+
+def die_at_first(challenge, deaths, folder):
+    """Ends its process so many times."""
+    if (so_far := len(list(folder.iterdir()))) < deaths:
+        (folder / str(so_far)).touch()
+        os._exit(1)
+    return "read"
+
+
+def test_the_death_of_the_process_that_reads_an_upload_is_not_the_files_fault(challenge, tmp_path):
+    (folder := tmp_path / "deaths").mkdir()
+    bounds = Bounds.for_file("run.csv", size=100_000_000, rows=1)
+    with closing(ScoringProcess(challenge)) as scorer:
+        assert scorer.call_within(bounds, die_at_first, 1, folder) == "read"
+        with pytest.raises(Failed) as raised:
+            scorer.call_within(bounds, die_at_first, 3, folder)
+    assert raised.value.failure.fault == "platform"

@@ -156,3 +156,12 @@ def test_the_audit_log_cannot_be_changed(portal, driver, change):
     driver.edit("about", "Edited")
     with pytest.raises(IntegrityError, match="append-only"), portal.database.transaction() as session:
         session.execute(text(change))
+
+
+def test_an_edit_reaches_a_file_in_which_a_tasks_table_comes_last(challenge, start_driver):
+    with (file := challenge.folder / "challenge.toml").open("a") as appended:
+        appended.write('\n[[phases]]\nname = "main"\n\n[tasks.quota]\n# Ten is plenty.\ntotal = 10')
+    start_driver(challenge).edit("about", "Edited.")
+    config = Challenge(challenge.folder).config
+    assert (config.about, config.task(1).quota.total) == ("Edited.", 10)
+    assert "# Ten is plenty." in file.read_text()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from evaluator.audit.thumbnails import SIDE
+from evaluator.challenge.thumbnails import SIDE
 
 _SEARCHED_DIMENSIONS, _CANDIDATES = 12, 3
 _MOST_LEARNED_FROM = 2000
