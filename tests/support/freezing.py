@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from evaluator.challenge.folder import Challenge
 from evaluator.errors import Reason
 from portal.notices.events import note_events
 from portal.opening import open_portal
@@ -144,7 +145,7 @@ def freeze(target, scratch, hub):
     unwanted = shutil.ignore_patterns("*lock", "inputs", "staged", "imported.txt")
     for name in ("challenge", "backup"):
         shutil.copytree(scratch / name, target / name, ignore=unwanted)
-    with open_portal(challenge, challenge.folder / "state", settings=settings) as portal:
+    with open_portal(Challenge(challenge.folder), challenge.folder / "state", settings=settings) as portal:
         portal.now = clock
         # The key opens this folder alone. Its prefix is left off, so that no scanner takes it for a leak.
         known = {"key": key.removeprefix("mvq_"), "replies": replies(Site(portal), key), "time": str(clock())}

@@ -170,6 +170,9 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
         ADMIN + "/tasks/{task}/releases": previewed,
         ADMIN + "/tasks/{task}/rescoring/apply": rescored,
         ADMIN + "/submissions/{submission}/accept": held,
+        ADMIN + "/teams/{team}/deadline": lambda: {
+            "json": ROUTES["POST", ADMIN + "/teams/{team}/deadline"].request["json"] | {"after_release": True}
+        },
         f"{ADMIN}/clock": in_a_rehearsal,
         f"{SET_UP}/pictures": lambda: {"params": {"name": "a.png"}, "content": png(0)},
         f"{SET_UP}/challenge.toml": as_it_is,
