@@ -72,6 +72,9 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
     scoring_data, sandboxed, browser, hub, challenge, tmp_path
 ):
     challenge = radiology_challenge(challenge, scoring_data, 76)
+    # Fewer than ten private images are asked for their body part.
+    file = challenge.folder / "challenge.toml"
+    file.write_text(file.read_text().replace("[[tasks]]", "[[tasks]]\nleast_group = 1"))
     public_rows, private_rows = (len(challenge.items(1, split)) for split in (Split.PUBLIC, Split.PRIVATE))
     push_blip(hub)
     env = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
@@ -99,10 +102,11 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         final = last_run(chair, entry["id"])
         assert final["purpose"] == "private"
         assert f"{private_rows}/{private_rows}" in get(f"runs/{final['id']}/hidden-log").text
+        (public,) = server.board()
         seen = get("admin/tasks/1/preview").json()["digest"]
         chair.post("/api/v1/admin/tasks/1/releases", json={"seen": seen}).raise_for_status()
 
-        (public,), (private,) = server.board(), get("tasks/1/releases").json()[0]["board"]["rows"]
+        (private,) = get("tasks/1/releases").json()[0]["board"]["rows"]
         print(public["scores"], private["scores"], run["record"]["seconds"], final["record"]["seconds"])
         report = zipfile.ZipFile(io.BytesIO(get("admin/report.zip").content)).read("tables.md").decode()
         assert f"{private['scores']['accuracy']:.4f}" in report and "release 1" in report
