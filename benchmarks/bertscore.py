@@ -13,8 +13,8 @@ import numpy as np
 from bert_score import BERTScorer
 
 from evaluator.challenge.metric_tables import MetricTable
+from evaluator.desk import Desk
 from evaluator.items import Answer
-from evaluator.metrics.desk import Desk
 from tests.support.challenges import item
 from tests.support.needs import SCORING
 

@@ -53,6 +53,7 @@ class Reason(StrEnum):
     RUNNER_LOST = "runner_lost"
     METRIC_FAILED = "metric_failed"
     JUDGE_UNAVAILABLE = "judge_unavailable"
+    READER_UNAVAILABLE = "reader_unavailable"
     TOKEN_REFUSED = "token_refused"
     ALLOWANCE_SPENT = "allowance_spent"
     NO_MACHINE = "no_machine"
@@ -102,6 +103,7 @@ _PLATFORM = _HOLDING | {
     Reason.RUNNER_LOST: "The runner disappeared during this run.",
     Reason.METRIC_FAILED: "A metric has failed, so the run is held for the organizers.",
     Reason.JUDGE_UNAVAILABLE: "The judge is not answering.",
+    Reason.READER_UNAVAILABLE: "Replies in sentences need the reader's model, which cannot be loaded.",
     Reason.PLATFORM_ERROR: "Something went wrong on the organizers' side.",
 }
 

@@ -80,6 +80,11 @@ class Item(NamedTuple):
         return [image for image, _ in with_arrays(self.media)]
 
     @property
+    def file_types(self) -> str:
+        """A script sees these, and their number, without opening a file."""
+        return " ".join(name.partition(".")[2] for name in self.media)
+
+    @property
     def case(self) -> str:
         """What splits are cut by and statistics resample."""
         return self.named_case or self.picture

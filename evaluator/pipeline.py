@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
+from evaluator.desk import current_desk
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
 from evaluator.kinds.base import Collected
@@ -30,6 +31,8 @@ class Evaluation:
     scores: dict[Split, Scores] = field(default_factory=dict)
     # The library for want of which the sample has no scores.
     lacking: str = ""
+    # How the replies to the sample were read.
+    readings: str = ""
 
 
 def describe_job(
@@ -114,12 +117,21 @@ def rehearse(
     if output is None or task.task_kind.writes_images or is_repo_file(output):
         return result
     try:
-        from evaluator.scoring.outputs import Output, score_sample
+        from evaluator.scoring.outputs import Output, score_sample, tell_of_sample
 
+        answers = Output(sample.asked, output).answers(task)
+        replies = {key: answer.text for (key, _), answer in zip(sample.asked, answers, strict=True)}
+        readings, unanswered = tell_of_sample(challenge, task.number, replies, current_desk())
         scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
     except ModuleNotFoundError as error:
         return replace(result, lacking=str(error.name).partition(".")[0])
-    return replace(result, warnings=(*result.warnings, *left_out), scores={Split.SAMPLE: scores})
+    except Failed as error:
+        # The rehearsal itself has passed, and the portal has a reader of its own.
+        return replace(
+            result, warnings=(*result.warnings, f"The sample has no score. {error.failure.message}")
+        )
+    warnings = (*result.warnings, *unanswered, *left_out)
+    return replace(result, warnings=warnings, scores={Split.SAMPLE: scores}, readings=readings)
 
 
 def _run(

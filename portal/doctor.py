@@ -12,6 +12,7 @@ from evaluator.errors import Failed, InputError, first_few
 from evaluator.hub import API_SECONDS, Hub
 from evaluator.items import Split
 from evaluator.pipeline import describe_needs
+from evaluator.reading.model import model_folder
 from evaluator.running.budget import GB, Budget
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Needs
@@ -70,6 +71,7 @@ def portal_checks(folder: Path, settings: Settings) -> dict[str, Check]:
     hub = Hub(token=settings.token, endpoint=settings.hf_endpoint)
     return {
         "data": lambda: _data(Challenge(folder), settings),
+        "reader": lambda: _reader(Challenge(folder)),
         "sign-in": lambda: _sign_in(settings),
         "token": lambda: _token(hub),
         "shared models": lambda: _shared_models(hub, Challenge(folder)),
@@ -99,6 +101,15 @@ def _data(challenge: Challenge, settings: Settings) -> str:
         for task in challenge.config.tasks
     )
     return " ".join(found)
+
+
+def _reader(challenge: Challenge) -> str:
+    if not any(task.scores_readings for task in challenge.config.tasks):
+        return "no task needs it"
+    try:
+        return f"its model is in {model_folder()}"
+    except Failed as error:
+        raise InputError(error.failure.message) from None
 
 
 def _hidden_rows(challenge: Challenge, task: int) -> int:

@@ -11,8 +11,10 @@ import pytest
 from huggingface_hub import close_session
 from hypothesis import settings
 
+from evaluator.errors import Failed
 from evaluator.hub import Hub
 from evaluator.pipeline import evaluate
+from evaluator.reading.model import model_folder
 from evaluator.running.places.machine import Machine
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
@@ -53,7 +55,7 @@ def pytest_itemcollected(item):
         "notices",
     )
     is_heavy = item.get_closest_marker("heavy")
-    if is_whole_portal or is_heavy or {"sandboxed", "start_driver"} & set(item.fixturenames):
+    if is_whole_portal or is_heavy or {"sandboxed", "start_driver", "reader_folder"} & set(item.fixturenames):
         item.add_marker(pytest.mark.slow)
 
 
@@ -68,6 +70,8 @@ def medvqa_home(tmp_path_factory):
             if name.startswith(("MEDVQA_", "OAUTH_", "SPACE_", "HF_TOKEN")):
                 patch.delenv(name)
         patch.setenv("MEDVQA_HOME", str(home))
+        # Only tests that ask for the reader's model get it, so all others show that they need none.
+        patch.setenv("MEDVQA_READER", str(home / "no-reader"))
         patch.setenv("HF_TOKEN_PATH", str(home / "no-token"))
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
         # Tests run side by side, and torch's threads slow each other when they outnumber the cores.
@@ -91,6 +95,21 @@ def certificates_loaded_once():
 def scoring_data():
     need(SCORING.is_dir(), "the reference data in ../shared/scoring is not here")
     return SCORING
+
+
+@pytest.fixture(scope="session")
+def reader_folder(medvqa_home):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("MEDVQA_READER")
+        try:
+            return model_folder()
+        except Failed as error:
+            need(False, error.failure.message)
+
+
+@pytest.fixture
+def reader_model(reader_folder, monkeypatch):
+    monkeypatch.setenv("MEDVQA_READER", str(reader_folder))
 
 
 @pytest.fixture(scope="session")

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from evaluator.challenge.exchanges import Numbers, numbered, one_hot
+from evaluator.challenge.exchanges import Exchanges, Numbers, bags, numbered, one_hot
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
-from evaluator.metrics.words import words
+from evaluator.reading.words import words
 
 # Rarer words and questions teach nothing.
 LEAST_ROWS = 10
@@ -29,15 +29,6 @@ def crossed(table: Rows, numbers: Numbers) -> Rows:
     width = min(table.shape[1] * count, _MOST_COLUMNS)
     columns = (table.indices.astype(np.int64) * count + np.repeat(numbers, np.diff(table.indptr))) % width
     return csr_array((table.data, columns, table.indptr), shape=(table.shape[0], width))
-
-
-def bags(tokens: Iterable[Iterable[str]]) -> Rows:
-    column: dict[str, int] = {}
-    starts, columns = [0], []
-    for own in tokens:
-        columns += [column.setdefault(token, len(column)) for token in dict.fromkeys(own)]
-        starts.append(len(columns))
-    return csr_array((np.ones(len(columns)), columns, starts), shape=(len(starts) - 1, len(column) or 1))
 
 
 def of_words(texts: Sequence[str]) -> Rows:
@@ -88,10 +79,22 @@ def of_sizes(sizes: Sequence[tuple[int, int, int]]) -> Rows:
     )
 
 
-def most_even(table: Rows) -> Rows:
+def of_other_questions(exchanges: Exchanges) -> Rows:
+    """Whether each of some questions is asked of the row's image, and each of some words in its others."""
+    asked, picture_words = exchanges.asked_of_picture, exchanges.words_of_picture
+    questions = asked[:, _most_even(asked.sum(axis=0), asked.shape[0])][exchanges.pictures]
+    # A word that stands once in an image's questions is another question's for all of its rows but one.
+    sizes = np.bincount(exchanges.pictures)
+    rows_with_word = sizes @ (picture_words > 0) - (picture_words == 1).sum(axis=0)
+    columns = _most_even(rows_with_word, len(exchanges.pictures))
+    other_words = picture_words[:, columns][exchanges.pictures] - exchanges.words_of_row[:, columns]
+    has_word = other_words.toarray() > 0
+    return together(questions, csr_array(np.hstack([has_word, ~has_word]), dtype=float))
+
+
+def _most_even(counts: Floats, total: int) -> Numbers:
     """The columns that divide the rows most evenly."""
-    count = table.sum(axis=0)
-    return table[:, np.argsort(-np.minimum(count, table.shape[0] - count), kind="stable")[:_MOST_SIBLINGS]]
+    return np.argsort(-np.minimum(counts, total - counts), kind="stable")[:_MOST_SIBLINGS]
 
 
 def question_pools(items: Sequence[Item]) -> Numbers:

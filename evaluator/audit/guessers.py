@@ -12,7 +12,7 @@ from evaluator.challenge.exchanges import Numbers, numbered, one_hot
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
 from evaluator.metrics.labels import labels
-from evaluator.metrics.words import words
+from evaluator.reading.words import words
 
 FOLDS = 5
 # A feature that was seen fewer times than this counts less than half.

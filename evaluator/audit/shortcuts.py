@@ -9,7 +9,7 @@ import numpy as np
 from evaluator.audit import features
 from evaluator.audit.guessers import AnswerGuesser, Guesser, OptionGuesser
 from evaluator.challenge.config import Task
-from evaluator.challenge.exchanges import Exchanges, Numbers
+from evaluator.challenge.exchanges import Exchanges, Numbers, numbered, one_hot
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
 
@@ -27,6 +27,7 @@ _ADVICE = {
     "column": "Take it out of extra_columns, unless a doctor would know it too.",
     "row order": "Scripts get the rows shuffled. Shuffle and renumber them in any file that you publish.",
     "image size": "Bring the images to one size, or mix the sources within each answer.",
+    "file types": "Give every row as many files, of one kind and depth, or mix those within each answer.",
     "other questions": "Ask every image the same questions, also those whose answer is none.",
 }
 
@@ -89,8 +90,9 @@ def _probes(
     if sizes:
         yield "image size", _QUESTION, guesser.given(features.of_sizes(sizes))
     if len({item.picture for item in items}) < len(items):
-        asked = features.most_even(exchanges.asked_of_picture)[exchanges.pictures]
-        yield "other questions", _QUESTION, guesser.given(asked)
+        yield "other questions", _QUESTION, guesser.given(features.of_other_questions(exchanges))
+    if len(set(file_types := [item.file_types for item in items])) > 1:
+        yield "file types", _QUESTION, guesser.given(one_hot(numbered(file_types)))
 
 
 def _is_clear(gains: Floats, cases: Numbers) -> bool:

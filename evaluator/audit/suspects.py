@@ -10,12 +10,12 @@ from evaluator.audit.guessers import label_of
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId, TestSet
+from evaluator.desk import Desk
 from evaluator.items import Answer, Item
-from evaluator.metrics.chosen import chosen_letter
-from evaluator.metrics.readings import yes_or_no
-from evaluator.metrics.replies import final_answer
-from evaluator.metrics.words import essence
+from evaluator.reading.reader import read_references, read_replies
+from evaluator.reading.words import essence
 from evaluator.scoring.outputs import Output
+from evaluator.scoring.rows import with_option
 from evaluator.scoring.scores import statistics_of
 
 MOST_LISTED = 100
@@ -56,7 +56,11 @@ class Verdicts:
 
 
 def judge_references(
-    challenge: Challenge, place: SplitId, corrections: Sequence[Correction], outputs: Mapping[str, Output]
+    challenge: Challenge,
+    place: SplitId,
+    corrections: Sequence[Correction],
+    outputs: Mapping[str, Output],
+    desk: Desk,
 ) -> Verdicts:
     """`outputs` has each team's best. Those that were asked other rows are left out."""
     test_set, answers = challenge.with_corrections(place.task, corrections).test_set(place), {}
@@ -64,15 +68,17 @@ def judge_references(
         if (positions := test_set.positions(output.asked)) is not None:
             every = output.answers(test_set.task)
             answers[team] = [every[at] for at in positions]
-    return compare_answers(test_set, answers)
+    with desk.in_use():
+        return compare_answers(test_set, answers)
 
 
 def compare_answers(test_set: TestSet, answers: Mapping[str, Sequence[Answer]]) -> Verdicts:
     items = test_set.items
     if len(answers) < 2:
         return Verdicts(len(answers), [], len(items), [], [], [])
-    said = {team: list(map(_meaning, items, own)) for team, own in answers.items()}
-    wanted = [{_meaning(item, Answer(reference)) for reference in item.references} for item in items]
+    readings = {team: [reading.text for reading in read_replies(items, own)] for team, own in answers.items()}
+    said = {team: list(map(_meaning, own)) for team, own in readings.items()}
+    wanted = [set(map(_meaning, item.references)) for item in read_references(items)]
     right = {
         team: np.array(list(map(set.__contains__, wanted, own))) | _gets_full_marks(test_set, answers[team])
         for team, own in said.items()
@@ -101,9 +107,9 @@ def compare_answers(test_set: TestSet, answers: Mapping[str, Sequence[Answer]]) 
     suspects = [
         _suspect(
             items[row],
-            answers[agreeing[0]][row],
+            readings[agreeing[0]][row],
             len(agreeing),
-            {team: answers[team][row] for team in strong},
+            {team: readings[team][row] for team in strong},
         )
         for _, row, agreeing in map(found.__getitem__, order[:MOST_LISTED])
     ]
@@ -122,19 +128,13 @@ def _gets_full_marks(test_set: TestSet, answers: Sequence[Answer]) -> "np.typing
     return np.zeros(len(answers), bool)
 
 
-def _meaning(item: Item, answer: Answer) -> str:
-    """The same for two answers that say the same."""
-    if options := item.inputs.get("options"):
-        return chosen_letter(answer.text, options)
-    if label_of(item.references[0]) in ("yes", "no") and (decision := yes_or_no(answer.text)):
-        return decision
-    return "; ".join(sorted(" ".join(essence(label)) for label in label_of(answer.text).split("; ")))
+def _meaning(reading: str) -> str:
+    """The same for two readings that say the same."""
+    return "; ".join(sorted(" ".join(essence(label)) for label in label_of(reading).split("; ")))
 
 
-def _shown(item: Item, text: str) -> str:
-    options = item.inputs.get("options") or {}
-    letter = chosen_letter(text, options) if options else ""
-    return f"{letter}: {options[letter]}" if letter in options else final_answer(text)[:300]
+def _shown(item: Item, reading: str) -> str:
+    return with_option(item, reading)[:300]
 
 
 def _row(item: Item) -> Row:
@@ -142,10 +142,6 @@ def _row(item: Item) -> Row:
     return Row(item.key, item.image_key, str(item.inputs.get("question", "")), references, bool(item.media))
 
 
-def _suspect(item: Item, agreed: Answer, agreeing: int, answers: Mapping[str, Answer]) -> Suspect:
-    meaning = _meaning(item, agreed)
-    proposed = (
-        meaning if item.inputs.get("options") or meaning in ("yes", "no") else final_answer(agreed.text)
-    )
-    theirs = {team: _shown(item, answer.text) for team, answer in answers.items()}
-    return Suspect(_row(item), proposed, _shown(item, proposed), agreeing, theirs)
+def _suspect(item: Item, agreed: str, agreeing: int, readings: Mapping[str, str]) -> Suspect:
+    theirs = {team: _shown(item, reading) for team, reading in readings.items()}
+    return Suspect(_row(item), agreed, _shown(item, agreed), agreeing, theirs)

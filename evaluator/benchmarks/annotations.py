@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageOps
 
 from evaluator.benchmarks.image_cells import images_in, images_of
 from evaluator.errors import InputError
@@ -39,11 +39,11 @@ def regions_of(row: Row, find: Callable[[str], Path]) -> dict[str, Any] | None:
 
 
 def _size(row: Row, find: Callable[[str], Path]) -> list[int] | None:
-    """An import puts the stored image's in its place."""
+    """Of the upright image. An import puts the stored image's in its place."""
     with suppress(InputError, OSError, IndexError):
         first = images_of(row)[0]
         with Image.open(find(first) if isinstance(first, str) else io.BytesIO(first)) as image:
-            return list(image.size)
+            return list(ImageOps.exif_transpose(image).size)
     return None
 
 

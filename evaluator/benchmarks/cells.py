@@ -29,6 +29,8 @@ def _as_meant(value: Any) -> Any:
         return json.loads(value[:400])
     if isinstance(value, list):
         return [_as_meant(part) for part in value]
+    if isinstance(value, dict):
+        return {name: _as_meant(part) for name, part in value.items()}
     return value.strip() if isinstance(value, str) else value
 
 

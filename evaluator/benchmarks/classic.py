@@ -7,7 +7,7 @@ from evaluator.benchmarks.columns import REPLY
 from evaluator.benchmarks.plain import Format
 from evaluator.benchmarks.selection import Selection
 from evaluator.errors import InputError
-from evaluator.metrics.readings import is_yes_or_no
+from evaluator.reading.decisions import is_yes_or_no
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row
 

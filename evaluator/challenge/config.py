@@ -29,7 +29,7 @@ from evaluator.kinds import KINDS
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
-from evaluator.metrics.base import Direction, Measure, sign_of
+from evaluator.metrics.base import Direction, Measure, Metric, sign_of
 from evaluator.metrics.composed import Variant
 from evaluator.metrics.reliance import RELIANCE
 from evaluator.repos import REPO_ID
@@ -108,6 +108,10 @@ class Task(BaseModel):
     @property
     def is_slow_to_score(self) -> bool:
         return any(metric.reads != "text" or metric.is_slow for metric in self.scorers)
+
+    @property
+    def scores_readings(self) -> bool:
+        return any(isinstance(metric, Metric) and metric.scores_reading for metric in self.scorers)
 
     @property
     def ranking_metric(self) -> Measure:

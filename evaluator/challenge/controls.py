@@ -5,7 +5,7 @@ questions belong to which.
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evaluator.items import Item
@@ -19,6 +19,7 @@ MOST_CONTROLS = 0.1
 LEAST_PAIRS = 5
 # From this share of rows on, exchanges speak for the whole split.
 _ENOUGH_REPEATS = 0.8
+_FARTHEST_DONOR = 50
 
 
 class Control(NamedTuple):
@@ -51,22 +52,39 @@ def plan_controls(items: Sequence[Item], exchanges: "Exchanges") -> list[list[Co
     return pairs if len(pairs) >= LEAST_PAIRS else []
 
 
+def likely_donors(items: Sequence[Item]) -> Callable[[int], list[int]]:
+    """Gives a row of each image that a plan could have paired with a row's own, the likeliest first."""
+    row_of = {item.picture: row for row, item in enumerate(items)}
+    in_order = sorted(row_of, key=lambda picture: (items[row_of[picture]].file_types, _checksum(picture)))
+    place_of = {picture: place for place, picture in enumerate(in_order)}
+    steps = [step for distance in range(1, _FARTHEST_DONOR) for step in (distance, -distance)]
+
+    def donors_of(row: int) -> list[int]:
+        places = (place_of[items[row].picture] + step for step in steps)
+        return [row_of[in_order[place]] for place in places if 0 <= place < len(in_order)]
+
+    return donors_of
+
+
+def _checksum(picture: str) -> bytes:
+    return hashlib.sha256(picture.encode()).digest()
+
+
 def _pairs_of_images(
     items: Sequence[Item], exchanges: "Exchanges"
 ) -> Iterator[tuple[dict[int, int], dict[int, int]]]:
-    """Each image's rows by their question. A checksum orders them, so a deleted row seldom changes a pair."""
+    """Each image's rows by their question."""
     rows_of: dict[str, list[int]] = {}
     for row, item in enumerate(items):
         rows_of.setdefault(item.picture, []).append(row)
-    waiting: dict[tuple[str, ...], dict[int, int]] = {}
-    for picture in sorted(rows_of, key=lambda name: hashlib.sha256(name.encode()).digest()):
+    waiting: dict[str, dict[int, int]] = {}
+    for picture in sorted(rows_of, key=_checksum):
         rows, first = rows_of[picture], items[rows_of[picture][0]]
         asked = dict(sorted(zip(exchanges.questions[rows].tolist(), rows, strict=True)))
         # A question that stands twice would mark its own image.
         if not first.media or len(asked) < len(rows):
             continue
-        # A script sees the number and the types of files without opening any.
-        files = tuple(name.partition(".")[2] for name in first.media)
+        files = first.file_types
         if not (other := waiting.get(files)):
             waiting[files] = asked
         elif items[next(iter(other.values()))].case != first.case:

@@ -1,6 +1,6 @@
 """Pairs of rows that ask the same of two cases. Each one's answer is the other's answer to a wrong image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
+from evaluator.reading.words import words
 
 Numbers: TypeAlias = NDArray[np.int64]
 _MOST_ROUNDS = 4
@@ -42,6 +43,18 @@ def one_hot(numbers: Numbers) -> Rows:
     return csr_array((np.ones(len(numbers)), numbers, np.arange(len(numbers) + 1)))
 
 
+def bags(tokens: Iterable[Iterable[str]]) -> Rows:
+    """A row for each list of tokens, and a column for each token."""
+    from scipy.sparse import csr_array
+
+    column: dict[str, int] = {}
+    starts, columns = [0], []
+    for own in tokens:
+        columns += [column.setdefault(token, len(column)) for token in dict.fromkeys(own)]
+        starts.append(len(columns))
+    return csr_array((np.ones(len(columns)), columns, starts), shape=(len(starts) - 1, len(column) or 1))
+
+
 class Exchanges:
     """Donors look alike to a script that opens no image, so such a script gains nothing by any trick."""
 
@@ -67,6 +80,17 @@ class Exchanges:
         asked = (one_hot(self.pictures).T @ one_hot(self.questions)).astype(bool).astype(float).tocsr()
         return hstack([asked, one_hot(np.diff(asked.indptr).astype(np.int64))], format="csr")
 
+    @cached_property
+    def words_of_row(self) -> Rows:
+        """A column for each word of the questions."""
+        texts = [str(item.inputs.get("question") or "") for item in self._items]
+        return bags(map(words, sorted(set(texts))))[numbered(texts)]
+
+    @cached_property
+    def words_of_picture(self) -> Rows:
+        """In how many of its questions each word stands."""
+        return (one_hot(self.pictures).T @ self.words_of_row).tocsr()
+
     def swaps(self, most: int) -> Swaps:
         """At most so many. A small split gives each row several donors, and a large one a sample of rows."""
         chosen = np.flatnonzero(self.is_repeated)
@@ -85,11 +109,14 @@ class Exchanges:
 
     @cached_property
     def _strata(self) -> Numbers:
-        """By question and, where other cases have the very same, by all that is asked of the image."""
+        """By question and types of files and, where other cases have the same, by all that is asked of it."""
         marks = np.random.default_rng(0).integers(1 << 30, size=self.questions.max() + 1)[self.questions]
         contexts = np.unique(np.bincount(self.pictures, marks), return_inverse=True)[1][self.pictures]
-        has_twin = self._has_donor(joined(self.questions, contexts))
-        return joined(self.questions, (contexts + 1) * has_twin)
+        first_rows = np.unique(self.pictures, return_index=True)[1]
+        file_types = numbered([self._items[row].file_types for row in first_rows])[self.pictures]
+        shown = joined(self.questions, file_types) if file_types.any() else self.questions
+        has_twin = self._has_donor(joined(shown, contexts))
+        return joined(shown, (contexts + 1) * has_twin)
 
     def _has_donor(self, strata: Numbers) -> NDArray[np.bool_]:
         some_case = np.zeros(strata.max() + 1, np.int64)
@@ -97,8 +124,12 @@ class Exchanges:
         return np.asarray(np.bincount(strata, self.cases != some_case[strata])[strata] > 0)
 
     def _told_apart(self, rows: Numbers) -> Numbers:
-        """The strata, split where a further question tells: a polyp's colour is asked only of polyps."""
-        strata, siblings = self._strata[rows], self.asked_of_picture[self.pictures[rows]]
+        """The strata, split where a further question or a word of one tells: only polyps have a colour."""
+        from scipy.sparse import hstack
+
+        strata, pictures = self._strata[rows], self.pictures[rows]
+        other_words = (self.words_of_picture[pictures] - self.words_of_row[rows]) > 0
+        siblings = hstack([self.asked_of_picture[pictures], other_words.astype(float)], format="csr")
         answers = numbered([self._items[row].references[0].casefold() for row in rows])
         for _ in range(_MOST_TELLING):
             if not (telling := _telling(strata, answers, siblings)).any():

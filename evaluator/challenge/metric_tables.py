@@ -24,7 +24,7 @@ from evaluator.metrics.base import Direction, Measure, Metric
 from evaluator.metrics.bertscore import BertScore
 from evaluator.metrics.composed import Variant, WeightedMean, mean_range
 from evaluator.metrics.judge import RUBRICS, Judge
-from evaluator.metrics.judge_endpoint import Endpoint
+from evaluator.metrics.judge_endpoint import Endpoint, Scale
 from evaluator.metrics.numeric import Numeric
 from evaluator.metrics.own import OwnMetric
 from evaluator.metrics.regions import RegionOverlap
@@ -37,12 +37,14 @@ _OPTIONS = {
     "own": {"direction", "range", "timeout"},
     "numeric": {"tolerance"},
     "bertscore": {"model", "layer"},
-    "judge": {"url", "model", "rubric", "key_variable", "price", "parallel", "timeout"},
+    "judge": {"url", "model", "rubric", "range", "key_variable", "price", "parallel", "timeout"},
     "dice": {"against"},
     "iou": {"against"},
 }
 # The layers that the bert-score package takes.
 _LAYERS = {"roberta-large": 17, "roberta-base": 10, "bert-base-chinese": 8, "bert-base-multilingual-cased": 9}
+# A judge that reasons can take minutes.
+_OWN_SECONDS, _JUDGE_SECONDS = 60, 600
 _Value = str | int | bool
 
 
@@ -57,7 +59,7 @@ class MetricTable(BaseModel):
     weights: list[PositiveFloat] = []
     direction: Direction | None = None
     range: list[float] | None = Field(None, min_length=2, max_length=2)
-    timeout: PositiveFloat = 60
+    timeout: PositiveFloat | None = None
     tolerance: NonNegativeFloat = 0.1
     against: Literal["mean", "best", "majority"] = "mean"
     model: str = ""
@@ -108,6 +110,12 @@ class MetricTable(BaseModel):
             raise ValueError(f'{RELIANCE} takes no options. To rank by it, set rank_by = "{RELIANCE}"')
         if self.id == "judge" and not self.model:
             raise ValueError("a judge needs the model's name")
+        if self.id == "judge" and self.range:
+            lowest, highest = self.range
+            if not (0 <= lowest < highest <= 100 and lowest % 1 == highest % 1 == 0):
+                raise ValueError("a judge's range is two whole numbers from 0 to 100, such as [0, 10]")
+            if self.rubric in RUBRICS and (lowest, highest) != Scale():
+                raise ValueError(f"the rubric {self.rubric} is from 1 to 5. Another range needs your own")
         return self
 
     def files(self, folder: Path) -> list[Path]:
@@ -143,17 +151,21 @@ class MetricTable(BaseModel):
         if own := _OWN.fullmatch(self.id):
             checksum = partial(_checksum, self, folder)
             metric = OwnMetric(
-                folder and folder.resolve() / own[1], own[2], checksum=checksum, seconds=self.timeout
+                folder and folder.resolve() / own[1],
+                own[2],
+                checksum=checksum,
+                seconds=self.timeout or _OWN_SECONDS,
             )
             metric.direction = self.direction or "higher"
             metric.range = (self.range[0], self.range[1]) if self.range else metric.range
             return metric
         if self.id == "judge":
             file = RUBRICS.get(self.rubric) or (folder and folder / self.rubric)
-            endpoint = Endpoint(self.url, self.model, self.key_variable, self.timeout)
+            endpoint = Endpoint(self.url, self.model, self.key_variable, self.timeout or _JUDGE_SECONDS)
             return Judge(
                 endpoint,
                 file.read_text("utf-8-sig") if file else "",
+                Scale(*map(int, self.range or ())),
                 parallel=self.parallel,
                 price=self.price or (),
             )

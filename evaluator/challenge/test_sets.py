@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from evaluator.challenge.config import Task
-from evaluator.challenge.controls import Control, plan_controls
+from evaluator.challenge.controls import CONTROL_KEY, Control, likely_donors, plan_controls
 from evaluator.items import Item, Split
 from evaluator.metrics.reliance import RELIANCE
+from evaluator.reading.reader import SIGNATURE as READER
 
 if TYPE_CHECKING:
     from evaluator.challenge.exchanges import Exchanges, Swaps
@@ -64,6 +65,8 @@ class TestSet:
         ]
         if any(metric.reads_columns for metric in task.scorers):
             facts.append([item.inputs for item in self.by_key])
+        if task.scores_readings:
+            facts.append(READER)
         if task.rank_by == RELIANCE:
             facts.append([task.scored_by.name, bool(self.controls)])
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
@@ -121,12 +124,27 @@ class TestSet:
         answered = Counter(digest for _, digest in asked)
         return (Counter(digest for _, digest in self.asked) - answered).total()
 
-    def control_positions(self, asked: Asked) -> dict[Control, int]:
-        """Where an output has the control rows, of the pairs that it has whole."""
-        at = {digest: position for position, (_, digest) in enumerate(asked)} if self.controls else {}
-        digests = (digest for _, digest in self.control_asked)
-        pairs = [{control: at.get(next(digests), -1) for control in pair} for pair in self.controls]
-        return {control: at for pair in pairs if min(pair.values()) >= 0 for control, at in pair.items()}
+    def control_positions(self, asked: Asked, positions: Sequence[int]) -> dict[Control, int]:
+        """Where an output has control rows. They are those that it was asked, whatever is planned by now.
+
+        `positions` says where it has each item.
+        """
+        given = [
+            (position, key, digest)
+            for position, (key, digest) in enumerate(asked)
+            if key.startswith(CONTROL_KEY)
+        ]
+        if not given or not self.task.has_control_rows:
+            return {}
+        row_of_key = {asked[position][0]: row for row, position in enumerate(positions)}
+        donors_of, found = likely_donors(self.items), {}
+        for position, key, digest in given:
+            row = row_of_key.get(key.removeprefix(CONTROL_KEY))
+            for control in () if row is None else (Control(row, donor) for donor in donors_of(row)):
+                if asked_by(self.task, [control.item(self.items)])[0][1] == digest:
+                    found[control] = position
+                    break
+        return found
 
     @cached_property
     def control_asked(self) -> Asked:

@@ -8,13 +8,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple, Self, TypeAlias
 
+from evaluator.errors import first_few
 from evaluator.importing.finder import Finder
 from evaluator.media.dicom import files_of_series
-from evaluator.media.formats import store_media
+from evaluator.media.formats import has_burned_in_text, store_media
 
 _WORKERS = min(4, os.cpu_count() or 1)
 # Raise it when a file would be stored differently, so that the journal's entries are not taken for done.
-_READER_VERSION = 3
+_READER_VERSION = 4
 
 
 class StoredMedia(NamedTuple):
@@ -35,6 +36,7 @@ class MediaIntake:
         self._journal.touch()
         self._stored = {line[:64]: line[65:] for line in self._journal.read_text().splitlines()}
         self._tasks: dict[str, Stored] = {}
+        self._with_text: list[str] = []
         self._journal_lock = threading.Lock()
         self._pool = ThreadPoolExecutor(_WORKERS)
         # Bounds how many embedded images wait in memory.
@@ -55,12 +57,28 @@ class MediaIntake:
             self._tasks[name].add_done_callback(self._done)
         return self._tasks[name]
 
+    def warnings(self) -> list[str]:
+        """On the images that have been stored so far."""
+        if not self._with_text:
+            return []
+        return [
+            f"Warning: {len(self._with_text):,} DICOM images are marked BurnedInAnnotation: "
+            f"{first_few(sorted(self._with_text))}. Their pixels may show the patient's name or the answer, "
+            "and scripts get them as they are. Look at them, and mask any such text before the launch."
+        ]
+
     def _done(self, _: Stored) -> None:
         self._room.release()
         self._on_done()
 
     def _store(self, image: str | bytes) -> StoredMedia:
         source = self._finder.find(image) if isinstance(image, str) else image
+        stored = self._store_once(source)
+        if has_burned_in_text(source):
+            self._with_text.append(image if isinstance(image, str) else "an image in the table")
+        return stored
+
+    def _store_once(self, source: Path | bytes) -> StoredMedia:
         if isinstance(source, Path):
             files = files_of_series(source) if source.is_dir() else [source]
             facts = repr(

@@ -51,6 +51,7 @@ def read_prompt_source(
             selection.report(notes)
         problems: dict[str, str] = {}
         items = [_item(number, prompt, problems) for number, prompt in enumerate(prompts, start=1)]
+        notes += intake.warnings()
     report_unreadable(problems, source, notes)
     if not items:
         raise InputError(f"{source.location} holds no prompts.")

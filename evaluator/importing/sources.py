@@ -101,6 +101,7 @@ def read_source(
             }
             pending.append((item._replace(inputs=inputs), own))
         read = _with_media(pending, source, notes)
+        notes += intake.warnings()
     for item in read.items:
         if item.inputs.get("regions") and item.media and item.media[0].endswith(".png"):
             with Image.open(challenge.media / item.media[0]) as image:

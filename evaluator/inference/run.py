@@ -17,9 +17,10 @@ from evaluator.errors import InputError
 from evaluator.inference.questions import Question
 from evaluator.items import Answer, with_arrays
 from evaluator.media.formats import store_media
-from evaluator.metrics.chosen import answer_in
 from evaluator.metrics.labels import Accuracy
 from evaluator.paths import write_whole
+from evaluator.reading.reader import read_references, read_replies
+from evaluator.reading.replies import final_answer
 from evaluator.scoring.scores import Scores, score
 from templates.any_model.answering import Answerer, Settings, load_scans, prompt_for
 
@@ -66,7 +67,7 @@ def run_model(
         "questions": len(items),
         "unanswered": sum(not record["pred"] for record in records[: len(items)]),
         "unofficial": task.unofficial,
-        **scores.model_dump(),
+        **scores.model_dump(exclude={"unanswered"}),
     }
     write_whole(out_dir / f"summary_{tag}.json", json.dumps(summary, indent=2).encode())
     return scores
@@ -127,12 +128,14 @@ def _scans(sources: tuple[Path | bytes, ...], window: tuple[float, ...]) -> list
 
 def _record(task: Task, question: Question, reply: str) -> dict[str, object]:
     item, options = question.item, question.item.inputs.get("options") or {}
-    pred = answer_in(reply, options)
+    (reading,) = read_replies([item], [Answer(reply)])
+    # A benchmark's own metric is given the whole final answer, or an option's letter.
+    pred = reading.text if options else final_answer(reply)
     return question.identity | {
         "type": item.first_group("question_type") or None,
         "is_mcq": "E" in options if task.format == "mm-neuroonco" else bool(options),
         "gt": item.references[0],
         "pred": pred,
-        "correct": bool(Accuracy().item_score(item, Answer(pred))),
+        "correct": bool(Accuracy().item_score(read_references([item])[0], reading)),
         "raw": reply,
     }

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from evaluator.kinds.answers import Answers
+from evaluator.reading.replies import final_answer
 
 
 class Choices(Answers):
@@ -19,6 +20,9 @@ class Choices(Answers):
 
 
 def _letter(answer: str, options: Mapping[str, str]) -> str:
+    # Some data sets keep a reference as their models reply, such as between answer tags.
+    if answer not in options and answer not in options.values():
+        answer = final_answer(answer) or answer
     if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
         return letter
     letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]

@@ -2,12 +2,13 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-from pydicom import dcmread, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.misc import is_dicom
 from pydicom.multival import MultiValue
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi, pixel_array
@@ -64,6 +65,12 @@ def read_series(folder: Path) -> list[Page]:
     if (series := len({data.get("SeriesInstanceUID") for data in slices})) > 1:
         raise ValueError(f"it holds {series} DICOM series. List a folder for each")
     return _pages(slices)
+
+
+def has_burned_in_text(file: IO[bytes]) -> bool:
+    """Whether its maker says that the pixels show text which identifies the patient."""
+    header = dcmread(file, force=True, stop_before_pixels=True, specific_tags=["BurnedInAnnotation"])
+    return str(header.get("BurnedInAnnotation", "")).strip().upper() == "YES"
 
 
 def _has_pixels(data: Any) -> bool:
@@ -128,16 +135,50 @@ def _without_padding(frame: _Frame) -> Any:
 
 
 def _in_order(frames: list[_Frame]) -> list[_Frame]:
-    """Parallel slices go by their position, and others by their number."""
+    """The largest stack of parallel slices comes first, so a localizer is last. Others go by their number."""
     frames.sort(key=lambda frame: _first(frame.file.get("InstanceNumber") or 0))
-    places = [_tags(frame, "PlanePositionSequence").get("ImagePositionPatient") for frame in frames]
-    axes = [_tags(frame, "PlaneOrientationSequence").get("ImageOrientationPatient") for frame in frames]
-    if not all((*places, *axes)) or not np.allclose(
-        np.array(axes, float), np.array(axes[0], float), atol=0.01
-    ):
+    stacks: list[tuple[Any, list[_Frame]]] = []
+    unplaced = []
+    for frame in frames:
+        axes = _tags(frame, "PlaneOrientationSequence").get("ImageOrientationPatient")
+        if not axes or not _position(frame):
+            unplaced.append(frame)
+            continue
+        axes = np.array(axes, float)
+        parallel = [stack for own, stack in stacks if np.allclose(own, axes, atol=0.01)]
+        if parallel:
+            parallel[0].append(frame)
+        else:
+            stacks.append((axes, [frame]))
+    # As in a sweep or a fan of projections, where few slices are parallel.
+    if 2 * sum(len(stack) for _, stack in stacks if stack[1:]) <= len(frames):
         return frames
-    depths = np.array(places, float) @ np.cross(*np.array(axes[0], float).reshape(2, 3))
-    return [frames[position] for position in np.argsort(depths.round(3), kind="stable")]
+    stacks.sort(key=lambda stack: -len(stack[1]))
+    return [*(frame for axes, stack in stacks for frame in _by_phase_and_depth(stack, axes)), *unplaced]
+
+
+def _position(frame: _Frame) -> Any:
+    return _tags(frame, "PlanePositionSequence").get("ImagePositionPatient")
+
+
+def _by_phase_and_depth(frames: list[_Frame], axes: Any) -> list[_Frame]:
+    """Where a stack was scanned several times, each pass stays whole."""
+    normal = np.cross(*axes.reshape(2, 3))
+    depths = (np.array(list(map(_position, frames)), float) @ normal).round(3).tolist()
+    acquisitions = [_first(frame.file.get("AcquisitionNumber") or 0) for frame in frames]
+    # Scanners also number the slabs of a single pass.
+    if len(set(acquisitions)) > max(Counter(depths).values()):
+        acquisitions = [0] * len(frames)
+    seen: Counter[tuple[float, ...]] = Counter()
+    places = []
+    for frame, depth, acquisition in zip(frames, depths, acquisitions, strict=True):
+        content = _tags(frame, "FrameContentSequence")
+        time = content.get("TemporalPositionIndex") or frame.file.get("TemporalPositionIdentifier")
+        phase = _first(time or 0), _first(frame.file.get("EchoNumbers") or 0), acquisition
+        # Without such tags, the second slice at a depth belongs to the second pass.
+        places.append((*phase, seen[*phase, depth], depth))
+        seen[*phase, depth] += 1
+    return [frames[position] for position in sorted(range(len(frames)), key=places.__getitem__)]
 
 
 def _is_inverted(data: Any) -> bool:
@@ -157,10 +198,11 @@ def _as_tagged(frame: _Frame) -> Any:
     tags, values = _tags(frame, "FrameVOILUTSequence"), frame.values
     if values.ndim == 3:
         return None
-    if tables := frame.file.get("VOILUTSequence"):
-        shades = apply_voi(np.rint(values).astype(np.int64), frame.file) / (
-            2 ** tables[0].LUTDescriptor[2] - 1
-        )
+    if tables := tags.get("VOILUTSequence") or frame.file.get("VOILUTSequence"):
+        # pydicom looks for the table at the top of a file, and for its byte order in the file's meta data.
+        holder = Dataset()
+        holder.VOILUTSequence, holder.file_meta = [tables[0]], frame.file.file_meta
+        shades = apply_voi(np.rint(values).astype(np.int64), holder) / (2 ** tables[0].LUTDescriptor[2] - 1)
     elif tags.get("WindowCenter") not in (None, "") and (width := _first(tags.get("WindowWidth") or 0)) > 0:
         offset, function = values.astype(np.float64) - _first(tags.WindowCenter), tags.get("VOILUTFunction")
         if function == "SIGMOID":

@@ -50,6 +50,16 @@ def store_media(source: Path | bytes, media: Path) -> tuple[str, ...]:
         raise InputError(f"unreadable: {' '.join(str(error).split())[:160]}") from None
 
 
+def has_burned_in_text(source: Path | bytes) -> bool:
+    """Of what has been stored without an error."""
+    if isinstance(source, Path) and source.is_dir():
+        return any(map(has_burned_in_text, dicom.files_of_series(source)))
+    with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
+        is_dicom = _DICOM.match(file.read(132))
+        file.seek(0)
+        return bool(is_dicom) and dicom.has_burned_in_text(file)
+
+
 def _read(file: IO[bytes]) -> Iterable[Page]:
     start = file.read(132)
     file.seek(0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from PIL import Image, ImageChops, ImageDraw, ImageMath
+from PIL import Image, ImageChops, ImageDraw, ImageMath, ImageOps
 
 from evaluator.arrays import np
 from evaluator.items import Evidence
@@ -19,26 +19,35 @@ MASK_SIDE, _HEATMAP_SIDE = 512, 128
 _PACKED = re.compile(r"(\d{1,5})x(\d{1,5}) (\d{1,3})x(\d{1,3})x([13]) ([\w+/=]+)")
 # With no more values than this, a mask holds classes and not shades.
 _MOST_CLASSES = 16
+_JPEG_NOISE = 12
 _COLOUR = (0, 255, 120)
 
 
 def pack(image: Image.Image, kind: str) -> str:
     """With Pillow alone, like `unpack`, since the light install checks evidence too."""
+    is_jpeg, image = image.format in ("JPEG", "MPO"), ImageOps.exif_transpose(image)
     if kind == "heatmap":
         small = as_rgb(image).resize(_fitted(image.size, _HEATMAP_SIDE), Image.Resampling.BOX)
         small = small.point(lambda value: value & 0xF8)
     else:
-        small = _inside(image)
+        small = _inside(image, is_jpeg=is_jpeg)
     content = base64.b64encode(zlib.compress(small.tobytes())).decode()
     return f"{image.width}x{image.height} {small.width}x{small.height}x{len(small.getbands())} {content}"
 
 
-def _inside(mask: Image.Image) -> Image.Image:
+def _inside(mask: Image.Image, *, is_jpeg: bool) -> Image.Image:
     """1 where it is, and 0 elsewhere."""
     level = _level(mask)
     low, high = extremes(level)
-    is_classes = mask.mode == "P" or (mask.mode != "F" and level.getcolors(_MOST_CLASSES))
-    edge = (low if low < high else 0) if is_classes else high / 2
+    colours: Any = level.getcolors(_MOST_CLASSES) if mask.mode != "F" else None
+    # A mask that has once been a JPEG file has several whites, and as many blacks.
+    whites = [value for _, value in colours or () if 255 - _JPEG_NOISE <= value <= 255]
+    if is_jpeg or len(whites) > 1:
+        edge = max(high / 2, _JPEG_NOISE)
+    elif mask.mode == "P" or colours:
+        edge = low if low < high else 0
+    else:
+        edge = high / 2
     small = level.resize(_fitted(mask.size, MASK_SIDE), Image.Resampling.NEAREST).convert("F")
     inside: Image.Image = ImageMath.lambda_eval(lambda given: given["level"] > edge, level=small)
     return inside.convert("L")
@@ -79,8 +88,7 @@ def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
     inside = np.zeros((height, width), bool)
     for kind, data in evidence:
         if not isinstance(data, str):
-            scale = np.tile([width / size[0], height / size[1]], 2)
-            left, top, right, bottom = np.rint(np.array(data) * scale).clip(0, max(grid)).astype(int)
+            left, top, right, bottom = np.rint(_corners(data, size, grid)).clip(0, max(grid)).astype(int)
             is_there = data[0] < data[2] and data[1] < data[3]
             # However small, it covers a pixel.
             inside[top : max(bottom, top + is_there), left : max(right, left + is_there)] = True
@@ -107,11 +115,22 @@ def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int
     shown.paste(_COLOUR, mask=masks.resize(shown.size, Image.Resampling.NEAREST))
     for _, data in evidence:
         if not isinstance(data, str):
-            corners = np.array(data) * np.tile(np.divide(shown.size, size), 2)
+            corners = _corners(data, size, shown.size)
             ImageDraw.Draw(shown).rectangle(
                 corners.clip(0, max(shown.size)).tolist(), outline=_COLOUR, width=2
             )
     return shown
+
+
+def is_in_shares(box: Sequence[float]) -> bool:
+    """Of the image's width and height, as many models give it. In pixels it would be one in the corner."""
+    return 0 < max(box) <= 1
+
+
+def _corners(box: Sequence[float], size: tuple[int, int], shown_size: tuple[int, int]) -> Any:
+    """Of a box in an image of `size`, when that is shown at another."""
+    scale = shown_size if is_in_shares(box) else np.divide(shown_size, size)
+    return np.array(box) * np.tile(scale, 2)
 
 
 def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:

@@ -5,20 +5,25 @@ from typing import IO
 
 import av
 import numpy as np
+from av.stream import Disposition
 from PIL import Image
 
 from evaluator.media.pages import Page, check_size, oriented, plain_pages, with_square_pixels
 
 # FFmpeg also reads playlists, which would have it open other files.
 _CONTAINERS = "mov,avi,matroska,mpeg,asf"
+_THUMBNAILS = Disposition.attached_pic | Disposition.timed_thumbnails
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 
 
 def read_video(file: IO[bytes]) -> Iterator[Page]:
     with av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
-        if len(container.streams.video) != 1:
-            raise ValueError(f"it has {len(container.streams.video)} video tracks, and must have one")
-        stream = container.streams.video[0]
+        tracks = [stream for stream in container.streams.video if not stream.disposition & _THUMBNAILS]
+        # Some recorders do not mark their thumbnail as one.
+        tracks = [stream for stream in tracks if stream.frames != 1] or tracks
+        if len(tracks) != 1:
+            raise ValueError(f"it has {len(tracks)} video tracks, and must have one")
+        stream = tracks[0]
         check_size(stream.frames, 1, 1, 1)
         for count, frame in enumerate(container.decode(stream), start=1):
             check_size(count, 1, 1, 1)

@@ -22,6 +22,10 @@ def store_volume(path: Path, media: Path) -> str:
     clean: Any = nibabel.Nifti1Image(
         source.dataobj.get_unscaled(), source.affine, dtype=source.get_data_dtype()
     )
+    # Libraries differ in which of the two they go by, and SimpleITK refuses a sheared sform without a qform.
+    if source.header["qform_code"] or source.header["sform_code"]:
+        clean.set_qform(*source.get_qform(coded=True))
+        clean.set_sform(*source.get_sform(coded=True))
     clean.header.set_zooms(source.header.get_zooms())
     clean.header.set_xyzt_units(*source.header.get_xyzt_units())
     clean.header.set_slope_inter(source.dataobj.slope, source.dataobj.inter)

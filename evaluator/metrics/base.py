@@ -32,6 +32,12 @@ class Measure:
     reads_columns = False
     # Whether it is a benchmark's own, quirks included.
     is_official = False
+    # Whether it goes by a benchmark's rules, or its own, and so needs the reply as it was given.
+    takes_whole_reply = False
+
+    @property
+    def scores_reading(self) -> bool:
+        return self.reads == "text" and not (self.is_official or self.takes_whole_reply)
 
     @property
     def heading(self) -> str:

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from evaluator.desk import Journal, current_desk
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
-from evaluator.metrics.desk import Journal, current_desk
-from evaluator.metrics.replies import final_answer
 
 _PAIRS_A_STEP = 256
 _TOKENS_A_BATCH = 1024
@@ -34,9 +33,7 @@ class BertScore(Metric):
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         model, desk = self._pin(), current_desk()
         journal = Journal(desk.cache / "bertscore" / _key([self.signature, self.version]))
-        pairs = [
-            (final_answer(answer.text), item.references) for item, answer in zip(items, answers, strict=True)
-        ]
+        pairs = [(answer.text, item.references) for item, answer in zip(items, answers, strict=True)]
         new = sorted(pair for pair in set(pairs) if pair[0] and _key(pair) not in journal.records)
         # Answers of one length need least padding.
         new.sort(key=lambda pair: len(pair[0]))

@@ -9,7 +9,7 @@ from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, share
 from evaluator.metrics.overlap import ngrams, shared
-from evaluator.metrics.words import Tokens, words
+from evaluator.reading.words import Tokens, words
 
 _ORDERS = (1, 2, 3, 4)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.lenient import TokenOverlap, leniently_right
-from evaluator.metrics.words import words
+from evaluator.metrics.lenient import TokenOverlap, is_leniently_right
+from evaluator.reading.words import words
 
 _BINS = 10
 _MOST_WORDS = 3
@@ -21,7 +21,8 @@ def _gaps(items: Sequence[Item], answers: Sequence[Answer]) -> tuple[Floats, Flo
     is_sentence = [
         len(words(item.references[0])) > _MOST_WORDS and not item.inputs.get("options") for item in items
     ]
-    return confidence, confidence - np.maximum(leniently_right(items, answers), overlap * is_sentence)
+    is_right = list(map(is_leniently_right, items, answers))
+    return confidence, confidence - np.maximum(is_right, overlap * is_sentence)
 
 
 class CalibrationError(Metric):

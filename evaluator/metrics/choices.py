@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric
-from evaluator.metrics.chosen import chosen_letter
+from evaluator.reading.chosen import chosen_letter
 
 
 def misreading(answers: Sequence[Answer], official: Callable[[str], str]) -> str | None:
@@ -25,7 +25,7 @@ class ChoiceAccuracy(MeanMetric):
     name, title, version = "choice_accuracy", "Choice accuracy", 2
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        letter = chosen_letter(answer.text, options := item.inputs.get("options") or {})
+        letter, options = answer.text, item.inputs.get("options") or {}
         # Two options may have the same text.
         return letter in item.references or (
             letter in options and options[letter] in map(options.get, item.references)

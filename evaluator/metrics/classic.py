@@ -11,6 +11,7 @@ class OpenRecall(MeanMetric):
     """LLaVA-Med's. A word of the reference counts each time that the reply has it."""
 
     name, title = "open_recall", "Open recall (LLaVA-Med)"
+    takes_whole_reply = True
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
         if item.first_group("answer_type").lower() != "open":
@@ -24,6 +25,7 @@ class ClosedAccuracy(MeanMetric):
     """LLaVA-Med's, but a wrong yes or no stays in the denominator."""
 
     name, title = "closed_accuracy", "Closed accuracy (LLaVA-Med)"
+    takes_whole_reply = True
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
         if item.first_group("answer_type").lower() != "closed":

@@ -32,6 +32,7 @@ class Variant(Metric):
             inner.reads,
         )
         self.is_slow, self.is_official = inner.is_slow, inner.is_official
+        self.takes_whole_reply = inner.takes_whole_reply
         self.reads_columns = inner.reads_columns or bool(only)
 
     @property

@@ -170,7 +170,7 @@ class ThresholdMra(DeepTumorFreeForm):
     """With numbers scored by the mean relative accuracy of Yang et al. 2024, which the benchmark cites."""
 
     name, title = "accuracy_threshold_mra", "Accuracy, threshold MRA"
-    is_official = False
+    is_official, takes_whole_reply = False, True
 
     def relative_accuracy(self, error: float) -> float:
         return threshold_accuracy(error)

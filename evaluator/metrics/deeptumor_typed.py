@@ -7,8 +7,9 @@ from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows
 from evaluator.metrics.deeptumor import relative_error, threshold_accuracy
 from evaluator.metrics.deeptumor_types import answer_type
-from evaluator.metrics.readings import number_in, yes_or_no
-from evaluator.metrics.words import essence
+from evaluator.reading.decisions import stated_decision
+from evaluator.reading.quantities import quantity_in
+from evaluator.reading.words import essence
 
 
 class TypedAccuracy(Metric):
@@ -26,10 +27,11 @@ class TypedAccuracy(Metric):
         return np.column_stack([np.array(scores, float)[case_of_item], np.ones(len(items))])
 
 
-def _score(subtype: str, reference: str, reply: str) -> float:
+def _score(subtype: str, reference: str, reading: str) -> float:
     kind = answer_type(subtype, reference)
-    if kind == "numeric" and (wanted := number_in(reference)) is not None:
-        return threshold_accuracy(relative_error(number_in(reply), wanted))
-    if kind == "binary" and (truth := yes_or_no(reference)):
-        return yes_or_no(reply) == truth
-    return bool(given := essence(reply)) and given == essence(reference)
+    if kind == "numeric" and (wanted := quantity_in(reference)):
+        given = quantity_in(reading)
+        return threshold_accuracy(relative_error(given.values[0] if given else None, wanted.values[0]))
+    if kind == "binary" and (truth := stated_decision(reference)):
+        return stated_decision(reading) == truth
+    return bool(words := essence(reading)) and words == essence(reference)

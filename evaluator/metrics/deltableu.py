@@ -9,7 +9,7 @@ from evaluator.items import Answer, Item
 from evaluator.metrics import bleu
 from evaluator.metrics.base import Floats, Metric, Rows, share
 from evaluator.metrics.overlap import ngrams
-from evaluator.metrics.words import Tokens, words
+from evaluator.reading.words import Tokens, words
 
 _HAN = re.compile("[\u4e00-\u9fff]")
 

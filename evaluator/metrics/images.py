@@ -11,6 +11,9 @@ from evaluator.items import Item
 from evaluator.metrics.base import Floats, Metric, Rows, SetMetric, share
 from evaluator.metrics.frechet import frechet_distance
 
+_MOST_COMPARED_PROMPTS, _MOST_COMPARED_IMAGES = 100, 20
+_LACK_WEIGHT = 4
+
 
 @dataclass(frozen=True)
 class ImageSets:
@@ -85,16 +88,34 @@ class Diversity(_OverObjectives):
 
 
 class EnergyDistance(Metric):
-    """Székely's, without bias, on features of length 1. No set does better than samples of the real ones."""
+    """Székely's, without bias, on features of length 1, plus what the images lack in following their prompt.
+
+    The distance alone is won by one varied set for all prompts. So a set must also be as much nearer to its
+    own real images, than to those of all prompts, as they are themselves. Being nearer still gains nothing.
+    """
 
     name, title, reads, direction = "energy_distance", "Energy distance", "encoder", "lower"
-    range = (-4, 4)
+    range, version = (-4, 20), 2
 
     def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
         from scipy.spatial.distance import cdist, pdist
 
-        sets = ((_unit(one.generated), _unit(one.real)) for one in answers)
-        return np.array([[2 * cdist(x, y).mean() - pdist(x).mean() - pdist(y).mean(), 1] for x, y in sets])
+        in_order = sorted(range(len(items)), key=lambda position: items[position].key)
+        some = in_order[:: math.ceil(len(items) / _MOST_COMPARED_PROMPTS)]
+        others = [_unit(answers[position].real[:_MOST_COMPARED_IMAGES]) for position in some]
+        weights = np.concatenate([np.full(len(real), 1 / len(real) / len(others)) for real in others])
+        all_prompts = np.vstack(others)
+
+        def to_all_prompts(images: Floats) -> float:
+            return float((np.sqrt((2 - 2 * images @ all_prompts.T).clip(min=0)) @ weights).mean())
+
+        rows = np.ones((len(items), 2))
+        for row, sets in zip(rows, answers, strict=True):
+            generated, real = _unit(sets.generated), _unit(sets.real)
+            across, among_real = cdist(generated, real).mean(), pdist(real).mean()
+            lack = (to_all_prompts(real) - among_real) - (to_all_prompts(generated) - across)
+            row[0] = 2 * across - pdist(generated).mean() - among_real + _LACK_WEIGHT * max(lack, 0)
+        return rows
 
 
 class Fbd(SetMetric):

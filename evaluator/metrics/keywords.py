@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows
-from evaluator.metrics.words import words
+from evaluator.reading.words import words
 
 
 def _phrase(text: str) -> str:

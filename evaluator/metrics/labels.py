@@ -9,14 +9,14 @@ from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share
 from evaluator.metrics.overlap import BestPair
-from evaluator.metrics.replies import final_answer, plain
-from evaluator.metrics.words import essence
+from evaluator.reading.replies import plain
+from evaluator.reading.words import essence
 
 
 @lru_cache(maxsize=4096)
 def labels(text: str) -> frozenset[str]:
-    """Of its final answer's first paragraph, after any line that leads into a list."""
-    first = re.sub(r"\A.*:\n\s*", "", final_answer(text)).partition("\n\n")[0]
+    """Of its first paragraph, after any line that leads into a list."""
+    first = re.sub(r"\A.*:\n\s*", "", text).partition("\n\n")[0]
     return frozenset(map(plain, re.split(r"[;\n]", first))) - {""}
 
 

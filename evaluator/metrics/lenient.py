@@ -2,125 +2,92 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import MeanMetric, Metric, Rows, mean_rows
-from evaluator.metrics.chosen import chosen_letter
+from evaluator.metrics.base import MeanMetric
 from evaluator.metrics.labels import labels
+from evaluator.metrics.numeric import is_near
 from evaluator.metrics.overlap import BestPair
-from evaluator.metrics.readings import is_yes_or_no, yes_or_no
-from evaluator.metrics.replies import final_answer
-from evaluator.metrics.vqa_med_words import STOP_WORDS
-from evaluator.metrics.words import Tokens, essence
+from evaluator.metrics.terms import rivals_of, terms
+from evaluator.reading.decisions import is_yes_or_no, stated_decision
+from evaluator.reading.quantities import in_digits, quantity_in
+from evaluator.reading.words import essence
 
-_DOUBT = (
-    r"maybe|perhaps|possibly|probably|may|might|could|unsure|not sure|unclear|uncertain|cannot|can't|unable"
-)
-_HEDGE = re.compile(rf"(?i)\b(?:or|either|{_DOUBT})\b|或|可能|也许|无法")
-# After a plain yes or no, only what takes it back counts.
-_PLAIN_START = re.compile(rf"(?i)(?:yes|no)\b(?!\W*(?:or|and|but|likely|{_DOUBT})\b)")
-_NEGATIONS = {
-    *(
-        "no",
-        "not",
-        "without",
-        "never",
-        "neither",
-        "nor",
-        "non",
-        "t",
-        "absent",
-        "negative",
-        "ruled",
-        "unlikely",
-    ),
-    *("excluded", "except", "but", "<", ">", "<=", ">=", "不", "没", "无"),
+_DENIALS = {
+    "no",
+    "not",
+    "without",
+    "never",
+    "neither",
+    "nor",
+    "non",
+    "absent",
+    "negative",
+    "ruled",
+    "unlikely",
 }
-_FILLERS = STOP_WORDS | {
-    "image",
-    "picture",
-    "scan",
-    "shows",
-    "shown",
-    "seen",
-    "visible",
-    "appears",
-    "located",
-}
-_LONGEST_ANSWER = 8
+_DENIALS |= {"excluded", "except", "but", "than", "<", ">", "<=", ">=", "不", "没", "无"}
+_BETWEEN_GUESSES = re.compile(r"(?i)[,;/\n]|\b(?:and|or|vs|versus)\b|[和或]")
 # More words than this, beyond the question's and the reference's, make a list of guesses.
-_MOST_FURTHER_WORDS = 4
+_MOST_FURTHER_WORDS = 3
+# In a script without spaces, each character is a word.
+_CHARACTERS_A_WORD = 3
 
 
-def leniently_right(items: Sequence[Item], answers: Sequence[Answer]) -> list[bool]:
-    known = {
-        essence(label)
-        for item in items
-        if not is_yes_or_no(item.references[0])
-        for label in labels(item.references[0])
-    }
-    return [_is_right(item, answer.text, known) for item, answer in zip(items, answers, strict=True)]
-
-
-def _is_right(item: Item, reply: str, known: set[Tokens]) -> bool:
-    if options := item.inputs.get("options"):
-        return chosen_letter(reply, options) in item.references
-    said, question = final_answer(reply), essence(item.inputs.get("question") or "")
-    words = essence(said)
-    if words and (words in map(essence, item.references) or labels(reply) in map(labels, item.references)):
+def is_leniently_right(item: Item, answer: Answer) -> bool:
+    """`answer` has been read, so of a closed question it holds the decision alone."""
+    reading, question = answer.text, str(item.inputs.get("question") or "")
+    if reading in item.references:
         return True
-    if is_yes_or_no(item.references[0]):
-        return _decision(reply, question) in map(yes_or_no, item.references)
-    if _HEDGE.search(said) or "?" in said or words == question:
+    if not essence(reading) or is_yes_or_no(item.references[0]) or item.references[0] in _options(item):
         return False
-    return any(_only_says(words, reference, question, known) for reference in item.references)
+    return any(_says(reading, reference, question) for reference in item.references)
 
 
-def _decision(reply: str, question: Tokens) -> str:
-    """Yes, no, or nothing."""
-    said, given = final_answer(reply), yes_or_no(reply)
-    if _PLAIN_START.match(said):
-        return given
-    if _HEDGE.search(said) or "likely" in said or "?" in said:
-        return ""
-    words = essence(said.partition(".")[0])
-    if not said.isascii() or len(words) < 2 or "yes" in words:
-        return given
-    # "There is a fracture" and "There is no fracture" answer only a question about a fracture.
-    about = set(words) - _FILLERS - _NEGATIONS
-    if not about or not about <= set(question) or "there" not in words + question:
-        return ""
-    return (
-        "no" if _NEGATIONS.intersection(words) else "yes" * ("there" in words and question[:2] != words[:2])
+def _options(item: Item) -> dict[str, str]:
+    return dict(item.inputs.get("options") or {})
+
+
+def _says(reading: str, reference: str, question: str) -> bool:
+    """It has the reference's terms, and what else it has neither denies them nor is another guess."""
+    if essence(reading) == essence(reference) or labels(reading) == labels(reference):
+        return True
+    if (wanted_quantity := quantity_in(reference)) and wanted_quantity.text == in_digits(reference):
+        given_quantity = quantity_in(reading)
+        return given_quantity is not None and is_near(given_quantity, wanted_quantity, tolerance=0)
+    given, wanted, asked = terms(reading), terms(reference), terms(question)
+    offered = _alternatives_in(question)
+    # "Which lung?" is answered by "left" as well as by "left lung".
+    needed = wanted - (asked - offered) or wanted
+    if not needed or not needed <= given or "?" in reading:
+        return False
+    further = given - wanted
+    if further & (_DENIALS | offered) or (further - asked) & rivals_of(needed):
+        return False
+    if not all(terms(guess) & wanted for guess in _BETWEEN_GUESSES.split(reading) if terms(guess)):
+        return False
+    words = sum(1 if word.isascii() or len(word) > 1 else 1 / _CHARACTERS_A_WORD for word in further - asked)
+    return words <= _MOST_FURTHER_WORDS
+
+
+def _alternatives_in(question: str) -> frozenset[str]:
+    """The terms on either side of its "or", and of the commas that lead up to that."""
+    parts = re.split(r"(?i)\bor\b|还是", question)
+    if len(parts) < 2:
+        return frozenset()
+    listed = [phrase for part in parts[:-1] for phrase in part.split(",")]
+    last_words = [word for phrase in listed for word in essence(phrase)[-1:]]
+    first_words = [word for part in parts[1:] for word in essence(part)[:1]]
+    return frozenset().union(
+        *map(terms, last_words + first_words), rivals_of(terms(question)) & terms(question)
     )
 
 
-def _only_says(words: Tokens, reference: str, question: Tokens, known: set[Tokens]) -> bool:
-    """It holds each label, and what is left neither denies that nor is another row's answer."""
-    rest: list[str] = list(words)
-    for label in sorted(map(essence, labels(reference.replace(", ", ";"))), key=len, reverse=True):
-        at = next((at for at in range(len(rest)) if tuple(rest[at : at + len(label)]) == label), None)
-        if at is None:
-            return False
-        rest[at : at + len(label)] = [""]
-    # A question that offers alternatives does not excuse repeating them.
-    asked = set() if {"or", "还"}.intersection(question) else set(question)
-    if (
-        sum(word not in (*question, "") and word not in _FILLERS and word.isascii() for word in rest)
-        > _MOST_FURTHER_WORDS
-        or _NEGATIONS.intersection(rest) - asked
-    ):
-        return False
-    phrases = (tuple(rest[at : at + n]) for at in range(len(rest)) for n in range(1, _LONGEST_ANSWER + 1))
-    return not any(phrase in known and not asked.issuperset(phrase) for phrase in phrases)
-
-
-class LenientAccuracy(Metric):
+class LenientAccuracy(MeanMetric):
     name, title = "lenient_accuracy", "Lenient accuracy"
 
-    def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        return mean_rows(leniently_right(items, answers))
+    def item_score(self, item: Item, answer: Answer) -> float:
+        return is_leniently_right(item, answer)
 
 
 class TokenOverlap(BestPair):
@@ -146,10 +113,8 @@ class Screening(MeanMetric):
         self.title = self.name.capitalize()
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
-        reference = (item.inputs.get("options") or {}).get(item.references[0], item.references[0])
-        is_closed = is_yes_or_no(reference) or re.match(r"(?i)(yes|no)[,.]", reference)
-        if not is_closed or yes_or_no(reference) != self._truth:
+        options = _options(item)
+        reference = options.get(item.references[0], item.references[0])
+        if not re.match(r"(?i)(yes|no)(?:[,.]|\Z)", reference) or stated_decision(reference) != self._truth:
             return None
-        if item.inputs.get("options"):
-            return _is_right(item, answer.text, set())
-        return _decision(answer.text, essence(item.inputs.get("question") or "")) == self._truth
+        return answer.text in item.references if options else stated_decision(answer.text) == self._truth

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from evaluator.metrics.overlap import BestPair
-from evaluator.metrics.words import Tokens, words
+from evaluator.reading.words import Tokens, words
 
 # Punkt's English abbreviations of more than one letter. Its model cannot be installed from a package.
 ABBREVIATIONS = frozenset(

@@ -31,7 +31,7 @@ class TrapAccuracy(NeuroOncoAccuracy):
     """On the questions whose true option was taken away, which the official scripts fail to find."""
 
     name, title = "trap_accuracy", "Trap accuracy"
-    is_official = False
+    is_official, takes_whole_reply = False, True
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         is_trap = np.array([[item.first_group("trap") == "yes"] for item in items])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric, Rows
-from evaluator.metrics.words import Tokens
+from evaluator.reading.words import Tokens
 
 
 def ngrams(tokens: Tokens, n: int) -> Counter[Tokens]:

@@ -10,17 +10,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from evaluator.desk import current_desk
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
-from evaluator.metrics.desk import current_desk
-from evaluator.metrics.replies import final_answer
+from evaluator.reading.replies import final_answer
 
 _MOST_TRIED = 200
 
 
 class OwnMetric(Metric):
-    is_slow = reads_columns = True
+    is_slow = reads_columns = takes_whole_reply = True
     range = (-math.inf, math.inf)
 
     def __init__(

@@ -8,7 +8,7 @@ from evaluator.metrics.base import MeanMetric
 from evaluator.metrics.rouge import subsequence_f1
 from evaluator.metrics.vqa_med import stemmer
 from evaluator.metrics.vqa_med_words import STOP_WORDS
-from evaluator.metrics.words import Tokens, words
+from evaluator.reading.words import Tokens, words
 
 _EMPTY_WORDS = STOP_WORDS - {"no", "not", "where"}
 

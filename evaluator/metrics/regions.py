@@ -6,15 +6,17 @@ from statistics import fmean
 from typing import Any
 
 from evaluator.arrays import np
+from evaluator.errors import Failed, Reason
 from evaluator.items import Answer, Evidence, Item
-from evaluator.media.regions import covered, unpack
+from evaluator.media.regions import covered, is_in_shares, unpack
 from evaluator.metrics.base import MeanMetric
 
 AGAINST = ("mean", "best", "majority")
 
 
 class RegionOverlap(MeanMetric):
-    reads_columns = True
+    reads_columns = takes_whole_reply = True
+    version = 2
 
     def __init__(self, name: str, against: str = "mean") -> None:
         self.name, self.title, self._against = name, {"dice": "Dice", "iou": "IoU"}[name], against
@@ -55,5 +57,9 @@ def _extent(theirs: Sequence[Evidence], ours: Sequence[Evidence]) -> tuple[int, 
     for kind, data in (*theirs, *ours):
         if kind == "mask" and isinstance(data, str):
             return unpack(data)[0]
+    if any(not isinstance(data, str) and is_in_shares(data) for _, data in ours):
+        raise Failed(
+            Reason.OUTPUT_INVALID, "This task has no images, so a box must be in pixels, not in shares."
+        )
     boxes = [(0, 0, 1, 1), *(data for _, data in (*theirs, *ours) if not isinstance(data, str))]
     return math.ceil(max(box[2] for box in boxes)), math.ceil(max(box[3] for box in boxes))

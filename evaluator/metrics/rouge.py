@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from evaluator.items import Answer
 from evaluator.metrics.overlap import BestPair, ngrams, shared
-from evaluator.metrics.words import Tokens, words
+from evaluator.reading.words import Tokens, words
 
 
 @lru_cache(maxsize=8192)

@@ -12,7 +12,7 @@ from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, rounded
 from evaluator.metrics.overlap import BestPair, ngrams, shared
 from evaluator.metrics.vqa_med_words import CONTRACTIONS, NUMBER_WORDS, STOP_WORDS
-from evaluator.metrics.words import Tokens
+from evaluator.reading.words import Tokens
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'
 # The official code passes a regular expression's flag, which is 32, as the number of replacements.
@@ -86,7 +86,7 @@ class VqaMedMeanBleu(VqaMedBleu):
     """Every candidate counts, so padding the list costs."""
 
     name, title = "mean_bleu", "Mean BLEU"
-    is_official = False
+    is_official, takes_whole_reply = False, True
 
     def item_score(self, item: Item, answer: Answer) -> float:
         return fmean(VqaMedBleu.item_score(self, item, Answer(candidate)) for candidate in answer.texts)

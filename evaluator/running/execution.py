@@ -28,6 +28,7 @@ from evaluator.running.workspace import Workspace, locked
 
 # The rehearsal includes loading the model, so its estimate is high: only a wide miss is worth a warning.
 _WARN_FROM_TIMES_THE_LIMIT = 2
+_MOST_REPLIES_TOLD = 30
 _WARN_OF_CPU_FROM_SECONDS = 20
 _SHARED_MODEL_BYTES = 1 << 40
 
@@ -118,6 +119,8 @@ class Execution(Stages):
         if self._record.used_gpu is False and rehearsal.seconds > _WARN_OF_CPU_FROM_SECONDS:
             self._warn("The rehearsal did not use the GPU. Move the model and its inputs to cuda.")
         answers = KINDS[job.kind].parse(rehearsal.output, rows=job.sample.rows, limits=job.limits)
+        if not KINDS[job.kind].writes_images:
+            self._sample_replies = tuple(answer.text for answer in answers[:_MOST_REPLIES_TOLD])
         for caution in cautions(job.metrics, answers):
             self._warn(caution)
         # A commit that has been scored has shown more than a forecast could.

@@ -100,6 +100,8 @@ class Progress(_Message):
     hidden_log: str = ""
     warnings: tuple[str, ...] = ()
     record: Record = Record()
+    # The rehearsal's first replies, in the order of its rows.
+    sample_replies: tuple[str, ...] = ()
 
 
 class Outcome(_Message):

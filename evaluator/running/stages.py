@@ -27,6 +27,7 @@ class Stages(ABC):
         self._stage, self._started = Stage.FETCH, time.monotonic()
         self._warnings: list[str] = []
         self._record = Record(device=device)
+        self._sample_replies: tuple[str, ...] = ()
 
     @abstractmethod
     def _run_stages(self) -> Collected: ...
@@ -54,7 +55,8 @@ class Stages(ABC):
                 logging.getLogger(__name__).exception("A job broke in the stage %s.", self._stage)
                 failure = Failure(reason=Reason.PLATFORM_ERROR, detail="The runner's log has the cause.")
         else:
-            return Outcome(progress=self.progress()), output
+            progress = self.progress().model_copy(update={"sample_replies": self._sample_replies})
+            return Outcome(progress=progress), output
         # What the Hub says of the organizers' account is not for teams.
         is_hidden = self._stage == Stage.RUN or failure.holds_runner
         (self._hidden_log if is_hidden else self._log).say(failure.message)

@@ -13,9 +13,9 @@ from scipy.sparse import csr_array
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
+from evaluator.desk import Desk
 from evaluator.items import Item
 from evaluator.metrics.base import Rows
-from evaluator.metrics.desk import Desk
 from evaluator.scoring.outputs import Output, measure_output
 from evaluator.scoring.scores import Scores
 

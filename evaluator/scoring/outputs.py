@@ -8,11 +8,13 @@ from typing import NamedTuple
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import Asked, SplitId, TestSet
+from evaluator.desk import Desk
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.reliance import with_reliance
+from evaluator.scoring.rows import read_rows, tell_readings
 from evaluator.scoring.scores import Measured, Scores, measure, score
 
 
@@ -52,16 +54,26 @@ def measure_output(
             )
         else:
             measured = measure(test_set.task, test_set.items, {"text": answers})
-            controls = {one: every[at] for one, at in test_set.control_positions(output.asked).items()}
+            control_positions = test_set.control_positions(output.asked, positions)
+            controls = {control: every[position] for control, position in control_positions.items()}
             measured = with_reliance(test_set, measured, answers, controls)
             yield test_set, measured, [answer.parts or answer.text for answer in answers]
 
 
-def score_rows(task: Task, items: Sequence[Item], predictions: Mapping[str, Answer]) -> Scores:
+def measure_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> Measured:
     """Of references that are in no challenge."""
-    answers = [predictions[item.key] for item in items]
     test_set = TestSet(SplitId(task.number, Split.PUBLIC), task, tuple(items), "")
-    return with_reliance(test_set, measure(task, items, {"text": answers}), answers).result
+    return with_reliance(test_set, measure(task, items, {"text": answers}), answers)
+
+
+def tell_of_sample(
+    challenge: Challenge, number: int, replies: Mapping[str, str], desk: Desk
+) -> tuple[str, list[str]]:
+    """How the replies, which are by key, were read. With any warning."""
+    task = challenge.config.task(number)
+    items = [item for item in challenge.items(number, Split.SAMPLE) if item.key in replies]
+    with desk.in_use():
+        return tell_readings(read_rows(task, items, [Answer(replies[item.key]) for item in items]))
 
 
 def score_sample(challenge: Challenge, task: Task, output: Output) -> tuple[Scores, list[str]]:

@@ -52,8 +52,8 @@ def _reliance(
     task, items, metric = test_set.task, test_set.items, test_set.task.scored_by
     if not (exchanges := test_set.exchanges) or metric.name not in measured.summed:
         return None
-    # Entries that are ranked by it must all be measured on the same rows.
-    if task.rank_by == RELIANCE and len(controls) < sum(map(len, test_set.controls)):
+    # Entries that are ranked by it must all be measured on the whole split.
+    if task.rank_by == RELIANCE and test_set.controls and not controls:
         return None
     swaps, repeated = test_set.swaps, int(exchanges.is_repeated.sum())
     given = [answers[donor] for donor in swaps.donors]

@@ -12,6 +12,7 @@ from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Measure, Metric, Rows, SetMetric
 from evaluator.metrics.composed import Summary, WeightedMean, averaged
 from evaluator.metrics.reliance import Reliance
+from evaluator.reading.reader import read_references, read_replies
 
 
 class Scores(BaseModel):
@@ -21,6 +22,8 @@ class Scores(BaseModel):
     # Dimension, then group, then metric. `n_total` is the group's number of rows.
     by_group: dict[str, dict[str, dict[str, int | float]]]
     image_reliance: Reliance | None = None
+    # The replies in which the reader found no answer. None where no metric scores readings.
+    unanswered: int | None = None
 
     def of_groups(self, metric: str) -> dict[str, dict[str, float]]:
         return {
@@ -57,7 +60,8 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
         for dimension, (names, members) in groupings.items()
         if names
     }
-    overall, measured = {}, statistics_of(task, items, answers)
+    readings = read_replies(items, answers["text"]) if "text" in answers and task.scores_readings else None
+    overall, measured = {}, statistics_of(task, items, answers, readings=readings)
     for metric in (metric for metric in task.scorers if metric.reads in answers):
         if isinstance(metric, SetMetric):
             overall[metric.name] = metric.score(items, answers[metric.reads])
@@ -76,13 +80,30 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
     statistics = {
         m.name: measured[m.name][1] for m in task.scorers if isinstance(m, Metric) and m.name in measured
     }
-    return Measured(Scores(scores=overall, by_group=by_group), statistics, measured)
+    unanswered = None if readings is None else sum(not reading.text for reading in readings)
+    return Measured(Scores(scores=overall, by_group=by_group, unanswered=unanswered), statistics, measured)
 
 
 def statistics_of(
-    task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[Any]], *, only: Measure | None = None
+    task: Task,
+    items: Sequence[Item],
+    answers: Mapping[str, Sequence[Any]],
+    *,
+    only: Measure | None = None,
+    readings: list[Answer] | None = None,
 ) -> dict[str, tuple[Summary, Rows]]:
-    of_source = cache(lambda metric: metric.statistics(items, answers[metric.reads]))
+    """`readings` are those of the answers' texts, if they have been read already."""
+
+    @cache
+    def as_read() -> tuple[list[Item], list[Answer]]:
+        return read_references(items), readings or read_replies(items, answers["text"])
+
+    @cache
+    def of_source(metric: Metric) -> Rows:
+        if metric.scores_reading:
+            return metric.statistics(*as_read())
+        return metric.statistics(items, answers[metric.reads])
+
     wanted = [m for m in task.scorers if not only or m.name in (only.name, *getattr(only, "weights", ()))]
     own = (metric for metric in wanted if isinstance(metric, Metric) and metric.reads in answers)
     found = {

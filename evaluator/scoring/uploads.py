@@ -15,7 +15,7 @@ from evaluator.items import Split
 from evaluator.kinds.base import as_output, most_values
 from evaluator.limits import MB
 from evaluator.metrics import cautions
-from evaluator.metrics.replies import final_answer
+from evaluator.reading.replies import final_answer
 from evaluator.scoring.outputs import Output
 
 _SEPARATORS = b"[{,;|\t\n\r"

@@ -15,7 +15,10 @@ _LIST_NAMES = ("predictions", "results", "annotations", "questions", "data")
 
 def read_json(path: Path, columns: Columns) -> Iterator[Row]:
     with open_text(path) as file:
-        if path.suffix.lower() != ".json":
+        # A file that is named .jsonl often holds one list.
+        is_list = file.read(100).lstrip().startswith("[")
+        file.seek(0)
+        if path.suffix.lower() != ".json" and not is_list:
             lines = (
                 (n, parse_json(path, line, line=n)) for n, line in enumerate(file, start=1) if line.strip()
             )
@@ -39,9 +42,8 @@ def parse_json(path: Path, text: str, *, line: int | None = None) -> Any:
     try:
         return DECODER.decode(text)
     except json.JSONDecodeError as error:
-        hint = (
-            " If it has one object a line, name it .jsonl." if error.msg == "Extra data" and not line else ""
-        )
+        is_misnamed = error.msg == "Extra data" and path.suffix.lower() == ".json"
+        hint = " If it has one object a line, name it .jsonl." if is_misnamed else ""
         place = f"line {line or error.lineno}, column {error.colno}"
         raise InputError(f"{path.name}, {place}: not JSON ({error.msg}).{hint}") from None
     except RecursionError:

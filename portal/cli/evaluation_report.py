@@ -25,10 +25,13 @@ def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = Fals
         for prefix, scores in (("", shown), ("private_", result.scores.get(Split.PRIVATE))):
             report[f"{prefix}scores"] = scores.scores if scores else {}
             report[f"{prefix}image_reliance"] = scores and scores.model_dump()["image_reliance"]
+            report[f"{prefix}unanswered"] = scores and scores.unanswered
             if by_group:
                 report[f"{prefix}by_group"] = scores.by_group if scores else {}
         print(json.dumps(report))
     else:
+        for line in result.readings.splitlines():
+            print(line)
         for split in result.scores:
             print_scores(split, result.scores[split], by_group=by_group)
         for warning in result.warnings:

@@ -15,6 +15,9 @@ def score(
     predictions: Annotated[Path, Option(help="The run, likewise.")],
     real_mapping: RealMapping = None,
     column: ColumnNames = None,
+    rows: Annotated[
+        Path | None, Option(help="Write each row's reply, reading, reference and scores to this CSV file.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run file against references."""
@@ -24,8 +27,9 @@ def score(
     from evaluator.metrics import cautions
     from evaluator.metrics.judge import Judge
     from evaluator.scoring import scores
-    from evaluator.scoring.outputs import score_rows
+    from evaluator.scoring.outputs import measure_rows
     from evaluator.scoring.readiness import idle_metrics
+    from evaluator.scoring.rows import read_rows, rows_file
     from portal.cli.score_tables import print_scores
 
     # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
@@ -33,6 +37,14 @@ def score(
     chosen = find_config(competition).task(task)
     if chosen.task_kind.writes_images != bool(real_mapping):
         raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
+    if rows and real_mapping:
+        raise BadParameter("--rows is for replies, and not for generated images.")
+    if (
+        rows
+        and rows.exists()
+        and any(rows.samefile(path) for path in (references, predictions) if path.exists())
+    ):
+        raise BadParameter(f"--rows would overwrite {rows}. Name another file.")
     if real_mapping:
         items, sets = read_features(references, predictions, real_mapping)
         result = scores.measure(chosen, items, {"encoder": sets}).result
@@ -45,7 +57,11 @@ def score(
                 f"The judge {variant.name}: {judge.cost(list(filter(variant.applies_to, items)))}.",
                 file=sys.stderr,
             )
-        result = score_rows(chosen, items, answers)
+        in_order = [answers[item.key] for item in items]
+        measured = measure_rows(chosen, items, in_order)
+        result = measured.result
+        if rows:
+            rows.write_bytes(rows_file(read_rows(chosen, items, in_order), measured))
         for caution in cautions(chosen.metric_ids, list(answers.values())):
             print(f"Warning: {caution}", file=sys.stderr)
     if chosen.unofficial:

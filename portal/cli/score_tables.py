@@ -12,6 +12,8 @@ def print_scores(title: str, result: Scores, *, by_group: bool) -> None:
             cells = (f"{values[metric]:.4f}" if metric in values else "" for metric in result.scores)
             rows.append([f"  {name} ({values['n_total']:,})", *cells])
     print_columns(rows)
+    if result.unanswered:
+        print(f"Replies in which no answer was found: {result.unanswered:,}.")
     if found := result.image_reliance:
         interval = f"95% interval {found.interval[0]:.4f} to {found.interval[1]:.4f}"
         print(f"Image reliance {found.value:.4f} ({interval}, from {found.method}): {found.verdict}.")

@@ -1,4 +1,4 @@
-"""A run's predictions, with each item's score. For organizers alone."""
+"""A run's predictions, with each item's score and reading. For organizers alone."""
 
 from math import isnan
 from pathlib import Path
@@ -14,6 +14,7 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
+from portal.scoring.readings import known_readings
 from portal.scoring.statistics import item_values, keys_and_cases
 from portal.store.editions import LIVE, find_edition
 from portal.store.files import output_key, statistics_key
@@ -45,27 +46,24 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
         if edition and (positions := test_set.positions(output.asked)):
             values = zip(test_set.by_key, item_values(portal.files, edition, run).tolist(), strict=False)
             known = {item.key: value for item, value in values if not isnan(value)}
-            rows += [
-                (
-                    item.key,
-                    item.split,
-                    item.image_key,
-                    item.inputs.get("question"),
-                    text,
-                    known.get(item.key),
-                    *more(answers[at]),
-                )
-                for item, at in zip(test_set.items, positions, strict=True)
-                for text in answers[at].texts
-            ]
+            own = [answers[position] for position in positions]
+            read = known_readings(portal, task, test_set.items, own)
+            for position, (item, answer) in enumerate(zip(test_set.items, own, strict=True)):
+                asked = item.key, item.split, item.image_key, item.inputs.get("question")
+                reading = (read[position].reading, read[position].reference) if read else (None, None)
+                rows += [
+                    (*asked, text, known.get(item.key), *more(answer), *reading) for text in answer.texts
+                ]
     # Its keys may have passed to other rows, so those are not shown beside its answers.
     rows = rows or [
-        (key, "replaced", "", "", text, None, *more(answer))
+        (key, "replaced", "", "", text, None, *more(answer), None, None)
         for (key, _), answer in zip(output.asked, answers, strict=True)
         if not key.startswith(CONTROL_KEY)
         for text in answer.texts
     ]
-    return as_csv(["key", "split", "image", "question", "answer", task.rank_by, *further], rows)
+    return as_csv(
+        ["key", "split", "image", "question", "answer", task.rank_by, *further, "reading", "reference"], rows
+    )
 
 
 def _edition_of(portal: Portal, session: Session, test_set: TestSet, run: int) -> Edition | None:

@@ -129,6 +129,7 @@ def _results(task: Task, results: PublicResults, release: Snapshot | None) -> Se
             *(row.rank_interval, row.p_first, row.separable_from_first),
         )
         for row in rows
+        if board.rank_by in row.scores
     ]
     tables = [ranking_table(f"{where}: the ranking.", metrics[board.rank_by], placings)]
     if release:

@@ -105,7 +105,7 @@ class Contenders:
                 is_baseline=True,
             )
             for one in found
-            if self.blank.rank_by in one.scores
+            if self.blank.columns.keys() & one.scores.keys()
         ]
         return replace(self, reported=rows)
 

@@ -22,7 +22,7 @@ class LeaderboardRow:
     commit: str | None
     accepted_at: datetime | None
     scores: dict[str, float]
-    # The ranking metric, by dimension and group.
+    # By dimension and group, in the metric that `Leaderboard.metric_of` names.
     by_group: dict[str, dict[str, float]]
     # Names can change, and pass to another team.
     team_id: int | None = None
@@ -99,7 +99,20 @@ class Leaderboard:
         return next((name for name in self.columns if name != RELIANCE), self.rank_by)
 
     def in_order(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
-        return sorted(rows, key=lambda row: sign_of(self.direction) * row.scores[self.rank_by])
+        """Reported results that lack the ranking metric come last, in the order of their own."""
+
+        def place(row: LeaderboardRow) -> tuple[bool, str, float]:
+            metric = self.metric_of(row)
+            direction = self.direction if metric == self.rank_by else self.columns[metric].direction
+            return metric != self.rank_by, metric, sign_of(direction) * row.scores[metric]
+
+        return sorted(rows, key=place)
+
+    def metric_of(self, row: LeaderboardRow) -> str:
+        """What its groups are in: the ranking metric, or else the first that a reported result gives."""
+        if self.rank_by in row.scores:
+            return self.rank_by
+        return next(name for name in self.columns if name in row.scores)
 
 
 def breakdowns(rows: Sequence[LeaderboardRow]) -> dict[str, list[str]]:

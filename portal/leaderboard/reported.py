@@ -9,6 +9,7 @@ from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.items import Split
+from evaluator.metrics.base import Measure
 from evaluator.scoring.bounds import Bounds
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row, plain_name
@@ -41,7 +42,7 @@ def import_reported(
         "label": "label input",
         **{metric.name: f"{metric.name} {plain_name(metric.title)}" for metric in task.scorers},
     }
-    usual[task.rank_by] += " overall score"
+    usual[_published_metric(task).name] += " overall score"
     chosen = {
         plain_name(ours): theirs.strip()
         for ours, _, theirs in (p.partition("=") for p in columns.split(",") if p.strip())
@@ -52,7 +53,10 @@ def import_reported(
         (path := Path(folder, safe_name(name))).write_bytes(content)
         bounds = Bounds.for_file(path.name, size=len(content), rows=_MOST_ROWS)
         table = portal.scorer.call_within(
-            bounds, _read, path, Columns(usual, ["model", task.rank_by], chosen)
+            bounds,
+            _read,
+            path,
+            Columns(usual, ["model", "|".join(metric.name for metric in task.scorers)], chosen),
         )
     rows = [_result(task, row, groups, 100 if percent else 1) for row in table]
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
@@ -64,6 +68,12 @@ def import_reported(
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "reported results removed", f"task {number}") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
+
+
+def _published_metric(task: Task) -> Measure:
+    """A paper's overall figure is in the benchmark's own metric, even where ours ranks."""
+    official = (metric for metric in (task.ranking_metric, *task.scorers) if metric.is_official)
+    return next(official, task.ranking_metric)
 
 
 def _read(_: Challenge, path: Path, columns: Columns) -> list[Row]:
@@ -86,11 +96,13 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
         return round(value, DECIMALS)
 
     scores = {m.name: value for m in task.scorers if (value := score(m.name, m.range)) is not None}
-    if task.rank_by not in scores:
-        raise row.error(f"the {task.rank_by} is missing")
+    if not scores:
+        raise row.error(f"the {_published_metric(task).name} is missing")
+    # Its groups are in the ranking metric where it gives that, and otherwise in its first.
+    groups_metric = next(metric for metric in (task.ranking_metric, *task.scorers) if metric.name in scores)
     by_group: dict[str, dict[str, float]] = {}
     for column, (dimension, group) in groups.items():
-        if (value := score(column, task.ranking_metric.range)) is not None:
+        if (value := score(column, groups_metric.range)) is not None:
             by_group.setdefault(dimension, {})[group] = value
     notes = [
         f"{column}: {row.text(column)}"

@@ -42,6 +42,7 @@ _BLOCKED = {
     Reason.NO_MACHINE: "No machine can be rented.",
     Reason.DISK_FULL: "A disk is full.",
     Reason.JUDGE_UNAVAILABLE: "A judge is not answering.",
+    Reason.READER_UNAVAILABLE: "The reader's model cannot be loaded.",
 }
 
 

@@ -1,5 +1,6 @@
 """The queue, in the portal's own database."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -16,7 +17,7 @@ from evaluator.running.job import Claim, Lease, Outcome, Progress, Record, Runne
 from portal.context import Portal
 from portal.queue.health import has_room, is_at_work
 from portal.queue.inputs import RunInputs
-from portal.store.files import log_key, output_key
+from portal.store.files import log_key, output_key, sample_replies_key
 from portal.store.tables import PortalState, Purpose, Run, State, Submission
 from portal.submissions.final_pause import is_paused_for_final_runs
 from portal.submissions.rounds import round_with
@@ -103,6 +104,7 @@ class DatabaseQueue:
                 fail_or_retry(portal, run, failure)
                 return
             keep(output_key(run.id))
+            self._keep_sample_replies(run, outcome.progress.sample_replies)
             run.has_unchecked_models = bool(outcome.progress.record.models)
             advance(run, Event.DELIVER)
         portal.output_stored.send()
@@ -120,6 +122,13 @@ class DatabaseQueue:
         with self._portal.database.transaction() as session:
             for run in session.scalars(select(Run).where(Run.state == State.RUNNING, is_lost)):
                 fail_or_retry(self._portal, run, Failure(reason=Reason.RUNNER_LOST))
+
+    def _keep_sample_replies(self, run: Run, replies: Sequence[str]) -> None:
+        """Its team is told how they were read. Of a final run it is told nothing."""
+        sample = self._inputs.samples.get(run.submission.task)
+        if replies and sample and run.purpose != Purpose.PRIVATE:
+            by_key = {key: reply for (key, _), reply in zip(sample.asked, replies, strict=False)}
+            self._portal.files.put(sample_replies_key(run.id), json.dumps(by_key).encode())
 
     def _hold_or_release(self, session: Session, runner: str, failure: Failure | None) -> None:
         portal = self._portal

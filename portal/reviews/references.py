@@ -2,6 +2,7 @@
 
 from concurrent.futures import Future
 from contextlib import ExitStack
+from dataclasses import replace
 
 from PIL import ImageOps
 
@@ -15,6 +16,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
 from portal.leaderboard.entries import leading_entries
+from portal.scoring.desks import desk_of
 from portal.store.editions import find_edition
 from portal.store.tables import Run, Team
 from portal.submissions.outputs import stored_output
@@ -51,7 +53,8 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
         note_reading(portal, actor, "suspect references read", f"task {place.task}, {place}")
         with ExitStack() as stack, portal.scorer.apart() as scorer:
             outputs = {team: stack.enter_context(stored_output(portal, run)) for team, run in runs.items()}
-            return scorer.call(judge_references, place, corrections, outputs)
+            desk = replace(desk_of(portal, place.task), progress=None, turn_seconds=None)
+            return scorer.call(judge_references, place, corrections, outputs, desk)
 
     whose = tuple((team, run.id) for team, run in runs.items())
     return portal.studies.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)

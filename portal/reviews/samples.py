@@ -13,8 +13,8 @@ from evaluator.errors import InputError
 from evaluator.items import Answer, Item
 from evaluator.media.pixels import bare_png, open_rgb
 from evaluator.media.regions import drawn_over
-from evaluator.metrics.chosen import chosen_letter
-from evaluator.metrics.replies import unabridged
+from evaluator.reading.chosen import chosen_letter
+from evaluator.reading.replies import unabridged
 from evaluator.scoring.generated import Generated
 from evaluator.scoring.outputs import Output
 from portal.context import Portal

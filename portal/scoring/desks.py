@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 
-from evaluator.metrics.desk import Desk
+from evaluator.desk import Desk
 from evaluator.metrics.judge import VERDICTS, Judge
+from evaluator.reading.model import READINGS
 from evaluator.scoring.readiness import judge_costs
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
@@ -12,16 +13,17 @@ from portal.context import Portal
 
 _ENTRY = ("question", "reference_answers", "answer", "explanation")
 _MOST_NOTES = 5
+_TURN_SECONDS = 20
 
 
 def desk_of(portal: Portal, task: int) -> Desk:
     cache = portal.database.path.parent / "cache"
-    return Desk(portal.files.folder, cache, cache / f"progress-{task}.txt")
+    return Desk(portal.files.folder, cache, cache / f"progress-{task}.txt", turn_seconds=_TURN_SECONDS)
 
 
 def keep_verdicts(portal: Portal) -> None:
-    """Another process writes them, so the storage's copies must be told."""
-    if portal.backups and portal.files.notice(f"{VERDICTS}/*/*.jsonl"):
+    """And readings. Another process writes them, so the storage's copies must be told."""
+    if portal.backups and sum(portal.files.notice(f"{kind}/*/*.jsonl") for kind in (VERDICTS, READINGS)):
         portal.database.count_change()
         portal.backups.request(urgent=False)
 

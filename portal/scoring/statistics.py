@@ -12,10 +12,10 @@ from evaluator.metrics.base import Floats, Metric, Rows, mean_of
 from evaluator.metrics.composed import Summary, averaged
 from evaluator.ranking.uncertainty import Interval
 from evaluator.scoring.assessment import unpack_statistics
+from evaluator.scoring.rows import row_values
 from portal.store.files import Files, cases_key, statistics_key
 from portal.store.tables import Edition, Score
 
-_BLOCK = 1000
 # By metric.
 Intervals = dict[str, Interval]
 
@@ -44,13 +44,11 @@ def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> 
 
 
 def item_values(files: Files, edition: Edition, run: int, name: str = "") -> Floats:
-    """A metric, by default the ranking one, on each item, or NaN. Only a mean is the mean of these."""
-    values = np.full(edition.size, np.nan)
+    """A metric, by default the ranking one, on each item, or NaN."""
     for metric, rows in run_statistics(files, edition, run):
-        for start in range(0, edition.size if metric.name == (name or edition.rank_by) else 0, _BLOCK):
-            block = rows[start : start + _BLOCK].toarray()
-            values[start : start + _BLOCK] = np.where(block.any(axis=1), metric.value(block), np.nan)
-    return values
+        if metric.name == (name or edition.rank_by):
+            return row_values(metric, rows)
+    return np.full(edition.size, np.nan)
 
 
 def stored_intervals(session: Session, edition: Edition) -> dict[int, Intervals]:

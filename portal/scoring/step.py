@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, Failure, Reason, is_disk_full
 from evaluator.media.pixels import bare_png
+from evaluator.reading.model import Unfinished
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
 from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours, shown_neighbours
@@ -23,6 +24,7 @@ from portal.context import Portal
 from portal.scoring.corrections import proposed_challenge
 from portal.scoring.desks import desk_of, keep_verdicts
 from portal.scoring.editions import Unscored, lacks_reliance_on, lacks_score_on, runs_for, store_score
+from portal.scoring.readings import tell_team
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
 from portal.store.tables import NOT_ASKED, Edition, EditionState, Origin, Purpose, Run, State, Submission
@@ -36,6 +38,7 @@ _SHOWN_SIZE = 512, 512
 # The next run would meet these too. All rescoring waits this long for each second of MEDVQA_RETRY_SECONDS.
 _OUTAGES = {
     Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6),
+    Reason.READER_UNAVAILABLE: timedelta(seconds=6),
     Reason.STORAGE_UNAVAILABLE: timedelta(seconds=6),
     Reason.DISK_FULL: timedelta(seconds=6),
     Reason.METRIC_FAILED: timedelta(minutes=12),
@@ -110,12 +113,17 @@ class ScoringStep:
             found = self._assess(challenge, run, editions)
             if challenge.config.task(editions[0].task).task_kind.writes_images:
                 self._check_for_copies(run_id, editions[0].task)
+            warnings = tell_team(portal, self._scorer, run_id, editions[0].task)
+        except Unfinished:
+            # The other runs get their turns, and then this one goes on.
+            keep_verdicts(portal)
+            return True
         except Exception as error:
             if self.stop.is_set():
                 return False
             failure, is_unforeseen = _failure_from(error, run_id), not isinstance(error, Failed)
         else:
-            self._store(run_id, editions, found, round(time.monotonic() - started, 3))
+            self._store(run_id, editions, found, warnings, round(time.monotonic() - started, 3))
             return True
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state != State.SCORING:
@@ -138,7 +146,12 @@ class ScoringStep:
         files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
 
     def _store(
-        self, run_id: int, editions: list[Edition], found: list[Assessment | Unscored], seconds: float
+        self,
+        run_id: int,
+        editions: list[Edition],
+        found: list[Assessment | Unscored],
+        warnings: list[str],
+        seconds: float,
     ) -> None:
         portal = self._portal
         with portal.database.transaction() as session:
@@ -153,6 +166,7 @@ class ScoringStep:
                 task = portal.challenge.config.task(run.submission.task)
                 settle_choice(portal, session, run.submission, task)
                 run.flags = list(dict.fromkeys([*run.flags, *found[0].flags]))
+                run.warnings = list(dict.fromkeys([*run.warnings, *warnings]))
                 run.finished_at = portal.now()
                 run.predictions_checksum = (
                     None if run.purpose == Purpose.PRIVATE else found[0].predictions_checksum
@@ -180,6 +194,8 @@ class ScoringStep:
         for run in runs:
             try:
                 (found,) = self._assess(challenge, run, [edition])
+            except Unfinished:
+                return True
             except Exception as error:
                 if self.stop.is_set():
                     return False

@@ -112,6 +112,11 @@ def output_key(run: int) -> str:
     return f"runs/{run}/output"
 
 
+def sample_replies_key(run: int) -> str:
+    """Some of its rehearsal's replies, by their rows' keys."""
+    return f"runs/{run}/sample-replies.json"
+
+
 def upload_key(run: int) -> str:
     """The file as it was sent, kept in case a team disputes how it was read."""
     return f"runs/{run}/upload"

@@ -1,8 +1,12 @@
 """Entering the baseline that never looks at the image."""
 
+import hashlib
+
 from sqlalchemy import select, update
 
-from evaluator.scoring.blind import blind_output
+from evaluator.audit.blind import METHOD, blind_answers
+from evaluator.paths import write_whole
+from evaluator.scoring.outputs import Output
 from portal.accounts.actors import new_team
 from portal.context import Portal
 from portal.store.tables import Origin, PaidBy, Submission, Team
@@ -21,10 +25,25 @@ def enter_blind_baselines(portal: Portal) -> None:
         ):
             is_wanted = task.blind_baseline and task.task_kind.takes_run_files
             is_ready = not challenge.lacks(task.number, phase)
-            made = blind_output(challenge, task.number, phase) if is_wanted and is_ready else None
-            _enter(portal, task.number, phase, ReadyOutput(portal, made) if made else None)
+            output = _blind_output(portal, task.number, phase) if is_wanted and is_ready else None
+            _enter(portal, task.number, phase, output)
     portal.output_stored.send()
     portal.results_changed.send()
+
+
+def _blind_output(portal: Portal, task: int, phase: str) -> ReadyOutput:
+    """Guessing takes a minute for the largest benchmarks, so it is not done again at every start."""
+    test_sets = portal.challenge.test_sets(task, phase)
+    asked = [row for test_set in test_sets for row in test_set.asked]
+    facts = [test_set.fingerprint for test_set in test_sets], [key for key, _ in asked]
+    path = (
+        portal.database.path.parent
+        / "cache"
+        / f"blind-{hashlib.sha256(str(facts).encode()).hexdigest()[:24]}"
+    )
+    if not path.exists():
+        write_whole(path, blind_answers(portal.challenge, task, phase))
+    return ReadyOutput(portal, Output(asked, path.read_bytes()))
 
 
 def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) -> None:
@@ -49,7 +68,7 @@ def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) ->
                 accepted_at=portal.now(),
                 source=Origin.BASELINE,
                 commit=output.checksum,
-                method="The commonest sample or training answer to each question.",
+                method=METHOD,
             )
             session.add(entry)
         if output.is_new_to(entry):

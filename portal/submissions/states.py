@@ -52,6 +52,7 @@ _STAGES = {Event.LEASE: Stage.FETCH, Event.DELIVER: Stage.SCORE, Event.OUTDATE: 
 # The Hub gets about a day. The others could be the job's own doing, so they get a few tries.
 _MOST_RETRIES = {
     Reason.JUDGE_UNAVAILABLE: math.inf,
+    Reason.READER_UNAVAILABLE: math.inf,
     Reason.STORAGE_UNAVAILABLE: math.inf,
     Reason.TOKEN_REFUSED: math.inf,
     Reason.ALLOWANCE_SPENT: math.inf,
@@ -118,7 +119,8 @@ def fail_or_retry(portal: Portal, run: Run, failure: Failure) -> None:
 def release_held_runs(portal: Portal) -> None:
     """At start-up, when a metric or a token may have been mended."""
     with portal.database.transaction() as session:
-        stop_waiting(session, [Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE, *HOLDING_REASONS])
+        scoring = Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE, Reason.READER_UNAVAILABLE
+        stop_waiting(session, [*scoring, *HOLDING_REASONS])
 
 
 def stop_waiting(session: Session, reasons: Sequence[Reason]) -> None:

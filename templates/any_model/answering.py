@@ -1,6 +1,7 @@
 """Asks any image-text model of transformers. `medvqa eval` uses this same file, so the two agree."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -12,6 +13,7 @@ from PIL import Image, ImageOps
 
 _SLICES_A_SIDE = 3
 _SLICE_PIXELS = 336
+_IMAGE_TOKEN = re.compile(r"(?i)<\|?/?(?:image|img|video)(?:[ _]?(\d+)|_pad)?\|?>|<start_of_image>|\[IMG\]")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Settings:
 
 
 def prompt_for(question: str, options: Mapping[str, str] | None) -> str:
+    # Data sets mark the image's place as LLaVA does, and the processor adds its own mark.
+    question = _IMAGE_TOKEN.sub(lambda mark: f" image {mark[1]} " if mark[1] else "", question).strip()
     if not options:
         return f"{question}\nAnswer briefly."
     # Some benchmarks have the options in the question already.
@@ -36,8 +40,7 @@ def prompt_for(question: str, options: Mapping[str, str] | None) -> str:
 
 def load_scans(paths: Sequence[Path], window: Sequence[float]) -> list[Image.Image]:
     """Of a long stack or a video, evenly spaced pages."""
-    count = min(len(paths), _SLICES_A_SIDE**2)
-    return [_load(paths[int(len(paths) * (number + 0.5) / count)], window) for number in range(count)]
+    return [_load(paths[page], window) for page in _spread(len(paths), min(len(paths), _SLICES_A_SIDE**2))]
 
 
 def _load(path: Path, window: Sequence[float]) -> Image.Image:
@@ -68,14 +71,21 @@ def tiled(images: Sequence[Image.Image]) -> Image.Image:
 # A scan's questions come one after another, so it is read once.
 @lru_cache(maxsize=2)
 def _slices(path: Path, level: float, width: float) -> Image.Image:
-    """Evenly spaced axial slices from head to foot, tiled so that any model takes them."""
+    """Evenly spaced axial slices from head to foot, of each volume in the file, tiled for any model."""
     import nibabel
 
-    volume: Any = nibabel.as_closest_canonical(nibabel.squeeze_image(nibabel.load(path)))
-    voxels, count = volume.get_fdata(dtype=np.float32), _SLICES_A_SIDE**2
-    depths = (int(voxels.shape[2] * (count - number - 0.5) / count) for number in range(count))
-    shades = (((voxels[::-1, ::-1, depth].T - level) / width + 0.5).clip(0, 1) for depth in depths)
-    return tiled([Image.fromarray((plane * 255).astype(np.uint8)) for plane in shades])
+    image: Any = nibabel.as_closest_canonical(nibabel.load(path))
+    voxels = np.atleast_3d(image.get_fdata(dtype=np.float32))
+    voxels = voxels.reshape(*voxels.shape[:3], -1)
+    volumes = _spread(voxels.shape[3], min(voxels.shape[3], _SLICES_A_SIDE**2))
+    depths = _spread(voxels.shape[2], _SLICES_A_SIDE**2 // len(volumes))[::-1]
+    planes = (voxels[::-1, ::-1, depth, volume].T for volume in volumes for depth in depths)
+    shades = (((plane - level) / width + 0.5).clip(0, 1) for plane in planes)
+    return tiled([Image.fromarray((plane * 255).astype(np.uint8)).convert("RGB") for plane in shades])
+
+
+def _spread(total: int, count: int) -> list[int]:
+    return [int(total * (number + 0.5) / count) for number in range(count)]
 
 
 class Answerer:

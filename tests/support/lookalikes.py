@@ -55,6 +55,19 @@ def kvasir_x1(folder, count):
     return folder / "test.parquet"
 
 
+def kvasir(folder, count):
+    rows = [
+        {
+            "image": _image(folder, f"images/k{n // 2}.jpg"),
+            "question": row["question"],
+            "answer": row["answer"],
+        }
+        for n, row in enumerate(_table("kvasir_vqa_rows.csv", count))
+    ]
+    pd.DataFrame(rows).to_parquet(folder / "validation.parquet")
+    return folder / "validation.parquet"
+
+
 def mediqa(folder, count):
     shuffle, encounters = random.Random(0), []
     for n, pair in enumerate(_neuroonco("open", "qa_pairs", count)):
@@ -195,7 +208,8 @@ def omnimedvqa(folder, count):
 
 
 LOOKALIKES = {
-    **dict.fromkeys(("medico-2025", "medico-2026", "gi-2026"), kvasir_x1),
+    **dict.fromkeys(("medico-2025", "medico-2026"), kvasir_x1),
+    "gi-2026": kvasir,
     **dict.fromkeys(("mediqa-m3g", "mediqa-wv"), mediqa),
     "vqa-rad": vqa_rad,
     "slake": slake,

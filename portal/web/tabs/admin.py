@@ -17,6 +17,7 @@ from portal.reviews.references import verdicts_on
 from portal.scoring.audits import audit_of
 from portal.scoring.corrections import reference_changes
 from portal.scoring.desks import rescoring_notes, scoring_notes
+from portal.scoring.refusals import refused_answers
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
 from portal.submissions.rounds import rounds_of
@@ -51,6 +52,7 @@ def show_queue(portal: ThisPortal, actor: Caller, address: Address) -> str:
         health=health(portal, actor),
         notices=notices(portal),
         scoring=scoring_notes(portal, actor),
+        refused=refused_answers(portal, actor),
         judged=[task.number for task in portal.challenge.ready_tasks if "judge" in task.metric_ids],
         keys=own_keys(portal, actor),
         address=address,

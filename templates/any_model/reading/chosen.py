@@ -1,1 +1,1 @@
-../../../evaluator/metrics/chosen.py
+../../../evaluator/reading/chosen.py

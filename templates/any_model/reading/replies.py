@@ -1,1 +1,1 @@
-../../../evaluator/metrics/replies.py
+../../../evaluator/reading/replies.py

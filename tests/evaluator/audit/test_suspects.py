@@ -44,7 +44,7 @@ def test_most_of_20_wrong_references_in_1000_are_among_the_first_25(answers, har
     assert all(one.proposed.lower().strip(".") == right[one.row.key] for one in hits)
 
 
-def test_an_answer_that_the_metric_takes_is_no_suspect_and_the_extremes_are_listed():
+def test_an_answer_that_the_metric_takes_is_no_suspect_and_the_extremes_are_listed(reader_model):
     items = [row(n, 0, "What is it?", answer) for n, answer in enumerate(["polyp", "ulcer", "cyst", "scar"])]
     said = ["It is a polyp.", "blood", "cyst"]
     entries = {team: list(map(Answer, [*said, last])) for team, last in (("ada", "scar"), ("bob", "clip"))}

@@ -25,7 +25,9 @@ def score_files(competition, number, references, predictions):
 
 
 @pytest.mark.parametrize("case", golden_cases(images=False))
-def test_a_complete_run_scores_as_officially_and_an_incomplete_one_is_refused(scoring_data, case):
+def test_a_complete_run_scores_as_officially_and_an_incomplete_one_is_refused(
+    scoring_data, reader_model, case
+):
     files = (
         case["competition"],
         case["task"],

@@ -29,7 +29,9 @@ SMALL_BERT = '{ id = "bertscore", model = "sentence-transformers/all-MiniLM-L6-v
 
 @pytest.mark.slow
 @pytest.mark.parametrize("preset", LOOKALIKES)
-def test_a_presets_own_files_lead_to_a_board(scoring_data, machine, start_driver, tmp_path, preset):
+def test_a_presets_own_files_lead_to_a_board(
+    scoring_data, reader_model, machine, start_driver, tmp_path, preset
+):
     source = LOOKALIKES[preset](tmp_path, 24)
     init(folder := tmp_path / "challenge", preset)
     text = re.sub(r"(?m)^base_requirements.*", "", (folder / "challenge.toml").read_text())

@@ -1,4 +1,5 @@
 import gzip
+import json
 import shutil
 
 import nibabel
@@ -127,3 +128,12 @@ def test_a_data_set_with_embedded_images_imports_as_its_parquet_file_does(tmp_pa
     streamed = load(from_preset(tmp_path / "one"), tmp_path / "set", hub_split="test").splits[Split.PUBLIC]
     assert streamed == load(from_preset(tmp_path / "two"), file).splits[Split.PUBLIC]
     assert len({item.media for item in streamed}) == 2
+
+
+def test_numbers_inside_a_column_stay_numbers_and_a_list_may_be_named_jsonl(tmp_path):
+    stand_in(tmp_path / "a.png")
+    facts = {"age": 61, "spacing": [{"x": 0.5}], "site": "007"}
+    rows = [{"image": "a.png", "question": "Is it?", "answer": "yes", "facts": facts}]
+    (tmp_path / "rows.jsonl").write_text(json.dumps(rows, indent=1))
+    (item,) = load(from_preset(tmp_path / "challenge"), tmp_path / "rows.jsonl").splits[Split.PUBLIC]
+    assert item.inputs["facts"] == facts

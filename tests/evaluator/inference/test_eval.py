@@ -133,3 +133,22 @@ def test_a_volume_becomes_windowed_slices_from_the_head_with_the_patients_right_
     nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(tmp_path / "ct.nii.gz")
     sheet = load_scans([tmp_path / "ct.nii.gz"], (40, 400))[0].convert("L")
     assert [sheet.getpixel(place) for place in ((20, 100), (320, 100), (900, 900))] == [255, 0, 127]
+
+
+@pytest.mark.parametrize(
+    ("question", "asked"),
+    [
+        ("<image>\nIs it?", "Is it?"),
+        ("Is it?<|image|>", "Is it?"),
+        ("Is<image 2>larger?", "Is image 2 larger?"),
+    ],
+)
+def test_a_question_loses_its_mark_for_the_image(question, asked):
+    assert prompt_for(question, None) == f"{asked}\nAnswer briefly."
+
+
+def test_each_volume_of_a_file_with_several_is_shown(tmp_path):
+    voxels = np.zeros((8, 8, 5, 4), np.int16) + np.array([-160, -60, 40, 240], np.int16)
+    nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(tmp_path / "a.nii.gz")
+    (sheet,) = load_scans([tmp_path / "a.nii.gz"], (40, 400))
+    assert set(np.unique(sheet)) == {0, 63, 127, 255}

@@ -10,6 +10,7 @@ from pydicom.pixels import apply_modality_lut, pixel_array
 
 from evaluator.errors import InputError
 from tests.support.media import imported
+from tests.support.sources import from_preset, load
 
 SAMPLES = Path(pydicom.__file__).with_name("data") / "test_files"
 STORED = np.array([[0, 864, 1064, 1264, 4095]] * 4, np.uint16)
@@ -117,3 +118,49 @@ def test_pydicoms_samples_have_the_values_that_it_reads_or_are_refused(tmp_path)
             assert np.abs(np.reshape(ours, theirs.shape) - theirs).max() < 1e-6, path.name
             compared += 1
     assert compared > 40 and "without an image" in refused["rtplan.dcm"]
+
+
+def stack(folder, slices):
+    """Each slice is a height, with further tags. They are numbered as listed, and known by their values."""
+    for number, (height, tags) in enumerate(slices, start=1):
+        place = {"ImagePositionPatient": [0, 0, height], "ImageOrientationPatient": [1, 0, 0, 0, 1, 0]}
+        scan(folder / "series" / str(number), STORED + number, InstanceNumber=number, **(place | tags))
+    return [plane.min() for plane in imported(folder / "series", folder)[1]]
+
+
+def test_a_localizer_comes_after_the_slices_and_does_not_disorder_them(tmp_path):
+    localizer = {"ImageOrientationPatient": [0, 1, 0, 0, 0, -1]}
+    assert stack(tmp_path, [(0, localizer), (1, {}), (3, {}), (2, {}), (4, {})]) == [2, 4, 3, 5, 1]
+
+
+@pytest.mark.parametrize("tag", ["", "AcquisitionNumber", "TemporalPositionIdentifier", "EchoNumbers"])
+def test_each_phase_of_a_series_stays_whole(tmp_path, tag):
+    slices = [(height, {tag: phase} if tag else {}) for height in (5, 0, 10) for phase in (1, 2)]
+    assert stack(tmp_path, slices) == [3, 1, 5, 4, 2, 6]
+
+
+def test_slabs_of_one_pass_are_merged_by_position(tmp_path):
+    slices = [(height, {"AcquisitionNumber": 1 + height % 2}) for height in (0, 2, 1, 3)]
+    assert stack(tmp_path, slices) == [1, 3, 2, 4]
+
+
+def test_an_enhanced_files_table_is_applied(tmp_path):
+    table = group(LUTDescriptor=[4, 0, 8])
+    table[0].add_new("LUTData", "US", [255, 10, 200, 0])
+    shared = group(FrameVOILUTSequence=group(VOILUTSequence=table))
+    path = scan(
+        tmp_path / "a.dcm", np.array([[0, 1, 2, 3]] * 2, np.uint16), SharedFunctionalGroupsSequence=shared
+    )
+    assert imported(path, tmp_path)[0][0][0, :, 0].tolist() == [255, 10, 200, 0]
+
+
+def test_text_in_the_pixels_is_announced_at_every_import(tmp_path):
+    scan(tmp_path / "marked.dcm", BurnedInAnnotation="YES")
+    scan(tmp_path / "series/1", STORED + 1, BurnedInAnnotation="YES")
+    scan(tmp_path / "clean.dcm", STORED + 2, BurnedInAnnotation="NO")
+    rows = "".join(f"{name},Is it?,yes\n" for name in ("marked.dcm", "series", "clean.dcm"))
+    (tmp_path / "rows.csv").write_text(f"image,question,answer\n{rows}")
+    challenge = from_preset(tmp_path / "challenge")
+    for _ in range(2):
+        notes = " ".join(load(challenge, tmp_path / "rows.csv").notes)
+        assert "2 DICOM images are marked BurnedInAnnotation: marked.dcm, series" in notes

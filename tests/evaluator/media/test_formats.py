@@ -4,6 +4,7 @@ import io
 
 import av
 import imagecodecs
+import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -162,3 +163,31 @@ def test_an_animation_or_a_video_becomes_its_frames(tmp_path, kind):
 def test_anything_else_is_refused(tmp_path, content, cause):
     with pytest.raises(InputError, match=cause):
         store_media(content, tmp_path)
+
+
+def test_a_videos_thumbnail_is_no_second_track(tmp_path):
+    with av.open(buffer := io.BytesIO(), "w", format="mp4") as video:
+        film = video.add_stream("mpeg4", rate=5, width=32, height=16)
+        cover = video.add_stream("mjpeg", rate=5, width=16, height=16, pix_fmt="yuvj420p")
+        for stream, count in ((film, 3), (cover, 1)):
+            frames = [av.VideoFrame.from_image(Image.new("RGB", (stream.width, 16))) for _ in range(count)]
+            for frame in (*frames, None):
+                video.mux(stream.encode(frame))
+    assert [page.shape for page in imported(buffer.getvalue(), tmp_path)[0]] == [(16, 32, 3)] * 3
+
+
+@pytest.mark.parametrize("codes", [(1, 1), (1, 0), (0, 4)])
+def test_a_volume_keeps_both_its_transforms(tmp_path, codes):
+    square, sheared = np.diag([2.0, 2, 3, 1]), np.diag([2.0, 2, 3, 1])
+    sheared[1, 2] = 0.5
+    volume = nibabel.Nifti1Image(np.zeros((2, 2, 2), np.int16), None)
+    volume.set_qform(square, codes[0])
+    volume.set_sform(sheared, codes[1])
+    volume.to_filename(tmp_path / "a.nii")
+    source, stored = (
+        nibabel.load(tmp_path / name) for name in ("a.nii", *store_media(tmp_path / "a.nii", tmp_path))
+    )
+    for transform in ("get_qform", "get_sform"):
+        np.testing.assert_equal(
+            getattr(stored, transform)(coded=True), getattr(source, transform)(coded=True)
+        )

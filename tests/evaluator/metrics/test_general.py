@@ -6,17 +6,9 @@ from PIL import Image
 
 from evaluator.items import Answer, Evidence
 from evaluator.media.regions import pack
-from evaluator.metrics import METRICS
 from evaluator.metrics.regions import RegionOverlap
 from tests.support.challenges import item
-
-
-def value(metric, items, answers):
-    metric = METRICS.get(metric, metric)
-    sums = metric.statistics(items, [Answer(one) if isinstance(one, str) else one for one in answers]).sum(
-        axis=0
-    )
-    return metric.value(sums) if sums.any() else None
+from tests.support.scores import value
 
 
 @pytest.mark.parametrize(
@@ -61,7 +53,7 @@ def test_numeric_reads_units_and_words(reference, right, wrong):
         ("\u4e0d\u662f", ["\u5426", "\u4e0d\u662f\u3002"], ["\u662f\u7684"]),
     ],
 )
-def test_lenient_accuracy_takes_a_sentence_but_no_hedge(reference, right, wrong):
+def test_lenient_accuracy_takes_a_sentence_but_no_hedge(reader_model, reference, right, wrong):
     items = [item(reference, inputs={"question": "Which organ is shown?"}), item("kidney")]
     assert [reply for reply in (*right, *wrong) if value("lenient_accuracy", items, [reply, ""])] == right
 
@@ -86,7 +78,7 @@ def test_lenient_accuracy_takes_a_sentence_but_no_hedge(reference, right, wrong)
         ("Which organs?", "Lung, Heart", ["Heart, Lung"], ["Heart"]),
     ],
 )
-def test_lenient_accuracy_reads_a_reply_with_its_question(question, reference, right, wrong):
+def test_lenient_accuracy_reads_a_reply_with_its_question(reader_model, question, reference, right, wrong):
     items = [item(reference, inputs={"question": question})]
     assert [reply for reply in (*right, *wrong) if value("lenient_accuracy", items, [reply])] == right
 

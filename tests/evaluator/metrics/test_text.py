@@ -13,6 +13,7 @@ from evaluator.metrics.base import rounded
 from evaluator.metrics.wordnet import load_wordnet
 from evaluator.scoring.scores import weighted_sums
 from tests.support.challenges import as_answer, item
+from tests.support.scores import statistics
 
 WORDS = [
     "polyp",
@@ -33,10 +34,8 @@ TEXT = st.lists(st.sampled_from(WORDS), max_size=12).map(" ".join)
 
 
 def value(metric, pairs, weights=None):
-    rows = METRICS[metric].statistics(
-        [item(truth) if isinstance(truth, str) else truth for truth, _ in pairs],
-        [as_answer(a) for _, a in pairs],
-    )
+    items = [item(truth) if isinstance(truth, str) else truth for truth, _ in pairs]
+    rows = statistics(METRICS[metric], items, [as_answer(answer) for _, answer in pairs])
     return METRICS[metric].value(weighted_sums(np.array([weights or [1] * len(pairs)]), rows))[0]
 
 

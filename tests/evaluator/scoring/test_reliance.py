@@ -4,10 +4,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from evaluator.audit.shortcuts import probe
 from evaluator.challenge.inputs import plan_hidden
 from evaluator.items import Answer, Split
 from evaluator.kinds.base import as_output
-from evaluator.scoring.outputs import Output, score_output, score_rows
+from evaluator.scoring.outputs import Output, measure_rows, score_output
 from tests.support.populations import DESIGNS, coverage, reliance_of, row, set_of, task_with, trial
 
 
@@ -74,12 +75,8 @@ def test_an_entry_that_reads_only_the_question_has_none_in_any_metric(metric):
 def test_where_lower_is_better_a_helpful_image_still_counts_upwards():
     items = same_questions(100)
     task = task_with(kind="explained", metrics=["brier"], rank_by="brier", direction="lower")
-    assert (
-        score_rows(
-            task, items, {i.key: Answer(i.references[0], confidence=1) for i in items}
-        ).image_reliance.value
-        > 0.3
-    )
+    answers = [Answer(item.references[0], confidence=1) for item in items]
+    assert measure_rows(task, items, answers).result.image_reliance.value > 0.3
 
 
 def knowing(rows):
@@ -133,6 +130,58 @@ def test_reading_the_answer_from_an_images_other_questions_gives_no_reliance(oth
     assert reliance_of(set_of(items), script).value == pytest.approx(0, abs=0.005)
 
 
+def test_reading_the_words_of_an_images_other_questions_gives_no_reliance_and_is_a_shortcut():
+    items = []
+    for case in range(200):
+        items.append(row(case, 0, "Is there a polyp?", answer := yes_or_no(case)))
+        items.append(
+            row(case, 1, f"Where is the {'polyp' if answer == 'yes' else 'fold'} of frame {case}?", "left")
+        )
+
+    def script(rows):
+        has_polyp = {image for image, question in rows if "the polyp" in question}
+        return ["yes" if "there" in question and image in has_polyp else "no" for image, question in rows]
+
+    assert reliance_of(set_of(items, control_rows=False), script).value == pytest.approx(0, abs=0.005)
+    assert "other questions" in [
+        found.name for found in probe(task_with(), items, []).probes if found.is_shortcut
+    ]
+
+
+def test_reading_whether_an_image_has_an_array_gives_no_reliance_and_is_a_shortcut():
+    items = [
+        item._replace(media=(*item.media, "values.npy")) if item.references == ("yes",) else item
+        for item in same_questions(200, asked=1)
+    ]
+    deep = {item.media[0] for item in items if item.media[1:]}
+    found = reliance_of(set_of(items), lambda rows: ["yes" if image in deep else "no" for image, _ in rows])
+    assert found.value == 0
+    assert "file types" in [found.name for found in probe(task_with(), items, []).probes if found.is_shortcut]
+
+
+def test_a_row_and_its_swap_are_scored_by_one_rule():
+    """Where other rows' references had a say, the few that are swapped were scored more kindly."""
+    items = [row(case, 0, "What is seen?", "mass") for case in range(100)]
+    items += [row(case, 1, f"How large is finding {case}?", "large") for case in range(20)]
+    test_set = set_of(items, metrics=["lenient_accuracy"], rank_by="lenient_accuracy", control_rows=False)
+    assert reliance_of(test_set, lambda rows: ["large mass"] * len(rows)).value == 0
+
+
+@pytest.mark.parametrize("asked", [1, 2])
+def test_a_run_keeps_its_rank_by_reliance_when_a_control_row_is_deleted(challenge, asked):
+    ranked = {"metrics": ["accuracy", "image_reliance"], "rank_by": "image_reliance"}
+    before = set_of(items := own_questions(300, asked), **ranked)
+    rows = [*before.items, *before.control_items]
+    answers = map(Answer, looking([(item.media[0], item.inputs["question"]) for item in rows]))
+    output = Output([*before.asked, *before.control_asked], as_output(list(answers)))
+    del items[before.controls[0][0].row]
+    old, new = (
+        score_output(challenge, [rows], output)[Split.PUBLIC] for rows in (before, set_of(items, **ranked))
+    )
+    assert new.scores["image_reliance"] == pytest.approx(old.scores["image_reliance"], abs=0.06)
+    assert old.scores["image_reliance"] > 0.1
+
+
 def test_control_rows_cannot_be_told_from_real_ones_and_count_for_nothing_else(challenge, tmp_path):
     for split in (Split.PUBLIC, Split.PRIVATE):
         items = own_questions(200, 3, split=split)
@@ -172,7 +221,7 @@ def test_it_is_not_measured_without_control_rows_known_questions_or_enough_cases
     assert reliance_of(set_of(own_questions(200)), looking, with_controls=False) is None
     assert reliance_of(set_of(same_questions(8)), looking) is None
     items = [item._replace(inputs={}) for item in same_questions(100)]
-    assert score_rows(task_with(), items, {item.key: Answer("yes") for item in items}).image_reliance is None
+    assert measure_rows(task_with(), items, [Answer("yes")] * len(items)).result.image_reliance is None
 
 
 def test_a_patients_images_are_no_donors_for_each_other_and_order_does_not_matter():

@@ -15,7 +15,7 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.reported import import_reported
 from portal.leaderboard.searching import matches, natural
 from portal.submissions.changes import Change, change_entry
-from tests.support.challenges import large_challenge, right_on
+from tests.support.challenges import large_challenge, right_on, with_metrics
 from tests.support.web import Site
 
 NAMES = [
@@ -141,3 +141,21 @@ def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver
     assert (senior.rank, senior.scores, senior.label) == (None, {"accuracy": 0.545}, "3D vol")
     assert senior.by_group == {"question_type": {"type 0": 0.7}}
     assert Site(portal).client().get("/board/1").text.count("reported, not run here") == 38
+
+
+def test_a_papers_figures_stand_under_the_official_metric(challenge, start_driver, tmp_path):
+    driver = start_driver(with_metrics(challenge, '"answer_accuracy", "vqa-med/accuracy"', "answer_accuracy"))
+    driver.scored(driver.user("ada"), "no")
+    table = b"model,overall,odd\nWeak,0.3,0.2\nStrong,0.9,0.8\n"
+    import_reported(
+        driver.portal, driver.user("chair"), 1, name="a.csv", content=table, columns="", percent=False
+    )
+    board = LeaderboardCache(driver.portal).results(1).live().board
+    assert [(row.team, row.scores) for row in board.all_rows[1:]] == [
+        ("Strong", {"accuracy": 0.9}),
+        ("Weak", {"accuracy": 0.3}),
+    ]
+    site = Site(driver.portal)
+    assert "reported, in Accuracy (official)" in site.client().get("/board/1").text
+    for path in ("tasks/1/leaderboard.csv", "admin/report.zip", "admin/export.zip"):
+        assert site.client("chair").get(f"/api/v1/{path}").status_code == 200

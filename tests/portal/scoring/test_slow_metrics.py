@@ -9,6 +9,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from playwright.sync_api import expect
 
 from evaluator.challenge.folder import Challenge
 from evaluator.scoring.process import Scorer
@@ -23,6 +24,7 @@ from portal.submissions.history import one_submission
 from portal.submissions.reruns import rerun
 from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, with_metrics
 from tests.support.judge import StandInJudge
+from tests.support.pages import inspect, signed_in_page
 from tests.support.portals import CHAIR, leaderboard
 from tests.support.servers import Served, free_port, medvqa, until
 
@@ -147,6 +149,26 @@ def test_an_answer_is_data_and_one_that_addresses_the_judge_is_flagged(challenge
     judge.faults = ["broken"] * 9
     number = driver.scored(driver.user("bob"), "maybe")
     assert driver.latest_run(driver.user("chair"), number).reason == "metric_failed"
+
+
+def test_an_organizer_rates_what_the_judge_refuses_and_the_run_goes_on(tmp_path, hub, judge, browser):
+    challenge = large_challenge(tmp_path / "c", images=1, task='accepts = ["file"]\nblind_baseline = false')
+    with_metrics(challenge, judge.table(), "correct")
+    judge.filters = {"Is it 1?": "azure filter"}
+    env = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_WORKER": "false"}
+    run = "id,answer\n" + "".join(f"{item.key},yes\n" for item in challenge.hidden_items(1))
+    with Served(["serve", challenge.folder], tmp_path / "log", env=env) as server:
+        server.client("ada").post("/api/v1/tasks/1/run-files?name=a.csv", content=run).raise_for_status()
+        page = signed_in_page(browser, server, "chair", "Admin")
+        page.get_by_role("tab", name="Queue").click()
+        expect(form := page.locator("form[id^=refused]")).to_contain_text("row public-0-1", timeout=60_000)
+        inspect(page, "refused-answer")
+        form.get_by_role("spinbutton").fill("2")
+        form.get_by_role("button", name="Rate").click()
+        assert until(server.board)[0]["scores"]["correct"] == (1 + 0.25 + 1) / 3
+        expect(form).to_have_count(0)
+        assert "an organizer" in server.client("chair").get("/api/v1/admin/tasks/1/verdicts.csv").text
+        assert "row public-0-1: 2" in server.client("chair").get("/api/v1/admin/audit-log").text
 
 
 def verdicts_in(storage):

@@ -145,6 +145,10 @@ ROUTES = {
     ("GET", f"{ADMIN}/report.zip"): Row(ORGANIZER, "tables.tex"),
     ("GET", ADMIN + "/runs/{run}/predictions"): Row(ORGANIZER, HIDDEN_QUESTION),
     ("GET", ADMIN + "/tasks/{task}/verdicts.csv"): Row(ORGANIZER, "reference_answers"),
+    ("POST", ADMIN + "/tasks/{task}/verdicts"): Row(
+        ORGANIZER, "no judge named", request={"json": {"metric": "a", "answer": "a", "score": 1}}, status=400
+    ),
+    ("GET", "/runs/{run}/readings"): Row(ORGANIZER, HIDDEN_QUESTION),
     ("GET", ADMIN + "/tasks/{task}/audit"): Row(ORGANIZER, "detectable_gap"),
     ("GET", ADMIN + "/tasks/{task}/suspects"): Row(ORGANIZER, "nobody_right"),
     ("GET", ADMIN + "/tasks/{task}/extremes.csv"): Row(ORGANIZER, "right,key"),

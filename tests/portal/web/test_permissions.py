@@ -187,6 +187,8 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
     unlogged = [
         f"{SET_UP}/{name}" for name in ("files", "files/remove", "columns", "import", "import/discard")
     ]
+    # It needs a judge, and is tested with one.
+    unlogged.append(ADMIN + "/tasks/{task}/verdicts")
     actions = {
         path: row
         for (method, path), row in ROUTES.items()

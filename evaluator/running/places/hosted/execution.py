@@ -150,6 +150,7 @@ class HostedExecution(Stages):
             seconds = self._record.seconds | told.record.seconds
             if step == "rehearse":
                 self._record, self._warnings = told.record, list(told.warnings)
+                self._sample_replies = told.sample_replies
                 self._enter(told.stage)
             elif step == "run":
                 self._note(seconds=seconds, used_gpu=told.record.used_gpu)

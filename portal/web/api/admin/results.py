@@ -11,6 +11,7 @@ from portal.leaderboard.moves import Rescoring, rescoring
 from portal.leaderboard.releases import Preview
 from portal.leaderboard.reported import import_reported, remove_reported
 from portal.scoring.desks import verdicts_file
+from portal.scoring.refusals import rate_answer
 from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_unscorable, start_rescoring
 from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file
 from portal.web.archive import write_archive
@@ -26,6 +27,12 @@ class NewCorrection(BaseModel):
 
 class Seen(BaseModel):
     seen: str = Field(description="The preview's digest")
+
+
+class Verdict(BaseModel):
+    metric: str
+    answer: str = Field(description="Its id, as the form in Admin → Queue has it")
+    score: int
 
 
 class NewRelease(Seen):
@@ -84,6 +91,13 @@ def post_release(leaderboards: Leaderboards, actor: Caller, task: Id, new: NewRe
 def get_verdicts(portal: ThisPortal, actor: Caller, task: Id) -> Response:
     """What the task's judges have said of each answer, and why."""
     return private_file(verdicts_file(portal, actor, task), "text/csv", f"verdicts-{task}.csv")
+
+
+@router.post("/tasks/{task}/verdicts")
+def post_verdict(portal: ThisPortal, actor: Caller, task: Id, given: Verdict) -> Done:
+    """Rate an answer on which a judge gave no verdict. The runs that were held for it go on."""
+    rate_answer(portal, actor, task, metric=given.metric, answer=given.answer, score=given.score)
+    return Done(message="It is rated.")
 
 
 @router.get("/export.zip")

@@ -1,4 +1,4 @@
-"""Where slow metrics keep what they have worked out, and say how far they are."""
+"""Where the reader and slow metrics keep what they have worked out, and say how far they are."""
 
 import json
 import sys
@@ -20,11 +20,14 @@ _LINES_A_FILE = 500
 
 @dataclass
 class Desk:
-    # For verdicts, which cost money. The cache is for what can be computed again.
+    # For verdicts and readings, which must stay as they were first made.
     lasting: Path
+    # For what can be computed again.
     cache: Path
     # Without it, progress goes to standard error.
     progress: Path | None = None
+    # How long the reader may keep other runs waiting. Without it, it reads to the end.
+    turn_seconds: float | None = None
     # What organizers should look into.
     flags: list[str] = field(default_factory=list)
     _reported_at: float = 0

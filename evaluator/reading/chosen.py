@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from itertools import takewhile
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from .replies import final_answer, plain, spoken, stated
 
@@ -22,7 +23,7 @@ _LETTER = re.compile(
 _BEFORE_A_LETTER = re.compile(
     r"(?i)(?:\A|[^\w ]|[^\x00-\x7f]|\b(?:options?|choices?|answers?|letter|is|be|s|not|nor|or|and|but"
     r"|either|neither|both|choose|select|pick|say|with|than|of|out|likely|probably|maybe|perhaps|possibly"
-    r"|so|therefore|thus|then|unlike|to|for|shows?|suggests?|indicates?|matches|favou?rs?|[a-z])) *\Z"
+    r"|so|therefore|thus|then|unlike|to|for|by|shows?|suggests?|indicates?|matches|favou?rs?|[a-z])) *\Z"
 )
 # Otherwise "A" is an article, and "I" a pronoun.
 _AFTER_A_LETTER = re.compile(
@@ -36,10 +37,11 @@ _AND = (
 # A label and a text belong together across a period only if the text ends there.
 _ONE = rf"(?:{_LABEL}(?:[.:)\]-]+ *{_TEXT}(?=[^\w ]|\Z| *+\W|$))?|{_TEXT})"
 _RUN = re.compile(rf"{_ONE}(?:{_AND}*+{_ONE})*+")
+_LISTED_LETTERS = re.compile(rf"\b[A-Z](?:(?:,? and |,? or |, ){_LABEL})+(?! is\b)")
 _ONLY_OPTIONS = re.compile(rf"(?=.*{_ANY})(?:\W|{_AND})*+")
 _CLAUSE_END = re.compile(
     r"(?i)[.;:,!?\n]|\b(?:but|however|so|therefore|thus|because|which|while|whereas|and is|suggests"
-    r"|suggesting|indicates|indicating|favou?rs|favou?ring)\b|\u800c"
+    r"|suggesting|indicates|indicating|points to|favou?rs|favou?ring)\b|\u800c"
 )
 _DENIES_NEXT = re.compile(
     r"(?i)\b(?:not|no|never|neither|nor|without|unlike|except|cannot|unlikely|rather than|instead of"
@@ -56,13 +58,22 @@ _CHOOSES = re.compile(
     r"(?: (?:is|would be)\b(?! not)|:)|I(?: would| will|'d)? (?:choose|select|pick|go (?:with|for)))"
     rf"|(?={_ANY}\)? is (?:the )?(?:correct|right|best)\b)|\u6545\u9009|\u5e94\u9009"
 )
-# "No" before one of these says nothing of the image.
-_IDIOM = re.compile(
-    r"(?i) (?:idea|clue|way|doubt|answer|comment|opinion|image|information|access|longer|one|of)\b"
+_SUPPOSES_NEXT = re.compile(r"(?i)\b(?:although|though|other options|differential)\b")
+_SUPPOSES_LAST = re.compile(
+    r"(?i)\W*(?:\w+ ){0,2}?(?:would|could|can|may|might|usually|typically|often|also)\b"
 )
-_AFTER_YES = re.compile(r"(?i) (?:there|it|this|the|they|i)\b")
+_SETTLES = re.compile(
+    r"(?i)\b(?:most (?:likely|consistent|closely|clearly)|best|closest|therefore|thus|hence)\b"
+)
 _ANY_LETTER = dict.fromkeys(ascii_uppercase, "")
 _SENTENCE = re.compile(r"[^.!?\n]*+[.!?\n]?")
+
+
+class _Mention(NamedTuple):
+    options: set[int]
+    sentence: str
+    # As in "An abscess would have a rim", which does not say that there is one.
+    is_supposed: bool
 
 
 def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
@@ -71,18 +82,24 @@ def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
     label, said = _at_a_glance(reply)
     if label in labels:
         return label
-    texts = [plain(option).replace("_", " ") for option in options.values()]
-    for text in (plain(reply).replace("_", " "), said.replace("_", " ")):
-        if text in texts:
-            return list(options)[texts.index(text)]
+    for spelling in (str, _unhyphenated):
+        texts = [spelling(plain(option)) for option in options.values()]
+        for text in (spelling(plain(reply)), spelling(said)):
+            if text and text in texts:
+                return list(options)[texts.index(text)]
     found = _read(spoken(reply), labels)
     # Options with the same text are one.
     is_one = len({plain(labels[letter]) or letter for letter in found}) == 1
     return min(found) if is_one else ""
 
 
+def names_an_option(reply: str, options: Mapping[str, str]) -> bool:
+    return bool(_named(_marked(spoken(reply), list(options)[:_MOST_OPTIONS], options)))
+
+
 def answer_in(reply: str, options: Mapping[str, str] | None) -> str:
-    return chosen_letter(reply, options) if options else final_answer(reply)
+    """Where no rule finds a letter, the portal's reader may still."""
+    return (options and chosen_letter(reply, options)) or final_answer(reply)
 
 
 @lru_cache(maxsize=8192)
@@ -100,14 +117,33 @@ def _read(text: str, options: Mapping[str, str]) -> set[str]:
 def _positions(marked: str, count: int) -> set[int]:
     text = _without_the_list(marked, count)
     conclusion = stated(text) or ((parts := _CHOOSES.split(text))[1:] and parts[-1].lstrip(": \n")) or ""
-    in_conclusion = _leading(conclusion) or _affirmed(conclusion, first_only=True)
-    return in_conclusion or _leading(text) or _closing(text) or _affirmed(text)
+    in_conclusion = _leading(conclusion) or next(
+        (mention.options for mention in _affirmed(conclusion)), set()
+    )
+    return in_conclusion or _leading(text) or _closing(text) or _weighed(text)
+
+
+def _weighed(text: str) -> set[int]:
+    """Of a reply that speaks of several options, the one that it settles on, or else all of them."""
+    mentions = _affirmed(text)
+    asserted = [mention for mention in mentions if not mention.is_supposed]
+    settled = [mention for mention in asserted if _SETTLES.search(mention.sentence)]
+    last_sentence = [mention for mention in settled if mention.sentence == settled[-1].sentence]
+    last_paragraph = [mention for mention in _affirmed(text.rpartition("\n\n")[2]) if not mention.is_supposed]
+    for some in (last_sentence, asserted, last_paragraph):
+        if len(options := set().union(*(mention.options for mention in some))) == 1:
+            return options
+    return set().union(*(mention.options for mention in mentions))
+
+
+def _unhyphenated(text: str) -> str:
+    return re.sub(r"_|(?<=[A-Za-z0-9]{2})-(?=[A-Za-z]{2})", " ", text)
 
 
 def _marked(text: str, letters: list[str], options: Mapping[str, str]) -> str:
     text = re.sub(r"[^\S\n]+", " ", re.sub(_ANY, " ", text).replace("_", " ").replace("\u0130", "I"))
-    texts = {plain(options[letter]).replace("_", " "): position for position, letter in enumerate(letters)}
-    lower = text.lower()
+    texts = {_unhyphenated(plain(options[letter])): position for position, letter in enumerate(letters)}
+    lower = _unhyphenated(text.lower())
     # The longest first, since "no fatty liver" holds "fatty liver".
     for option in sorted(filter(None, texts), key=len, reverse=True):
         if option.upper() not in options and option in lower:
@@ -123,13 +159,14 @@ def _marked(text: str, letters: list[str], options: Mapping[str, str]) -> str:
         )
         return found[0] if is_word and not is_own_text else chr(_BY_LABEL + letters.index(letter))
 
-    return _LETTER.sub(label, text)
+    # Letters that are listed after one that is no option's, as in "panels A, B and C", are none either.
+    return _LISTED_LETTERS.sub(lambda listed: re.sub(_LABEL, "X", listed[0]), _LETTER.sub(label, text))
 
 
 def _replaced(text: str, option: str, mark: str) -> str:
     """Where it stands as words of its own."""
     parts: list[str] = []
-    at, lower = 0, text.lower()
+    at, lower = 0, _unhyphenated(text.lower())
     start = lower.find(option)
     while start >= 0:
         end = start + len(option)
@@ -137,13 +174,10 @@ def _replaced(text: str, option: str, mark: str) -> str:
         is_inside = (option[0].isascii() and re.search(r"[A-Za-z0-9<>-]\Z|\d[.,]\Z", before)) or (
             option[-1].isascii() and re.match(r"[A-Za-z0-9*+]|[.,]\d|-(?!weighted|sided|based)\w", after)
         )
-        is_phrase = option in ("no", "none") and (
-            _IDIOM.match(text, end) or lower.endswith(("with ", "but "), 0, start)
-        )
-        # "No there is not" lacks its comma.
-        pause = "," * (not start and option in ("yes", "no") and bool(_AFTER_YES.match(text, end)))
+        # Before a noun, "no" is not the option of that name.
+        is_phrase = option in ("no", "none") and re.match(r" \w", after)
         if not (is_inside or is_phrase):
-            parts += text[at:start], mark + pause
+            parts += text[at:start], mark
             at = end
         start = lower.find(option, end)
     return "".join([*parts, text[at:]])
@@ -184,9 +218,9 @@ def _closing(text: str) -> set[int]:
     return set().union(*map(_named, takewhile(_ONLY_OPTIONS.fullmatch, reversed(lines))))
 
 
-def _affirmed(text: str, *, first_only: bool = False) -> set[int]:
-    """A question affirms nothing."""
-    affirmed: set[int] = set()
+def _affirmed(text: str) -> list[_Mention]:
+    """The options that it names together, each time that it does not deny them, or only ask about them."""
+    affirmed = []
     for sentence in _SENTENCE.findall(re.sub(rf"({_LABEL})\.(?= *{_TEXT})", r"\1)", text)):
         for run in () if sentence.endswith("?") else _RUN.finditer(sentence):
             before = _CLAUSE_END.split(sentence[max(0, run.start() - 200) : run.start()])[-1]
@@ -194,7 +228,6 @@ def _affirmed(text: str, *, first_only: bool = False) -> set[int]:
                 r"[.;,!]|\b(?:and|but|because|that|with|as|rather)\b", sentence[run.end() :][:80]
             )[0]
             if not (_DENIES_NEXT.search(before) or _DENIES_LAST.match(after)):
-                affirmed |= _named(run[0])
-            if first_only and affirmed:
-                return affirmed
+                is_supposed = _SUPPOSES_NEXT.search(before) or _SUPPOSES_LAST.match(after)
+                affirmed.append(_Mention(_named(run[0]), sentence, bool(is_supposed)))
     return affirmed

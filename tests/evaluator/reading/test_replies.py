@@ -4,11 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.metrics import METRICS
-from evaluator.metrics.chosen import chosen_letter
-from evaluator.metrics.readings import number_in, yes_or_no
-from evaluator.metrics.replies import final_answer
-from tests.support.challenges import as_answer, item
+from evaluator.reading.chosen import chosen_letter
+from evaluator.reading.replies import final_answer
+from tests.support.challenges import item
+from tests.support.scores import value
 
 LESIONS = {"A": "cyst", "B": "abscess", "C": "glioma", "D": "infarct"}
 WRAPPINGS = [
@@ -178,36 +177,6 @@ def test_any_text_is_read_as_an_option_or_as_none(text, wrapping):
 
 
 @pytest.mark.parametrize(
-    ("reply", "number"),
-    [
-        ("1,500.5 cm3", 1500.5),
-        (".5", 0.5),
-        ("1,5", 1.5),
-        ("\u221240 HU", -40),
-        ("cm3: 1e2", 100),
-        ("Two", 2),
-        ("T2", None),
-    ],
-)
-def test_numbers_are_read_as_meant(reply, number):
-    assert number_in(reply) == number
-
-
-def test_yes_or_no_is_read_as_meant():
-    assert list(map(yes_or_no, ["No there is not", "There is a fracture with no shift."])) == ["no", ""]
-    replies = [
-        "Yes, there is no doubt.",
-        "There is no fracture.",
-        "Nodule present, yes",
-        "Not sure",
-        "Normal",
-        "yes or no",
-        "No idea",
-    ]
-    assert list(map(yes_or_no, replies)) == ["yes", "no", "yes", "", "", "", ""]
-
-
-@pytest.mark.parametrize(
     "metric",
     ["accuracy", "answer_accuracy", "f1", "rouge1", "rouge2", "rougeL", "bleu", "meteor", "keyword_recall"],
 )
@@ -228,8 +197,6 @@ def test_yes_or_no_is_read_as_meant():
     ],
 )
 def test_unofficial_metrics_know_a_right_answer_in_any_script(metric, reference, right, wrong):
-    scorer, items = METRICS[metric], [item(reference, keywords=(reference,))]
-    good, bad = (
-        scorer.value(scorer.statistics(items, [as_answer(one)]).sum(axis=0)) for one in (right, wrong)
-    )
+    items = [item(reference, keywords=(reference,))]
+    good, bad = (value(metric, items, [reply]) or 0 for reply in (right, wrong))
     assert good == 1 and bad < 0.7

@@ -1,4 +1,4 @@
-"""The final answer of a model's reply, for every metric that is not a benchmark's own.
+"""The final answer of a model's reply, without its thinking, its prompt and its marks.
 
 The `any_model` starter ships this file and `chosen.py`, so they import the standard library alone.
 """
@@ -20,6 +20,7 @@ _PUNCTUATION = {
         '"': "\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d\u300e\u300f",
         "[": "\u3010",
         "]": "\u3011",
+        "/": "\u2044",
         "-": "\u2010\u2011\u2012\u2013\u2014\u2212",
         "": "\u200b\u200e\u200f\u2060\ufeff\u00ad\u00bf\u00a1",
     }.items()
@@ -56,17 +57,28 @@ _TOKEN = re.compile(
 )
 _WRAPPED = re.compile(
     r"(?:<(?:answer|final_answer|conclusion|output|solution)>|<\|begin_of_(?:box|solution)\|>)"
-    r"((?:(?!</\w+>|<\|\w+_of_).)*+)|\\boxed\{((?:[^{}]|\{[^{}]*+\})*+)\}",
+    r"((?:(?!</\w+>|<\|\w+_of_).)*+)|\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*+\})*+\})*+)\}",
     re.IGNORECASE | re.DOTALL,
 )
 _MARKS = (
     (re.compile(r"^```\w*$|^ *(?:#+|[-*\u2022]) +", re.MULTILINE), ""),
     (re.compile(r"\A\s*1[.)] (?=.*\n2[.)] )|(?<=\n)\d\d?[.)] "), ""),
-    (re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*+)\}"), r"\1"),
+    (re.compile(r"\\(?:text|textbf|textrm|mathrm|mathbf|operatorname)\{([^{}]*+)\}"), r"\1"),
+    (re.compile(r"\\[dt]?frac\{([^{}]*+)\}\{([^{}]*+)\}"), r" \1/\2"),
+    (re.compile(r"(?<=\^)\{([^{}]*+)\}|\{(,)\}|\\(%)"), r"\1\2\3"),
+    (re.compile(r"\\(?:[,;:! ]|quad|approx|sim)|(?<=\d)~(?=[a-z])"), " "),
     (re.compile(r"(?<=\S)\*\*(?!\*)|\*\*(?=\S)|(?<!\w)__|__(?!\w)|[`$]|\\[][()]"), ""),
     # In pairs only, since T2* is not T2.
     (re.compile(r"(?<![\w*])([*_])([^\s*_][^*_\n]{0,200})\1(?![\w*])"), r"\2"),
 )
+_SIGNS = {
+    r"\times": "x",
+    r"\pm": "\u00b1",
+    r"^\circ": "\u00b0",
+    r"\mu": "\u03bc",
+    r"\leq": "<=",
+    r"\geq": ">=",
+}
 _STATEMENT = re.compile(
     r"(?<!wrong )(?<!incorrect )(?<!this )(?<!that )(?<!your )(?P<final>final |\u6700\u7ec8)?"
     r"(?:\banswer(?: to (?:the|this|your) question)?(?: *:| (?:is|would be)\b"
@@ -83,7 +95,11 @@ _BARE = re.compile(r"[A-Za-z0-9][A-Za-z0-9 .,;-]*")
 
 def normalised(text: str) -> str:
     text = text if text.isprintable() else _CONTROL.sub("", text)
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
+    if text.isascii():
+        return text
+    # Without the space, two and a half would become 21/2.
+    text = re.sub(r"(?<=\d)(?=[\u00bc-\u00be\u2150-\u215e])", " ", text)
+    return unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
 
 
 @lru_cache(maxsize=8192)
@@ -108,6 +124,8 @@ def spoken(reply: str) -> str:
         text = _from_json(text)
     for mark, kept in _MARKS:
         text = mark.sub(kept, text)
+    for command, sign in _SIGNS.items():
+        text = text.replace(command, sign)
     return text.strip()
 
 
