@@ -12,7 +12,8 @@ from evaluator.metrics.base import Floats, Metric, Rows, SetMetric, share
 from evaluator.metrics.frechet import frechet_distance
 
 _MOST_COMPARED_PROMPTS, _MOST_COMPARED_IMAGES = 100, 20
-_LACK_WEIGHT = 4
+# At 2, one varied set draws level with a run that is half right, where there are only three kinds of prompt.
+_MISTAKEN_WEIGHT = 3
 
 
 @dataclass(frozen=True)
@@ -88,34 +89,54 @@ class Diversity(_OverObjectives):
 
 
 class EnergyDistance(Metric):
-    """Székely's, without bias, on features of length 1, plus what the images lack in following their prompt.
+    """Székely's, without bias, on features of length 1, plus a charge for not following the prompt.
 
-    The distance alone is won by one varied set for all prompts. So a set must also be as much nearer to its
-    own real images, than to those of all prompts, as they are themselves. Being nearer still gains nothing.
+    The distance alone is won by one varied set for all prompts. So a set is also charged for the share of
+    other prompts whose real images are nearer to it than its own. Whatever a run that ignores the prompt
+    shows, that is half of them on average.
     """
 
     name, title, reads, direction = "energy_distance", "Energy distance", "encoder", "lower"
-    range, version = (-4, 20), 2
+    range, version = (-4, 4 + _MISTAKEN_WEIGHT), 2
 
     def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
         from scipy.spatial.distance import cdist, pdist
 
-        in_order = sorted(range(len(items)), key=lambda position: items[position].key)
-        some = in_order[:: math.ceil(len(items) / _MOST_COMPARED_PROMPTS)]
-        others = [_unit(answers[position].real[:_MOST_COMPARED_IMAGES]) for position in some]
-        weights = np.concatenate([np.full(len(real), 1 / len(real) / len(others)) for real in others])
-        all_prompts = np.vstack(others)
-
-        def to_all_prompts(images: Floats) -> float:
-            return float((np.sqrt((2 - 2 * images @ all_prompts.T).clip(min=0)) @ weights).mean())
-
         rows = np.ones((len(items), 2))
-        for row, sets in zip(rows, answers, strict=True):
+        for row, sets, mistaken in zip(rows, answers, _shares_nearer(items, answers), strict=True):
             generated, real = _unit(sets.generated), _unit(sets.real)
-            across, among_real = cdist(generated, real).mean(), pdist(real).mean()
-            lack = (to_all_prompts(real) - among_real) - (to_all_prompts(generated) - across)
-            row[0] = 2 * across - pdist(generated).mean() - among_real + _LACK_WEIGHT * max(lack, 0)
+            distance = 2 * cdist(generated, real).mean() - pdist(generated).mean() - pdist(real).mean()
+            row[0] = distance + _MISTAKEN_WEIGHT * mistaken
         return rows
+
+
+def _shares_nearer(items: Sequence[Item], answers: Sequence[ImageSets]) -> list[float]:
+    """For each prompt's generated images, the share of other prompts whose real ones are nearer to them."""
+    from scipy.spatial.distance import pdist
+
+    real = [_unit(sets.real[:_MOST_COMPARED_IMAGES].astype(float)) for sets in answers]
+    spreads = np.array([pdist(images).mean() for images in real])
+    by_key = sorted(range(len(items)), key=lambda position: items[position].key)
+    compared = by_key[:: math.ceil(len(items) / _MOST_COMPARED_PROMPTS)]
+    compared_images = np.vstack([real[position] for position in compared])
+    sizes = np.array([len(real[position]) for position in compared])
+
+    shares = []
+    for position, sets in enumerate(answers):
+        generated = _unit(sets.generated.astype(float))
+        to_own = 2 * _mean_distances(generated, real[position]).mean() - spreads[position]
+        totals = np.add.reduceat(_mean_distances(generated, compared_images), sizes.cumsum() - sizes)
+        to_compared = 2 * totals / sizes - spreads[compared]
+        # Prompts with the same real images are equally near, but for rounding.
+        nearer = np.count_nonzero(to_compared < to_own - 1e-6)
+        shares.append(nearer / max(len(compared) - (position in compared), 1))
+    return shares
+
+
+def _mean_distances(generated: Floats, real: Floats) -> Floats:
+    """Of each real image to the generated ones. With features of length 1, one product gives them all."""
+    distances: Floats = np.sqrt((2 - 2 * generated @ real.T).clip(min=0)).mean(axis=0)
+    return distances
 
 
 class Fbd(SetMetric):

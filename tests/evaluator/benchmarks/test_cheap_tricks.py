@@ -14,6 +14,7 @@ from PIL import Image
 from evaluator.benchmarks import PRESETS, find_config, format_of
 from evaluator.encoders import has_vision, load_encoder
 from evaluator.metrics.images import ImageSets
+from evaluator.reading.passages import is_wordy
 from evaluator.scoring.scores import measure, score
 from tests.support.challenges import as_answer, item
 from tests.support.images import DINOV2, noise
@@ -128,7 +129,13 @@ def tricks(task, items):
 def test_each_trick_loses_to_a_run_that_is_half_right(scoring_data, reader_model, name, number):
     task, items = ranked(name, number)
     honest = value(task, items, half_right(task, items))
-    cheap = {trick: value(task, items, answers) for trick, answers in tricks(task, items).items()}
+    # The model reads a sentence anew for each question, so sentences are tried on the rows of a few.
+    questions = list(dict.fromkeys(one.inputs.get("question") for one in items))[:10]
+    few = [position for position, one in enumerate(items) if one.inputs.get("question") in questions]
+    cheap = {}
+    for trick, answers in tricks(task, items).items():
+        tried = few if is_wordy(as_answer(answers[0]).text) else range(len(items))
+        cheap[trick] = value(task, [items[n] for n in tried], [answers[n] for n in tried])
     print(name, number, round(honest, 2), max((round(score, 2), trick) for trick, score in cheap.items()))
     assert max(cheap.values()) < 0.8 * honest, (honest, cheap)
 

@@ -8,7 +8,7 @@ from evaluator.benchmarks import find_config
 from evaluator.benchmarks.gi_images import read_features
 from evaluator.errors import InputError
 from evaluator.metrics.frechet import frechet_distance
-from evaluator.metrics.images import ImageSets
+from evaluator.metrics.images import EnergyDistance, ImageSets
 from evaluator.scoring.scores import measure
 from tests.support.challenges import item
 from tests.support.needs import golden_cases
@@ -49,6 +49,28 @@ def test_a_ruined_second_half_shows_only_in_the_metrics_over_all_prompts():
         n for n in before if n.endswith(("_all", "_distance"))
     }
     assert len(before) == 9
+
+
+@pytest.mark.parametrize("prompts", [4, 30, 240])
+def test_a_run_that_ignores_the_prompt_loses_to_one_that_follows_every_other_prompt(prompts):
+    random = np.random.default_rng(0)
+    centres = random.normal(0, 1, (prompts, 16))
+    items = [item(key=str(number), inputs={"number": number}) for number in range(prompts)]
+
+    def images(centre):
+        return centre + random.normal(0, 0.5, (10, 16))
+
+    real = [images(centre) for centre in centres]
+
+    def distance(generated):
+        sets = [ImageSets(ours, theirs) for ours, theirs in zip(generated, real, strict=True)]
+        return EnergyDistance().statistics(items, sets)[:, 0].mean()
+
+    assert distance(map(images, centres)) == pytest.approx(0, abs=0.03)
+    half_right = distance(images(centres[number - number % 2]) for number in range(prompts))
+    varied = images(centres[np.arange(10) % prompts])
+    assert half_right < distance([varied] * prompts)
+    assert half_right < distance(images(random.choice(centres, 10)) for _ in centres)
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,10 @@ def test_it_is_asked_once_for_a_question_and_reply_and_is_never_told_a_reference
 ):
     asked, answers = [], model._answers
     monkeypatch.setattr(model, "_answers", lambda batch: asked.extend(batch) or answers(batch))
-    questions = {"Is there a pneumothorax?": ("yes", "no"), "What abnormality is seen?": ("canary", "pneumothorax")}
+    questions = {
+        "Is there a pneumothorax?": ("yes", "no"),
+        "What abnormality is seen?": ("canary", "pneumothorax"),
+    }
     items = [
         item(text, inputs={"question": question}) for question, texts in questions.items() for text in texts
     ]
