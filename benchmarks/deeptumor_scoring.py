@@ -1,8 +1,12 @@
-"""`medvqa score` on DeepTumorVQA's full size, from start to exit, with the files in their native format."""
+"""`medvqa score` on DeepTumorVQA's full size, from start to exit, with the files in their native format.
+
+Given the folder of another checkout, it also runs that one's code, in turns with ours.
+"""
 
 import json
 import os
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -37,6 +41,13 @@ def measure(command):
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
+def compare(command, checkout):
+    theirs = ["env", f"PYTHONPATH={checkout}", *command]
+    turns = [(measure(command)[0], measure(theirs)[0]) for _ in range(5)]
+    ours, other = map(statistics.median, zip(*turns, strict=True))
+    print(f"  in turns: {ours:.1f} s, which is {ours / other:.2f} times the {other:.1f} s of {checkout}")
+
+
 def main():
     for task in (1, 2):
         golden = SCORING / f"golden/deeptumorvqa/{task}/noisy"
@@ -60,6 +71,8 @@ def main():
                     f"task {task}, {size:,}: {median:.1f} s ({least:.1f}-{most:.1f}), {megabytes:.0f} MB; "
                     f"{median / parsing:.1f} times the {parsing:.1f} s that json.load takes"
                 )
+                if sys.argv[1:] and size == SIZES[-1]:
+                    compare(command, sys.argv[1])
 
 
 if __name__ == "__main__":

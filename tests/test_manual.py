@@ -15,6 +15,7 @@ import tomlkit
 import typer
 from typer.testing import CliRunner
 
+from evaluator.reading.model import COMMIT
 from portal.cli import app
 from tests.support.hosting import HostingHub
 from tests.support.hub import TOKEN, user_token
@@ -64,6 +65,8 @@ NOT_RUN = {
     "sudo apt-get install bubblewrap": "It changes the machine.",
     "pip uninstall -y medvqa": "It would change the tests' own environment.",
     "pip install submitit": "`make test` has just installed it.",
+    "hf download google/flan-t5-base model.safetensors tokenizer.json --revision "
+    f"{COMMIT} --local-dir reader": "`make test` has downloaded that gigabyte once, to the Hub's cache.",
 }
 # In the order of a challenge's life, since later pages use what earlier ones made.
 BEFORE_THE_LAUNCH = ("organizers.md", "presets.md", "images.md", "image-use.md", "commands.md")

@@ -44,7 +44,7 @@ def test_a_rate_limit_is_waited_out(judge, judged):
 
 def test_a_spent_quota_is_an_outage(judge, judged):
     judge.faults = ["no quota"] * 100
-    with pytest.raises(Failed, match="not answering.*quota"):
+    with pytest.raises(Failed, match=r"not answering.*quota"):
         judged(judge.table(", parallel = 1"))
     assert len(judge.requests) < 5
 
