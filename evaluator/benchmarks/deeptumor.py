@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from evaluator.benchmarks.plain import Format, Reply
@@ -50,8 +51,7 @@ class DeepTumorFormat(Format):
     def options(self, row: Row) -> dict[str, str]:
         if "options" in row.cells:
             return super().options(row)
-        parts = iter(_OPTION.split(row.text("question").replace("\n", " "))[1:])
-        return dict(zip(parts, parts)) or super().options(row)  # noqa: B905
+        return _options_in(row.text("question")) or super().options(row)
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """A run's `answer` is its copy of the reference, and is never read."""
@@ -62,6 +62,13 @@ class DeepTumorFormat(Format):
             yield row, key, _reply(row.cells.get("reply")) or _reply(row.cells.get("raw"))
         if not has_replies:
             raise InputError(f"{path.name} has no replies. They belong under pred_answer or raw_output.")
+
+
+@lru_cache(maxsize=16384)
+def _options_in(question: str) -> dict[str, str]:
+    """Rows that ask the same share the result, which nothing changes."""
+    parts = _OPTION.split(question.replace("\n", " "))[1:]
+    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def _reply(value: object) -> str:

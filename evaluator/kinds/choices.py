@@ -20,8 +20,10 @@ class Choices(Answers):
 
 
 def _letter(answer: str, options: Mapping[str, str]) -> str:
+    if answer in options:
+        return answer
     # Some data sets keep a reference as their models reply, such as between answer tags.
-    if answer not in options and answer not in options.values():
+    if answer not in options.values():
         answer = final_answer(answer) or answer
     if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
         return letter

@@ -4,8 +4,11 @@ import math
 import re
 from abc import abstractmethod
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import count
+from operator import attrgetter
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
@@ -35,6 +38,7 @@ _MISREAD_NUMBER = re.compile(r"\D*(\d+,\d|(?<!\w)\.\d|\d[\d.]*[eE][-+]?\d|\N{MIN
 _MISREAD_YES = re.compile(r"(?is)no[a-z].*\byes\b")
 _NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 
+_Case = tuple[str, tuple[str, ...], str]
 # An item's score (None leaves it out of its subtype's mean), and what it adds to the counts.
 _Judgement = tuple[float | None, dict[str, float]]
 
@@ -64,6 +68,15 @@ def threshold_accuracy(error: float) -> float:
     return (len(_THRESHOLDS) - bisect_right(_THRESHOLDS, error)) / len(_THRESHOLDS)
 
 
+def distinct_cases(items: Sequence[Item], answers: Sequence[Answer]) -> tuple[list[_Case], list[int]]:
+    """Each distinct subtype, references and reply, to be judged once; and which of them each item has."""
+    numbers: defaultdict[_Case, int] = defaultdict(count().__next__)
+    subtypes = [item.first_group("question_subtype") for item in items]
+    references, replies = map(attrgetter("references"), items), map(attrgetter("text"), answers)
+    case_of_item = list(map(numbers.__getitem__, zip(subtypes, references, replies, strict=True)))
+    return list(numbers), case_of_item
+
+
 class _BySubtype(Metric):
     """The columns are the counts, then three for each subtype: questions, those scored, and their score."""
 
@@ -82,11 +95,7 @@ class _BySubtype(Metric):
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         from scipy.sparse import csr_array
 
-        cases: dict[tuple[str, tuple[str, ...], str], int] = {}
-        case_of_item = [
-            cases.setdefault((item.first_group("question_subtype"), item.references, answer.text), len(cases))
-            for item, answer in zip(items, answers, strict=True)
-        ]
+        cases, case_of_item = distinct_cases(items, answers)
         subtypes = sorted({subtype for subtype, _, _ in cases})
         first = {subtype: len(_COUNTS) + 3 * position for position, subtype in enumerate(subtypes)}
         values: list[float] = []

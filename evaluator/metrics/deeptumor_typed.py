@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows
-from evaluator.metrics.deeptumor import relative_error, threshold_accuracy
+from evaluator.metrics.deeptumor import distinct_cases, relative_error, threshold_accuracy
 from evaluator.metrics.deeptumor_types import answer_type
 from evaluator.reading.decisions import stated_decision
 from evaluator.reading.quantities import quantity_in
@@ -16,11 +16,7 @@ class TypedAccuracy(Metric):
     name, title = "typed_accuracy", "Typed accuracy"
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        cases: dict[tuple[str, tuple[str, ...], str], int] = {}
-        case_of_item = [
-            cases.setdefault((item.first_group("question_subtype"), item.references, answer.text), len(cases))
-            for item, answer in zip(items, answers, strict=True)
-        ]
+        cases, case_of_item = distinct_cases(items, answers)
         scores = [
             max([_score(subtype, one, reply) for one in references]) for subtype, references, reply in cases
         ]

@@ -121,7 +121,7 @@ def _shares_nearer(items: Sequence[Item], answers: Sequence[ImageSets]) -> list[
     compared_images = np.vstack([real[position] for position in compared])
     sizes = np.array([len(real[position]) for position in compared])
 
-    shares = []
+    shares: list[float] = []
     for position, sets in enumerate(answers):
         generated = _unit(sets.generated.astype(float))
         to_own = 2 * _mean_distances(generated, real[position]).mean() - spreads[position]

@@ -79,9 +79,9 @@ class _Mention(NamedTuple):
 def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
     """Without options, any capital letter may be one."""
     labels = options or _ANY_LETTER
-    label, said = _at_a_glance(reply)
-    if label in labels:
-        return label
+    if (letter := bare_letter(reply)) in labels:
+        return letter
+    said = plain(final_answer(reply))
     for spelling in (str, _unhyphenated):
         texts = [spelling(plain(option)) for option in options.values()]
         for text in (spelling(plain(reply)), spelling(said)):
@@ -103,9 +103,10 @@ def answer_in(reply: str, options: Mapping[str, str] | None) -> str:
 
 
 @lru_cache(maxsize=8192)
-def _at_a_glance(reply: str) -> tuple[str, str]:
-    bare = _BARE.fullmatch(answer := final_answer(reply))
-    return bare[1].upper() if bare else "", plain(answer)
+def bare_letter(reply: str) -> str:
+    """The letter of a reply whose final answer is nothing else, as in "Answer: (b)"."""
+    bare = _BARE.fullmatch(final_answer(reply))
+    return bare[1].upper() if bare else ""
 
 
 def _read(text: str, options: Mapping[str, str]) -> set[str]:
@@ -136,6 +137,7 @@ def _weighed(text: str) -> set[int]:
     return set().union(*(mention.options for mention in mentions))
 
 
+@lru_cache(maxsize=8192)
 def _unhyphenated(text: str) -> str:
     return re.sub(r"_|(?<=[A-Za-z0-9]{2})-(?=[A-Za-z]{2})", " ", text)
 

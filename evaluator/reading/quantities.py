@@ -87,10 +87,14 @@ def quantities(text: str) -> list[Quantity]:
     return [_quantity(found) for found in _QUANTITY.finditer(text)]
 
 
+def is_plain_number(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text))
+
+
 @lru_cache(maxsize=8192)
 def quantity_in(text: str) -> Quantity | None:
     """The first, unless another is offered in its place."""
-    if _PLAIN.fullmatch(text):
+    if is_plain_number(text):
         return Quantity(text, 0, (float(text),))
     text = in_digits(text)
     found = quantities(text)

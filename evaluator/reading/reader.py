@@ -10,11 +10,11 @@ from functools import lru_cache
 from string import ascii_uppercase
 
 from evaluator.items import Answer, Item
-from evaluator.reading.chosen import chosen_letter, names_an_option
+from evaluator.reading.chosen import bare_letter, chosen_letter, names_an_option
 from evaluator.reading.decisions import NO, YES, echoed_decision, is_yes_or_no, stated_decision
 from evaluator.reading.model import COMMIT, REPO, Request, ask
 from evaluator.reading.passages import Passage, in_context, is_phrase, is_wordy, passage_of
-from evaluator.reading.quantities import are_alternatives, in_digits, quantities, quantity_in
+from evaluator.reading.quantities import are_alternatives, in_digits, is_plain_number, quantities, quantity_in
 from evaluator.reading.replies import final_answer, plain
 from evaluator.reading.words import content_words
 
@@ -45,22 +45,23 @@ def read_replies(items: Sequence[Item], answers: Sequence[Answer]) -> list[Answe
         if answer.parts:
             read.append(answer._replace(text=text, parts=tuple(map(final_answer, answer.parts))))
         else:
-            read.append(answer if text == answer.text else answer._replace(text=text))
+            read.append(answer if text == answer.text else Answer(text, *answer[1:]))
     return read
 
 
 def read_references(items: Sequence[Item]) -> list[Item]:
     """With their references spelt as readings are."""
+    spelt = {references: _references(references) for references in {item.references for item in items}}
+    changed = {references: read for references, read in spelt.items() if read != references}
     return [
-        item
-        if (references := _references(item.references)) == item.references
-        else item._replace(references=references)
+        item._replace(references=changed[item.references]) if item.references in changed else item
         for item in items
     ]
 
 
-@lru_cache(maxsize=8192)
 def _references(references: tuple[str, ...]) -> tuple[str, ...]:
+    if all(map(is_plain_number, references)):
+        return references
     texts = [final_answer(reference) or reference for reference in references]
     if _form(references) == _Form.DECISION:
         return tuple(stated_decision(text) or text for text in texts)
@@ -71,6 +72,8 @@ def _references(references: tuple[str, ...]) -> tuple[str, ...]:
 def _form(references: tuple[str, ...]) -> _Form:
     if not references:
         return _Form.TEXT
+    if all(map(is_plain_number, references)):
+        return _Form.NUMBER
     if is_yes_or_no(references[0]):
         return _Form.DECISION
     if all(map(_is_quantity, references)):
@@ -91,10 +94,16 @@ def _options(item: Item) -> Mapping[str, str] | None:
 
 def _by_rules(item: Item, reply: str) -> str | Request:
     """The reading, or what the model must be asked for it."""
-    question, options = str(item.inputs.get("question") or ""), _options(item)
+    options = _options(item)
+    if options is not None and (letter := bare_letter(reply)) in options:
+        return letter
+    question = str(item.inputs.get("question") or "")
     if options is not None:
         return reply if reply in options else _choice(reply, question, options)
-    text, form = final_answer(reply), _form(item.references)
+    form = _form(item.references)
+    if form == _Form.NUMBER and is_plain_number(reply):
+        return reply
+    text = final_answer(reply)
     if form == _Form.DECISION:
         return _decision(text, question)
     if form == _Form.NUMBER:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -118,8 +119,9 @@ def statistics_of(
 def membership(items: Sequence[Item], dimension: str) -> tuple[list[str], Rows]:
     from scipy.sparse import csr_array
 
-    members = [position for position, item in enumerate(items) for _ in item.groups.get(dimension, ())]
-    groups = [group for item in items for group in item.groups.get(dimension, ())]
+    by_item = [item.groups.get(dimension, ()) for item in items]
+    members = np.repeat(np.arange(len(items)), list(map(len, by_item)))
+    groups = list(chain.from_iterable(by_item))
     names = sorted(set(groups))
     row = {name: position for position, name in enumerate(names)}
     rows = [row[group] for group in groups]
