@@ -42,6 +42,10 @@ def assert_holds(found, expected, where=""):
     elif isinstance(expected, list):
         for number, pair in enumerate(zip(found, expected, strict=True)):
             assert_holds(*pair, f"{where}/{number}")
+    elif where.endswith("/predictions"):
+        # A later version may add columns after the others.
+        for line, start in zip(found.splitlines(), expected.splitlines(), strict=True):
+            assert f"{line},".startswith(f"{start},"), where
     elif where.endswith("/closes") and expected:
         # A deadline that was typed without seconds includes its minute.
         assert as_named(datetime.fromisoformat(found)) == as_named(datetime.fromisoformat(expected)), where

@@ -27,6 +27,7 @@ _DECLINES = re.compile(
 )
 # Advice and conditions speak of a finding without saying that it is there.
 _ASIDE = re.compile(r"(?i)^if\b|\b(?:consult|disclaimer|would (?:need|be (?:needed|necessary|required)))")
+_SOURCE = re.compile(r"(?i)\A(?:based on|according to|judging (?:by|from)) [\w' -]{1,60}, ")
 _CONCLUDES = re.compile(
     r"(?i)(?:therefore|thus|so|hence|overall|in (?:conclusion|summary)|impression|conclusion)\b"
 )
@@ -60,6 +61,11 @@ def is_phrase(reference: str) -> bool:
     """As opposed to a sentence. A list of labels is one, however long."""
     longest = max(len(label.split()) for label in reference.split(";"))
     return longest <= _MOST_BARE_WORDS and not is_wordy(reference)
+
+
+def without_source(text: str) -> str:
+    """Without an opening such as "Based on the X-ray,", which the model would quote for want of a finding."""
+    return _SOURCE.sub("", text)
 
 
 def passage_of(text: str, question: str) -> Passage:

@@ -13,7 +13,7 @@ from evaluator.items import Answer, Item
 from evaluator.reading.chosen import bare_letter, chosen_letter, names_an_option
 from evaluator.reading.decisions import NO, YES, echoed_decision, is_yes_or_no, stated_decision
 from evaluator.reading.model import COMMIT, REPO, Request, ask
-from evaluator.reading.passages import Passage, in_context, is_phrase, is_wordy, passage_of
+from evaluator.reading.passages import Passage, in_context, is_phrase, is_wordy, passage_of, without_source
 from evaluator.reading.quantities import are_alternatives, in_digits, is_plain_number, quantities, quantity_in
 from evaluator.reading.replies import final_answer, plain
 from evaluator.reading.words import content_words
@@ -157,7 +157,7 @@ def _bare_number(text: str) -> str:
 
 
 def _quotation(text: str, question: str) -> str | Request:
-    passage = passage_of(text, question)
+    passage = passage_of(without_source(text), question)
     return Request("quotation", passage) if passage.text else ""
 
 

@@ -22,7 +22,8 @@ from evaluator.running.sandboxes.selftest import SANDBOXES
 sandbox = SANDBOXES[os.environ.get("MEDVQA_SANDBOX", "bubblewrap")](Path(sys.argv[1]))
 tmp, *mounts = (sandbox.make_writable(Path(sys.argv[1], str(number))) for number in range(int(sys.argv[2])))
 command = Command(["/bin/sleep", f"100.{os.getpid()}"], Path("/"), tmp, 100, Limits(), readable=mounts)
-sandbox.run(command, Log(1000), threading.Event())
+sandbox.run(command, log := Log(1000), threading.Event())
+sys.exit(log.text())
 """
 # More than a pipe holds, so the child is left with half a message.
 SCORER = """
@@ -64,9 +65,12 @@ def test_a_container_ends_with_its_runner(machine_of, kind, tmp_path):
     machine_of(kind)
     with killed_afterwards(SANDBOX, tmp_path, "1") as runner:
         ours = ["/bin/sleep", f"100.{runner.pid}"]
-        (sleeper,) = until(
-            lambda: [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == ours]
-        )
+
+        def sleepers():
+            assert runner.poll() is None, "The container ended before its command began."
+            return [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == ours]
+
+        (sleeper,) = until(sleepers)
     until(lambda: not is_alive(sleeper), seconds=30)
 
 

@@ -145,7 +145,7 @@ def test_baselines_are_shown_and_take_no_rank(portal, driver, hub, chair):
     board = leaderboard(portal, 1)
     assert [(row.rank, row.team) for row in board.rows] == [(1, "ada")]
     assert [(row.rank, row.team, row.scores["accuracy"]) for row in board.baselines] == [
-        (None, "Without the image", 0.75),
+        (None, "Without the image", 0.25),
         (None, "Starter", 0.25),
     ]
     assert len(all_submissions(portal, chair)) == 3

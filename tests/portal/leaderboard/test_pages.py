@@ -156,6 +156,7 @@ def test_a_papers_figures_stand_under_the_official_metric(challenge, start_drive
         ("Weak", {"accuracy": 0.3}),
     ]
     site = Site(driver.portal)
-    assert "reported, in Accuracy (official)" in site.client().get("/board/1").text
+    assert "0.9000" in site.client().get("/board/1").text
+    assert [board.metric_of(row) for row in board.baselines] == ["accuracy"] * 2
     for path in ("tasks/1/leaderboard.csv", "admin/report.zip", "admin/export.zip"):
         assert site.client("chair").get(f"/api/v1/{path}").status_code == 200

@@ -161,7 +161,7 @@ def test_an_organizer_rates_what_the_judge_refuses_and_the_run_goes_on(tmp_path,
         server.client("ada").post("/api/v1/tasks/1/run-files?name=a.csv", content=run).raise_for_status()
         page = signed_in_page(browser, server, "chair", "Admin")
         page.get_by_role("tab", name="Queue").click()
-        expect(form := page.locator("form[id^=refused]")).to_contain_text("row public-0-1", timeout=60_000)
+        expect(form := page.locator("form[hx-post$=verdicts]")).to_contain_text("row public-0-1", timeout=60_000)
         inspect(page, "refused-answer")
         form.get_by_role("spinbutton").fill("2")
         form.get_by_role("button", name="Rate").click()

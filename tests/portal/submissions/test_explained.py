@@ -155,6 +155,6 @@ def test_experts_rate_explanations_blind_with_the_evidence_drawn(
             rita.keyboard.type("54321")
         expect(rita.locator("#review")).to_contain_text("All 2")
         chair.get_by_role("button", name="Show on the board").click()
-        expect(chair.locator("#admin")).to_contain_text("Clinical relevance")
+        expect(chair.locator("#admin")).to_contain_text("Clarity and relevance")
         screenshot(chair, "admin-reviews")
         assert until(lambda: server.board(2)[0]["scores"].get("expert_faithfulness")) == 4

@@ -64,7 +64,7 @@ def test_a_phase_with_its_own_split_has_its_own_board_and_baseline(challenge, st
     driver.scoring.score_waiting()
     validation, test = leaderboard(portal, phase="Validation"), leaderboard(portal)
     assert (ranking(validation), ranking(test)) == ([("ada", 0.75)], [("bob", 1), ("ada", 0.5)])
-    assert [[row.scores["accuracy"] for row in one.baselines] for one in (validation, test)] == [[0.75], [0]]
+    assert [[row.scores["accuracy"] for row in one.baselines] for one in (validation, test)] == [[0.25], [0]]
     page = Site(portal).client().get("/board/1?phase=Validation").text
     assert ("0.7500" in page, "bob" in page) == (True, False)
 

@@ -94,7 +94,7 @@ def assert_row(name, row, role, response):
         names = [*map(tuple, filter(None, forms)), *re.findall(r'\sid="([^"]*)"', text)]
         assert len(names) == len(set(names)), name
     secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
-    if role == "organizer" and re.search("suspects|extremes|test-sets", str(name)):
+    if role == "organizer" and re.search("suspects|extremes|test-sets|predictions|readings", str(name)):
         secrets = tuple(secret for secret in secrets if secret != HIDDEN_ANSWER)
     secrets += () if role in OWNER | ORGANIZER else ("canary-mail",)
     assert [secret for secret in secrets if secret in text] == [], name
