@@ -13,7 +13,7 @@ from evaluator.limits import Limits
 from evaluator.running.environments.installer import Installer
 from evaluator.running.job import Inputs, Job
 from evaluator.running.log import Log
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
 from evaluator.running.workspace import Workspace
 from tests.support.radiology import TORCH
 

@@ -1,9 +1,11 @@
 """Run a repo on a challenge and score it, with no portal."""
 
+import math
+import tempfile
 import time
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from uuid import uuid4
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
@@ -13,13 +15,10 @@ from evaluator.errors import Failed, Failure
 from evaluator.items import Split
 from evaluator.kinds.base import Collected
 from evaluator.kinds.explained import is_repo_file
-from evaluator.running.execution import Execution
-from evaluator.running.gpus import find_gpus
-from evaluator.running.job import Inputs, Job, Needs, Outcome, Progress, Record, Stage
-from evaluator.running.places.machine import Machine
+from evaluator.running.job import Inputs, Job, Needs, Progress, Record, Stage
+from evaluator.running.machine import Machine
+from evaluator.running.one_off import run_jobs
 from evaluator.scoring.scores import Scores
-
-_REPORT_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,20 @@ class Evaluation:
 
 
 def describe_job(
-    config: Config, task: Task, sample: InputSet, hidden: InputSet, *, team: str, repo_id: str, commit: str
+    config: Config,
+    task: Task,
+    sample: InputSet,
+    hidden: Inputs,
+    *,
+    run_rows: int,
+    team: str,
+    preparation: str,
+    repo_id: str,
+    commit: str,
 ) -> Job:
     return Job(
         team=team,
+        preparation=preparation,
         repo_id=repo_id,
         commit=commit,
         task=task.number,
@@ -52,18 +61,24 @@ def describe_job(
         allowed_hosts=tuple(config.allowed_hosts),
         redirected_datasets=tuple(config.redirected_datasets),
         redirected_prompts_file=config.redirected_prompts_file,
-        sample=Inputs(checksum=sample.checksum, rows=len(sample.asked)),
-        hidden=Inputs(checksum=hidden.checksum, rows=len(hidden.asked)),
+        sample=describe_inputs(sample),
+        hidden=hidden,
+        run_rows=run_rows,
     )
 
 
+def describe_inputs(inputs: InputSet) -> Inputs:
+    return Inputs(checksum=inputs.checksum, rows=len(inputs.asked))
+
+
 def describe_needs(config: Config) -> Needs:
-    limits = [task.limits for task in config.tasks if "repo" in task.accepts]
+    limits = [task.limits for task in config.tasks if task.runs_jobs]
     return Needs(
         base_requirements=tuple(config.base_requirements),
         allowed_hosts=tuple(config.allowed_hosts),
-        seconds=max((one.job_seconds for one in limits), default=0),
-        memory_mb=max((one.memory_mb for one in limits), default=0),
+        seconds=max((own.job_seconds for own in limits), default=0),
+        memory_mb=max((own.memory_mb for own in limits), default=0),
+        gpus=max((own.gpus for own in limits), default=1),
     )
 
 
@@ -76,6 +91,7 @@ def evaluate(
     phase: str = "",
     revision: str | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
+    after_run: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     """One run takes both hidden splits, since nothing of it reaches a participant."""
     from evaluator.scoring.outputs import Output, score_output
@@ -86,16 +102,26 @@ def evaluate(
     test_sets = challenge.test_sets(task.number, phase)
     hidden = plan_hidden(challenge, test_sets, machine.inputs)
     sample = plan_sample(challenge, task, machine.inputs)
-    result, output = _run(challenge, task, machine, sample, hidden, repo_id, revision, report, {})
-    if output is None:
+    for inputs in (sample, *hidden.shards):
+        inputs.lay_out()
+    shards = list(map(describe_inputs, hidden.shards))
+    result, outputs = _run(
+        challenge, task, machine, sample, shards, len(hidden.asked), repo_id, revision, report
+    )
+    after_run()
+    if not outputs:
         return result
     started = time.monotonic()
-    found = (
-        read_repo_file(challenge, task.number, phase, output)
-        if is_repo_file(output)
-        else Output(hidden.asked, output)
-    )
-    scores = score_output(challenge, test_sets, found)
+    with tempfile.TemporaryFile(dir=machine.folder) as joined:
+        if is_repo_file(outputs[0]):
+            output = read_repo_file(challenge, task.number, phase, outputs[0])
+        elif len(outputs) == 1:
+            output = Output(hidden.asked, outputs[0])
+        else:
+            parts = [(output, shard.rows) for output, shard in zip(outputs, shards, strict=True)]
+            task.task_kind.join(parts, task.limits, joined)
+            output = Output(hidden.asked, joined)
+        scores = score_output(challenge, test_sets, output)
     seconds = result.record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
     return replace(result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores)
 
@@ -112,9 +138,12 @@ def rehearse(
 ) -> Evaluation:
     """The portal's install and rehearsal, scored on the sample. It needs no hidden split."""
     sample = plan_sample(challenge, task, machine.inputs)
-    changes = {"rehearse_only": True, "hidden": Inputs(checksum="", rows=hidden_rows)}
-    result, output = _run(challenge, task, machine, sample, sample, repo_id, revision, report, changes)
-    if output is None or task.task_kind.writes_images or is_repo_file(output):
+    sample.lay_out()
+    shard = Inputs(
+        checksum="", rows=math.ceil(hidden_rows / max(1, math.ceil(hidden_rows / task.shard_rows)))
+    )
+    result, outputs = _run(challenge, task, machine, sample, [shard], hidden_rows, repo_id, revision, report)
+    if not outputs or is_repo_file(output := outputs[0]) or "text" not in task.task_kind.forms:
         return result
     try:
         from evaluator.scoring.outputs import Output, score_sample, tell_of_sample
@@ -139,39 +168,31 @@ def _run(
     task: Task,
     machine: Machine,
     sample: InputSet,
-    hidden: InputSet,
+    shards: Sequence[Inputs],
+    run_rows: int,
     repo_id: str,
     revision: str | None,
     report: Callable[[Progress], None],
-    changes: Mapping[str, object],
-) -> tuple[Evaluation, Collected | None]:
+) -> tuple[Evaluation, list[Collected]]:
     try:
         repo = machine.hub.describe(repo_id, revision)
     except Failed as error:
-        return Evaluation(error.failure), None
-    # Two folders of the same name may be two teams'.
-    team = f"local:{machine.hub.folders.get(repo_id, repo.repo_id)}"
-    job = describe_job(
-        challenge.config, task, sample, hidden, team=team, repo_id=repo.repo_id, commit=repo.commit
+        return Evaluation(error.failure), []
+    first = describe_job(
+        challenge.config,
+        task,
+        sample,
+        shards[0],
+        run_rows=run_rows,
+        # Two folders of the same name may be two teams'.
+        team=f"local:{machine.hub.folders.get(repo_id, repo.repo_id)}",
+        preparation=uuid4().hex,
+        repo_id=repo.repo_id,
+        commit=repo.commit,
     )
-    sample.lay_out()
-    hidden.lay_out()
-    gpu = min(find_gpus(), key=lambda gpu: gpu.busy, default=None)
-    execution = Execution(machine, job.model_copy(update=changes), inputs=machine.inputs.joinpath, gpu=gpu)
-    outcome, output = _follow(execution, report)
+    outcome, outputs = run_jobs(
+        machine, [first.model_copy(update={"hidden": shard}) for shard in shards], report
+    )
     return Evaluation(
         outcome.failure, repo.commit, outcome.progress.record, outcome.progress.warnings
-    ), output
-
-
-def _follow(execution: Execution, report: Callable[[Progress], None]) -> tuple[Outcome, Collected | None]:
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(execution.run)
-        try:
-            while wait([running], timeout=_REPORT_SECONDS).not_done:
-                report(execution.progress())
-        finally:
-            # On Ctrl-C this ends the sandbox.
-            execution.stop.set()
-    report(execution.progress())
-    return running.result()
+    ), outputs

@@ -91,11 +91,12 @@ def describe_folder(repo_id: str, folder: Path, revision: str | None = None) -> 
     return Repo(repo_id, commit, tuple(files))
 
 
-def check_submittable(repo: Repo, *, script: str, most_bytes: int, instead: str = "") -> None:
+def check_submittable(repo: Repo, *, script: str | None, most_bytes: int, instead: str = "") -> None:
+    """`script` is None where the repo needs none."""
     paths = [file.path for file in repo.files]
     if len(paths) > _MOST_FILES:
         raise Failed(Reason.REPO_TOO_LARGE, f"It has {len(paths):,} files, and the limit is {_MOST_FILES:,}.")
-    if script not in paths and instead not in paths:
+    if script and script not in paths and instead not in paths:
         near = [path for path in paths if path.lower().endswith(script)]
         found = f" There is {near[0]}: move or rename it." if near else ""
         raise Failed(Reason.SCRIPT_MISSING, f"{script} must be at the top of {repo.repo_id}.{found}")

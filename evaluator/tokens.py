@@ -22,3 +22,17 @@ def require_narrow_token(hub: Hub, variable: str, right: str) -> str:
     if right == READS_GATED and token.get("fineGrained", {}).get("canReadGatedRepos") is False:
         raise InputError(f"{variable} cannot read gated repos. {fix}")
     return str(user["name"])
+
+
+def require_right(hub: Hub, variable: str, permission: str, *, owner: str, to: str) -> None:
+    """For a right that cannot be tried without a cost. `to` says what it allows."""
+    rights = hub.whoami()["auth"]["accessToken"].get("fineGrained", {})
+    scopes = [
+        scope
+        for scope in rights.get("scoped", [])
+        if scope["entity"].get("name", "").lower() == owner.lower()
+    ]
+    if not any(permission in scope["permissions"] for scope in scopes):
+        raise InputError(
+            f"{variable} may not {to} for {owner}. Allow that at {hub.endpoint}/settings/tokens."
+        )

@@ -77,6 +77,8 @@ class RunView:
     record: Record
     uses_quota: bool
     is_failed_rehearsal: bool
+    # While a run of several shards answers them: 0, 25, 50 or 75.
+    percent_answered: int | None = None
 
     @property
     def is_open(self) -> bool:
@@ -108,3 +110,5 @@ class SubmissionView:
     flags: tuple[str, ...]
     # Of the caller's own team: whether it counts as final because the team has chosen none.
     is_final_as_best: bool = False
+    # Its repo's ID, or its file's name.
+    name: str = ""

@@ -17,9 +17,10 @@ from evaluator.errors import Failed
 from evaluator.hub import Hub
 from evaluator.pipeline import describe_needs
 from evaluator.running.budget import GB, Budget
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
+from evaluator.running.places.base import Place
 from evaluator.running.places.this_machine import ThisMachine
-from evaluator.running.worker import Place, Worker
+from evaluator.running.worker import Worker
 from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
 from portal.accounts.actors import Actor
@@ -33,8 +34,8 @@ from portal.queue.costs import add_costs
 from portal.queue.health import measure_room
 from portal.queue.leases import DatabaseQueue
 from portal.scoring.desks import keep_verdicts
+from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import apply_when_done
-from portal.scoring.step import ScoringStep
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.late_checks import check_waiting, flag_changed_models
 
@@ -57,26 +58,26 @@ def background_work(
 ) -> Iterator[None]:
     settings = portal.settings
     if not settings.worker:
-        portal.why_no_worker = "MEDVQA_WORKER is false."
+        portal.runners.why_no_worker = "MEDVQA_WORKER is false."
     elif queue.lacks_media():
-        portal.why_no_worker = "The hidden media are kept on the runners."
+        portal.runners.why_no_worker = "The hidden media are kept on the runners."
     elif not settings.hosted:
-        portal.why_no_worker = machine.problem
-    if portal.why_no_worker:
-        _logger.warning("Submissions are left to runners. %s", portal.why_no_worker)
+        portal.runners.why_no_worker = machine.problem
+    if portal.runners.why_no_worker:
+        _logger.warning("Submissions are left to runners. %s", portal.runners.why_no_worker)
     # This process holds the data folder's lock, so the last one's jobs have died with it.
     queue.resume(dead_runner=EMBEDDED_RUNNER)
     enter_blind_baselines(portal)
     worker = Worker(EMBEDDED_RUNNER, queue, _place(portal, machine))
     # Without a sandbox it can still run the demo's own repos.
-    if portal.why_no_worker and not (settings.worker and machine.trusted):
+    if portal.runners.why_no_worker and not (settings.worker and machine.trusted):
         worker.drain()
     process = ScoringProcess(portal.challenge)
     portal.scorer = process
-    steps, processes = [ScoringStep(portal)], [process]
+    steps, processes = [ScoringLoop(portal)], [process]
     for task in (task for task in portal.challenge.ready_tasks if task.is_slow_to_score):
         processes.append(ScoringProcess(portal.challenge, in_background=True))
-        steps.append(ScoringStep(portal, slow=processes[-1], task=task.number))
+        steps.append(ScoringLoop(portal, slow=processes[-1], task=task.number))
     scheduler = BackgroundScheduler(
         timezone=UTC,
         executors={"default": ThreadPoolExecutor(13 + len(steps))},
@@ -97,16 +98,17 @@ def background_work(
     every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
     every(_NOTICE_SECONDS, _after_changes(portal, note_events))
     every(_TICK_SECONDS, partial(send_due, portal, stop := threading.Event()))
-    if portal.is_demo:
+    if portal.mode.is_demo:
         every(_TICK_SECONDS, partial(apply_when_done, portal, Actor(name="the demo", is_organizer=True)))
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))
-    portal.results_changed.listeners.append(partial(scheduler.add_job, refresh))
+    portal.signals.results_changed.listeners.append(partial(scheduler.add_job, refresh))
     every(_IDENTIFY_SECONDS, partial(_identify, portal.hub))
     scheduler.add_job(_warm_up, args=[process])
-    portal.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
+    portal.signals.run_queued.listeners.append(partial(scheduler.add_job, worker.poll))
     for step in steps:
         every(_TICK_SECONDS, step.score_waiting)
-        portal.output_stored.listeners.append(partial(scheduler.add_job, step.score_waiting))
+        portal.signals.output_stored.listeners.append(partial(scheduler.add_job, step.score_waiting))
+    portal.signals.stopping.listeners.append(worker.interrupt)
     scheduler.start()
     try:
         yield
@@ -139,7 +141,7 @@ def _place(portal: Portal, machine: Machine) -> Place:
             add_costs=partial(add_costs, portal),
         )
     # A trial should not wait for gigabytes of torch, only to try a GPU that it does not need.
-    needs_of_gpus = None if portal.try_out or portal.is_demo else describe_needs(config)
+    needs_of_gpus = None if portal.mode.try_out or portal.mode.is_demo else describe_needs(config)
     return ThisMachine(machine, needs_of_gpus, budget=Budget(settings.cache_gb * GB, GB))
 
 

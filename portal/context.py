@@ -1,6 +1,5 @@
 """What every rule of one portal works with."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -14,11 +13,23 @@ from evaluator.running.job import RunnerStatus
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.backup.storage import Storage
+from portal.computations import Computations, ImportDraft
 from portal.rates import Rates
 from portal.settings import Settings
 from portal.store.database import Database
 from portal.store.files import Files
-from portal.studies import Studies, Workbench
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class MovableClock:
+    def __init__(self) -> None:
+        self.skipped = timedelta()
+
+    def __call__(self) -> datetime:
+        return utc_now() + self.skipped
 
 
 class Signal:
@@ -33,6 +44,49 @@ class Signal:
 
 
 @dataclass
+class Signals:
+    run_queued: Signal = field(default_factory=Signal)
+    output_stored: Signal = field(default_factory=Signal)
+    results_changed: Signal = field(default_factory=Signal)
+    # The process has been told to end.
+    stopping: Signal = field(default_factory=Signal)
+    # The challenge has changed, and the portal is to be opened again.
+    reopening: Signal = field(default_factory=Signal)
+    is_reopening: bool = False
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How the portal was started."""
+
+    # Sign-in without proof, on loopback alone.
+    try_out: bool = False
+    is_demo: bool = False
+    # Only a rehearsal has one.
+    clock: MovableClock | None = None
+    # Where the challenge's folder was fetched from, and its changes must go.
+    challenge_storage: Storage | None = None
+    # Why Admin cannot change that folder.
+    why_fixed: str = ""
+
+    @property
+    def is_rehearsal(self) -> bool:
+        return self.clock is not None
+
+
+@dataclass
+class Runners:
+    """What is known of them since the portal was opened."""
+
+    since: datetime = field(default_factory=utc_now)
+    # By name, when each last asked for work or renewed a lease.
+    last_seen: dict[str, datetime] = field(default_factory=dict)
+    statuses: dict[str, RunnerStatus] = field(default_factory=dict)
+    # Why this machine leaves all submissions to others.
+    why_no_worker: str | None = None
+
+
+@dataclass
 class Portal:
     challenge: Challenge
     settings: Settings
@@ -40,44 +94,22 @@ class Portal:
     files: Files
     hub: Hub
     scorer: Scorer
-    now: Callable[[], datetime] = lambda: datetime.now(UTC)
-    # Sign-in without proof, for the demo on loopback alone.
-    try_out: bool = False
-    opened_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    is_demo: bool = False
-    is_rehearsal: bool = False
-    # How far a rehearsal's clock has been moved.
-    skipped: timedelta = timedelta()
-    # Where the challenge's folder was fetched from, and its changes must go.
-    challenge_storage: Storage | None = None
-    # Why Admin cannot change that folder.
-    why_fixed: str = ""
-    is_reopening: bool = False
-    reopening: Signal = field(default_factory=Signal)
+    mode: Mode = field(default_factory=Mode)
+    now: Callable[[], datetime] = utc_now
     # None where the data folder itself is lasting.
     backups: BackupSchedule | None = None
-    # Why this machine leaves all submissions to runners.
-    why_no_worker: str | None = None
-    run_queued: Signal = field(default_factory=Signal)
-    output_stored: Signal = field(default_factory=Signal)
-    results_changed: Signal = field(default_factory=Signal)
+    signals: Signals = field(default_factory=Signals)
+    runners: Runners = field(default_factory=Runners)
     rates: Rates = field(default_factory=Rates)
-    workbench: Workbench = field(default_factory=Workbench)
-    studies: Studies = field(default_factory=Studies)
-    # When each runner last asked for work or renewed a lease.
-    runners: dict[str, datetime] = field(default_factory=dict)
-    runner_statuses: dict[str, RunnerStatus] = field(default_factory=dict)
-    # Of the data folder's disk, as last measured.
-    free_bytes: float = math.inf
-    # By task and submission, why a stored run cannot be scored again for now.
-    rescoring_problems: dict[int, dict[int, str]] = field(default_factory=dict)
+    import_draft: ImportDraft = field(default_factory=ImportDraft)
+    computations: Computations = field(default_factory=Computations)
 
     def change_challenge(self, challenge: Challenge) -> None:
         """From inside the transaction that stores the change, and only if that is committed."""
         self.database.after_commit(partial(setattr, self, "challenge", challenge))
 
     def require_settled(self) -> None:
-        if self.is_reopening:
+        if self.signals.is_reopening:
             raise InputError("The portal is taking up a change of the challenge. Try again in a moment.")
 
     def task(self, number: int, *, accepting: str | None = None) -> Task:

@@ -16,7 +16,7 @@ from evaluator.reading.model import model_folder
 from evaluator.running.budget import GB, Budget
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Needs
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
 from evaluator.running.places.this_machine import try_gpu
 from evaluator.running.sandboxes import cgroups
 from evaluator.scoring.readiness import check_metrics

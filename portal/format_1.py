@@ -21,6 +21,7 @@ from portal.leaderboard.certainty import Certainty
 from portal.leaderboard.entries import entries_on
 from portal.leaderboard.model import Leaderboard, ScoreColumn
 from portal.leaderboard.snapshots import BOARD, BestScores, Details, best_scores, terms_of, with_statistics
+from portal.runs.outputs import store_asked
 from portal.scoring.corrections import proposed_challenge, with_applied_corrections
 from portal.scoring.editions import add_edition, draft
 from portal.setting_up.rule_edits import edited_config
@@ -30,14 +31,12 @@ from portal.store.tables import (
     CorrectedReference,
     Edition,
     EditionState,
-    Origin,
     PortalState,
     Release,
     Run,
     Score,
     Submission,
 )
-from portal.submissions.outputs import store_asked
 from portal.submissions.phases import NO_PHASE, current_or_next
 
 
@@ -127,7 +126,7 @@ def _add_digests(
     converted: dict[object, tuple[str, list[SplitId]]] = {}
     for run in session.scalars(select(Run).where(Run.inputs_checksum.is_not(None))).all():
         is_script, own = (
-            run.submission.source == Origin.REPO,
+            run.submission.source == "repo",
             [t for t in test_sets if t.id.task == run.submission.task],
         )
         # A script's rows show by their order whether they are the same. A file's show it only by its score.

@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 from evaluator.errors import Failed
 from evaluator.scoring.assessment import count_blanks
 from portal.context import Portal
-from portal.store.tables import Edition, EditionState, Origin, PortalState, Run, Score, Submission
-from portal.submissions.outputs import stored_output
+from portal.runs.outputs import stored_output
+from portal.store.tables import Edition, EditionState, PortalState, Run, Score, Submission
 
-FORMAT = 3
+FORMAT = 4
 
 
 def upgrade_format_2(portal: Portal) -> None:
@@ -25,7 +25,7 @@ def upgrade_format_2(portal: Portal) -> None:
 
 def _count_blanks(portal: Portal, session: Session, edition: Edition) -> None:
     test_set = portal.challenge.test_set(edition.place)
-    of_files = select(Score, Run).join(Run).join(Submission).where(Submission.source == Origin.FILE)
+    of_files = select(Score, Run).join(Run).join(Submission).where(Submission.source == "file")
     for score, run in session.execute(of_files.where(Score.edition_id == edition.id)):
         with stored_output(portal, run) as output:
             if (positions := test_set.positions(output.asked)) is None:

@@ -4,11 +4,17 @@ from pathlib import Path
 
 from evaluator.errors import InputError
 from evaluator.hub import Hub
+from evaluator.running.budget import GB, Budget
 from evaluator.running.job import Needs
 from evaluator.running.places.hosted.account import Account, AddCosts
+from evaluator.running.places.hosted.executor import Hosting
 from evaluator.running.places.hosted.place import Hosted
-from evaluator.tokens import require_narrow_token
+from evaluator.running.places.hosted.vm import RestingVms
+from evaluator.tokens import require_narrow_token, require_right
 from portal.settings import Settings
+
+# A Space is evicted past 50 GB, whatever its disk says is free.
+_CACHE_GB_ON_A_SPACE = 15
 
 
 def hosted_place(
@@ -16,8 +22,9 @@ def hosted_place(
 ) -> Hosted:
     """`portal` names what the budget belongs to."""
     account = paying_account(settings, portal=portal, runner=runner, add_costs=add_costs)
-    budget = settings.hosted_budget_usd or 0
-    return Hosted(account, hub, folder, needs, budget_usd=budget, slots=settings.hosted_slots)
+    cache_gb = min(settings.cache_gb, _CACHE_GB_ON_A_SPACE) if settings.space_host else settings.cache_gb
+    hosting = Hosting(account, hub, folder, Budget(cache_gb * GB), RestingVms())
+    return Hosted(hosting, needs, budget_usd=settings.hosted_budget_usd or 0, slots=settings.hosted_slots)
 
 
 def paying_account(
@@ -37,6 +44,7 @@ def check_hosting(settings: Settings) -> str:
     account = paying_account(settings)
     hub = Hub(token=account.token, endpoint=settings.hf_endpoint)
     payer = require_narrow_token(hub, "MEDVQA_HOSTED_TOKEN", "start and manage Jobs")
+    require_right(hub, "MEDVQA_HOSTED_TOKEN", "job.write", owner=account.namespace or payer, to="start Jobs")
     account.check()
     account.settle()
     return f"{account.flavor} costs {account.namespace or payer} ${account.cost(3600):,.2f} an hour"

@@ -19,10 +19,11 @@ from evaluator.scoring.readiness import check_challenge, judge_costs
 from portal.backup.schedule import BackupSchedule
 from portal.backup.state import StateBackup
 from portal.backup.storage import Storage, open_storage
-from portal.context import Portal
+from portal.context import Mode, Portal
 from portal.format_1 import upgrade_format_1
 from portal.format_2 import FORMAT, upgrade_format_2
 from portal.queue.health import measure_room
+from portal.runs.steps import release_held_steps
 from portal.scoring.corrections import with_applied_corrections
 from portal.scoring.editions import follow_files
 from portal.setting_up.rule_edits import edited_config, write_edits
@@ -32,7 +33,6 @@ from portal.store.files import STAGED, Files
 from portal.store.folder import DATABASE, FILES, require_its_database
 from portal.store.tables import PortalState
 from portal.submissions.rules import require_kept_rules
-from portal.submissions.states import release_held_runs
 
 _LOCK = "portal.lock"
 _logger = logging.getLogger(__name__)
@@ -45,9 +45,8 @@ def open_portal(
     *,
     settings: Settings | None = None,
     bundled: Mapping[str, Path] = {},
-    source: Storage | None = None,
+    mode: Mode | None = None,
 ) -> Iterator[Portal]:
-    """`source` is the storage that the challenge's folder was fetched from."""
     settings = settings or Settings.from_environment()
     check_challenge(challenge)
     for task in challenge.config.tasks:
@@ -79,15 +78,16 @@ def open_portal(
             backup.take_over()
         require_its_database(data)
         portal = stack.enter_context(_connected(challenge, data, settings, bundled))
+        portal.mode = mode or portal.mode
+        portal.now = portal.mode.clock or portal.now
         portal.files.elsewhere = backup.large if backup else None
         measure_room(portal)
         _bring_up_to_date(portal)
         _skip_used_run_ids(portal)
-        release_held_runs(portal)
+        release_held_steps(portal)
         if backup:
             portal.backups = BackupSchedule(backup, portal.database, portal.files)
             stack.callback(portal.backups.close)
-        portal.challenge_storage = source
         write_edits(portal)
         yield portal
 

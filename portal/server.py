@@ -8,7 +8,6 @@ import shutil
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -20,12 +19,12 @@ from evaluator.challenge.folder import Challenge
 from evaluator.demo.build import TRY_OUT_USER, build_demo
 from evaluator.errors import InputError
 from evaluator.paths import home, write_whole
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
 from evaluator.starters import light_starter, starter_files
 from portal.background import background_work
 from portal.backup.challenge import get_challenge
 from portal.backup.storage import Storage
-from portal.context import Portal
+from portal.context import Mode, MovableClock, Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import locked, open_portal, storage_of
 from portal.queue.leases import DatabaseQueue
@@ -56,8 +55,8 @@ def serve(
         challenge = Challenge(folder)
         if not (settings.oauth_client_id and settings.organizers) and not challenge.ready_tasks:
             raise InputError(f"{challenge.lacks(challenge.config.tasks[0].number)}\n{instead}")
-        with open_portal(challenge, data_folder(folder, data), settings=settings, source=source) as portal:
-            portal.why_fixed = why_fixed
+        mode = Mode(challenge_storage=source, why_fixed=why_fixed)
+        with open_portal(challenge, data_folder(folder, data), settings=settings, mode=mode) as portal:
             if not settings.oauth_client_id:
                 print(f"Nobody can sign in until OAUTH_CLIENT_ID is set: see docs/deployment.md. {instead}")
             yield portal
@@ -72,21 +71,20 @@ def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
             "In a rehearsal anyone can sign in as an organizer, so it listens on 127.0.0.1 alone."
         )
     own = home() / "rehearsals" / hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-    clock: list[timedelta] = [timedelta()]
+    mode = Mode(try_out=True, clock=MovableClock())
 
     @contextmanager
     def opened() -> Iterator[Portal]:
         challenge, repos = Challenge(folder), {}
-        for task in (task for task in challenge.config.tasks if "repo" in task.accepts):
+        for task in (task for task in challenge.config.tasks if task.runs_jobs):
             repos[f"{TRY_OUT_USER}/starter-{task.number}"] = repo = own / f"starter-{task.number}"
             shutil.rmtree(repo, ignore_errors=True)
             for name, text in starter_files(light_starter(task.kind), task.number).items():
                 write_whole(repo / name, text.encode())
-        with open_portal(challenge, data_folder(own), settings=_local_settings(), bundled=repos) as portal:
-            portal.try_out = portal.is_rehearsal = True
-            portal.skipped, portal.now = clock[0], lambda: datetime.now(UTC) + portal.skipped
+        with open_portal(
+            challenge, data_folder(own), settings=_local_settings(), bundled=repos, mode=mode
+        ) as portal:
             yield portal
-            clock[0] = portal.skipped
 
     own.parent.mkdir(parents=True, exist_ok=True)
     with (
@@ -124,14 +122,14 @@ def serve_space(repository: Path) -> None:
 
 def serve_demo(*, host: str, port: int, data: Path | None = None) -> None:
     data = data or home() / "demo"
+    mode = Mode(try_out=is_loopback(host), is_demo=True)
 
     @contextmanager
     def opened() -> Iterator[Portal]:
         demo = build_demo(data)
         with open_portal(
-            demo.challenge, data_folder(data), settings=_local_settings(), bundled=demo.repos
+            demo.challenge, data_folder(data), settings=_local_settings(), bundled=demo.repos, mode=mode
         ) as portal:
-            portal.try_out, portal.is_demo = is_loopback(host), True
             enter_bundled_repos(portal)
             yield portal
 
@@ -186,10 +184,11 @@ def _run(portal: Portal, listener: socket.socket) -> bool:
             forwarded_allow_ips=_proxies(portal.settings),
         )
         server = _Server(config)
+        server.on_signal = portal.signals.stopping.send
         if portal.backups:
             portal.backups.on_superseded = partial(server.handle_exit, 0, None)
             server.should_exit = portal.backups.superseded is not None
-        portal.reopening.listeners.append(partial(setattr, server, "should_exit", True))
+        portal.signals.reopening.listeners.append(partial(setattr, server, "should_exit", True))
         server.run([listener.dup()])
     if portal.backups and portal.backups.superseded:
         raise portal.backups.superseded
@@ -198,10 +197,12 @@ def _run(portal: Portal, listener: socket.socket) -> bool:
 
 class _Server(uvicorn.Server):
     is_told_to_stop = False
+    on_signal: Callable[[], None]
 
     def handle_exit(self, sig: int, frame: object) -> None:
         # uvicorn would raise the signal again, and end the process before its jobs are handed back.
         self.should_exit = self.is_told_to_stop = True
+        self.on_signal()
 
 
 def _proxies(settings: Settings) -> str:

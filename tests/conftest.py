@@ -15,7 +15,7 @@ from evaluator.errors import Failed
 from evaluator.hub import Hub
 from evaluator.pipeline import evaluate
 from evaluator.reading.model import model_folder
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings

@@ -19,8 +19,8 @@ from portal.notices.destinations import destinations
 from portal.opening import open_portal
 from portal.queue.costs import add_costs
 from portal.queue.leases import DatabaseQueue
+from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import discard_rescoring, start_rescoring
-from portal.scoring.step import ScoringStep
 from portal.settings import Settings
 from portal.store.tables import Score, Stored
 from portal.submissions.history import own_submissions
@@ -123,7 +123,7 @@ def test_format_2_gets_its_blanks_costs_and_confirmations_and_loses_a_false_reas
     output = folder / f"state/files/runs/{run}/output"
     output.write_text(output.read_text().replace('"yes"', '""', 3))
     with open_portal(Challenge(folder), folder / "state", settings=Settings(**hub.environment)) as portal:
-        ScoringStep(portal).score_waiting()
+        ScoringLoop(portal).score_waiting()
         assert add_costs(portal, {}) == 3
         assert not destinations(portal, find_actor(portal, "sub-team-a")).own[0].is_confirmed
         warnings = own_submissions(portal, find_actor(portal, "sub-team-b"))[-1].runs[0].warnings

@@ -85,6 +85,8 @@ class Task(BaseModel):
     least_group: PositiveInt = 10
     extra_columns: list[str] = []
     limits: Limits = Limits()
+    # About how many rows one step answers.
+    shard_rows: PositiveInt = 5000
     quota: Quota = Quota()
     final_entries: PositiveInt = 1
     # What an entry may declare itself as, such as "slice" or "volume".
@@ -104,6 +106,11 @@ class Task(BaseModel):
     @property
     def task_kind(self) -> TaskKind:
         return KINDS[self.kind]
+
+    @property
+    def runs_jobs(self) -> bool:
+        """Whether it accepts anything that runners must run."""
+        return any(entrant != "file" for entrant in self.accepts)
 
     @property
     def is_slow_to_score(self) -> bool:
@@ -126,7 +133,7 @@ class Task(BaseModel):
     @property
     def has_control_rows(self) -> bool:
         """A file has none, so where reliance ranks files and repos together, no entry has."""
-        ways = self.accepts == ["repo"] if self.rank_by == RELIANCE else "repo" in self.accepts
+        ways = "file" not in self.accepts if self.rank_by == RELIANCE else self.runs_jobs
         return self.control_rows and ways and self.task_kind.shows_media
 
     @property

@@ -117,7 +117,7 @@ class Challenge:
             problems = [self.lacks(task, one.name) for one in self.config.phases]
             return problems[0] if all(problems) else None
         chosen = self.config.task(task)
-        runs_repos = "repo" in chosen.accepts
+        runs_repos = chosen.runs_jobs
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
             items = self.imported(self.split_in(task, split, phase))
             if not items or (runs_repos and chosen.task_kind.shows_media and not items[0].media):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import Asked, TestSet, asked_by
 from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.kinds.base import MediaColumns
 from evaluator.kinds.manifest import Manifest, place_copy
 
 
@@ -27,34 +29,86 @@ class InputSet:
         return self.manifest.lay_out(self.folder, lambda name, target: place_copy(self.media / name, target))
 
 
+@dataclass(frozen=True)
+class HiddenInputs:
+    """One run's rows. Its output answers those of each shard in turn."""
+
+    shards: Sequence[InputSet]
+    asked: Asked
+    checksum: str
+
+
 def plan_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
     """Planning writes nothing, and needs no media."""
-    if not (items := challenge.items(task.number, Split.SAMPLE)):
+    items = challenge.items(task.number, Split.SAMPLE)
+    if not items:
         raise InputError(f"Task {task.number} has no sample split to rehearse on.")
-    return _plan(challenge, task, items, asked_by(task, items), cache)
+    return _plan(challenge, task, items, asked_by(task, items), cache, MediaColumns.of(items))
 
 
-def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path) -> InputSet:
-    """One run's rows, mixed with their control rows."""
-    items = [item for one in test_sets for item in (*one.items, *one.control_items)]
-    asked = [row for one in test_sets for row in (*one.asked, *one.control_asked)]
-    return _plan(challenge, test_sets[0].task, items, asked, cache)
+def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path) -> HiddenInputs:
+    """The test sets' rows, mixed with their control rows. The cut is the same for every team."""
+    task = test_sets[0].task
+    scored = [item for test_set in test_sets for item in test_set.items]
+    controls = [item for test_set in test_sets for item in test_set.control_items]
+    items = [*scored, *controls]
+    asked = [row for test_set in test_sets for row in test_set.asked]
+    asked += [row for test_set in test_sets for row in test_set.control_asked]
+    media_columns = MediaColumns.of(items)
+    shards = [
+        _plan(challenge, task, [items[at] for at in rows], [asked[at] for at in rows], cache, media_columns)
+        for rows in _cut(scored, controls, task.shard_rows, challenge.config.seed)
+    ]
+    whole = [row for shard in shards for row in shard.asked]
+    checksum = asked_checksum(whole)
+    for shard in shards:
+        shard.manifest.shard_of = checksum if len(shards) > 1 else ""
+    return HiddenInputs(shards, whole, checksum)
 
 
 def asked_checksum(asked: Asked) -> str:
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()[:32]
 
 
-def _plan(challenge: Challenge, task: Task, items: Sequence[Item], asked: Asked, cache: Path) -> InputSet:
-    def place(position: int) -> list[bytes]:
-        # Only what a script sees anyway decides the order, so the order tells it nothing.
-        shown = items[position].media, asked[position][1]
-        return [hashlib.sha256(f"{challenge.config.seed} {part}".encode()).digest() for part in shown]
+def _cut(scored: Sequence[Item], controls: Sequence[Item], shard_rows: int, seed: int) -> list[list[int]]:
+    """Each shard's positions among `scored` and then `controls`.
 
-    order = sorted(range(len(items)), key=place)
-    asked = [asked[position] for position in order]
-    manifest = task.task_kind.manifest(
-        [items[position] for position in order], task.extra_columns, task.limits
-    )
-    manifest.is_hidden, checksum = items[0].split in HIDDEN_SPLITS, asked_checksum(asked)
+    A control row goes with the image that it shows. Alone in another shard, it would stand out.
+    """
+    rows_of_case: dict[str, list[int]] = {}
+    for position, item in enumerate(scored):
+        rows_of_case.setdefault(item.case, []).append(position)
+    case_of_picture = {item.picture: item.case for item in scored} if controls else {}
+    for position, control in enumerate(controls, start=len(scored)):
+        rows_of_case[case_of_picture[control.picture]].append(position)
+    shards: list[list[int]] = [[] for _ in range(math.ceil(len(scored) / shard_rows))]
+    rows_before, total = 0, len(scored) + len(controls)
+    for case in sorted(rows_of_case, key=lambda case: _shuffled(seed, case)):
+        shards[rows_before * len(shards) // total] += rows_of_case[case]
+        rows_before += len(rows_of_case[case])
+    return [sorted(positions) for positions in shards if positions]
+
+
+def _shuffled(seed: int, value: object) -> bytes:
+    return hashlib.sha256(f"{seed} {value}".encode()).digest()
+
+
+def _plan(
+    challenge: Challenge,
+    task: Task,
+    items: Sequence[Item],
+    asked: Asked,
+    cache: Path,
+    media_columns: MediaColumns,
+) -> InputSet:
+    def sort_key(position: int) -> tuple[bytes, bytes]:
+        # Only what a script sees anyway decides the order, so the order tells it nothing.
+        seed, (_, digest) = challenge.config.seed, asked[position]
+        return _shuffled(seed, items[position].media), _shuffled(seed, digest)
+
+    order = sorted(range(len(items)), key=sort_key)
+    items, asked = [items[position] for position in order], [asked[position] for position in order]
+    manifest = task.task_kind.manifest(items, task.extra_columns, task.limits, media_columns)
+    manifest.is_hidden = items[0].split in HIDDEN_SPLITS
+    checksum = asked_checksum(asked)
     return InputSet(checksum, cache / checksum, asked, manifest, challenge.media)

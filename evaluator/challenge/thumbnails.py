@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
+from evaluator.answering import Settings, load_scans
 from evaluator.challenge.folder import Challenge
 from evaluator.paths import home, write_whole
-from templates.any_model.answering import Settings, load_scans
 
 SIDE, COLOUR_SIDE = 32, 4
 

@@ -72,7 +72,7 @@ def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[R
 def read_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
 ) -> SourceItems:
-    needs_images = "repo" in task.accepts or source.data_root is not None
+    needs_images = task.runs_jobs or source.data_root is not None
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
     views_of = cache(format_of(task).views)
     with MediaIntake(source.finder(), challenge.media, on_image) as intake:

@@ -11,6 +11,7 @@ from typing import Any
 
 from PIL import Image
 
+from evaluator.answering import Answerer, Settings, load_scans, prompt_for
 from evaluator.challenge.config import Task
 from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
@@ -22,7 +23,6 @@ from evaluator.paths import write_whole
 from evaluator.reading.reader import read_references, read_replies
 from evaluator.reading.replies import final_answer
 from evaluator.scoring.scores import Scores, score
-from templates.any_model.answering import Answerer, Settings, load_scans, prompt_for
 
 
 def run_model(

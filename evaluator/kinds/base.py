@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Self
 
 from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item, Split, with_arrays
@@ -17,6 +17,22 @@ from evaluator.limits import MB, Limits
 
 # Images may have gigabytes, so they come as a file. It has no name, and so leaves nothing after a crash.
 Collected = bytes | IO[bytes]
+_MOST_REPLIES_TOLD = 30
+
+
+class MediaColumns(NamedTuple):
+    """Which optional columns a script's rows have. All shards of a run have the same."""
+
+    several_images: bool
+    arrays: bool
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> Self:
+        cases = [with_arrays(media) for media in {item.media for item in items}]
+        return cls(
+            several_images=any(len(files) > 1 for files in cases),
+            arrays=any(array for files in cases for _, array in files),
+        )
 
 
 class TaskKind(ABC):
@@ -67,26 +83,48 @@ class TaskKind(ABC):
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return {name: item.inputs.get(name) for name in (*self.columns, *extra_columns)}
 
-    def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
+    def manifest(
+        self,
+        items: Sequence[Item],
+        extra_columns: Sequence[str],
+        limits: Limits,
+        media_columns: MediaColumns | None = None,
+    ) -> Manifest:
         """The rows and their media, named by position alone."""
+        has = media_columns or MediaColumns.of(items)
         names: dict[str, str] = {}
 
-        def name_of(stored: str | None) -> str | None:
-            return stored and names.setdefault(
-                stored, f"images/img{len(names):06d}.{stored.partition('.')[2]}"
-            )
+        def name_of(stored: str) -> str:
+            return names.setdefault(stored, f"images/img{len(names):06d}.{stored.partition('.')[2]}")
 
-        rows = [[(name_of(image), name_of(array)) for image, array in with_arrays(i.media)] for i in items]
-        has_several, has_arrays = any(own[1:] for own in rows), any(a for own in rows for _, a in own)
         lines = []
-        for index, (item, own) in enumerate(zip(items, rows, strict=True)):
-            images, arrays = zip(*own, strict=True)
+        for index, item in enumerate(items):
+            files = [(name_of(image), array and name_of(array)) for image, array in with_arrays(item.media)]
+            images, arrays = zip(*files, strict=True)
             row = {"index": index, "img_id": Path(images[0]).name.partition(".")[0], "file_name": images[0]}
-            row |= {"file_names": images} if has_several else {}
-            row |= {"array_name": arrays[0]} if has_arrays else {}
-            row |= {"array_names": arrays} if has_arrays and has_several else {}
+            if has.several_images:
+                row["file_names"] = images
+            if has.arrays:
+                row["array_name"] = arrays[0]
+            if has.arrays and has.several_images:
+                row["array_names"] = arrays
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
         return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
+
+    def medvqa015_stop(self, source: str) -> int | None:
+        """The line at which a script from the official template is stopped, since it would score itself."""
+        return None
+
+    def replies_to_tell(self, answers: Sequence[Answer]) -> tuple[str, ...]:
+        """The rehearsal's replies whose readings its team is told."""
+        return tuple(answer.text for answer in answers[:_MOST_REPLIES_TOLD])
+
+    def join(self, shards: Sequence[tuple[Collected, int]], limits: Limits, target: IO[bytes]) -> None:
+        """Writes one output, with the rows of each shard in turn. A shard is its output and its rows."""
+        answers = []
+        for output, rows in shards:
+            answers += self.parse(output, rows=rows, limits=limits)
+        target.write(as_output(answers))
 
     def output_path(self, work: Path, task: int) -> Path:
         """The file or folder that is collected."""

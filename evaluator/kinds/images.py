@@ -6,11 +6,11 @@ import tempfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item, Split
-from evaluator.kinds.base import Collected, TaskKind, as_file
+from evaluator.kinds.base import Collected, MediaColumns, TaskKind, as_file
 from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.untrusted import Decoder
@@ -71,12 +71,38 @@ class Images(TaskKind):
     def visible(self, item: Item, extra_columns: Sequence[str], limits: Limits) -> dict[str, Any]:
         return super().visible(item, extra_columns, limits) | {"images": limits.images_per_prompt}
 
-    def manifest(self, items: Sequence[Item], extra_columns: Sequence[str], limits: Limits) -> Manifest:
+    def manifest(
+        self,
+        items: Sequence[Item],
+        extra_columns: Sequence[str],
+        limits: Limits,
+        media_columns: MediaColumns | None = None,
+    ) -> Manifest:
         rows = (
             {"index": index, "img_id": f"prompt{index + 1:04d}"} | self.visible(item, extra_columns, limits)
             for index, item in enumerate(items)
         )
         return Manifest(metadata="".join(json.dumps(row) + "\n" for row in rows))
+
+    def medvqa015_stop(self, source: str) -> int | None:
+        for number, line in enumerate(source.split("\n"), start=1):
+            if line.startswith("#") and "DO NOT EDIT" in line:
+                return number
+        return None
+
+    def replies_to_tell(self, answers: Sequence[Answer]) -> tuple[str, ...]:
+        return ()
+
+    def join(self, shards: Sequence[tuple[Collected, int]], limits: Limits, target: IO[bytes]) -> None:
+        rows_before = 0
+        with zipfile.ZipFile(target, "w") as joined:
+            for output, rows in shards:
+                with zipfile.ZipFile(as_file(output)) as shard:
+                    for index in range(rows):
+                        new_names = image_names(rows_before + index, limits)
+                        for old, new in zip(image_names(index, limits), new_names, strict=True):
+                            joined.writestr(zipfile.ZipInfo(new), shard.read(old))
+                rows_before += rows
 
     def output_path(self, work: Path, task: int) -> Path:
         folders = [path for path in work.glob("generated_images*") if path.is_dir() and not path.is_symlink()]

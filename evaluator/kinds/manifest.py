@@ -23,6 +23,8 @@ class Manifest(BaseModel):
     # Each file's name in the folder, and its stored name, which is a checksum of what it shows.
     files: dict[Annotated[str, Field(pattern=r"^images/\w[\w.]*$")], MediaName] = {}
     is_hidden: bool = False
+    # For a shard, the checksum of the whole run's inputs.
+    shard_of: str = ""
 
     def lay_out(self, folder: Path, place: Callable[[str, Path], object]) -> Path:
         """Once. `place` puts a stored file, or a link to it, at a path."""

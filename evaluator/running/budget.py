@@ -17,6 +17,8 @@ from evaluator.running import usage
 GB = 10**9
 # In a team's folder, the commits that may be final.
 KEPT = "kept"
+# In a cache's folder, the file that vouches for the rest.
+READY = "ready"
 _FOR_FINAL_RUNS = (KEPT, "models", "used")
 _logger = logging.getLogger(__name__)
 # A shared model is read outside its lock, by jobs that may wait for a cluster this long.
@@ -66,7 +68,7 @@ def _empty(folder: Path, *, spare: Collection[str] = ()) -> float:
         # What vouches for a download goes before the download does.
         if KEPT not in spare and (folder / KEPT).exists():
             (folder / KEPT).rename(folder / uuid4().hex)
-        for part in [*folder.glob("ready"), *folder.glob("layers/*.ready"), *folder.iterdir()]:
+        for part in [*folder.glob(READY), *folder.glob("layers/*.ready"), *folder.iterdir()]:
             if part.name != "lock" and part.name not in spare:
                 usage.remove(part)
         return size - usage.disk_bytes([folder])

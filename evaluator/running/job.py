@@ -44,32 +44,59 @@ class Record(_Message):
     cost_usd: float | None = None
 
 
+def joined_record(preparation: Record, shards: Sequence[Record]) -> Record:
+    """A run's record, from that of its preparation and those of its shards."""
+    if not shards:
+        return preparation
+    run_seconds = sum(shard.seconds.get(Stage.RUN, 0) for shard in shards)
+    watched = [shard.used_gpu for shard in shards if shard.used_gpu is not None]
+    facts = {
+        "device": "; ".join(dict.fromkeys(shard.device for shard in shards)),
+        "seconds": preparation.seconds | {Stage.RUN: round(run_seconds, 3)},
+        "used_gpu": any(watched) if watched else None,
+    }
+    return preparation.model_copy(update=facts)
+
+
 class Job(_Message):
+    """One shard of a run: answer these rows, on a machine that is prepared first if need be."""
+
     # Names the caches that this job shares with the same team's other jobs, and with nobody else's.
     team: str
+    # The jobs of a run that share this name also share what a machine has fetched, installed and rehearsed.
+    preparation: str
     repo_id: str
     commit: str
+    # By name, the files that are laid over the repo, where the script is ours.
+    own_files: dict[str, str] = {}
+    # A file that is taken in place of a run, if the repo has it.
+    answers_file: str = ""
     task: int
     kind: str
     metrics: tuple[str, ...] = ()
-    # A file that is taken in place of a run, if the repo has it.
-    answers_file: str = ""
     limits: Limits
     base_requirements: tuple[str, ...]
     shared_models: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     redirected_datasets: tuple[str, ...] = ()
     redirected_prompts_file: str = ""
-    # For a participant's own check, which has no hidden inputs.
-    rehearse_only: bool = False
-    # In a rerun: the package versions and model commits to use again.
+    # Of the submission's first preparation: the package versions and model commits to use again.
     earlier: Record = Record()
     # The team's commits of this task that a final run may need. Their owner could delete them from the Hub.
     keep: tuple[str, ...] = ()
-    # On this run's earlier attempts.
+    # On this step's earlier attempts.
     spent_usd: float = 0
+    # By the script, on the shards that are finished.
+    spent_seconds: float = 0
     sample: Inputs
+    # Without a checksum in a participant's own check, which ends after the rehearsal.
     hidden: Inputs
+    # Of all shards together.
+    run_rows: int
+
+    @property
+    def is_sharded(self) -> bool:
+        return self.hidden.rows < self.run_rows
 
 
 class Needs(_Message):
@@ -80,12 +107,13 @@ class Needs(_Message):
     # The most that the limits allow a job.
     seconds: int = 0
     memory_mb: int = 0
+    gpus: int = 1
 
 
 class Claim(_Message):
     run: int
-    # Fences off the late report of a runner that has lost the run. An attempt's number would not do: a
-    # portal that is restored from its last copy gives the same number out again.
+    # Names the step, and fences off the late report of a runner that has lost it. An attempt's number would
+    # not do: a portal that is restored from its last copy gives the same number out again.
     token: str
 
 
@@ -102,6 +130,8 @@ class Progress(_Message):
     record: Record = Record()
     # The rehearsal's first replies, in the order of its rows.
     sample_replies: tuple[str, ...] = ()
+    # For how long the script has been at work on the hidden rows.
+    script_seconds: float = 0
 
 
 class Outcome(_Message):
@@ -115,6 +145,9 @@ class RunnerStatus(_Message):
     # Why it takes no job.
     problem: str = ""
     note: str = ""
+    # 0 where the runner's slots are not GPUs, and so each can take any job.
+    gpus: int = 0
+    free_gpus: int = 0
 
 
 class Queue(Protocol):
@@ -123,8 +156,8 @@ class Queue(Protocol):
     ) -> Lease | None:
         """None for a runner that has a problem."""
 
-    def renew(self, lease: Claim) -> bool:
-        """False when the run was cancelled or given to another runner, and must stop."""
+    def renew(self, lease: Claim, script_seconds: float = 0) -> bool:
+        """False when the run has ended or the step was given to another runner, and the job must stop."""
 
     def progress(self, lease: Claim, progress: Progress) -> None: ...
 

@@ -8,6 +8,8 @@ import ctypes
 import json
 import os
 import struct
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +23,7 @@ from evaluator.paths import write_whole
 _CLOSED, _APPEARED, _LOST, _IS_FOLDER = 0x18, 0x180, 0xC000, 0x40000000
 _EVENT = struct.Struct("iIII")
 _WRITE_AND_WAIT = 7
+_WHOLE = ctypes.c_int64(0)
 _DEEPEST = 100
 _libc = ctypes.CDLL(None)
 
@@ -46,7 +49,7 @@ def _drop_file(name: str, folder: int | None = None) -> None:
         file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             # A page that is still to be written would stay.
-            _libc.sync_file_range(file, ctypes.c_int64(0), ctypes.c_int64(0), _WRITE_AND_WAIT)
+            _libc.sync_file_range(file, _WHOLE, _WHOLE, _WRITE_AND_WAIT)
             os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(file)
@@ -113,6 +116,13 @@ class PageCache:
             write_whole(note, json.dumps(roots, default=str).encode())
             yield
 
+    def reset_in_background(self) -> None:
+        """For a command that is about to end. The next one would otherwise have to drop every file first."""
+        if any(self._notes.glob("*.json")):
+            command = [sys.executable, "-P", "-m", __name__, str(self._notes)]
+            silent = subprocess.DEVNULL
+            subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent, start_new_session=True)
+
     def reset(self) -> None:
         self._notes.mkdir(exist_ok=True)
         with _watch.lock, FileLock(self._notes / "lock"):
@@ -140,3 +150,7 @@ def _has_ended(note: Path) -> bool:
     with suppress(Timeout), FileLock(note.with_suffix(".lock"), timeout=0):
         return True
     return False
+
+
+if __name__ == "__main__":
+    PageCache(Path(sys.argv[1])).reset()

@@ -1,95 +1,114 @@
-"""What is told of a job while it goes through its stages, wherever it runs."""
+"""The one sequence of a job's stages. An `Executor` carries each out on the machine that a place supplies."""
 
-import logging
-import threading
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
-from evaluator.errors import Failed, Failure, Reason, is_disk_full
+from evaluator.errors import Failed, Failure, Reason
 from evaluator.hub import Hub
 from evaluator.kinds import script_name
 from evaluator.kinds.base import Collected
 from evaluator.limits import MB
 from evaluator.repos import Repo, check_submittable
-from evaluator.running.job import Job, Outcome, Progress, Record, Stage
-from evaluator.running.log import Log
+from evaluator.running.job import Job, Outcome, Stage
+from evaluator.running.report import Report, failure_from
+from evaluator.running.workspace import TeamLock
 
-OnStage = Callable[[Progress], None]
+# Gives the folder of the inputs that have this checksum.
+FindInputs = Callable[[str], Path]
+# A machine that shuts down signals every process, and the script may hear it before the runner does.
+_SIGNAL_DELAY_SECONDS = 0.25
 
 
-class Stages(ABC):
-    def __init__(self, job: Job, on_stage: OnStage, *, device: str) -> None:
-        self.stop = threading.Event()
-        self._job, self._on_stage = job, on_stage
-        self._log, self._hidden_log = Log(job.limits.log_kb * 1024), Log(job.limits.log_kb * 1024)
-        self._stage, self._started = Stage.FETCH, time.monotonic()
-        self._warnings: list[str] = []
-        self._record = Record(device=device)
-        self._sample_replies: tuple[str, ...] = ()
+class Executor(ABC):
+    """It serves one job. Each stage raises `Failed` if it does not succeed."""
+
+    def __init__(self, job: Job, hub: Hub, inputs: FindInputs, report: Report) -> None:
+        self.job, self.hub, self.inputs, self.report = job, hub, inputs, report
 
     @abstractmethod
-    def _run_stages(self) -> Collected: ...
+    def team_folder(self) -> Path:
+        """Where the team's preparation is kept on the runner. It is locked while the job uses it."""
 
-    def progress(self) -> Progress:
-        return Progress(
-            stage=self._stage,
-            log=self._log.text(),
-            hidden_log=self._hidden_log.text(),
-            warnings=tuple(self._warnings),
-            record=self._record,
-        )
+    @abstractmethod
+    def is_prepared(self) -> bool:
+        """Whether an earlier job of the same preparation has left all that `answer` needs."""
 
-    def run(self) -> tuple[Outcome, Collected | None]:
-        try:
-            output = self._run_stages()
-        except Failed as error:
-            failure = error.failure
-        except Exception as error:
-            if is_disk_full(error):
-                failure = Failure(
-                    reason=Reason.DISK_FULL, detail="The runner's disk filled up during the job."
-                )
-            else:
-                logging.getLogger(__name__).exception("A job broke in the stage %s.", self._stage)
-                failure = Failure(reason=Reason.PLATFORM_ERROR, detail="The runner's log has the cause.")
-        else:
-            progress = self.progress().model_copy(update={"sample_replies": self._sample_replies})
-            return Outcome(progress=progress), output
-        # What the Hub says of the organizers' account is not for teams.
-        is_hidden = self._stage == Stage.RUN or failure.holds_runner
-        (self._hidden_log if is_hidden else self._log).say(failure.message)
-        return Outcome(progress=self.progress(), failure=failure), None
+    @abstractmethod
+    def fetch(self) -> Collected | None:
+        """Returns the answers, if the repo holds them in place of a script."""
 
-    @contextmanager
-    def _timed(self, stage: Stage) -> Iterator[None]:
-        if self.stop.is_set():
-            raise Failed(Reason.INTERRUPTED)
-        self._stage = stage
-        self._log.say(f"--- {stage} ---")
-        self._on_stage(self.progress())
-        self._started = time.monotonic()
-        try:
-            yield
-        finally:
-            self._note(seconds=self._record.seconds | {stage: round(time.monotonic() - self._started, 3)})
+    @abstractmethod
+    def install(self) -> None: ...
 
-    def _describe(self, hub: Hub) -> Repo:
-        job = self._job
-        repo = hub.describe(job.repo_id, job.commit)
-        check_submittable(
-            repo, script=script_name(job.task), most_bytes=job.limits.repo_mb * MB, instead=job.answers_file
-        )
-        self._log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
+    @abstractmethod
+    def rehearse(self) -> Collected:
+        """Returns the output for the sample, and leaves the job prepared."""
+
+    @abstractmethod
+    def answer(self) -> Collected:
+        """Runs the script on the hidden rows, with no network."""
+
+    def close(self) -> None:  # noqa: B027
+        """Gives back whatever the job has held."""
+
+    def describe_repo(self) -> Repo:
+        job = self.job
+        repo = self.hub.describe(job.repo_id, job.commit)
+        script = None if script_name(job.task) in job.own_files else script_name(job.task)
+        check_submittable(repo, script=script, most_bytes=job.limits.repo_mb * MB, instead=job.answers_file)
+        self.report.log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
         return repo
 
-    def _note(self, **facts: object) -> None:
-        self._record = self._record.model_copy(update=facts)
 
-    def _warn(self, warning: str) -> None:
-        self._warnings.append(warning)
-        self._log.say(f"Warning: {warning}")
+def run_job(executor: Executor) -> tuple[Outcome, Collected | None]:
+    """Never raises: the outcome has the failure, if there is one."""
+    report = executor.report
+    try:
+        with closing(executor):
+            output = _run_stages(executor)
+    except Exception as error:
+        failure = failure_from(error)
+    else:
+        return Outcome(progress=report.progress()), output
+    if failure.fault == "participant" and report.stop.wait(_SIGNAL_DELAY_SECONDS):
+        failure = Failure(reason=Reason.INTERRUPTED)
+    # What the Hub says of the organizers' account is not for teams.
+    is_hidden = report.stage == Stage.RUN or failure.holds_runner
+    log = report.hidden_log if is_hidden else report.log
+    log.say(failure.message)
+    return Outcome(progress=report.progress(), failure=failure), None
+
+
+def _run_stages(executor: Executor) -> Collected:
+    report = executor.report
+    with closing(TeamLock(executor.team_folder(), report.stop)) as lock:
+        if not lock.share_if(executor.is_prepared):
+            with report.in_stage(Stage.FETCH):
+                ready_answers = executor.fetch()
+            if ready_answers is not None:
+                return ready_answers
+            with report.in_stage(Stage.INSTALL):
+                executor.install()
+            with report.in_stage(Stage.REHEARSE), _blaming_an_outage(executor):
+                sample_output = executor.rehearse()
+            if not executor.job.hidden.checksum:
+                return sample_output
+            lock.share()
+        with report.in_stage(Stage.RUN):
+            return executor.answer()
+
+
+@contextmanager
+def _blaming_an_outage(executor: Executor) -> Iterator[None]:
+    try:
+        yield
+    except Failed as error:
+        if error.failure.reason in (Reason.CRASHED, Reason.TIMEOUT):
+            # This raises if the Hub is down, which may be what the script ran into.
+            executor.hub.describe(executor.job.repo_id, executor.job.commit)
+        raise
 
 
 @contextmanager

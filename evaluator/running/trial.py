@@ -18,8 +18,8 @@ def read_rows(inputs: Path) -> list[dict[str, Any]]:
 class Trial(NamedTuple):
     sample: Path
     rows: int
-    # Whether further rows ask more of the sample's images, or have images of their own.
-    shares_images: bool
+    # With repeats, questions recur and most images have two rows. Without, no further row shares either.
+    has_repeats: bool
 
     def lay_out(self, folder: Path) -> Path:
         given, files = read_rows(self.sample), sorted(self.sample.glob("images/*"))
@@ -42,10 +42,14 @@ class Trial(NamedTuple):
         if "prompt" in row and "file_name" not in row:
             # Hidden prompts all differ.
             return row | {"img_id": f"prompt{index + 1:04d}", "prompt": row["prompt"] + "." * turn}
-        media = {key: row[key] for key in _MEDIA if key in row}
-        if self.shares_images:
-            return {**given[(at + turn) % len(given)], **media}
-        return {**row, **json.loads(_moved(json.dumps(media), turn * files))}
+        copy = turn // 2 if self.has_repeats else turn
+        names = {key: row[key] for key in _MEDIA if key in row}
+        media = json.loads(_moved(json.dumps(names), copy * files))
+        if self.has_repeats:
+            return {**given[(at + turn % 2) % len(given)], **media}
+        if turn and row.get("question"):
+            row["question"] += f" ({turn})"
+        return {**row, **media}
 
 
 def _moved(names: str, by: int) -> str:

@@ -1,7 +1,7 @@
 """From a hidden run's collected output to its scores on each hidden split."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,14 @@ class Output(NamedTuple):
         given = self.content
         with given.open("rb") if isinstance(given, Path) else nullcontext(given) as content:
             return task.task_kind.parse(content, rows=len(self.asked), limits=task.limits)
+
+
+def join_shards(challenge: Challenge, number: int, shards: Sequence[tuple[Path, int]], target: Path) -> None:
+    """Each shard is its output and its number of rows."""
+    task = challenge.config.task(number)
+    with ExitStack() as stack:
+        opened = [(stack.enter_context(path.open("rb")), rows) for path, rows in shards]
+        task.task_kind.join(opened, task.limits, stack.enter_context(target.open("wb")))
 
 
 def score_output(challenge: Challenge, test_sets: Sequence[TestSet], output: Output) -> dict[Split, Scores]:

@@ -5,14 +5,14 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures import wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager, suppress
 from importlib import import_module
-from multiprocessing.context import SpawnContext, SpawnProcess
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import psutil
+from pebble import ProcessExpired, ProcessPool
 
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, InputError, Reason
@@ -22,7 +22,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _WATCH_SECONDS = 0.02
 _TRIES = 2
-_challenge: Challenge
+_challenge: Challenge | None = None
 
 
 class Scorer:
@@ -53,17 +53,6 @@ class Scorer:
     def apart(self) -> Iterator["Scorer"]:
         """For long work, which no score should wait for."""
         yield self
-
-
-class _Spawner(SpawnContext):
-    """Keeps hold of a pool's processes, which the pool itself cannot kill before Python 3.14."""
-
-    def __init__(self) -> None:
-        self.started: list[SpawnProcess] = []
-
-    def Process(self, **options: Any) -> SpawnProcess:  # type: ignore[override]
-        self.started.append(process := SpawnProcess(**options))
-        return process
 
 
 class ScoringProcess(Scorer):
@@ -122,9 +111,7 @@ class ScoringProcess(Scorer):
             self._is_closed = True
         if self._reader:
             self._reader.close()
-        for process in self._spawner.started:
-            process.kill()
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        _end(self._pool)
 
     def _started_reader(self) -> "ScoringProcess":
         with self._restarting:
@@ -142,22 +129,35 @@ class ScoringProcess(Scorer):
     ) -> _Result:
         pool = self._pool
         try:
-            future = pool.submit(_call, function, arguments, options)
-            while watch and wait([future], timeout=_WATCH_SECONDS).not_done:
-                watch()
-            return future.result()
-        except BrokenProcessPool:
+            if not pool.active:
+                raise BrokenProcessPool("The scoring process has ended.")
+            future = pool.schedule(_call, (function, arguments, options))
+            while wait([future], timeout=_WATCH_SECONDS if watch else 0.5).not_done:
+                # A pool that is stopped leaves its futures unfinished.
+                if not pool.active:
+                    raise BrokenProcessPool("The scoring process has been stopped.")
+                if watch:
+                    watch()
+            result: _Result = future.result()
+            return result
+        except (BrokenProcessPool, ProcessExpired) as error:
             with self._restarting:
                 if pool is self._pool and not self._is_closed:
+                    _end(pool)
                     self._pool = self._start()
-            raise
+            raise BrokenProcessPool(str(error)) from None
 
-    def _start(self) -> ProcessPoolExecutor:
-        self._spawner = _Spawner()
-        pool = ProcessPoolExecutor(1, self._spawner, initializer=_follow_parent)
+    def _start(self) -> ProcessPool:
+        pool = ProcessPool(1, initializer=_follow_parent, context=multiprocessing.get_context("spawn"))
         # As a task: writing a large initializer's argument blocks for ever if the child dies while it starts.
-        pool.submit(_begin, self._challenge, self._in_background)
+        pool.schedule(_begin, (self._challenge, self._in_background))
         return pool
+
+
+def _end(pool: ProcessPool) -> None:
+    """Kills its child, even in the middle of a call."""
+    pool.stop()  # type: ignore[no-untyped-call]
+    pool.join()
 
 
 def _watcher(child: psutil.Process, bounds: Bounds) -> Callable[[], None]:
@@ -209,4 +209,6 @@ def _end_with_parent() -> None:
 def _call(
     function: Callable[..., _Result], arguments: tuple[object, ...], options: dict[str, object]
 ) -> _Result:
+    if _challenge is None:
+        raise BrokenProcessPool("The pool has replaced a child that died.")
     return function(_challenge, *arguments, **options)

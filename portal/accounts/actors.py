@@ -66,7 +66,7 @@ def sign_in(portal: Portal, *, sub: str, name: str, writable_orgs: Sequence[str]
 
 
 def find_actor(portal: Portal, sub: str | None) -> Actor:
-    if sub is None or (sub.startswith(TRY_OUT_PREFIX) and not portal.try_out):
+    if sub is None or (sub.startswith(TRY_OUT_PREFIX) and not portal.mode.try_out):
         return VISITOR
     with portal.database.reading() as session:
         user = session.scalar(select(User).where(User.sub == sub))

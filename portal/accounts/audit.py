@@ -36,7 +36,7 @@ def organizing(portal: Portal, actor: Actor, name: str, detail: str = "") -> Ite
     with portal.database.transaction() as session:
         yield (action := Action(session, detail))
         add_line(portal, session, actor, name, action.detail)
-    portal.results_changed.send()
+    portal.signals.results_changed.send()
 
 
 def add_line(portal: Portal, session: Session, actor: Actor, name: str, detail: str) -> None:

@@ -22,7 +22,7 @@ class Paper(BaseModel):
 def describe_paper(portal: Portal, actor: Actor, paper: Paper) -> None:
     with portal.database.transaction() as session:
         team_of(session, actor).paper = paper.model_dump(exclude_defaults=True)
-    portal.results_changed.send()
+    portal.signals.results_changed.send()
 
 
 def remove_paper(portal: Portal, actor: Actor, team: int) -> None:

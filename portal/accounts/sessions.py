@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete
 
 from portal.accounts.actors import VISITOR, Actor, find_actor
-from portal.context import Portal
+from portal.context import Portal, utc_now
 from portal.store.tables import EndedSession
 
 LIFETIME = timedelta(days=7)
@@ -36,4 +36,4 @@ def end_session(portal: Portal, cookie: Mapping[str, str]) -> None:
 
 def _now(portal: Portal) -> datetime:
     """Moving a rehearsal's clock signs nobody out."""
-    return portal.now() - portal.skipped
+    return utc_now() if portal.mode.is_rehearsal else portal.now()

@@ -63,7 +63,7 @@ def rename_team(portal: Portal, actor: Actor, name: str) -> None:
         if session.scalar(select(Team.id).where(Team.name == name, Team.id != team.id)):
             raise InputError(f"Another team is called {name}.")
         team.name = name
-    portal.results_changed.send()
+    portal.signals.results_changed.send()
 
 
 def invite(portal: Portal, actor: Actor, user: str, *, withdraw: bool = False) -> None:

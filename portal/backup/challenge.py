@@ -84,7 +84,7 @@ def gather_for_runners(challenge: Challenge) -> None:
     """The hidden inputs alone, with a folder for each split, since a run sees its folders whole."""
     shutil.rmtree(root := challenge.folder / FOR_RUNNERS, ignore_errors=True)
     root.mkdir()
-    for task in (task for task in challenge.ready_tasks if "repo" in task.accepts):
+    for task in (task for task in challenge.ready_tasks if task.runs_jobs):
         for test_set in challenge.test_sets(task.number):
             folder = root / f"task{task.number}-{split_path(root, test_set.id).stem}"
             for name in {name for item in test_set.items for name in item.media}:

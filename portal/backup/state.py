@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from pydantic import BaseModel
@@ -25,9 +26,9 @@ from portal.backup.packs import (
     write_pack,
 )
 from portal.backup.storage import MANIFEST, Head, Storage, StorageError
-from portal.store.extent import Extent
 from portal.store.files import STAGED
 from portal.store.folder import DATABASE, FILES
+from portal.store.writes import writes_in
 
 STATE = "state"
 DATABASES_KEPT = 3
@@ -51,6 +52,18 @@ class _Mark(BaseModel):
     files_until: float = 0
 
 
+class _PackedFiles(NamedTuple):
+    """The data folder's files, as the next copy will hold them."""
+
+    packs: list[Pack]
+    tail: set[str]
+    large: dict[str, Pack]
+    # By its name in the storage, each file that must be sent.
+    uploads: dict[str, Path]
+    # By key, the large files that are on the disk just as they are sent.
+    identities: dict[str, tuple[int, int]]
+
+
 class StateBackup:
     def __init__(
         self,
@@ -71,9 +84,10 @@ class StateBackup:
         has_mark = not is_one_off and self._mark_file.exists()
         self._mark = _Mark.model_validate_json(self._mark_file.read_bytes()) if has_mark else _Mark()
         self._head, self._contents = Head("", frozenset()), Contents()
+        # The keys in the last pack, if that is small enough to be written again with the next copy's files.
         self._tail: set[str] = set()
         # Of the storage's database.
-        self._extent = Extent()
+        self._stored_writes = 0
 
     def take_over(self) -> None:
         """Brings the data folder up to date, and claims the storage."""
@@ -119,57 +133,18 @@ class StateBackup:
         """The database first and the files after it, so that a copy has every file that its rows name."""
         started = time.time()
         with tempfile.TemporaryDirectory(dir=self._data, prefix="copy-") as name:
-            scratch, old = Path(name), self._contents
-            _snapshot(self._data / DATABASE, scratch / DATABASE)
-            if not (extent := Extent.of(scratch / DATABASE) or Extent()).covers(self._extent):
-                raise StorageError(
-                    f"{self._data / DATABASE} has lost data that {self.storage.location} holds. Restart the "
-                    "portal, which restores it."
-                )
-            own, path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
-            add, packs, tail, keys = {own.name: path}, old.packs, self._tail, set(changed())
-            if old.format < FORMAT_VERSION:
-                # Its packs hold large files too.
-                packs, tail, keys = [], set(), set(self.changed_files(0))
-            keys = {key for key in keys if key not in old.large or (self._data / FILES / key).exists()}
-            large, saved = dict(old.large), {}
-            for key in keys:
-                large.pop(key, None)
-                if is_large(self._data / FILES, key):
-                    large[key], path = link_whole(STATE, self._data / FILES / key, scratch)
-                    saved[key] = identity(path)
-                    add |= {} if large[key].name in self._head.names else {large[key].name: path}
-            if keys := keys - large.keys():
-                files = {key: self._data / FILES / key for key in (keys | tail) - large.keys()}
-                pack, path = write_pack(STATE, files, scratch)
-                add[pack.name], packs = path, [*(packs[:-1] if tail else packs), pack]
-                is_full = sum(file.stat().st_size for file in files.values()) >= _FULL_PACK_BYTES
-                tail = set() if is_full else set(files)
-            databases = [*(one for one in old.databases if one != own), own][-DATABASES_KEPT:]
-            is_squashed = old.generation - old.squashed_at >= _COPIES_BETWEEN_SQUASHES
-            new = Contents(
-                id=uuid4().hex,
-                packs=packs,
-                databases=databases,
-                large=large,
-                challenge=self._challenge or old.challenge,
-                generation=old.generation + 1,
-                squashed_at=old.generation if is_squashed else old.squashed_at,
-            )
-            # Noted first: the commit may land and its reply be lost.
-            self._keep(self._mark.model_copy(update={"ids": [*self._mark.ids, new.id]}))
-            add[f"{STATE}/{MANIFEST}"], gone = new.write(scratch), new.unneeded(STATE, self._head.names)
-            try:
-                version = self.storage.commit(self._head.version, add, gone)
-            except StorageError:
-                self._look_again()
-                raise
-        self._head = Head(version, (self._head.names | add.keys()) - gone)
-        self._contents, self._tail, self._extent = new, tail, extent
-        self._keep(_Mark(ids=[new.id], generation=new.generation, files_until=started))
+            scratch = Path(name)
+            writes = self._snapshot_database(scratch)
+            database, database_path = write_pack(STATE, {DATABASE: scratch / DATABASE}, scratch)
+            files = self._pack_files(set(changed()), scratch)
+            contents = self._next_contents(database, files)
+            self._commit(contents, {database.name: database_path, **files.uploads}, scratch)
+        forgets_history = contents.squashed_at != self._contents.squashed_at
+        self._contents, self._tail, self._stored_writes = contents, files.tail, writes
+        self._keep(_Mark(ids=[contents.id], generation=contents.generation, files_until=started))
         if self.large:
-            self.large.note_saved(large, saved)
-        if is_squashed:
+            self.large.note_saved(files.large, files.identities)
+        if forgets_history:
             with suppress(StorageError):
                 self.storage.forget_history()
                 self._look_again()
@@ -180,17 +155,89 @@ class StateBackup:
         # The clock that stamps files lags a little.
         return [path.relative_to(files).as_posix() for path in found if path.stat().st_ctime > since - 0.05]
 
+    def _snapshot_database(self, scratch: Path) -> int:
+        """Returns its count of writes."""
+        with (
+            closing(sqlite3.connect(self._data / DATABASE)) as source,
+            closing(sqlite3.connect(scratch / DATABASE)) as copy,
+        ):
+            source.backup(copy)
+        writes = writes_in(scratch / DATABASE) or 0
+        if writes < self._stored_writes:
+            raise StorageError(
+                f"{self._data / DATABASE} has lost data that {self.storage.location} holds. Restart the "
+                "portal, which restores it."
+            )
+        return writes
+
+    def _pack_files(self, changed: set[str], scratch: Path) -> _PackedFiles:
+        folder, stored = self._data / FILES, self._contents
+        packs, tail, large = stored.packs, self._tail, dict(stored.large)
+        if stored.format < FORMAT_VERSION:
+            # Its packs hold large files too, so all are written anew.
+            packs, tail, changed = [], set(), set(self.changed_files(0))
+        uploads, identities, small = {}, {}, set()
+        for key in changed:
+            is_only_in_storage = key in large and not (folder / key).exists()
+            if is_only_in_storage:
+                continue
+            if not is_large(folder, key):
+                large.pop(key, None)
+                small.add(key)
+                continue
+            large[key], path = link_whole(STATE, folder / key, scratch)
+            identities[key] = identity(path)
+            if large[key].name not in self._head.names:
+                uploads[large[key].name] = path
+        if small:
+            members = {key: folder / key for key in (small | tail) - large.keys()}
+            pack, path = write_pack(STATE, members, scratch)
+            uploads[pack.name] = path
+            packs = [*packs[:-1], pack] if tail else [*packs, pack]
+            is_full = sum(member.stat().st_size for member in members.values()) >= _FULL_PACK_BYTES
+            tail = set() if is_full else set(members)
+        return _PackedFiles(packs, tail, large, uploads, identities)
+
+    def _next_contents(self, database: Pack, files: _PackedFiles) -> Contents:
+        stored = self._contents
+        earlier_databases = [pack for pack in stored.databases if pack != database]
+        is_time_to_squash = stored.generation - stored.squashed_at >= _COPIES_BETWEEN_SQUASHES
+        return Contents(
+            id=uuid4().hex,
+            packs=files.packs,
+            databases=[*earlier_databases, database][-DATABASES_KEPT:],
+            large=files.large,
+            challenge=self._challenge or stored.challenge,
+            generation=stored.generation + 1,
+            squashed_at=stored.generation if is_time_to_squash else stored.squashed_at,
+        )
+
+    def _commit(self, contents: Contents, uploads: dict[str, Path], scratch: Path) -> None:
+        # Noted first: the commit may land and its reply be lost.
+        self._keep(self._mark.model_copy(update={"ids": [*self._mark.ids, contents.id]}))
+        added = uploads | {f"{STATE}/{MANIFEST}": contents.write(scratch)}
+        removed = contents.unneeded(STATE, self._head.names)
+        try:
+            version = self.storage.commit(self._head.version, added, removed)
+        except StorageError:
+            self._look_again()
+            raise
+        self._head = Head(version, (self._head.names | added.keys()) - removed)
+
     def _catch_up(self, head: Head, incoming: Path, unpacked: set[Pack]) -> None:
+        """Copies whichever is ahead, the data folder or the storage, over the other."""
         contents, local = read_contents(self.storage, head, STATE), self._data / DATABASE
         self._head, self._contents = head, contents or Contents()
-        extent = Extent.of(local)
-        is_empty = extent.is_empty if extent else not local.exists()
-        if contents is None or (contents.id in self._mark.ids and self._is_ahead(head, contents, extent)):
-            if contents is None and is_empty and self._mark.ids:
+        is_empty = writes_in(local) == 0
+        if contents is None:
+            if is_empty and self._mark.ids:
                 raise StorageError(
                     f"{self.storage.location} is empty, and {local} is gone or empty. Restore a backup."
                 )
-            since = self._mark.files_until if contents else 0
+            self.save(lambda: self.changed_files(0))
+            return
+        if contents.id in self._mark.ids and self._is_ahead(head, contents):
+            since = self._mark.files_until
             self.save(lambda: self.changed_files(since))
             return
         if self._challenge and contents.challenge not in ("", self._challenge):
@@ -212,12 +259,13 @@ class StateBackup:
         self._move_in(incoming)
         self._keep(_Mark(ids=[claim.id], generation=claim.generation, files_until=time.time()))
 
-    def _is_ahead(self, head: Head, contents: Contents, extent: Extent | None) -> bool:
+    def _is_ahead(self, head: Head, contents: Contents) -> bool:
         """Whether the data folder's database has all that the storage's has. Its mark alone cannot tell."""
         with tempfile.TemporaryDirectory(dir=self._data, prefix="copy-") as scratch:
             unpack(self.storage, head, contents.databases[-1], Path(scratch))
-            self._extent = Extent.of(Path(scratch, DATABASE)) or Extent()
-        return extent is not None and extent.covers(self._extent) and _is_sound(self._data / DATABASE)
+            self._stored_writes = writes_in(Path(scratch, DATABASE)) or 0
+        local = self._data / DATABASE
+        return (writes_in(local) or 0) >= self._stored_writes and _is_sound(local)
 
     def _fetch(
         self, head: Head, contents: Contents, incoming: Path, unpacked: set[Pack], earlier: int = 0
@@ -238,7 +286,7 @@ class StateBackup:
         unpack(self.storage, head, contents.databases[-1 - earlier], incoming)
         if not _is_sound(incoming / DATABASE):
             raise StorageError(f"The database in {self.storage.location} is damaged.")
-        self._extent = Extent.of(incoming / DATABASE) or Extent()
+        self._stored_writes = writes_in(incoming / DATABASE) or 0
 
     def _move_in(self, incoming: Path) -> None:
         if old := [*self._data.glob(f"{DATABASE}*"), *self._data.glob(FILES)]:
@@ -268,11 +316,6 @@ class StateBackup:
         self._mark = mark
         if not self._is_one_off:
             write_whole(self._mark_file, mark.model_dump_json().encode(), durable=True)
-
-
-def _snapshot(database: Path, target: Path) -> None:
-    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(target)) as copy:
-        source.backup(copy)
 
 
 def _is_sound(database: Path) -> bool:

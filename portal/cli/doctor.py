@@ -22,7 +22,7 @@ def doctor(
     from evaluator.errors import MedVQAError
     from evaluator.hub import Hub
     from evaluator.paths import home
-    from evaluator.running.places.machine import Machine
+    from evaluator.running.machine import Machine
     from portal.client.api import Client
     from portal.doctor import Check, machine_checks, needs_of, portal_checks, runner_checks
     from portal.hosting import check_hosting

@@ -40,13 +40,13 @@ def eval_(
         raise BadParameter('--processor takes JSON such as {"do_image_splitting": false}.') from None
     if window[1] <= 0:
         raise BadParameter("--window needs a width above 0.")
+    from evaluator.answering import Settings
     from evaluator.benchmarks import find_config
     from evaluator.importing.sources import Source
     from evaluator.inference.questions import read_questions
     from evaluator.inference.run import model_name, run_model
     from portal.cli.progress import counting
     from portal.cli.score_tables import print_scores
-    from templates.any_model.answering import Settings
 
     chosen = find_config(competition).task(task)
     for metric in chosen.scorers:

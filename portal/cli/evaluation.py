@@ -18,7 +18,7 @@ from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate, rehearse
 from evaluator.repos import parse_repo
 from evaluator.running.job import Progress
-from evaluator.running.places.machine import Machine
+from evaluator.running.machine import Machine
 from evaluator.sharing import hub_owners
 from portal.cli.full_install import full_install
 from portal.cli.progress import LogPrinter
@@ -61,6 +61,7 @@ def evaluate_repo(
         phase=phase,
         revision=chosen,
         report=_printer(),
+        after_run=machine.page_cache.reset_in_background,
     )
 
 

@@ -52,13 +52,14 @@ def as_data(reply: Receipt | SubmissionView) -> object:
 def summary(submission: SubmissionView) -> str:
     run = submission.runs[-1]
     scores = ", ".join(f"{name} {value:.4f}" for name, value in submission.scores.get("public", {}).items())
+    answered = f", {run.percent_answered}% answered" if run.percent_answered else ""
     state = {
         State.CHECKING: "waiting for the Hub",
         State.QUEUED: f"number {run.queue_position} in the queue",
-        State.RUNNING: f"running ({run.stage})",
+        State.RUNNING: f"running ({run.stage}{answered})",
         State.SCORED: f"scored: {scores}",
     }.get(run.state, run.state)
-    name = f"{submission.repo_id or submission.file_name} {(submission.commit or '')[:7]}".strip()
+    name = f"{submission.name} {(submission.commit or '')[:7]}".strip()
     return (
         f"{submission.id}. task {submission.task}, {name}{_mark(submission)}: {state}. {run.message}".strip()
     )

@@ -39,8 +39,6 @@ def runner(
         raise BadParameter("--sbatch and --offline_nodes need --slurm.")
     if not all(re.fullmatch(r"[\w-]+=.+", option) for option in sbatch or ()):
         raise BadParameter("--sbatch takes name=value.")
-    from contextlib import ExitStack
-    from dataclasses import replace
     from functools import partial
 
     from filelock import FileLock, Timeout
@@ -51,8 +49,8 @@ def runner(
     from evaluator.paths import home
     from evaluator.running.budget import GB, Budget
     from evaluator.running.gpus import find_gpus
-    from evaluator.running.places.machine import Machine
-    from evaluator.running.places.slurm import Slurm
+    from evaluator.running.machine import Machine
+    from evaluator.running.places.slurm import OnSlurm, Slurm
     from evaluator.running.places.this_machine import ThisMachine
     from evaluator.running.sandboxes.base import private_folder
     from portal.client.api import Client
@@ -89,19 +87,24 @@ def runner(
     named = gpus and ",".join(gpus.replace(",", " ").split())
     if named and len(find_gpus(named)) < len(set(named.split(","))):
         raise InputError(f"--gpus {gpus} names one that is not here. `nvidia-smi -L` lists them.")
-    with ExitStack() as stack:
-        if slurm:
-            try:
-                stack.enter_context(FileLock(machine.folder / "slurm.lock", timeout=0))
-            except Timeout:
-                raise InputError(
-                    f"Another runner is using Slurm from {machine.folder}. Raise its --slots."
-                ) from None
-            options = dict(option.split("=", 1) for option in sbatch or ())
-            cluster = Slurm(
-                machine.folder, partition, job_gpus, job_cpus, job_minutes, options, not offline_nodes, hidden
-            )
-            cluster.clear()
-            machine, named = replace(machine, cluster=cluster), ""
-        budget, slots = Budget(cache_gb * GB, min_free_gb * GB), slots or (4 if slurm else 1)
-        serve(partial(ThisMachine, machine, gpus=partial(find_gpus, named), slots=slots, budget=budget))
+    budget = Budget(cache_gb * GB, min_free_gb * GB)
+    if not slurm:
+        serve(partial(ThisMachine, machine, gpus=partial(find_gpus, named), slots=slots or 1, budget=budget))
+        return
+    try:
+        only_runner = FileLock(machine.folder / "slurm.lock").acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another runner is using Slurm from {machine.folder}. Raise its --slots.") from None
+    with only_runner:
+        cluster = Slurm(
+            machine.folder,
+            partition=partition,
+            gpus=job_gpus,
+            cpus=job_cpus,
+            minutes=job_minutes,
+            options=dict(option.split("=", 1) for option in sbatch or ()),
+            is_online=not offline_nodes,
+            secret_folders=hidden,
+        )
+        cluster.clear()
+        serve(lambda needs: OnSlurm(machine, cluster, slots=slots or 4, budget=budget))

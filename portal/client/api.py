@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import time
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from typing import Any, Self, TypeVar
 
 import httpx2
 from pydantic import TypeAdapter, ValidationError
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from evaluator.benchmarks import find_config
 from evaluator.challenge.config import Config
@@ -73,26 +73,35 @@ class Client:
     def request(self, method: str, path: str, *, tries: int = 4, **options: Any) -> httpx2.Response:
         """Everything that the command posts is safe to repeat, so a failure is tried again."""
         headers = options.pop("headers", {}) | ({"Authorization": f"Bearer {self.key}"} if self.key else {})
-        for attempt in range(tries):
-            time.sleep(2**attempt - 1)
-            try:
-                response = _http().request(
-                    method, f"{self.url}/api/v1{path}", headers=headers, timeout=120, **options
-                )
-            except httpx2.HTTPError as error:
-                problem = str(error) or type(error).__name__
-                continue
-            if response.is_success:
-                return response
-            if response.status_code == 413:
-                raise TooLarge(f"{self.url} refuses a request of this size. Tell the organizers.")
-            problem = _detail(response) or f"status {response.status_code}"
-            if _detail(response) and response.json()["reason"] == FAILED_BEFORE:
-                raise FailedBefore(problem)
-            if response.status_code < 500 and (response.status_code != 429 or _detail(response)):
-                is_refused = response.status_code == 403 and _detail(response)
-                raise (Refused if is_refused else InputError)(self._refusal(response))
-        raise Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
+        retrying = Retrying(
+            retry=retry_if_exception_type(Unreachable),
+            stop=stop_after_attempt(tries),
+            wait=wait_exponential(),
+            reraise=True,
+        )
+        return retrying(self._request_once, method, path, headers=headers, **options)
+
+    def _request_once(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        try:
+            response = _http().request(method, f"{self.url}/api/v1{path}", timeout=120, **options)
+        except httpx2.HTTPError as error:
+            raise self._unreachable(str(error) or type(error).__name__) from None
+        if response.is_success:
+            return response
+        status, detail = response.status_code, _detail(response)
+        if status == 413:
+            raise TooLarge(f"{self.url} refuses a request of this size. Tell the organizers.")
+        if detail and response.json()["reason"] == FAILED_BEFORE:
+            raise FailedBefore(detail)
+        # A 429 without the portal's own words is a gateway's.
+        if status >= 500 or (status == 429 and not detail):
+            raise self._unreachable(detail or f"status {status}")
+        if status == 403 and detail:
+            raise Refused(self._refusal(response))
+        raise InputError(self._refusal(response))
+
+    def _unreachable(self, problem: str) -> Unreachable:
+        return Unreachable(f"{self.url} is not answering ({problem}). A Space may need a minute to wake.")
 
     def get(self, path: str) -> Any:
         return self.parse(self.request("GET", path))

@@ -14,12 +14,12 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
+from portal.runs.outputs import stored_output
 from portal.scoring.readings import known_readings
 from portal.scoring.statistics import item_values, keys_and_cases
 from portal.store.editions import LIVE, find_edition
 from portal.store.files import output_key, statistics_key
 from portal.store.tables import Edition, Run
-from portal.submissions.outputs import stored_output
 
 
 def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes]:

@@ -26,6 +26,7 @@ from portal.accounts.audit import note_reading
 from portal.accounts.papers import papers
 from portal.accounts.registration import registrants
 from portal.context import Portal
+from portal.entrants import entrant_of
 from portal.exports.image_use import image_use
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, heat_maps
@@ -34,7 +35,7 @@ from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import BestScores, Snapshot, Terms, best_scores, terms_of
 from portal.scoring.audits import audit_for_report
 from portal.scoring.corrections import count_corrected
-from portal.store.tables import Origin, Submission, Team
+from portal.store.tables import Submission, Team
 
 # More groups than this would not fit across a page, so they become the rows.
 _MOST_COLUMNS = 8
@@ -204,8 +205,9 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
 
 
 def _name(row: LeaderboardRow) -> str:
-    return row.team + " (late)" * row.is_late + _mark(row.source if row.is_baseline else "")
+    late = " (late)" if row.is_late else ""
+    return row.team + late + _mark(row.source if row.is_baseline else "")
 
 
-def _mark(baseline_origin: str) -> str:
-    return {"": "", Origin.REPORTED: " (reported)"}.get(baseline_origin, " (baseline)")
+def _mark(baseline_source: str) -> str:
+    return f" {entrant_of(baseline_source).baseline_mark}" if baseline_source else ""

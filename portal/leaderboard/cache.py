@@ -47,7 +47,7 @@ class LeaderboardCache:
         self._lock, self._is_stale = threading.Lock(), True
         self._pacing, self._rested_at = threading.Lock(), 0.0
         self.over_tasks: Schemes | None = None
-        portal.results_changed.listeners.append(self._mark_stale)
+        portal.signals.results_changed.listeners.append(self._mark_stale)
         self._has_previews = False
         # Visitors do not wait for what only organizers see.
         self.refresh(with_previews=False)

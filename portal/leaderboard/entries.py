@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
@@ -30,7 +30,10 @@ class Entry(NamedTuple):
 
 
 def entries_on(session: Session, edition: Edition, *conditions: ColumnElement[bool]) -> list[Entry]:
-    """Those that stand, each with its latest run, best first. Of equal scores the earlier comes first."""
+    """Submissions that are neither withdrawn nor disqualified, each with its latest run.
+
+    The best comes first, and of equal scores the earlier.
+    """
     value = Score.by_metric[edition.rank_by].as_float()
     facts = Submission.is_final, Team.is_baseline, Submission.source, Submission.label
     query = (
@@ -78,16 +81,3 @@ def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
         entry.submission: first_at.setdefault(entry.value, place)
         for place, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
     }
-
-
-def leading_entries(session: Session, edition: Edition, most: int) -> list[Entry]:
-    """The best of each of the first teams, without reading thousands of entries."""
-    loss = Score.by_metric[edition.rank_by].as_float() * sign_of(edition.direction)
-    teams = select(Team.id, func.min(loss)).join_from(Score, Run).join(Submission).join(Team)
-    teams = teams.where(Score.edition_id == edition.id, loss.is_not(None), IS_STANDING, ~Team.is_baseline)
-    least = {team: round(value, DECIMALS) for team, value in session.execute(teams.group_by(Team.id))}
-    # All who tie for the last place are read, since only `entries_on` knows which comes first.
-    last = max(sorted(least.values())[:most], default=0)
-    near = [team for team, value in least.items() if value <= last]
-    runs = select(Run.id).join(Submission).where(Submission.team_id.in_(near))
-    return best_of_each_team(entries_on(session, edition, Score.run_id.in_(runs.correlate(None))))[:most]

@@ -9,8 +9,8 @@ from evaluator.ranking.figures import (
     ranking_figures,
     reliance_plot,
 )
+from portal.entrants import entrant_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
-from portal.store.tables import Origin
 
 _MOST_POINTS = 100
 
@@ -48,4 +48,4 @@ def heat_maps(board: Leaderboard) -> list[Figure]:
 
 
 def _pictured(board: Leaderboard) -> list[LeaderboardRow]:
-    return [row for row in board.all_rows if row.source != Origin.REPORTED]
+    return [row for row in board.all_rows if entrant_of(row.source).has_predictions]

@@ -11,13 +11,14 @@ from evaluator.errors import Reason
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.entrants import whose_entrant
 from portal.leaderboard.entries import Entry, entries_apart, entries_on
+from portal.runs.summary import failure_of
 from portal.store.editions import SHOWN, find_edition, submissions_scored_on
 from portal.store.tables import (
     NOT_ASKED,
     Edition,
     EditionState,
-    Origin,
     Purpose,
     Run,
     Score,
@@ -27,7 +28,6 @@ from portal.store.tables import (
 from portal.submissions.blanks import Blanks, blanks_of_files
 from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import Round, rounds_of
-from portal.submissions.states import failure_of
 
 _LACKS_PRIVATE_ROWS = "The run file does not answer the private rows."
 
@@ -144,7 +144,9 @@ def _setbacks(session: Session, edition: Edition) -> dict[int, str]:
     """The entries that lack a private score by their team's fault, each with the reason."""
     of_files = select(Submission.id, Score.problem).join_from(Score, Run).join(Submission)
     of_files = of_files.where(
-        Score.edition_id == edition.id, Score.problem != "", Submission.source != Origin.REPO
+        Score.edition_id == edition.id,
+        Score.problem != "",
+        ~whose_entrant(lambda entrant: entrant.can_run_again),
     )
     found = {
         submission: _LACKS_PRIVATE_ROWS if problem == NOT_ASKED else problem

@@ -12,6 +12,7 @@ from evaluator.errors import InputError, first_few
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
+from portal.entrants import entrant_of
 from portal.leaderboard.building import Contenders
 from portal.leaderboard.certainty import Certainty
 from portal.leaderboard.entries import entries_on
@@ -19,12 +20,12 @@ from portal.leaderboard.final_runs import teams_still_running
 from portal.leaderboard.finals import final_entries, latest_final_runs
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.snapshots import BOARD, Details
+from portal.runs.summary import failure_of
 from portal.scoring.editions import runs_awaited_on
 from portal.scoring.rescoring import has_changed_files, pending_editions
 from portal.store.editions import find_edition, submissions_scored_on
-from portal.store.tables import Origin, Release, Run, State, Submission, Team
+from portal.store.tables import Release, Run, State, Submission, Team
 from portal.submissions.rounds import Round
-from portal.submissions.states import failure_of
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,9 @@ def final_ranking(portal: Portal, session: Session, own_round: Round, certainty:
     teams = {
         row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team).where(named))
     }
-    to_run = [e.submission for e in lacking if e.source == Origin.REPO and own_round.has_final_runs]
+    to_run = [
+        e.submission for e in lacking if entrant_of(e.source).can_run_again and own_round.has_final_runs
+    ]
     failures = {n: failure_of(runs[n]) for n in to_run if n in runs and runs[n].state == State.FAILED}
     return Preview(
         board,

@@ -136,7 +136,7 @@ def _for_organizers(portal: Portal, session: Session) -> Iterator[Event]:
             )
     oldest = session.scalar(select(func.min(Run.created_at)).where(Run.state == State.QUEUED))
     # After a start, runners need a moment to be heard of again.
-    if oldest and max(oldest, portal.opened_at) < portal.now() - _UNATTENDED and not has_runner(portal):
+    if oldest and max(oldest, portal.runners.since) < portal.now() - _UNATTENDED and not has_runner(portal):
         yield Event(f"no runner {today}", _ORGANIZERS, "Submissions are waiting, and no runner takes them.")
     if portal.backups and portal.backups.problem:
         yield Event(

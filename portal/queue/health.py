@@ -13,7 +13,7 @@ from evaluator.running.job import RunnerStatus
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.room import free_bytes
-from portal.store.tables import ENDED, Run, State
+from portal.store.tables import ENDED, Run, State, Step, StepState, Submission
 
 _SPARE_MB = 64
 _FIXES = {
@@ -54,7 +54,7 @@ def health(portal: Portal, actor: Actor) -> Health:
     )
     with portal.database.reading() as session:
         running = session.execute(
-            select(Run.runner, Run.submission_id).where(Run.state == State.RUNNING)
+            select(Step.runner, Run.submission_id).join(Run).where(Step.state == StepState.RUNNING).distinct()
         ).all()
         return Health(
             {state: count for state, count in session.execute(states)},  # noqa: C416
@@ -66,9 +66,9 @@ def health(portal: Portal, actor: Actor) -> Health:
                     seen,
                     _is_recent(portal, seen),
                     [n for runner, n in running if runner == name],
-                    portal.runner_statuses.get(name, RunnerStatus()).note,
+                    portal.runners.statuses.get(name, RunnerStatus()).note,
                 )
-                for name, seen in sorted(portal.runners.copy().items())
+                for name, seen in sorted(portal.runners.last_seen.copy().items())
             ],
             problems(portal, actor),
             describe_room(portal),
@@ -78,33 +78,46 @@ def health(portal: Portal, actor: Actor) -> Health:
 def problems(portal: Portal, actor: Actor) -> list[str]:
     """What holds runs up until an organizer acts."""
     actor.require_organizer()
-    is_open = Run.state.in_([state for state in State if state not in ENDED])
-    held = select(Run.reason, func.max(Run.hidden_detail), func.count()).group_by(Run.reason)
+    is_put_off = Step.state.in_([StepState.WAITING, StepState.HELD]), Step.reason.in_(_FIXES)
+    by_reason = select(Step.reason, func.max(Step.hidden_detail), func.count(Step.run_id.distinct()))
     with portal.database.reading() as session:
-        found = session.execute(held.where(is_open, Run.reason.in_(_FIXES))).all()
-    said = [portal.backups.problem] if portal.backups else []
-    for reason, detail, count in found:
+        put_off = session.execute(by_reason.where(*is_put_off).group_by(Step.reason)).all()
+        waiting_tasks = set(
+            session.scalars(select(Submission.task).join(Run).where(Run.state == State.QUEUED))
+        )
+    messages = [portal.backups.problem] if portal.backups and portal.backups.problem else []
+    for reason, detail, count in put_off:
         failure = Failure(reason=Reason(str(reason)), detail=detail)
-        said.append(f"{failure.message} {_FIXES[failure.reason]} Runs that wait, at no cost: {count:,}.")
-    for name, status in sorted(portal.runner_statuses.copy().items()):
-        said += [f"{name} takes no job. {status.problem}"] * bool(status.problem and is_online(portal, name))
+        messages.append(f"{failure.message} {_FIXES[failure.reason]} Runs that wait, at no cost: {count:,}.")
+    online = {
+        name: status for name, status in portal.runners.statuses.copy().items() if is_online(portal, name)
+    }
+    messages += [
+        f"{name} takes no job. {status.problem}" for name, status in sorted(online.items()) if status.problem
+    ]
+    for task in portal.challenge.config.tasks:
+        lacks_gpus = online and all(0 < status.gpus < task.limits.gpus for status in online.values())
+        if lacks_gpus and task.number in waiting_tasks:
+            messages.append(
+                f"Task {task.number} needs {task.limits.gpus} GPUs for a step, and no runner has so many."
+            )
     if not has_room(portal):
-        said.append("No job is given out, since the portal's disk has no room for its output.")
-    return list(filter(None, said))
+        messages.append("No job is given out, since the portal's disk has no room for its output.")
+    return messages
 
 
 def measure_room(portal: Portal) -> None:
     on_space = home() if portal.settings.space_host else None
-    portal.free_bytes = free_bytes(portal.database.path.parent, on_space=on_space)
+    portal.files.free_bytes = free_bytes(portal.database.path.parent, on_space=on_space)
 
 
 def has_room(portal: Portal) -> bool:
     largest = max(task.limits.output_mb for task in portal.challenge.config.tasks)
-    return portal.free_bytes > (largest + _SPARE_MB) * MB
+    return portal.files.free_bytes > (largest + _SPARE_MB) * MB
 
 
 def describe_room(portal: Portal) -> str:
-    own = f"{portal.free_bytes / GB:,.1f} GB of the portal's disk are free."
+    own = f"{portal.files.free_bytes / GB:,.1f} GB of the portal's disk are free."
     return (
         f"{own} The storage holds {portal.backups.stored_bytes / GB:,.1f} GB of runs."
         if portal.backups
@@ -113,15 +126,15 @@ def describe_room(portal: Portal) -> str:
 
 
 def has_runner(portal: Portal) -> bool:
-    return any(is_at_work(portal, runner) for runner in portal.runners.copy())
+    return any(is_at_work(portal, runner) for runner in portal.runners.last_seen.copy())
 
 
 def is_at_work(portal: Portal, runner: str) -> bool:
-    return is_online(portal, runner) and not portal.runner_statuses.get(runner, RunnerStatus()).problem
+    return is_online(portal, runner) and not portal.runners.statuses.get(runner, RunnerStatus()).problem
 
 
 def is_online(portal: Portal, runner: str) -> bool:
-    return runner in portal.runners and _is_recent(portal, portal.runners[runner])
+    return runner in portal.runners.last_seen and _is_recent(portal, portal.runners.last_seen[runner])
 
 
 def _is_recent(portal: Portal, seen: datetime) -> bool:

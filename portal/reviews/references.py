@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from PIL import ImageOps
 
+from evaluator.answering import Settings, load_scans, tiled
 from evaluator.audit.suspects import Verdicts, judge_references
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, NotAllowed
@@ -15,12 +16,11 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.leaderboard.entries import leading_entries
+from portal.leaderboard.entries import best_of_each_team, entries_on
+from portal.runs.outputs import stored_output
 from portal.scoring.desks import desk_of
 from portal.store.editions import find_edition
 from portal.store.tables import Run, Team
-from portal.submissions.outputs import stored_output
-from templates.any_model.answering import Settings, load_scans, tiled
 
 _MOST_TEAMS = 30
 _SHOWN_SIZE = 512, 512
@@ -43,7 +43,11 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
     challenge = portal.challenge
     with portal.database.reading() as session:
         edition = find_edition(session, place)
-        best = leading_entries(session, edition, _MOST_TEAMS) if edition else []
+        best = (
+            best_of_each_team(entries_on(session, edition, ~Team.is_baseline))[:_MOST_TEAMS]
+            if edition
+            else []
+        )
         runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
 
     def work() -> Verdicts:
@@ -57,7 +61,7 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
             return scorer.call(judge_references, place, corrections, outputs, desk)
 
     whose = tuple((team, run.id) for team, run in runs.items())
-    return portal.studies.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)
+    return portal.computations.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)
 
 
 def extremes_file(found: Verdicts) -> bytes:

@@ -15,12 +15,13 @@ from evaluator.scoring.outputs import Output
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing, readable
 from portal.context import Portal
+from portal.entrants import entrant_of
 from portal.leaderboard.entries import Entry, best_of_each_team, entries_on
 from portal.leaderboard.finals import final_entries
 from portal.reviews.samples import sample_of_answers, sample_of_images
+from portal.runs.outputs import stored_output
 from portal.store.editions import find_edition
-from portal.store.tables import Origin, Rating, Review, ReviewImage, Run, Submission, User
-from portal.submissions.outputs import stored_output
+from portal.store.tables import Rating, Review, ReviewImage, Run, Submission, User
 from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import rounds_of
 
@@ -31,7 +32,7 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
     with portal.database.reading() as session:
         names = _checked_names(session, reviewers)
         test_set, entries = _entries_to_rate(portal, session, chosen)
-        rated = (entry for entry in entries if entry.source != Origin.BASELINE)
+        rated = (entry for entry in entries if not entrant_of(entry.source).is_automatic)
         runs = [session.get_one(Run, entry.run) for entry in rated]
     if not runs:
         raise InputError(f"Task {task} has no scored submission yet.")

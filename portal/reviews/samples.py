@@ -8,6 +8,7 @@ from uuid import uuid4
 
 from PIL import Image, ImageOps
 
+from evaluator.answering import Settings, load_scans, tiled
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item
@@ -19,7 +20,6 @@ from evaluator.scoring.generated import Generated
 from evaluator.scoring.outputs import Output
 from portal.context import Portal
 from portal.store.tables import ReviewImage
-from templates.any_model.answering import Settings, load_scans, tiled
 
 MOST_A_TEAM = 200
 _LARGEST_SIDE = 512

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class InputCache:
         self._root = private_folder(root / hashlib.sha256(f"{client.url} {media}".encode()).hexdigest()[:16])
         self._downloads = self._root / "media"
         self._downloads.mkdir(exist_ok=True)
+        self._paths_of_run: dict[str, dict[str, Path]] = {}
 
     def prepare(self, hidden: Collection[str]) -> None:
         """Before the first job, so that a missing file stops the runner and costs no run its tries."""
@@ -46,10 +47,12 @@ class InputCache:
         with FileLock(self._root / "lock"):
             if folder.exists() and not check_again:
                 return folder
-            manifest = Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
+            manifest = self._manifest(checksum)
             # In the order of their names, so that the files' times tell nothing.
             names, own = sorted(set(manifest.files.values())), self._own if manifest.is_hidden else None
-            paths = _own_files(own, names) if own else {name: self._downloads / name for name in names}
+            paths = (
+                self._own_paths(own, manifest) if own else {name: self._downloads / name for name in names}
+            )
             with ThreadPoolExecutor(4) as pool:
                 ready = pool.map(self._is_ready if own else self._download, map(paths.__getitem__, names))
                 if lacking := [name for name, is_ready in zip(names, ready, strict=True) if not is_ready]:
@@ -61,6 +64,18 @@ class InputCache:
             # The downloads are of all splits, so no run may see their folder.
             link = os.symlink if own else os.link
             return manifest.lay_out(folder, lambda name, target: link(paths[name], target))
+
+    def _manifest(self, checksum: str) -> Manifest:
+        return Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))
+
+    def _own_paths(self, media: Path, manifest: Manifest) -> dict[str, Path]:
+        """A shard's folder is that of its whole split, which is searched once for all of its shards."""
+        if not manifest.shard_of:
+            return _own_files(media, manifest.files.values())
+        if manifest.shard_of not in self._paths_of_run:
+            whole = self._manifest(manifest.shard_of)
+            self._paths_of_run[manifest.shard_of] = _own_files(media, whole.files.values())
+        return self._paths_of_run[manifest.shard_of]
 
     def _download(self, path: Path) -> bool:
         if not self._is_ready(path):
@@ -80,7 +95,7 @@ class InputCache:
         return is_good
 
 
-def _own_files(media: Path, names: Sequence[str]) -> dict[str, Path]:
+def _own_files(media: Path, names: Collection[str]) -> dict[str, Path]:
     """A run sees the whole folder of each file that it is given, so that must hold nothing else."""
     wanted, found, crowded = set(names), {}, ""
     for folder in (media, *filter(Path.is_dir, media.iterdir())):

@@ -2,13 +2,14 @@
 
 import logging
 import os
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from evaluator.errors import Failure, InputError, Reason
 from evaluator.kinds.base import Collected, as_file
@@ -39,10 +40,11 @@ class RemoteQueue:
                 return Lease.model_validate(lease)
         return None
 
-    def renew(self, lease: Claim) -> bool:
+    def renew(self, lease: Claim, script_seconds: float = 0) -> bool:
         """A job goes on while the portal is away: it keeps the lease if the portal was only restarting."""
+        query = {"token": lease.token, "script_seconds": round(script_seconds, 1)}
         try:
-            return bool(self._post(f"/runner/runs/{lease.run}/renew", params={"token": lease.token}))
+            return bool(self._post(f"/runner/runs/{lease.run}/renew", params=query))
         except Unreachable:
             return self.refusal is None
 
@@ -63,17 +65,25 @@ class RemoteQueue:
             self._deliver(lease, short, None)
 
     def _deliver(self, lease: Claim, outcome: Outcome, output: Collected | None) -> None:
-        path, pause, end = f"/runner/runs/{lease.run}/complete", 0.5, time.monotonic() + _REPORT_FOR_SECONDS
-        line = outcome.model_dump_json().encode() + b"\n" * (output is not None)
+        path = f"/runner/runs/{lease.run}/complete"
+        line = outcome.model_dump_json().encode()
+        if output is not None:
+            line += b"\n"
         size = {"Content-Length": str(len(line) + as_file(output or b"").seek(0, os.SEEK_END))}
-        while True:
-            report = chain([line], iter(partial(as_file(output or b"").read, MB), b""))
-            with suppress(Unreachable):
-                self._post(path, params={"token": lease.token}, content=report, headers=size)
-                return
-            if self.refusal or time.monotonic() > end:
-                raise self.refusal or Unreachable(f"{self._client.url} has not taken the result in an hour.")
-            time.sleep(pause := min(2 * pause, 15))
+        retrying = Retrying(
+            retry=retry_if_exception(lambda error: isinstance(error, Unreachable) and not self.refusal),
+            stop=stop_after_delay(_REPORT_FOR_SECONDS),
+            wait=wait_exponential(max=15),
+            reraise=True,
+        )
+        try:
+            for attempt in retrying:
+                with attempt:
+                    report = chain([line], iter(partial(as_file(output or b"").read, MB), b""))
+                    self._post(path, params={"token": lease.token}, content=report, headers=size)
+        except Unreachable:
+            gave_up = Unreachable(f"{self._client.url} has not taken the result in an hour.")
+            raise self.refusal or gave_up from None
 
     def _post(self, path: str, **options: Any) -> object:
         """The portal's reply. Whatever keeps it from answering, but for the size, is `Unreachable`."""

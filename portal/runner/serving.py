@@ -10,7 +10,8 @@ from typing import Any
 from evaluator.errors import Failed, InputError
 from evaluator.hub import Hub
 from evaluator.running.job import Needs
-from evaluator.running.worker import Place, Worker
+from evaluator.running.places.base import Place
+from evaluator.running.worker import Worker
 from evaluator.tokens import READS_GATED, require_narrow_token
 from portal.client.api import Client
 from portal.distribution import VERSION
@@ -59,7 +60,7 @@ def run_runner(
     media: Path | None,
     newest_token: Callable[[], str | None],
 ) -> None:
-    """The first signal lets the running jobs end, and the second hands them back."""
+    """SIGTERM hands the running jobs back. So does a second Ctrl-C, after a first that lets them end."""
     hello = greet(client, hub)
     if hello["lacks_media"] and media is None:
         raise InputError(
@@ -71,8 +72,15 @@ def run_runner(
     queue = RemoteQueue(client, cache)
     worker = Worker(name, queue, place(Needs.model_validate(hello["needs"])))
     signals: list[int] = []
+
+    def on_signal(number: int, _: object) -> None:
+        signals.append(number)
+        # A machine that is being taken away gets one SIGTERM, and only seconds after it.
+        if number == signal.SIGTERM or len(signals) > 1:
+            worker.interrupt()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda number, _: signals.append(number))
+        signal.signal(number, on_signal)
     _logger.info("%s is taking jobs from %s.", name, client.url)
     try:
         seen = hub.token
@@ -82,8 +90,9 @@ def run_runner(
             worker.poll()
             _wait(lambda: signals)
         worker.drain()
-        _logger.info("No further job is taken. A second signal hands the running ones back.")
-        while not worker.is_idle and len(signals) < 2 and not queue.refusal:
+        if signals == [signal.SIGINT]:
+            _logger.info("No further job is taken. A second Ctrl-C hands the running ones back.")
+        while signals == [signal.SIGINT] and not worker.is_idle and not queue.refusal:
             time.sleep(0.1)
     finally:
         worker.close()

@@ -20,7 +20,7 @@ def audit_of(portal: Portal, actor: Actor, places: Sequence[SplitId]) -> Future[
         with portal.scorer.apart() as scorer:
             return scorer.call(audit, places, challenge.corrections.get(places[0].task, ()))
 
-    return portal.studies.of(("audit", *((p, challenge.test_set(p).fingerprint) for p in places)), work)
+    return portal.computations.of(("audit", *((p, challenge.test_set(p).fingerprint) for p in places)), work)
 
 
 def audit_for_report(portal: Portal, actor: Actor, place: SplitId) -> Audit | None:

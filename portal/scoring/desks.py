@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 
+from sqlalchemy import select
+
 from evaluator.desk import Desk
 from evaluator.metrics.judge import VERDICTS, Judge
 from evaluator.reading.model import READINGS
@@ -10,6 +12,7 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
+from portal.store.tables import Edition, EditionState, Run, Step
 
 _ENTRY = ("question", "reference_answers", "answer", "explanation")
 _MOST_NOTES = 5
@@ -41,7 +44,16 @@ def scoring_notes(portal: Portal, actor: Actor) -> list[str]:
 
 
 def rescoring_notes(portal: Portal, task: int) -> list[str]:
-    problems = list(portal.rescoring_problems.get(task, {}).items())[:_MOST_NOTES]
+    put_off = (
+        select(Run.submission_id, Step.hidden_detail)
+        .join_from(Step, Run)
+        .join(Edition, Edition.id == Step.edition_id)
+    )
+    put_off = put_off.where(
+        Edition.task == task, Edition.state != EditionState.PAST, Step.reason.is_not(None)
+    )
+    with portal.database.reading() as session:
+        problems = session.execute(put_off.distinct().limit(_MOST_NOTES)).all()
     return [
         f"Scoring task {task} again has to wait. Submission {submission}: {problem}"
         for submission, problem in problems

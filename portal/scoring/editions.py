@@ -12,10 +12,11 @@ from evaluator.metrics.composed import WeightedMean
 from evaluator.metrics.reliance import RELIANCE
 from evaluator.scoring.assessment import Assessment
 from portal.context import Portal
+from portal.entrants import whose_entrant
 from portal.scoring.corrections import proposed_challenge
 from portal.store.editions import find_edition, submissions_scored_on
 from portal.store.files import cases_key
-from portal.store.tables import Edition, EditionState, Origin, Purpose, Run, Score, State, Submission
+from portal.store.tables import Edition, EditionState, Purpose, Run, Score, State, Submission
 from portal.submissions.phases import is_scored_on
 
 
@@ -103,15 +104,8 @@ def runs_awaited_on(challenge: Challenge, edition: Edition) -> Select[int]:
     return runs_for(challenge, edition).where(lacks_score_on(edition), ~Submission.is_withdrawn)
 
 
-def lacks_reliance_on(edition: Edition) -> ColumnElement[bool]:
-    return Run.id.in_(select(Score.run_id).filter_by(edition_id=edition.id, reliance=None))
-
-
 def store_score(session: Session, edition: Edition, run: int, found: Assessment | Unscored) -> None:
     reliance = {} if isinstance(found, Unscored) else found.result.model_dump(mode="json")[RELIANCE] or {}
-    if (old := session.get(Score, (edition.id, run))) and old.reliance is None:
-        old.reliance = reliance
-        return
     score = Score(edition_id=edition.id, run_id=run, by_metric={}, by_group={}, reliance=reliance, problem="")
     if isinstance(found, Unscored):
         score.problem, score.blanks = found.problem, found.missing_rows
@@ -132,7 +126,11 @@ def _follow(portal: Portal, session: Session, test_set: TestSet) -> None:
     if shown and shown.fingerprint == test_set.fingerprint:
         return
     if shown:
-        entries = submissions_scored_on(shown).join(Submission).where(Submission.source != Origin.BASELINE)
+        entries = (
+            submissions_scored_on(shown)
+            .join(Submission)
+            .where(~whose_entrant(lambda entrant: entrant.is_automatic))
+        )
         if session.scalar(entries.limit(1)):
             add_edition(portal, session, test_set, EditionState.COMING)
             return

@@ -14,10 +14,10 @@ from evaluator.scoring.rows import ReadRow, read_rows
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
+from portal.runs.outputs import stored_output
 from portal.scoring.desks import desk_of
 from portal.store.files import log_key, output_key, sample_replies_key
 from portal.store.tables import Run
-from portal.submissions.outputs import stored_output
 
 _MOST_SHOWN = 200
 
@@ -38,9 +38,9 @@ def tell_team(portal: Portal, scorer: Scorer, run: int, task: int) -> list[str]:
         return []
     replies = json.loads(portal.files.get(sample_replies_key(run)))
     text, warnings = scorer.call(tell_of_sample, task, replies, desk_of(portal, task))
-    log = portal.files.text(log_key(run, hidden=False))
+    log = portal.files.text(log_key(run))
     if text not in log:
-        portal.files.put(log_key(run, hidden=False), f"{log}\n{text}\n".encode(errors="replace"))
+        portal.files.put(log_key(run), f"{log}\n{text}\n".encode(errors="replace"))
     return warnings
 
 

@@ -9,8 +9,8 @@ from evaluator.metrics.judge_endpoint import Scale
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
+from portal.runs.steps import stop_waiting
 from portal.scoring.desks import keep_verdicts
-from portal.submissions.states import stop_waiting
 
 _MOST_LISTED = 50
 
@@ -57,4 +57,4 @@ def rate_answer(portal: Portal, actor: Actor, task: int, *, metric: str, answer:
         action.detail = f"task {task}, {metric}, row {row}: {score}"
         stop_waiting(action.session, [Reason.METRIC_FAILED])
     keep_verdicts(portal)
-    portal.output_stored.send()
+    portal.signals.output_stored.send()

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, Reason
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing, readable
 from portal.context import Portal
+from portal.entrants import whose_entrant
+from portal.runs.steps import stop_waiting
 from portal.scoring.corrections import propose, proposed_challenge, stored_corrections
 from portal.scoring.editions import draft, drop_draft, runs_awaited_on, runs_for
 from portal.store.editions import LIVE, NEXT, find_edition, submissions_scored_on
@@ -21,7 +23,6 @@ from portal.store.tables import (
     CorrectedReference,
     Edition,
     EditionState,
-    Origin,
     Run,
     Score,
     Submission,
@@ -48,13 +49,14 @@ def start_rescoring(
     with organizing(portal, actor, "rescoring started", f"task {number}: {', '.join(references)}") as action:
         for key, given in references.items():
             propose(portal, action.session, number, key, given, phase)
+        stop_waiting(action.session, [Reason.METRIC_FAILED])
         proposed = proposed_challenge(portal, action.session, portal.task(number).number)
         for test_set in proposed.test_sets(number):
             draft(portal, action.session, test_set, afresh=not references)
         if not pending_editions(portal, action.session, number):
             # A correction may also take back the only one that was proposed.
             _drop_proposal(action.session, number)
-    portal.output_stored.send()
+    portal.signals.output_stored.send()
 
 
 def pending_editions(portal: Portal, session: Session, task: int) -> list[Edition]:
@@ -121,16 +123,16 @@ def discard_rescoring(portal: Portal, actor: Actor, number: int) -> None:
     """What the challenge's files have changed stays until they are changed back."""
     with organizing(portal, actor, "rescoring discarded", f"task {number}") as action:
         _drop_proposal(action.session, number)
-    portal.rescoring_problems.pop(number, None)
 
 
 def unscorable_entries(portal: Portal, session: Session, task: int) -> list[Unscorable]:
+    can_run_again = whose_entrant(lambda entrant: entrant.can_run_again)
     found = []
     for place in (place for place in portal.challenge.stored(task) if place.split == Split.PUBLIC):
         if not (edition := find_edition(session, place, NEXT)):
             continue
         query = (
-            select(Submission.id, Team.name, func.max(Score.problem), Submission.source == Origin.REPO)
+            select(Submission.id, Team.name, func.max(Score.problem), can_run_again)
             .join_from(Score, Run)
             .join(Submission)
             .join(Team)

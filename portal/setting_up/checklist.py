@@ -7,8 +7,9 @@ from sqlalchemy import select
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.entrants import whose_entrant
 from portal.queue.health import has_runner
-from portal.store.tables import Origin, Run, State, Submission
+from portal.store.tables import Run, State, Submission
 from portal.submissions.rounds import rounds_of
 
 
@@ -22,7 +23,7 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
     tried = (
         select(Submission.task)
         .join(Run)
-        .where(Run.state == State.SCORED, Submission.source != Origin.BASELINE)
+        .where(Run.state == State.SCORED, ~whose_entrant(lambda entrant: entrant.is_automatic))
     )
     with portal.database.reading() as session:
         scored = set(session.scalars(tried.distinct()))
@@ -47,12 +48,12 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
 
 def _on_the_machine(portal: Portal) -> Iterator[str]:
     settings = portal.settings
-    takes_repos = any("repo" in task.accepts for task in portal.challenge.config.tasks)
+    takes_repos = any(task.runs_jobs for task in portal.challenge.config.tasks)
     if not (settings.oauth_client_id and settings.organizers):
         yield "For real sign-in, deploy it, or set OAUTH_CLIENT_ID, its secret and MEDVQA_ORGANIZERS."
     if takes_repos and not settings.token:
         yield "Set HF_TOKEN to a token of the challenge's Hub account, so that gated repos can be read."
-    if takes_repos and portal.why_no_worker and not has_runner(portal):
+    if takes_repos and portal.runners.why_no_worker and not has_runner(portal):
         yield "No runner is online. Queue says how to start one."
-    if not settings.storage and not portal.is_rehearsal:
+    if not settings.storage and not portal.mode.is_rehearsal:
         yield "Nothing is copied off this disk. Set MEDVQA_STORAGE."

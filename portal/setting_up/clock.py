@@ -16,11 +16,11 @@ from portal.submissions.phases import Milestone, next_milestone, phases_of
 def skip_ahead(portal: Portal, actor: Actor) -> str:
     """To just after the next opening or deadline, a team's own included. Returns what has happened."""
     with organizing(portal, actor, "clock moved") as action:
-        if not portal.is_rehearsal:
+        if portal.mode.clock is None:
             raise NotAllowed("Only a rehearsal's clock can be moved.")
         if not (coming := coming_for_anyone(portal)):
             raise InputError("Nothing is still to open or close. Set a deadline under Admin, Rules.")
-        portal.skipped += coming.at - portal.now() + timedelta(seconds=1)
+        portal.mode.clock.skipped += coming.at - portal.now() + timedelta(seconds=1)
         action.detail = f"It is now {in_utc(portal.now())}, when {coming.name} {coming.verb}."
     return action.detail
 

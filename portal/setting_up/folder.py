@@ -16,19 +16,19 @@ from portal.context import Portal
 def at_workbench(portal: Portal, actor: Actor) -> Iterator[None]:
     """One step at a time."""
     actor.require_organizer()
-    with portal.workbench.lock:
+    with portal.import_draft.lock:
         portal.require_settled()
-        if portal.why_fixed:
-            raise InputError(portal.why_fixed)
-        if portal.workbench.step and not portal.workbench.step.done():
-            raise InputError(f"Wait for this to end: {portal.workbench.title}.")
+        if portal.mode.why_fixed:
+            raise InputError(portal.mode.why_fixed)
+        if portal.import_draft.step and not portal.import_draft.step.done():
+            raise InputError(f"Wait for this to end: {portal.import_draft.title}.")
         yield
 
 
 def keep_in_storage(portal: Portal, files: Mapping[str, Path]) -> None:
     """Before the folder changes, since a Space fetches it anew at each start."""
-    if portal.challenge_storage:
-        add_to_challenge(portal.challenge_storage, dict(files), portal.challenge.folder)
+    if portal.mode.challenge_storage:
+        add_to_challenge(portal.mode.challenge_storage, dict(files), portal.challenge.folder)
 
 
 def write_file(portal: Portal, name: str, content: bytes) -> None:
@@ -45,5 +45,5 @@ def write_file(portal: Portal, name: str, content: bytes) -> None:
 
 def reopen(portal: Portal) -> None:
     """Requests wait meanwhile. A job of the portal's own worker begins again, at no cost."""
-    portal.is_reopening = True
-    portal.reopening.send()
+    portal.signals.is_reopening = True
+    portal.signals.reopening.send()

@@ -90,7 +90,7 @@ class Progress:
 
 def progress(portal: Portal, actor: Actor) -> Progress:
     actor.require_organizer()
-    bench = portal.workbench
+    bench = portal.import_draft
     if not (step := bench.step):
         return Progress(header=bench.header)
     if not step.done():
@@ -108,11 +108,11 @@ def progress(portal: Portal, actor: Actor) -> Progress:
 def read_header(portal: Portal, actor: Actor, choice: Choice) -> None:
     with at_workbench(portal, actor):
         number, path = portal.challenge.config.task(choice.task).number, _table(portal, choice.table)
-        portal.workbench.step = None
+        portal.import_draft.step = None
         size = path.stat().st_size
         bounds = Bounds.for_file(path.name, size=size, rows=size // _LEAST_ROW_BYTES)
         header = portal.scorer.call_within(bounds, _header, number, path)
-        portal.workbench.header = replace(header, table=choice.table)
+        portal.import_draft.header = replace(header, table=choice.table)
 
 
 def start_import(portal: Portal, actor: Actor, order: Order) -> None:
@@ -150,7 +150,7 @@ def apply_import(portal: Portal, actor: Actor) -> None:
 
 def discard_import(portal: Portal, actor: Actor) -> None:
     with at_workbench(portal, actor):
-        portal.workbench.step = None
+        portal.import_draft.step = None
         discard_staged(portal.challenge.folder)
 
 
@@ -178,7 +178,7 @@ def _table(portal: Portal, name: str) -> Path:
 
 def _has_images(portal: Portal, task: int) -> bool:
     others = (path for path in uploads_folder(portal).rglob("*") if IMAGE_EXTENSION.search(path.name))
-    return "repo" in portal.challenge.config.task(task).accepts or any(others)
+    return portal.challenge.config.task(task).runs_jobs or any(others)
 
 
 def _header(challenge: Challenge, number: int, path: Path) -> Header:

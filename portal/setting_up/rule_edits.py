@@ -46,7 +46,7 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any, *, after_rel
         raise InputError(
             f"{part} needs a value. Edits are saved in {FILE_NAME}, so it has no other to go back to."
         )
-    with portal.workbench.lock:
+    with portal.import_draft.lock:
         portal.require_settled()
         with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
             session, edit = action.session, RuleEdit(part=part, value=value)
@@ -100,7 +100,7 @@ def set_key(table: Any, key: str, value: Any) -> None:
 def save_text(portal: Portal, text: str) -> None:
     """`text` is made from `read_document`, under the workbench's lock, and so has every edit."""
     # The storage holds this portal's database, but not its folder.
-    may_be_lost = portal.backups is not None and portal.challenge_storage is None
+    may_be_lost = portal.backups is not None and portal.mode.challenge_storage is None
     with portal.database.reading() as session:
         tags = list(session.scalars(select(RuleEdit.tag)))
     if may_be_lost and tags:

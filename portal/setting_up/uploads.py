@@ -45,7 +45,7 @@ def receive(
         )
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
-            if size - file.tell() > portal.free_bytes:
+            if size - file.tell() > portal.files.free_bytes:
                 raise InputError(f"{name} has {size // MB:,} MB, which is more than the portal has room for.")
             if offset == file.tell() and offset + len(part) <= size:
                 file.write(part)
@@ -58,7 +58,7 @@ def receive(
 def start_step(portal: Portal, title: str, work: Callable[[], Any]) -> None:
     """From inside `at_workbench`."""
     progress_file(portal).unlink(missing_ok=True)
-    portal.workbench.title, portal.workbench.step = title, portal.studies.start(work)
+    portal.import_draft.title, portal.import_draft.step = title, portal.computations.start(work)
 
 
 def progress_file(portal: Portal) -> Path:
@@ -94,7 +94,7 @@ def tables(portal: Portal) -> list[str]:
 def remove_uploads(portal: Portal, actor: Actor) -> None:
     """What has been imported is stored apart, and stays."""
     with at_workbench(portal, actor):
-        portal.workbench.header = None
+        portal.import_draft.header = None
         shutil.rmtree(_own(portal), ignore_errors=True)
 
 

@@ -1,5 +1,6 @@
 """Files by key: outputs, logs and statistics."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -32,6 +33,8 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.elsewhere: Elsewhere | None = None
+        # Of the data folder's disk, as last measured.
+        self.free_bytes = math.inf
         self._changed: set[str] = set()
         self._sizes: dict[Path, int] = {}
 
@@ -104,8 +107,17 @@ class Files:
         return self.get(key).decode() if self.has(key) else ""
 
 
-def log_key(run: int, *, hidden: bool) -> str:
-    return f"runs/{run}/{'hidden' if hidden else 'open'}.log"
+def log_key(run: int) -> str:
+    return f"runs/{run}/open.log"
+
+
+def hidden_log_key(run: int, shard: int) -> str:
+    return f"runs/{run}/hidden-{shard}.log" if shard else f"runs/{run}/hidden.log"
+
+
+def shard_output_key(run: int, shard: int) -> str:
+    """Only a run of several shards has these."""
+    return f"runs/{run}/shard-{shard}"
 
 
 def output_key(run: int) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from evaluator.errors import InputError
-from portal.store.extent import Extent
+from portal.store.writes import writes_in
 
 DATABASE, FILES = "portal.sqlite", "files"
 
@@ -21,8 +21,7 @@ def existing_data_folder(challenge: Path, chosen: Path | None = None) -> Path:
 
 def require_its_database(data: Path) -> None:
     """Or a challenge that has lost it would silently begin again."""
-    is_lost = not (data / DATABASE).exists() or Extent.of(data / DATABASE) == Extent()
-    if is_lost and any(data.glob(f"{FILES}/runs/*")):
+    if writes_in(data / DATABASE) == 0 and any(data.glob(f"{FILES}/runs/*")):
         raise InputError(
             f"{data / DATABASE} is gone or empty, though {data} has the files of runs. Move the folder away, "
             "then restore a backup or begin again."

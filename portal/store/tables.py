@@ -31,14 +31,6 @@ class Instant(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Origin(StrEnum):
-    REPO = "repo"
-    FILE = "file"
-    # The automatic one. An organizer's own is a repo or a file of a baseline team.
-    BASELINE = "baseline"
-    REPORTED = "reported"
-
-
 class EditionState(StrEnum):
     # What the board ranks.
     SHOWN = "shown"
@@ -47,6 +39,32 @@ class EditionState(StrEnum):
     # An organizer's preview, which nobody else sees.
     DRAFT = "draft"
     PAST = "past"
+
+
+class StepKind(StrEnum):
+    """In the order in which a run takes them."""
+
+    # Pins the commit, where the Hub was not answering at arrival.
+    CHECK = "check"
+    # Fetches, installs and rehearses.
+    PREPARE = "prepare"
+    # Answers one shard.
+    ANSWER = "answer"
+    SCORE = "score"
+    # Scores the stored output on another edition. It changes nothing of the run, and is deleted once done.
+    RESCORE = "rescore"
+
+
+class StepState(StrEnum):
+    # An earlier step is not done.
+    PLANNED = "planned"
+    WAITING = "waiting"
+    # Only an organizer or a restart lets it go on.
+    HELD = "held"
+    # A runner has its lease.
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
 
 
 class PaidBy(StrEnum):
@@ -152,6 +170,7 @@ class Submission(Stored):
     task: Mapped[int]
     phase: Mapped[str]
     accepted_at: Mapped[datetime]
+    # The name of its `Entrant`.
     source: Mapped[str]
     repo_id: Mapped[str | None] = mapped_column(String(collation="NOCASE"), index=True)
     revision: Mapped[str | None]
@@ -181,34 +200,72 @@ class Run(Stored):
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
     created_at: Mapped[datetime]
     purpose: Mapped[str] = mapped_column(default=Purpose.PUBLIC, index=True)
-    state: Mapped[str] = mapped_column(index=True)
-    stage: Mapped[str]
     paid_by: Mapped[str] = mapped_column(default=PaidBy.QUOTA)
-
-    attempt: Mapped[int] = mapped_column(default=0)
-    runner: Mapped[str | None]
-    lease_token: Mapped[str | None]
-    lease_ends_at: Mapped[datetime | None]
-    not_before: Mapped[datetime | None]
-    # How often each platform fault has sent the run back.
-    retries: Mapped[dict[str, Any]] = mapped_column(default=dict)
     hidden_started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
-
-    reason: Mapped[str | None]
-    fault: Mapped[str | None]
-    detail: Mapped[str] = mapped_column(default="")
-    # Anything worded after the script had seen hidden inputs.
-    hidden_detail: Mapped[str] = mapped_column(default="")
     warnings: Mapped[list[str]] = mapped_column(default=list)
-    record: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Of all its shards together.
     inputs_checksum: Mapped[str | None]
     predictions_checksum: Mapped[str | None] = mapped_column(index=True)
     # What organizers should look into.
     flags: Mapped[list[str]] = mapped_column(default=list)
     has_unchecked_models: Mapped[bool] = mapped_column(default=False, index=True)
 
+    # `runs/summary.py` derives these from the steps, so that queries need not.
+    state: Mapped[str] = mapped_column(index=True)
+    stage: Mapped[str]
+    # The one that prepared it.
+    runner: Mapped[str | None]
+    reason: Mapped[str | None]
+    fault: Mapped[str | None]
+    detail: Mapped[str] = mapped_column(default="")
+    hidden_detail: Mapped[str] = mapped_column(default="")
+    record: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # While a run of several shards answers them: 0, 25, 50 or 75.
+    percent_answered: Mapped[int | None]
+
     submission: Mapped[Submission] = relationship(back_populates="runs")
+    steps: Mapped[list["Step"]] = relationship(
+        back_populates="run", order_by="Step.id", cascade="all, delete-orphan"
+    )
+
+
+class Step(Stored):
+    __tablename__ = "steps"
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"), index=True)
+    kind: Mapped[str]
+    state: Mapped[str] = mapped_column(index=True)
+    stage: Mapped[str]
+    # An answer step's place among the run's, from 0, and its rows.
+    shard: Mapped[int] = mapped_column(default=0)
+    inputs_checksum: Mapped[str | None]
+    # What a rescoring step scores on.
+    edition_id: Mapped[int | None] = mapped_column(ForeignKey("editions.id", ondelete="CASCADE"))
+
+    runner: Mapped[str | None]
+    lease_token: Mapped[str | None]
+    lease_ends_at: Mapped[datetime | None]
+    # Set once another runner could not repeat the preparation.
+    only_runner: Mapped[str | None]
+    not_before: Mapped[datetime | None]
+    # How often each platform fault has sent it back.
+    retries: Mapped[dict[str, Any]] = mapped_column(default=dict)
+
+    reason: Mapped[str | None]
+    fault: Mapped[str | None]
+    detail: Mapped[str] = mapped_column(default="")
+    # Anything worded after the script had seen hidden inputs.
+    hidden_detail: Mapped[str] = mapped_column(default="")
+
+    record: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # What counts towards the run's limits.
+    script_seconds: Mapped[float] = mapped_column(default=0)
+    output_bytes: Mapped[int] = mapped_column(default=0)
+
+    run: Mapped[Run] = relationship(back_populates="steps")
 
 
 class Edition(Stored):
@@ -249,8 +306,8 @@ class Score(Stored):
     by_metric: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # Metric, then dimension, then group.
     by_group: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    # Empty where it cannot be measured, and None for a score of format 1 until that has been tried.
-    reliance: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    # Empty where it cannot be measured.
+    reliance: Mapped[dict[str, Any]] = mapped_column(default=dict)
     # By metric. None until the board has worked them out; a change of method must empty them.
     intervals: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     # The rows whose answer is empty or, with a problem, missing.

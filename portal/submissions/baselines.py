@@ -9,8 +9,9 @@ from evaluator.paths import write_whole
 from evaluator.scoring.outputs import Output
 from portal.accounts.actors import new_team
 from portal.context import Portal
-from portal.store.tables import Origin, PaidBy, Submission, Team
-from portal.submissions.outputs import ReadyOutput
+from portal.entrants.ready import BlindBaseline
+from portal.runs.outputs import ReadyOutput
+from portal.store.tables import PaidBy, Submission, Team
 from portal.submissions.phases import baseline_phase
 
 NAME = "Without the image"
@@ -27,8 +28,8 @@ def enter_blind_baselines(portal: Portal) -> None:
             is_ready = not challenge.lacks(task.number, phase)
             output = _blind_output(portal, task.number, phase) if is_wanted and is_ready else None
             _enter(portal, task.number, phase, output)
-    portal.output_stored.send()
-    portal.results_changed.send()
+    portal.signals.output_stored.send()
+    portal.signals.results_changed.send()
 
 
 def _blind_output(portal: Portal, task: int, phase: str) -> ReadyOutput:
@@ -47,7 +48,7 @@ def _blind_output(portal: Portal, task: int, phase: str) -> ReadyOutput:
 
 
 def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) -> None:
-    is_automatic = Submission.source == Origin.BASELINE
+    is_automatic = Submission.source == BlindBaseline.source
     own = is_automatic, Submission.task == task, Submission.phase == phase
     with portal.database.transaction() as session:
         is_replaced = (Submission.commit != (output.checksum if output else "")) | Submission.is_barred
@@ -66,7 +67,7 @@ def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) ->
                 task=task,
                 phase=phase,
                 accepted_at=portal.now(),
-                source=Origin.BASELINE,
+                source=BlindBaseline.source,
                 commit=output.checksum,
                 method=METHOD,
             )

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Split
+from portal.entrants import whose_entrant
 from portal.store.editions import SHOWN
-from portal.store.tables import NOT_ASKED, Edition, EditionState, Origin, Run, Score, Submission
+from portal.store.tables import NOT_ASKED, Edition, EditionState, Run, Score, Submission
 
 # A model's empty replies fall on both splits alike, and its public score has paid for them already.
 _LEEWAY = 0.05
@@ -55,7 +56,8 @@ def blanks_of_files(
         .join_from(Score, Run)
         .join(Submission)
         .join(Edition, Edition.id == Score.edition_id)
-        .where(Submission.source == Origin.FILE, Edition.state.in_(states), *conditions)
+        .where(whose_entrant(lambda entrant: entrant.has_seen_inputs))
+        .where(Edition.state.in_(states), *conditions)
         .order_by(Run.id)
     )
     found = sorted(session.execute(query), key=lambda row: -states.index(EditionState(row[2].state)))

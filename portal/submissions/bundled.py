@@ -28,7 +28,7 @@ def enter_bundled_repos(portal: Portal) -> None:
 
 def example_run(portal: Portal, task: int) -> bytes:
     """The demo's rows are made up, so its ids and questions are no secret."""
-    if not portal.is_demo:
+    if not portal.mode.is_demo:
         raise NotAllowed("Only the demo has an example.")
     items = portal.challenge.hidden_items(portal.task(task, accepting="file").number)
     return as_csv(

@@ -10,11 +10,11 @@ from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line, readable
 from portal.context import Portal
+from portal.runs.steps import fail
 from portal.store.tables import ENDED, PaidBy, State, Submission
 from portal.submissions.admission import BARRED
 from portal.submissions.choices import choose_as_final, why_choice_is_fixed
 from portal.submissions.rounds import round_with
-from portal.submissions.states import fail
 from portal.submissions.visibility import visible_runs
 
 NO_SUCH_SUBMISSION = "Your team has no such submission."
@@ -88,4 +88,4 @@ def _changing(
         yield session, accessible(session, actor, submission)
         if actor.is_organizer:
             add_line(portal, session, actor, action, f"submission {submission}{detail}")
-    portal.results_changed.send()
+    portal.signals.results_changed.send()

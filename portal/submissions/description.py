@@ -12,6 +12,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.registration import require_registered
 from portal.api_types import Description
 from portal.context import Portal
+from portal.submissions.checks import task_for_repos
 from portal.submissions.phases import current_or_next
 
 _packing = threading.Lock()
@@ -50,7 +51,7 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
     if not actor.is_organizer:
         with portal.database.reading() as session:
             require_registered(portal, session, actor)
-    chosen = portal.task(task, accepting="repo")
+    chosen = task_for_repos(portal, task)
     version = hashlib.sha256(
         repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns)).encode()
     )

@@ -11,9 +11,9 @@ from sqlalchemy import ColumnElement, false, func, select
 from sqlalchemy.orm import Session
 
 from portal.context import Portal
-from portal.store.tables import ENDED, Purpose, Run, Submission
+from portal.runs.steps import is_due
+from portal.store.tables import Purpose, Run, Step, StepKind, StepState, Submission
 from portal.submissions.rounds import Round, rounds_of
-from portal.submissions.states import is_due
 
 PAUSE = "It waits until the final runs of the phase before have ended."
 
@@ -38,7 +38,9 @@ def _is_in_final_runs(portal: Portal, session: Session, own_round: Round) -> boo
         return False
     is_final_run = own_round.has_submission & (Run.purpose == Purpose.PRIVATE)
     # One that waits out a fault of the platform could keep the others waiting for days.
-    is_under_way = Run.state.not_in(ENDED) & is_due(portal)
+    is_under_way = Run.steps.any(
+        (Step.kind != StepKind.RESCORE) & (is_due(portal) | (Step.state == StepState.RUNNING))
+    )
     unfinished = select(Run.id).join(Submission).where(is_final_run, is_under_way)
     if session.scalar(unfinished.limit(1)):
         return True

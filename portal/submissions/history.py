@@ -14,16 +14,18 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, note_reading
 from portal.api_types import RunView, SubmissionView
 from portal.context import Portal
+from portal.entrants import entrant_of
+from portal.runs.summary import costs, steps_of
+from portal.runs.turns import in_turn
 from portal.store.editions import LIVE
-from portal.store.files import log_key
-from portal.store.tables import Purpose, Run, State, Submission, Team
+from portal.store.files import hidden_log_key, log_key
+from portal.store.tables import Purpose, Run, State, StepKind, Submission, Team
 from portal.submissions.blanks import blanks_of_files
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.choices import CHOICE_FAILED, CHOICE_WAITS, has_failed, is_scored
 from portal.submissions.final_pause import PAUSE, is_paused_for_final_runs
 from portal.submissions.flags import flags_of, is_flagged
-from portal.submissions.quotas import costs, is_failed_rehearsal
-from portal.submissions.turns import waiting_in_turn
+from portal.submissions.quotas import is_failed_rehearsal
 from portal.submissions.visibility import DECIMALS, rounded_run_time, visible_runs, visible_scores
 
 MOST_LISTED = 100
@@ -60,14 +62,22 @@ def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionV
     return _views(portal, actor, select(Submission).where(Submission.id == submission))[0]
 
 
-def run_log(portal: Portal, actor: Actor, run: int, *, hidden: bool = False) -> str:
+def run_log(portal: Portal, actor: Actor, run_id: int, *, hidden: bool = False) -> str:
     with portal.database.reading() as session:
-        entry = accessible(session, actor, found.submission_id if (found := session.get(Run, run)) else 0)
-        if found not in visible_runs(actor, entry):
+        run = session.get(Run, run_id)
+        submission = accessible(session, actor, run.submission_id if run else 0)
+        if run is None or run not in visible_runs(actor, submission):
             raise NotAllowed(NO_SUCH_SUBMISSION)
-    if hidden:
-        note_reading(portal, actor, "hidden log read", f"run {run}")
-    return portal.files.text(log_key(run, hidden=hidden))
+        shards = len(steps_of(run, StepKind.ANSWER))
+    if not hidden:
+        return portal.files.text(log_key(run_id))
+    note_reading(portal, actor, "hidden log read", f"run {run_id}")
+    if shards < 2:
+        return portal.files.text(hidden_log_key(run_id, 0))
+    logs = {shard: portal.files.text(hidden_log_key(run_id, shard)) for shard in range(shards)}
+    return "".join(
+        f"[medvqa] --- shard {shard + 1} of {shards} ---\n{log}" for shard, log in logs.items() if log
+    )
 
 
 def with_submissions(portal: Portal, lines: Sequence[AuditLine]) -> list[AuditLine]:
@@ -99,6 +109,7 @@ def _views(
             task=entry.task,
             phase=entry.phase,
             source=entry.source,
+            name=entrant_of(entry.source).name(entry),
             repo_id=entry.repo_id,
             file_name=entry.file_name,
             commit=entry.commit,
@@ -128,7 +139,10 @@ def _queue_positions(session: Session, actor: Actor, entries: Sequence[Submissio
     """By run. A team that saw the final runs leave the queue could time them."""
     if not any(run.state == State.QUEUED for entry in entries for run in entry.runs):
         return {}
-    waiting = waiting_in_turn(session, *([] if actor.is_organizer else [Run.purpose != Purpose.PRIVATE]))
+    is_queued = Run.state == State.QUEUED
+    waiting = in_turn(
+        session, is_queued if actor.is_organizer else is_queued & (Run.purpose != Purpose.PRIVATE)
+    )
     return {turn.run: position for position, turn in enumerate(waiting, start=1)}
 
 
@@ -177,4 +191,5 @@ def _run_view(actor: Actor, run: Run, position: int | None, warnings: Sequence[s
         record=record,
         uses_quota=costs(run),
         is_failed_rehearsal=is_failed_rehearsal(run),
+        percent_answered=run.percent_answered,
     )

@@ -8,12 +8,13 @@ from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt
 from portal.context import Portal
-from portal.store.tables import Origin, Run, State, Submission
+from portal.entrants import hub_entrants
+from portal.runs.steps import fail_or_retry, new_run
+from portal.runs.summary import costs, current_step
+from portal.store.tables import Run, State, StepKind, Submission
 from portal.submissions.admission import Arrival
-from portal.submissions.checks import check_repo, check_unclaimed
+from portal.submissions.checks import check_repo, check_unclaimed, task_for_repos
 from portal.submissions.choices import has_failed
-from portal.submissions.quotas import costs
-from portal.submissions.states import Event, fail_or_retry, new_run
 
 # A run that waits for the Hub keeps its team's `again` as this warning.
 AGAIN = "Your team has agreed to a run even if this commit has failed before."
@@ -36,25 +37,25 @@ def submit_repo(
     # Each asks the Hub, whose own limit would then hit every team.
     portal.rates.count("100/hour", "attempts to submit", actor.user_id)
     try:
-        checked = check_repo(
-            portal, actor, portal.task(task, accepting="repo"), repo_id, chosen, is_baseline=bool(baseline)
+        entrant, checked = check_repo(
+            portal, actor, task_for_repos(portal, task), repo_id, chosen, is_baseline=bool(baseline)
         )
     except Failed as error:
         if error.failure.fault == "participant":
             raise
         return _accept_unchecked(arrival, repo_id, chosen, error.failure, again=again)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Origin.REPO, revision=chosen)
+        entry = arrival.submission(session, source=entrant.source, revision=chosen)
         check_unclaimed(session, checked, entry.team_id)
         entry = same_commit(session, entry, checked.commit) or entry
         if is_new_run := has_failed(entry):
             # A failed commit may come again from a copy of its repo, the first being gone.
             entry.repo_id, entry.commit = checked.repo_id, checked.commit
             earlier = charged_failure(entry)
-            arrival.add_run(session, entry, new_run(Event.ACCEPT_COMMIT))
+            arrival.add_run(session, entry, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
-    portal.run_queued.send()
+    portal.signals.run_queued.send()
     return Receipt(entry.id, checked.repo_id, checked.commit, is_new_run)
 
 
@@ -82,7 +83,9 @@ def _accept_unchecked(
     arrival: Arrival, repo_id: str, revision: str | None, failure: Failure, *, again: bool
 ) -> Receipt:
     with arrival.portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Origin.REPO, repo_id=repo_id, revision=revision)
+        # The late check may find it to be another.
+        entrant = hub_entrants(arrival.portal.task(arrival.task))[0]
+        entry = arrival.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
             team_id=entry.team_id, task=entry.task, phase=entry.phase, repo_id=repo_id, revision=revision
         )
@@ -94,8 +97,8 @@ def _accept_unchecked(
             # The team may have pushed again meanwhile, and means the repo as it is now.
             waiting.accepted_at = max(waiting.accepted_at, arrival.at)
             return Receipt(waiting.id, repo_id, None, is_new_run=False)
-        run = new_run(Event.ACCEPT_UNCHECKED, warnings=[AGAIN] if again else [])
-        fail_or_retry(arrival.portal, run, failure)
+        run = new_run(StepKind.CHECK, warnings=[AGAIN] if again else [])
+        fail_or_retry(arrival.portal, current_step(run), failure)
         arrival.add_run(session, entry, run)
         # A full commit is known without the Hub.
         if revision and (known := same_commit(session, entry, revision)):

@@ -10,12 +10,13 @@ from evaluator.errors import Failed, Failure, Reason
 from evaluator.repos import COMMIT, Repo
 from portal.accounts.actors import actor_of
 from portal.context import Portal
-from portal.store.tables import PaidBy, Run, State, Submission, User
+from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_run
+from portal.runs.summary import current_step
+from portal.store.tables import PaidBy, Run, State, Step, StepKind, Submission, User
 from portal.submissions.checks import check_repo, check_unclaimed
 from portal.submissions.choices import has_failed
 from portal.submissions.intake import AGAIN, charged_failure, same_commit
 from portal.submissions.phases import phases_of
-from portal.submissions.states import Event, advance, fail, fail_or_retry, is_due, new_run
 
 _PINNED_BY_DATE = (
     "The Hub was down at arrival, so the commit was chosen by its date, which its author can set."
@@ -28,7 +29,7 @@ def check_waiting(portal: Portal) -> None:
     """Make the checks that had to wait for the Hub, oldest first, until it fails again."""
     with portal.database.reading() as session:
         waiting = session.scalars(
-            select(Run.id).where(Run.state == State.CHECKING, is_due(portal)).order_by(Run.id)
+            select(Step.run_id).where(Step.kind == StepKind.CHECK, is_due(portal)).order_by(Step.run_id)
         )
         run_ids = list(waiting)
     for run_id in run_ids:
@@ -88,19 +89,20 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         is_exact = re.fullmatch(COMMIT, revision or "") is not None
         if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, entry.accepted_at)):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
-        checked = check_repo(
+        entrant, checked = check_repo(
             portal, actor, portal.task(entry.task), repo_id, revision, is_baseline=is_baseline
         )
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
+                run.submission.source = entrant.source
                 run.flags = [] if is_exact else [_PINNED_BY_DATE]
                 _pin(portal, session, run, checked, is_proven=is_exact or not _has_closed(portal, run))
     except Failed as error:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.CHECKING:
-                fail_or_retry(portal, run, error.failure)
+                fail_or_retry(portal, current_step(run), error.failure)
         return error.failure.reason != Reason.HUB_UNAVAILABLE and not error.failure.holds_runner
-    portal.run_queued.send()
+    portal.signals.run_queued.send()
     return True
 
 
@@ -124,7 +126,7 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
         elif has_failed(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
-            earlier.runs.append(again := new_run(Event.ACCEPT_UNCHECKED, **paid))
+            earlier.runs.append(again := new_run(StepKind.CHECK, **paid))
             _queue(portal, again, is_proven=is_proven)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return
@@ -134,6 +136,6 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
 
 def _queue(portal: Portal, run: Run, *, is_proven: bool) -> None:
     if is_proven:
-        advance(run, Event.PIN)
+        finish(portal, current_step(run))
     else:
-        fail_or_retry(portal, run, Failure(reason=Reason.COMMIT_UNPROVEN))
+        fail_or_retry(portal, current_step(run), Failure(reason=Reason.COMMIT_UNPROVEN))

@@ -12,6 +12,7 @@ from portal.accounts.actors import Actor
 from portal.api_types import Receipt
 from portal.context import Portal
 from portal.store.tables import Draft
+from portal.submissions.checks import task_for_repos
 from portal.submissions.intake import submit_repo
 
 DRAFT_DAYS = 7
@@ -31,7 +32,7 @@ def add_draft(portal: Portal, *, file_name: str, repo: str) -> str:
     """Returns the user whom the file names."""
     if not (named := re.fullmatch(r"([\w.-]{1,96})-_-_-\d+-_-_-task(\d{1,4})\.json", file_name, re.ASCII)):
         raise InputError("The file must be named <user>-_-_-<time>-_-_-task<N>.json.")
-    user, task, repo_id = named[1], portal.task(int(named[2]), accepting="repo").number, parse_repo(repo)[0]
+    user, task, repo_id = named[1], task_for_repos(portal, int(named[2])).number, parse_repo(repo)[0]
     with portal.database.transaction() as session:
         session.execute(delete(Draft).where(Draft.created_at <= _oldest(portal)))
         session.execute(delete(Draft).filter_by(user_name=user, task=task, repo_id=repo_id))

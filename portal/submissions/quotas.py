@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session, defer
 from evaluator.challenge.config import Task
 from evaluator.challenge.rules import Quota, in_utc
 from evaluator.errors import InputError, Reason
-from portal.store.tables import ENDED, PaidBy, Run, State, Submission, Team
+from portal.runs.summary import costs
+from portal.store.tables import ENDED, PaidBy, Run, Submission, Team
 
 _DAY = timedelta(hours=24)
 
@@ -25,17 +26,10 @@ class Usage:
     extra_runs: int
 
 
-def costs(run: Run) -> bool:
-    """An open run holds its place until it is known how it ends."""
-    if run.paid_by == PaidBy.ORGANIZERS or run.reason == Reason.METRIC_FAILED:
-        return False
-    return run.state != State.FAILED or (run.fault == "participant" and run.hidden_started_at is not None)
-
-
 def is_failed_rehearsal(run: Run) -> bool:
     """A script can feign a download's failure or fill a disk, so those count once their retries are over."""
     is_own = run.fault == "participant" or run.reason in (Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL)
-    return bool(run.attempt) and is_own and run.paid_by != PaidBy.ORGANIZERS and not costs(run)
+    return run.runner is not None and is_own and run.paid_by != PaidBy.ORGANIZERS and not costs(run)
 
 
 def usage(session: Session, team: Team, task: Task, phase: str, now: datetime) -> Usage:

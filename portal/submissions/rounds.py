@@ -37,7 +37,7 @@ class Round:
 
     @property
     def has_final_runs(self) -> bool:
-        return self.place.split == Split.PRIVATE and "repo" in self.task.accepts
+        return self.place.split == Split.PRIVATE and self.task.runs_jobs
 
     @property
     def closes(self) -> datetime | None:

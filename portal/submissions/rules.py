@@ -65,7 +65,7 @@ def pause(portal: Portal, actor: Actor, *, is_paused: bool) -> None:
     """No further run starts. Submissions are still accepted, so that a pause costs nobody a deadline."""
     with organizing(portal, actor, "queue paused" if is_paused else "queue resumed") as action:
         action.session.get_one(PortalState, 1).is_paused = is_paused
-    portal.run_queued.send()
+    portal.signals.run_queued.send()
 
 
 def notices(portal: Portal) -> Notices:

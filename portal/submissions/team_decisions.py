@@ -12,10 +12,10 @@ from portal.accounts.actors import Actor, new_team
 from portal.accounts.audit import organizing
 from portal.accounts.teams import move
 from portal.context import Portal
+from portal.runs.steps import fail
 from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
 from portal.submissions.quotas import usage
 from portal.submissions.rounds import released_phases
-from portal.submissions.states import fail
 
 
 @dataclass(frozen=True)

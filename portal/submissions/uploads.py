@@ -13,12 +13,14 @@ from evaluator.scoring.uploads import read_repo_file, read_upload
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt
 from portal.context import Portal
+from portal.entrants.ready import RunFile
+from portal.runs.outputs import ReadyOutput
+from portal.runs.steps import fail
+from portal.runs.summary import current_step
 from portal.store.files import output_key, upload_key
-from portal.store.tables import Origin, Purpose, Run, State
+from portal.store.tables import Purpose, Run, State
 from portal.submissions.admission import Arrival
 from portal.submissions.intake import same_commit
-from portal.submissions.outputs import ReadyOutput
-from portal.submissions.states import fail
 
 
 def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Arrival:
@@ -47,14 +49,14 @@ def submit_file(
         read, warnings = portal.scorer.call_within(bounds, read_upload, task, phase, Path(folder, name))
     output = ReadyOutput(portal, read)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=Origin.FILE, file_name=name, commit=output.checksum)
+        entry = arrival.submission(session, source=RunFile.source, file_name=name, commit=output.checksum)
         entry = same_commit(session, entry, output.checksum) or entry
         if not output.is_new_to(entry):
             return Receipt(entry.id, name, output.checksum, is_new_run=False)
         arrival.add_run(session, entry, run := output.run(arrival.at, warnings=warnings))
         portal.files.put(upload_key(run.id), content)
         output.store(run)
-    portal.output_stored.send()
+    portal.signals.output_stored.send()
     return Receipt(entry.id, name, output.checksum, is_new_run=True)
 
 
@@ -73,7 +75,7 @@ def take_repo_file(portal: Portal, run_id: int) -> bool:
         with portal.database.transaction() as session:
             if (run := session.get_one(Run, run_id)).state == State.SCORING:
                 # No code has met a hidden row, so the team may read why.
-                run.stage = Stage.FETCH
+                current_step(run).stage = Stage.FETCH
                 fail(portal, run, Failure(reason=Reason.OUTPUT_INVALID, detail=str(error)))
         return False
     with portal.database.transaction() as session:
@@ -83,7 +85,7 @@ def take_repo_file(portal: Portal, run_id: int) -> bool:
             output.inputs_checksum,
             portal.now(),
         )
-        run.submission.source, run.submission.file_name = Origin.FILE, task.answers_file
+        run.submission.source, run.submission.file_name = RunFile.source, task.answers_file
     # After the commit: a restart between the two finds the file again.
     output.store(run)
     return True

@@ -13,11 +13,11 @@ from evaluator.items import Split
 from evaluator.metrics.base import sign_of
 from evaluator.metrics.reliance import RELIANCE
 from portal.context import Portal
+from portal.entrants import entrant_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.public import LiveBoard, PublicResults
 from portal.leaderboard.searching import finder, folded, natural
 from portal.leaderboard.snapshots import Snapshot
-from portal.web.rendering import ORIGINS
 
 RELEASE_HELP = (
     "A release's number, or 0 for the public split. By default the final results, once they are out"
@@ -106,11 +106,12 @@ def _texts(rows: list[LeaderboardRow]) -> list[str]:
 
 def _words(row: LeaderboardRow) -> tuple[str, ...]:
     return (
-        *(row.team, row.method, row.label, ORIGINS[row.source][1], (row.commit or "")[:7]),
+        *(row.team, row.method, row.label, entrant_of(row.source).tag, (row.commit or "")[:7]),
         f"no. {row.submission}" if row.submission else "",
         row.accepted_at.date().isoformat() if row.accepted_at else "",
         row.image_reliance.verdict if row.image_reliance else "",
-        *("baseline" * row.is_baseline, "late" * row.is_late),
+        "baseline" if row.is_baseline else "",
+        "late" if row.is_late else "",
     )
 
 

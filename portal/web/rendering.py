@@ -1,7 +1,6 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
 import re
-from collections import defaultdict
 from datetime import datetime, timedelta
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,16 +11,9 @@ from evaluator.challenge.folder import PICTURE
 from evaluator.challenge.rules import as_named, in_utc
 from evaluator.ranking.figures import shade
 from portal.accounts.audit import readable
+from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
-
-# A submission's source, as a tone and words.
-ORIGINS = defaultdict(
-    lambda: ("good", "automatic"),
-    repo=("good", "run here"),
-    file=("warning", "uploaded"),
-    reported=("warning", "reported, not run here"),
-)
 
 
 def _duration(seconds: float) -> str:
@@ -86,7 +78,7 @@ _templates.filters.update(
 )
 
 
-_templates.globals.update(breakdowns=breakdowns, origins=ORIGINS, shade=shade, zip=zip)
+_templates.globals.update(breakdowns=breakdowns, entrants=ENTRANTS, shade=shade, zip=zip)
 
 
 def render(template: str, **values: object) -> str:

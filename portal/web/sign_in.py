@@ -46,7 +46,7 @@ def may_try_out(portal: Portal, request: Request) -> bool:
     """A proxy or a rebound host name would also arrive from loopback, so both are turned away."""
     is_proxied = any(name.startswith(("x-forwarded-", "forwarded", "x-real-ip")) for name in request.headers)
     hosts = (request.client.host if request.client else "", request.url.hostname or "")
-    return portal.try_out and not is_proxied and all(map(is_loopback, hosts))
+    return portal.mode.try_out and not is_proxied and all(map(is_loopback, hosts))
 
 
 def is_loopback(host: str) -> bool:

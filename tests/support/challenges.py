@@ -79,7 +79,8 @@ def as_answers(texts):
 
 def hidden_inputs(challenge, cache, task=1):
     """Of both hidden splits, laid out."""
-    (inputs := plan_hidden(challenge, challenge.test_sets(task, ""), cache)).lay_out()
+    (inputs,) = plan_hidden(challenge, challenge.test_sets(task, ""), cache).shards
+    inputs.lay_out()
     return inputs
 
 

@@ -4,12 +4,14 @@ A machine is a folder. Its commands run as root in namespaces of their own, with
 A list of allowed hosts is recorded, and not enforced.
 """
 
+import io
 import json
 import os
-import selectors
+import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,6 +39,7 @@ class Machine:
     finished: datetime | None = None
     is_cancelled: bool = False
     heard: float = field(default_factory=time.monotonic)
+    # Each with the command that was asked for.
     processes: list = field(default_factory=list)
 
     @property
@@ -45,7 +48,7 @@ class Machine:
 
     def end(self):
         self.finished = self.finished or datetime.now(UTC)
-        for process in self.processes:
+        for process, _ in self.processes:
             process.kill()
 
     def holds(self, text):
@@ -57,9 +60,15 @@ class HostingHub(StandInHub):
         super().__init__(handler=HostingHandler)
         self.folder, self.machines = folder, []
         self.has_credit = self.applies_policy = True
-        self.payer = self.scoped_token("payer")
+        self.payer = self.scoped_token("payer", permissions=["job.read", "job.write"])
+        # Of the machines that are still to be asked for, whether each fails to start.
+        self.failed_starts = []
+        # Every so many requests about a machine's commands are carried out, and lose their reply.
+        self.drops_every, self.command_requests = 0, 0
         # In place of the client's own.
         self.idle_seconds = None
+        # Bubblewrap dies with the thread that has started it.
+        self.starter = ThreadPoolExecutor(1)
 
     def __exit__(self, *_):
         for machine in self.machines:
@@ -85,7 +94,7 @@ class HostingHandler(Handler):
             r"/api/jobs/\w+": self.jobs,
             r"/api/jobs/\w+/(\d+)(/cancel)?": self.job,
             f"{server}/health": lambda n: self.reply({"protocol": 3, "network": self.machine(n).network}),
-            f"{server}/v1/exec": self.execute,
+            f"{server}/v1/processes": self.processes,
             f"{server}/v1/files/(\\w+)": self.files,
         } | super().routes()
 
@@ -120,6 +129,8 @@ class HostingHandler(Handler):
             return self.reply([self.info(one) for one in hub.machines if asked <= one.spec["labels"].items()])
         if not hub.has_credit:
             raise Refusal(402, message="The credit balance is too low.")
+        if hub.failed_starts and hub.failed_starts.pop(0):
+            raise Refusal(503, message="No machine of this flavor came free.")
         with hub.lock:
             number = str(len(hub.machines))
             hub.machines.append(machine := Machine(number, json.loads(self.body), hub.folder / number))
@@ -138,7 +149,12 @@ class HostingHandler(Handler):
         machine = self.server.machines[int(number)]
         if machine.finished or self.headers["X-Sandbox-Token"] != machine.spec["secrets"]["SBX_TOKEN"]:
             raise Refusal(404, message="There is no such machine.")
-        machine.heard = time.monotonic()
+        machine.heard, hub = time.monotonic(), self.server
+        is_command = self.path.endswith("/processes")
+        hub.command_requests += is_command
+        if is_command and hub.drops_every and hub.command_requests % hub.drops_every == 0:
+            self.connection.shutdown(socket.SHUT_WR)
+            self.wfile = io.BytesIO()
         return machine
 
     def files(self, number, action):
@@ -153,14 +169,36 @@ class HostingHandler(Handler):
             os.pwrite(file := os.open(path, os.O_WRONLY | os.O_CREAT, 0o644), self.body, offset)
             os.close(file)
             return self.reply({})
+        if not path.exists():
+            raise Refusal(404, message="There is no such file.")
         if action == "read":
             with path.open("rb") as file:
                 file.seek(offset)
                 return self.reply(file.read(int(self.query.get("length", -1))))
         return self.reply({"entries": list(map(entry, path.iterdir()))} if action == "list" else entry(path))
 
-    def execute(self, number):
-        machine, asked = self.machine(number), json.loads(self.body)
+    def processes(self, number):
+        machine = self.machine(number)
+        if self.command == "POST":
+            asked = json.loads(self.body)
+            machine.processes.append(
+                (process := self.server.starter.submit(self.start, machine, asked).result(), asked["cmd"])
+            )
+            return self.reply({"id": str(process.pid), "pid": process.pid})
+        return self.reply(
+            [
+                {
+                    "id": str(own.pid),
+                    "pid": own.pid,
+                    "cmd": cmd,
+                    "running": own.poll() is None,
+                    "exit_code": own.returncode,
+                }
+                for own, cmd in machine.processes
+            ]
+        )
+
+    def start(self, machine, asked):
         argv = ["bwrap", "--bind", machine.folder, "/", "--proc", "/proc", "--dev", "/dev"]
         argv += [
             "--perms",
@@ -182,26 +220,6 @@ class HostingHandler(Handler):
             **machine.spec["secrets"],
             **asked.get("env", {}),
         }
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.send_response(200)
-        self.end_headers()
-        with (
-            subprocess.Popen([*argv, *asked["cmd"]], env=env, **pipes) as process,
-            selectors.DefaultSelector() as open_,
-        ):
-            machine.processes.append(process)
-            for name in pipes:
-                open_.register(getattr(process, name), selectors.EVENT_READ, name)
-            while open_.get_map():
-                for key, _ in (ready := open_.select(5)):
-                    if data := os.read(key.fd, 1 << 16):
-                        self.event(key.data, data=data.decode(errors="replace"))
-                    else:
-                        open_.unregister(key.fileobj)
-                if not ready:
-                    self.event("ping")
-        if not machine.finished:
-            self.event("exit", exit_code=process.returncode)
-
-    def event(self, name, **facts):
-        self.wfile.write(json.dumps({"event": name, **facts}).encode() + b"\n")
+        return subprocess.Popen(
+            [*argv, *asked["cmd"]], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )

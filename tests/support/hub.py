@@ -63,7 +63,7 @@ class StandInHub(ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         # Fine-grained tokens: their account, and the repos that they may write to.
-        self.scoped = {TOKEN: (ACCOUNT, set())}
+        self.scoped = {TOKEN: (ACCOUNT, set(), [])}
         self.expired = set()
         self.has_plan = self.has_allowance = self.takes_ranges = self.reads_gated = True
         # What the next downloads meet: "cut", "damaged" or 429.
@@ -106,8 +106,8 @@ class StandInHub(ThreadingHTTPServer):
         repo.commits[commit], repo.refs[branch], repo.dates[commit] = files, commit, str(at)
         return commit
 
-    def scoped_token(self, account, *repos):
-        self.scoped[token := f"hf_canaryScoped{len(self.scoped)}"] = account, set(repos)
+    def scoped_token(self, account, *repos, permissions=()):
+        self.scoped[token := f"hf_canaryScoped{len(self.scoped)}"] = account, set(repos), list(permissions)
         return token
 
     @property
@@ -219,7 +219,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def whoami(self):
         if self.bearer in self.server.scoped:
-            name, rights = self.server.scoped[self.bearer][0], {"canReadGatedRepos": self.server.reads_gated}
+            name, _, permissions = self.server.scoped[self.bearer]
+            scope = {"entity": {"_id": "1", "type": "user", "name": name}, "permissions": permissions}
+            rights = {"canReadGatedRepos": self.server.reads_gated, "scoped": [scope]}
             auth = {"accessToken": {"displayName": "scoped", "role": "fineGrained", "fineGrained": rights}}
         elif self.bearer.startswith(user_token("")):
             name, auth = self.bearer.removeprefix(user_token("")), {"accessToken": {"role": "write"}}

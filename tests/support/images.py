@@ -9,7 +9,7 @@ from PIL import Image
 from evaluator.challenge.folder import Challenge
 from evaluator.kinds.images import image_names
 from evaluator.running.job import Outcome, Progress, Stage
-from portal.scoring.step import ScoringStep
+from portal.scoring.loop import ScoringLoop
 from tests.support.sources import load
 
 TASK = """
@@ -75,5 +75,5 @@ def enter_images(driver, actor, draw):
         [[draw(2 * row), draw(2 * row + 1)] for row in range(lease.job.hidden.rows)], lease.job.limits
     )
     driver.queue.complete(lease, Outcome(progress=Progress(stage=Stage.RUN)), output)
-    ScoringStep(driver.portal, slow=driver.portal.scorer).score_waiting()
+    ScoringLoop(driver.portal, slow=driver.portal.scorer).score_waiting()
     return submission

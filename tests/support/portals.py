@@ -6,14 +6,16 @@ import signal
 from datetime import UTC, datetime, timedelta
 
 from evaluator.errors import Failure
-from evaluator.running.execution import Execution
 from evaluator.running.job import Outcome, Progress, Stage
+from evaluator.running.local import LocalExecutor
+from evaluator.running.report import Report
+from evaluator.running.stages import run_job
 from portal.accounts.actors import Actor, sign_in
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import queue_final_runs
 from portal.leaderboard.moves import rescoring
+from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import apply_rescoring, start_rescoring
-from portal.scoring.step import ScoringStep
 from portal.setting_up.rule_edits import edit_rules
 from portal.store.files import asked_key
 from portal.submissions.history import one_submission
@@ -37,7 +39,7 @@ class Clock:
 class Driver:
     def __init__(self, portal, queue, hub):
         self.portal, self.queue, self.hub = portal, queue, hub
-        self.scoring = ScoringStep(portal)
+        self.scoring = ScoringLoop(portal)
         self.pushed = 0
         # What each commit answers.
         self.answers = {}
@@ -93,10 +95,8 @@ class Driver:
 
     def run_next(self, machine):
         lease = self.queue.lease("runner")
-        execution = Execution(
-            machine, lease.job, inputs=self.queue.inputs, on_stage=lambda now: self.queue.progress(lease, now)
-        )
-        self.queue.complete(lease, *execution.run())
+        report = Report(lease.job, lambda progress: self.queue.progress(lease, progress))
+        self.queue.complete(lease, *run_job(LocalExecutor(lease.job, machine, self.queue.inputs, report)))
         self.scoring.score_waiting()
 
     def latest_run(self, actor, submission):

@@ -77,7 +77,7 @@ class Installer:
         key = _key(base, _record(base), text, "" if _is_self_contained(text) else job.commit)
         layer, versions = team.folder / "layers" / key, job.earlier.packages
         if versions and not (_is_ready(layer) and _record(layer).packages == versions):
-            self.log.say("This is a rerun, so the versions of the first run are installed.")
+            self.log.say("The versions that this commit had the first time are installed.")
             layer = layer.with_name(_key(key, versions))
         if _is_ready(layer):
             self.log.say("The environment is cached.")

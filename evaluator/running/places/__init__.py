@@ -1,1 +1,1 @@
-"""Where jobs run: this machine, or a cluster."""
+"""Where jobs run: this machine, a Slurm cluster, or rented machines."""

@@ -11,7 +11,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,13 +20,20 @@ from uuid import uuid4
 from evaluator.errors import Failed, Failure, InputError, Reason
 from evaluator.hub import Hub
 from evaluator.paths import write_whole
+from evaluator.running.budget import Budget
 from evaluator.running.environments.installer import Torch
 from evaluator.running.gpu_check import check_gpu
 from evaluator.running.gpus import Gpu, find_gpus
+from evaluator.running.job import Job
+from evaluator.running.local import LocalExecutor
 from evaluator.running.log import Log
+from evaluator.running.machine import Machine
 from evaluator.running.page_cache import drop
-from evaluator.running.places.machine import Machine
+from evaluator.running.places.base import Offer
+from evaluator.running.places.this_machine import ThisMachine
+from evaluator.running.report import Report
 from evaluator.running.sandboxes.command import Command, Ended
+from evaluator.running.stages import Executor, FindInputs
 
 _POLL_SECONDS = 0.25
 # The controller is shared with a whole lab.
@@ -40,6 +47,25 @@ _OVER = _TAKEN_AWAY | {"COMPLETED", "FAILED", "TIMEOUT", "OUT_OF_MEMORY", "BOOT_
 _NEVER_STARTS = re.compile(r"Partition(TimeLimit|Config)|BadConstraints|Invalid\w+|\w+PerJob\w*")
 _SHUNNED_SECONDS = 3600
 _logger = logging.getLogger(__name__)
+
+
+class OnSlurm(ThisMachine):
+    """This machine fetches and installs, and the cluster's nodes run the scripts."""
+
+    def __init__(
+        self, machine: Machine, cluster: "Slurm", *, slots: int, budget: Budget | None = None
+    ) -> None:
+        super().__init__(machine, gpus=list, slots=slots, budget=budget)
+        self._cluster = cluster
+
+    def offer(self, taken: Collection[str]) -> Offer:
+        free_slots, status = super().offer(taken)
+        return Offer(
+            free_slots, status.model_copy(update={"note": f"{status.note} {self._cluster.note}".strip()})
+        )
+
+    def executor(self, job: Job, slots: Sequence[str], inputs: FindInputs, report: Report) -> Executor:
+        return LocalExecutor(job, self._machine, inputs, report, cluster=self._cluster)
 
 
 @dataclass
@@ -86,7 +112,17 @@ class Slurm:
             raise InputError("Slurm's controller is not answering. Try `squeue` here.")
         shutil.rmtree(self.folder / "slurm", ignore_errors=True)
 
-    def run(self, command: Command, log: Log, stop: threading.Event, torch: Torch | None = None) -> Ended:
+    def gpus_for(self, command: Command) -> int:
+        return max(self.gpus, command.limits.gpus) if self.has_gpus else 0
+
+    def run(
+        self,
+        command: Command,
+        log: Log,
+        stop: threading.Event,
+        torch: Torch | None = None,
+        on_start: Callable[[], None] = lambda: None,
+    ) -> Ended:
         import submitit
 
         folder, started = self.folder / "slurm" / uuid4().hex, time.monotonic()
@@ -96,7 +132,7 @@ class Slurm:
         executor.update_parameters(
             job_name=self._name,
             partition=self.partition,
-            gres=f"gpu:{self.gpus}" if self.gpus else None,
+            gres=f"gpu:{self.gpus_for(command)}" if self.has_gpus else None,
             cpus_per_task=self.cpus,
             # Above our own limit, so that the participant is told of that one.
             mem=f"{command.limits.memory_mb * 5 // 4 + 1000}M",
@@ -117,7 +153,7 @@ class Slurm:
                 reason = Reason.PLATFORM_ERROR if "time limit is invalid" in said else Reason.NO_MACHINE
                 raise Failed(reason, f"Slurm refused a job: {said[:500]}") from error
             log.say("Waiting for a node of the cluster.")
-            result, seconds = _follow(job, folder, log, stop)
+            result, seconds = _follow(job, folder, log, stop, on_start)
         finally:
             log.elsewhere = ""
             log.write(_text(folder / "log").encode())
@@ -151,10 +187,11 @@ class _Unfit:
 
 
 def _follow(
-    job: str, folder: Path, log: Log, stop: threading.Event
+    job: str, folder: Path, log: Log, stop: threading.Event, on_start: Callable[[], None]
 ) -> tuple[Ended | Failure | _Unfit, float]:
     """What the node reported, and for how long it was at work."""
     state, asked, began, over = "", time.monotonic(), math.inf, math.inf
+    has_started = False
     while not (folder / "result").exists():
         now = time.monotonic()
         if stop.is_set():
@@ -177,6 +214,9 @@ def _follow(
             return Failure(reason=Reason.RUNNER_LOST, detail=f"Its Slurm job ended as {state}."), 0
         if (folder / "log").exists():
             log.elsewhere, began = _text(folder / "log"), min(began, now)
+        if not has_started and (folder / "started").exists():
+            has_started = True
+            on_start()
         stop.wait(_POLL_SECONDS)
     # Only our own code on the node can write here.
     result: tuple[Ended | Failure | _Unfit, float] = pickle.loads((folder / "result").read_bytes())
@@ -197,10 +237,12 @@ def _on_node(cluster: Slurm, folder: Path, command: Command, torch: Torch | None
     result: Ended | Failure | _Unfit
     try:
         machine = Machine.examine(cluster.folder, Hub(), secret_folders=cluster.secret_folders)
-        gpus = find_gpus()[: cluster.gpus]
-        result = _why_unfit(machine, gpus, cluster.gpus, torch, stop) or _run_here(
-            machine, replace(command, gpus=gpus), log, stop
-        )
+        gpus = find_gpus()[: cluster.gpus_for(command)]
+        if unfit := _why_unfit(machine, gpus, cluster.gpus_for(command), torch, stop):
+            result = unfit
+        else:
+            (folder / "started").touch()
+            result = _run_here(machine, replace(command, gpus=gpus), log, stop)
     except InputError as error:
         result = _Unfit(_node(), str(error))
     except Failed as error:

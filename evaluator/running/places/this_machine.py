@@ -4,19 +4,20 @@ import logging
 import shutil
 import threading
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Sequence
 
 from evaluator.errors import Failed, Failure, InputError
 from evaluator.running.budget import GB, Budget
 from evaluator.running.environments.installer import Installer
-from evaluator.running.execution import Execution
 from evaluator.running.gpu_check import check_gpu
 from evaluator.running.gpus import Gpu, find_gpus
 from evaluator.running.job import Job, Needs, RunnerStatus
+from evaluator.running.local import LocalExecutor
 from evaluator.running.log import Log
-from evaluator.running.places.machine import Machine
-from evaluator.running.stages import OnStage
+from evaluator.running.machine import Machine
+from evaluator.running.places.base import Offer, Place, numbered_slots
+from evaluator.running.report import Report
+from evaluator.running.stages import Executor, FindInputs
 
 _TRIM_SECONDS = 60
 _CHECK_AGAIN_SECONDS = 600
@@ -35,8 +36,8 @@ def try_gpu(machine: Machine, gpu: Gpu, needs: Needs) -> str:
     return check_gpu(machine.sandbox, machine.folder, gpu, torch, stop)
 
 
-class ThisMachine:
-    """Each GPU is a slot. Without any there are `slots` of them, on the CPU or for a cluster.
+class ThisMachine(Place):
+    """Each GPU is a slot. Without any there are `slots` of them, on the CPU.
 
     A GPU gets work once it has computed with the torch of `needs`, if those are given.
     """
@@ -52,37 +53,44 @@ class ThisMachine:
     ) -> None:
         self._machine, self._needs, self._find_gpus = machine, needs, gpus
         self._slots, self._budget = slots, budget or Budget()
-        self.only_repos: Sequence[str] | None = list(machine.trusted) if machine.problem else None
+        self.only_repos = list(machine.trusted) if machine.problem else None
         self._gpus: dict[str, Gpu] = {}
         # By GPU: what is wrong with it, if anything, and when it is tried again.
         self._verdicts: dict[str, tuple[str, float]] = {}
         self._next_trim, self._has_worked = 0.0, True
 
-    def survey(self, busy: int) -> tuple[list[str], RunnerStatus]:
-        machine = self._machine
+    def offer(self, taken: Collection[str]) -> Offer:
+        folder = self._machine.folder
         has_room = self._has_room()
-        note = f"{shutil.disk_usage(machine.folder).free / GB:,.1f} GB of its disk are free."
+        note = f"{shutil.disk_usage(folder).free / GB:,.1f} GB of its disk are free."
         if not has_room:
-            return [], RunnerStatus(problem=f"The disk of {machine.folder} is nearly full.", note=note)
+            return Offer([], RunnerStatus(problem=f"The disk of {folder} is nearly full.", note=note))
         try:
             self._gpus = {gpu.uuid: gpu for gpu in self._find_gpus()}
         except InputError as error:
-            return [], RunnerStatus(problem=str(error), note=note)
+            return Offer([], RunnerStatus(problem=str(error), note=note))
         if not self._gpus:
-            note = f"{note} {machine.cluster.note}".strip() if machine.cluster else note
-            return list(map(str, range(self._slots))), RunnerStatus(note=note)
+            return Offer(numbered_slots(self._slots, taken), RunnerStatus(note=note))
         problems = {uuid: self._problem_of(gpu) for uuid, gpu in self._gpus.items()}
-        said = " ".join(dict.fromkeys(filter(None, problems.values())))
-        free = [uuid for uuid, gpu in self._gpus.items() if not gpu.busy and not problems[uuid]]
-        is_stuck = all(problems.values())
-        return free, RunnerStatus(problem=said * is_stuck, note=f"{note} {said * (not is_stuck)}".strip())
+        problem = " ".join(dict.fromkeys(filter(None, problems.values())))
+        if all(problems.values()):
+            return Offer([], RunnerStatus(problem=problem, note=note))
+        usable = [uuid for uuid, gpu in self._gpus.items() if not gpu.busy and not problems[uuid]]
+        free = [uuid for uuid in usable if uuid not in taken]
+        status = RunnerStatus(
+            note=f"{note} {problem}".strip(), gpus=len(free) + len(taken), free_gpus=len(free)
+        )
+        return Offer(free, status)
 
-    def execution(self, slot: str, job: Job, inputs: Callable[[str], Path], on_stage: OnStage) -> Execution:
-        return Execution(self._machine, job, inputs=inputs, gpu=self._gpus.get(slot), on_stage=on_stage)
+    def executor(self, job: Job, slots: Sequence[str], inputs: FindInputs, report: Report) -> Executor:
+        gpus = [self._gpus[slot] for slot in slots if slot in self._gpus]
+        return LocalExecutor(job, self._machine, inputs, report, gpus=gpus)
 
     def after_job(self, failure: Failure | None) -> None:
         self._has_worked = True
-        # Now, so that the next job need not wait for it.
+
+    def when_idle(self) -> None:
+        # Now, so that the next rehearsal need not wait for it.
         self._machine.page_cache.reset()
 
     def _problem_of(self, gpu: Gpu) -> str:

@@ -150,6 +150,7 @@ class Confining(ABC):
             *(Mount("read", self._state / name, Path("/etc", name)) for name in self._own_files),
             *same("read", [*self._files, *command.readable]),
             *same("write", command.writable),
+            *(Mount("write", folder, alias) for folder, alias in command.aliases.items()),
             *([Mount("read", proxy.path, Path(relay.SOCKET))] if proxy else []),
             *same("system", [Path("/sys/devices/system/cpu"), *(cuda_folders() if command.gpus else ())]),
             *same("device", cuda_devices(command.gpus)),

@@ -40,6 +40,8 @@ class Command:
     writable: Sequence[Path] = ()
     # Readable folders, each with the writable folder that starts as a view of it.
     views: Mapping[Path, Path] = field(default_factory=dict)
+    # Writable folders, each with a second path at which it is also seen, if the sandbox mounts folders.
+    aliases: Mapping[Path, Path] = field(default_factory=dict)
     pins: Sequence[Pin] = ()
     # None for no network at all.
     hosts: Sequence[str] | None = None

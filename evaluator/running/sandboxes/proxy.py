@@ -13,8 +13,10 @@ from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
+
+import h11
 
 from evaluator.running.guest.relay import splice
 
@@ -71,50 +73,42 @@ class Proxy:
                 threading.Thread(target=self._serve, args=(client,), daemon=True).start()
 
     def _serve(self, client: socket.socket) -> None:
-        with client, suppress(OSError, ValueError):
+        with client, suppress(OSError, ValueError, h11.ProtocolError):
             client.settimeout(_CONNECT_SECONDS)
             self._forward(client)
         self._clients.discard(client)
 
     def _forward(self, client: socket.socket) -> None:
-        head, body = _read_head(client)
-        request, *headers = head.decode("latin-1").split("\r\n")
-        method, target, version = request.split(" ")
-        url = urlsplit(f"//{target}" if method == "CONNECT" else target)
+        request, body = _read_request(client)
+        is_tunnel, target = request.method == b"CONNECT", request.target.decode("ascii")
+        url = urlsplit(f"//{target}" if is_tunnel else target)
         host, port = url.hostname or "", url.port or 80
         name = f"{host}:{port}"
         if not _PLAIN_HOST.fullmatch(host) or not is_listed(name, self._allowed):
             self._refuse(client, "403 Host Not On The Challenge's List", name, self.refused)
             return
-        # The first would echo the password of a site's proxy, and a bare line break would begin a request.
-        if method.upper() == "TRACE" or re.search(r"[\r\n]", request + "".join(headers)):
-            raise ValueError("not a download")
+        # It would echo the password of a site's proxy.
+        if request.method.upper() == b"TRACE":
+            return
         try:
-            upstream, to_site = _connect(host, port, is_tunnel=method == "CONNECT")
+            upstream, site_headers = _connect(host, port, is_tunnel=is_tunnel)
         except (OSError, HTTPException):
             self._refuse(client, "502 Bad Gateway", name, self.unreachable)
             return
         with upstream:
-            if method == "CONNECT":
+            if is_tunnel:
                 client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             else:
-                # One request a connection, since the next could be meant for another host.
-                path = url._replace(scheme="", netloc="").geturl() or "/"
-                # Written anew, so that the site's proxy cannot read another host out of it than we did.
-                path = path if to_site is None else f"http://{name}{path}"
-                kept = [line for line in headers if not line.lower().startswith(("connection:", "proxy-"))]
-                kept += [f"{header}: {value}" for header, value in (to_site or {}).items()]
-                lines = [f"{method} {path} {version}", *kept, "Connection: close", "", ""]
-                upstream.sendall("\r\n".join(lines).encode("latin-1"))
-                if to_site is not None:
-                    # It might take a further request, for any host, so only downloads go that way.
-                    upstream.settimeout(_REPLY_SECONDS)
-                    for chunk in iter(partial(upstream.recv, 1 << 18), b""):
-                        client.sendall(chunk)
-                        self._note_transfer()
-                    return
-            upstream.sendall(body)
-            splice(client, upstream, self._note_transfer)
+                upstream.sendall(_rewritten(request, url, name, site_headers))
+            if is_tunnel or site_headers is None:
+                upstream.sendall(body)
+                splice(client, upstream, self._note_transfer)
+                return
+            # The site's proxy might take a further request, for any host, so only downloads go that way.
+            upstream.settimeout(_REPLY_SECONDS)
+            for chunk in iter(partial(upstream.recv, 1 << 18), b""):
+                client.sendall(chunk)
+                self._note_transfer()
 
     def _note_transfer(self) -> None:
         self.last_transfer = time.monotonic()
@@ -141,12 +135,26 @@ def _connect(host: str, port: int, *, is_tunnel: bool) -> tuple[socket.socket, d
     return connection.sock, headers
 
 
-def _read_head(client: socket.socket) -> tuple[bytes, bytes]:
-    received = b""
-    while b"\r\n\r\n" not in received:
-        chunk = client.recv(4096)
-        if not chunk or len(received) > _MOST_HEADER_BYTES:
-            raise ValueError("not an HTTP request")
-        received += chunk
-    head, _, body = received.partition(b"\r\n\r\n")
-    return head, body
+def _read_request(client: socket.socket) -> tuple[h11.Request, bytes]:
+    """With whatever has come after its head."""
+    connection = h11.Connection(h11.SERVER, max_incomplete_event_size=_MOST_HEADER_BYTES)
+    while (event := connection.next_event()) is h11.NEED_DATA:
+        connection.receive_data(client.recv(4096))
+    if not isinstance(event, h11.Request):
+        raise ValueError("not an HTTP request")
+    return event, connection.trailing_data[0]
+
+
+def _rewritten(
+    request: h11.Request, url: SplitResult, name: str, site_headers: dict[str, str] | None
+) -> bytes:
+    """Written anew, so that a site's proxy cannot read another host out of it than we did."""
+    path = url._replace(scheme="", netloc="").geturl() or "/"
+    headers = [
+        pair for pair in request.headers if not pair[0].startswith((b"connection", b"host", b"proxy-"))
+    ]
+    # One request a connection, since the next could be meant for another host.
+    own = {"Host": name.removesuffix(":80"), "Connection": "close", **(site_headers or {})}
+    headers += [(header.encode(), value.encode()) for header, value in own.items()]
+    target = path if site_headers is None else f"http://{name}{path}"
+    return h11.Connection(h11.CLIENT).send(h11.Request(method=request.method, target=target, headers=headers))

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
@@ -111,9 +111,9 @@ def lease(queue: Queue, asking: Asking) -> Lease | None:
 
 
 @router.post("/runs/{run}/renew")
-def renew(queue: Queue, claim: Claimed) -> bool:
-    """False when the run was cancelled or given to another runner."""
-    return queue.renew(claim)
+def renew(queue: Queue, claim: Claimed, script_seconds: Annotated[float, Query(ge=0, le=1e9)] = 0) -> bool:
+    """False when the run has ended, or the step was given to another runner."""
+    return queue.renew(claim, script_seconds)
 
 
 @router.post("/runs/{run}/progress")

@@ -20,7 +20,7 @@ def show_set_up(portal: ThisPortal, actor: Caller) -> str:
         "admin/set_up.html",
         missing=missing(portal, actor),
         challenge=portal.challenge,
-        why_fixed=portal.why_fixed,
+        why_fixed=portal.mode.why_fixed,
         presets=PRESETS,
         kinds=KINDS,
         metrics=METRICS,

@@ -50,14 +50,14 @@ def show_allowance(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
     return render(
         "allowance.html",
         left=allowance(portal, actor, task.number),
-        is_unattended="repo" in task.accepts and not has_runner(portal) and not portal.is_demo,
+        is_unattended=task.runs_jobs and not has_runner(portal) and not portal.mode.is_demo,
         drafts=own_drafts(portal, actor) if portal.settings.old_client else [],
     )
 
 
 @router.get("/upload")
 def show_upload(portal: ThisPortal, task: ChosenTask) -> str:
-    return render("upload.html", task=task, has_example=portal.is_demo)
+    return render("upload.html", task=task, has_example=portal.mode.is_demo)
 
 
 @router.get("/latest")
@@ -100,7 +100,7 @@ def submit_tab(handlers: Handlers) -> None:
         with gr.Row():
             with gr.Column(scale=3):
                 pane_of_task("allowance", every=1)
-                with gr.Column(visible=any("repo" in one.accepts for one in tasks)):
+                with gr.Column(visible=any(one.runs_jobs for one in tasks)):
                     repo = gr.Textbox(
                         label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
                     )

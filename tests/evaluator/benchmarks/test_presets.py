@@ -18,7 +18,7 @@ from evaluator.scoring.process import Scorer
 from evaluator.scoring.scores import score
 from portal.cli.import_ import import_
 from portal.cli.init import init
-from portal.scoring.step import ScoringStep
+from portal.scoring.loop import ScoringLoop
 from tests.support.lookalikes import LOOKALIKES, kvasir_x1, mediqa, vqa_rad
 from tests.support.needs import need
 from tests.support.portals import leaderboard
@@ -43,7 +43,7 @@ def test_a_presets_own_files_lead_to_a_board(
     driver = start_driver(Challenge(folder))
     for task in tasks:
         if task.is_slow_to_score:
-            driver.scoring = ScoringStep(driver.portal, slow=Scorer(driver.portal.challenge))
+            driver.scoring = ScoringLoop(driver.portal, slow=Scorer(driver.portal.challenge))
         (starter,) = (TEMPLATES / task.starter.replace("transformers", "plain")).glob("submission_task*.py")
         driver.submit(
             driver.user("ada"), {f"submission_task{task.number}.py": starter.read_text()}, task.number

@@ -5,6 +5,7 @@ import nibabel
 import numpy as np
 import pytest
 
+from evaluator.answering import Settings, load_scans, prompt_for
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
 from evaluator.encoders import has_vision
@@ -13,7 +14,6 @@ from evaluator.importing.sources import Source
 from evaluator.inference import run
 from evaluator.inference.questions import read_questions
 from evaluator.scoring.scores import score
-from templates.any_model.answering import Settings, load_scans, prompt_for
 from tests.support.needs import need
 from tests.support.radiology import model_written_question, radiology_images
 from tests.support.repos import write_folder

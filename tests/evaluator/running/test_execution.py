@@ -184,7 +184,7 @@ def test_only_the_jobs_gpu_is_visible(run_repo, tmp_path, monkeypatch):
     gpus = [Gpu(f"GPU-{n}", f"Card {n}", tmp_path / f"nvidia{n}", busy=n == 0) for n in range(2)]
     for gpu in gpus:
         gpu.node.touch()
-    monkeypatch.setattr("evaluator.pipeline.find_gpus", lambda: gpus)
+    monkeypatch.setattr("evaluator.running.one_off.find_gpus", lambda: gpus)
     result, progress = run_repo(script(f"print(sorted(p.name for p in Path('{tmp_path}').glob('nvidia*')))"))
     assert "['nvidia1']" in progress.hidden_log
     assert result.record.device == "Card 1"

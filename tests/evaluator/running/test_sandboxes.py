@@ -149,12 +149,12 @@ def ask(tmp_path, monkeypatch):
 
 
 def test_behind_a_sites_proxy_listed_hosts_are_reached_and_its_password_stays_outside(ask):
-    assert ask(b"CONNECT files.listed.invalid:443 HTTP/1.1\r\n\r\nping").endswith(b"PING")
-    second = b"GET http://other.invalid/ HTTP/1.1\r\n\r\n"
-    assert ask(b"GET http://listed.invalid/a?b HTTP/1.1\r\n\r\n" + second).endswith(b"a file")
+    assert ask(b"CONNECT files.listed.invalid:443 HTTP/1.0\r\n\r\nping").endswith(b"PING")
+    second = b"GET http://other.invalid/ HTTP/1.0\r\n\r\n"
+    assert ask(b"GET http://listed.invalid/a?b HTTP/1.0\r\n\r\n" + second).endswith(b"a file")
     assert b"403" in ask(second)
-    assert b"403" in ask(b"CONNECT other.invalid\\.listed.invalid:443 HTTP/1.1\r\n\r\n")
-    assert ask(b"TRACE http://listed.invalid/ HTTP/1.1\r\n\r\n") == b""
+    assert b"403" in ask(b"CONNECT other.invalid\\.listed.invalid:443 HTTP/1.0\r\n\r\n")
+    assert ask(b"TRACE http://listed.invalid/ HTTP/1.0\r\n\r\n") == b""
     assert [head.split()[1] for head in ask.heads] == [
         "files.listed.invalid:443",
         "http://listed.invalid:80/a?b",

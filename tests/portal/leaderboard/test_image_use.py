@@ -20,7 +20,7 @@ from portal.exports.predictions import predictions_file
 from portal.exports.report import write_report
 from portal.exports.tables import export
 from portal.leaderboard.cache import LeaderboardCache
-from portal.scoring.step import ScoringStep
+from portal.scoring.loop import ScoringLoop
 from portal.store.tables import Score
 from tests.support.challenges import WITH_PUBLIC, small_challenge, with_metrics
 from tests.support.pages import screenshot, signed_in_page
@@ -108,7 +108,7 @@ def test_a_score_from_before_reliance_gets_it_and_stays_as_it_was(start_driver, 
     driver.scored(driver.user("ada"), truth)
     with driver.portal.database.transaction() as session:
         session.execute(update(Score).values(reliance=None, by_metric={"accuracy": 0.25}))
-    ScoringStep(driver.portal).score_waiting()
+    ScoringLoop(driver.portal).score_waiting()
     (row,) = leaderboard(driver.portal).rows
     assert (row.scores, row.image_reliance.verdict) == ({"accuracy": 0.25}, "uses the image")
 

@@ -1,5 +1,3 @@
-from portal.leaderboard.entries import leading_entries
-from portal.store.editions import find_edition
 from tests.support.challenges import small_challenge
 from tests.support.portals import leaderboard
 
@@ -25,14 +23,3 @@ def test_too_little_data_says_so_and_shows_no_interval(portal, driver):
     board = leaderboard(portal)
     assert "rests on 4 images" in board.caveat
     assert (board.rows[0].intervals, board.rows[0].p_first) == ({}, None)
-
-
-def test_the_leading_teams_are_the_boards_first_even_in_a_tie(portal, driver):
-    ada, bob = driver.user("ada"), driver.user("bob")
-    driver.scored(ada, "no")
-    first = driver.scored(bob)
-    driver.scored(ada)
-    with portal.database.reading() as session:
-        edition = find_edition(session, portal.challenge.test_sets(1)[0].id)
-        (leader,) = leading_entries(session, edition, 1)
-    assert leader.submission == first == leaderboard(portal).rows[0].submission

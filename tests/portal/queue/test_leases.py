@@ -4,12 +4,14 @@ from dataclasses import replace
 import pytest
 from filelock import FileLock
 
+from evaluator.errors import Reason
 from evaluator.kinds.faults import Fault
 from evaluator.running.budget import Budget, mark_used
 from evaluator.running.environments.indexes import find_indexes
 from evaluator.running.gpus import Gpu
 from evaluator.running.places.this_machine import ThisMachine
 from evaluator.running.worker import Worker
+from portal.runs import retrying
 from portal.submissions.history import own_submissions, run_log
 from portal.submissions.reruns import rerun
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION
@@ -53,13 +55,22 @@ def test_a_late_or_repeated_report_changes_nothing(portal, driver, ada):
     assert [row.scores["accuracy"] for row in leaderboard(portal, 1).rows] == [0.75]
 
 
-def test_a_job_that_keeps_killing_runners_ends_with_that_reason(driver, ada):
-    submission = driver.submit(ada)
-    while driver.queue.lease("runner"):
-        driver.queue.resume(dead_runner="runner")
+def test_a_job_that_keeps_losing_runners_is_tried_ever_later_and_ends_with_that_reason(
+    driver, ada, clock, monkeypatch
+):
+    monkeypatch.setitem(
+        retrying._TRIES, Reason.RUNNER_LOST, retrying._TRIES[Reason.RUNNER_LOST]._replace(most=22)
+    )
+    submission, tries_without_a_wait = driver.submit(ada), []
+    while driver.latest_run(ada, submission).is_open:
+        tries_without_a_wait.append(0)
+        while driver.queue.lease("runner"):
+            driver.queue.resume(dead_runner="runner")
+            tries_without_a_wait[-1] += 1
+        clock.advance(minutes=1)
     run = driver.latest_run(ada, submission)
-    assert (run.state, run.reason, run.fault) == ("failed", "runner_lost", "platform")
-    assert "lost its runner 4 times" in run.warnings[0]
+    assert tries_without_a_wait == [21, 1, 1]
+    assert (run.reason, run.fault, run.uses_quota) == ("runner_lost", "platform", False)
 
 
 def test_a_runner_keeps_its_lease_through_the_portals_own_downtime(driver, ada, clock):

@@ -3,19 +3,20 @@
 import os
 import threading
 import time
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
 
 import pytest
 from huggingface_hub import constants
 
-from evaluator.errors import Failed, Reason
+from evaluator.errors import Failed, InputError, Reason
 from evaluator.pipeline import describe_needs
 from evaluator.running.places.hosted import vm
-from evaluator.running.places.hosted.vm import Bill, rented
+from evaluator.running.places.hosted.vm import Bill, Vm, machine_failures
 from evaluator.running.sandboxes.other_user import unreachable_hosts
 from evaluator.running.worker import Worker
-from portal.hosting import hosted_place, paying_account
+from portal.hosting import check_hosting, hosted_place, paying_account
 from portal.queue.costs import add_costs
 from portal.queue.health import problems
 from portal.settings import Settings
@@ -48,6 +49,17 @@ PROBE = """
         print(rows[0]["question"], (Path.home() / "cached").read_text())
     (Path.home() / "cached").write_text("from the rehearsal")
 """
+
+
+@contextmanager
+def rented(account, hosts, bill, stop):
+    machine = Vm.rent(account, hosts)
+    machine.begin_job(bill, stop)
+    try:
+        with machine_failures(bill, stop):
+            yield machine
+    finally:
+        machine.end()
 
 
 @pytest.fixture
@@ -219,3 +231,37 @@ def test_a_machine_lives_only_while_its_runner_calls(hub, settings, monkeypatch)
         assert hub.running
         monkeypatch.setattr(vm, "_CALL_SECONDS", 60)
         until(lambda: not hub.running, 10)
+
+
+def test_dropped_replies_and_a_gpu_that_does_not_come_cost_no_second_rehearsal(
+    start_driver, hub, settings, tmp_path, clock, monkeypatch
+):
+    monkeypatch.setattr("evaluator.running.places.hosted.place._SETTLE_SECONDS", 0)
+    driver = start_driver(small_challenge(tmp_path / "sharded", task="shard_rows = 2"))
+    whose = {"portal": "portal", "runner": "rented", "add_costs": partial(add_costs, driver.portal)}
+    one_slot, needs = settings.with_hosting("", 50, 1), describe_needs(driver.portal.challenge.config)
+    worker = Worker(
+        "rented", driver.queue, hosted_place(one_slot, driver.portal.hub, tmp_path, needs, **whose)
+    )
+    hub.drops_every, hub.failed_starts = 5, [False, True]
+    submission = driver.submit(ada := driver.user("ada"))
+    with closing(worker):
+        for _ in range(3):
+            clock.advance(minutes=5)
+            worker.poll()
+            until(lambda: worker.is_idle and not time.sleep(0.3) and worker.is_idle, 240)
+    driver.scoring.score_waiting()
+    run = driver.latest_run(chair := driver.user("chair"), submission)
+    assert run.state == "scored", run_log(driver.portal, chair, run.id, hidden=True)
+    online, offline = hub.machines
+    assert (hub.failed_starts, hub.running, offline.network) == ([], [], "none")
+    assert "cas-server.xethub-eu.hf.co" in online.network["allow"]
+    assert not online.holds(HIDDEN_QUESTION) and HIDDEN_QUESTION not in run_log(driver.portal, ada, run.id)
+
+
+def test_a_token_that_may_only_list_jobs_is_refused_before_anything_is_rented(hub, settings):
+    with_hub = settings.model_copy(update={"hf_endpoint": hub.url})
+    assert "an hour" in check_hosting(with_hub)
+    hub.scoped[hub.payer][2].remove("job.write")
+    with pytest.raises(InputError, match="may not start Jobs for payer"):
+        check_hosting(with_hub)

@@ -36,7 +36,7 @@ class Gateway(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def gateway(monkeypatch):
-    monkeypatch.setattr("portal.runner.queue.time.sleep", lambda _: None)
+    monkeypatch.setattr("tenacity.nap.time.sleep", lambda _: None)
     with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as server:
         server.bodies = []
         server.queue = RemoteQueue(Client(f"http://127.0.0.1:{server.server_port}", "mvq_key"), cache=None)

@@ -1,10 +1,11 @@
 import signal
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
+import psutil
 import pytest
 
 from tests.support.repos import script
@@ -65,7 +66,7 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
         def is_in_hidden_run(name):
             return query(
                 challenge,
-                f"SELECT 1 FROM runs WHERE runner = '{name}' AND stage = 'run' AND state = 'running'",
+                f"SELECT 1 FROM steps WHERE runner = '{name}' AND stage = 'run' AND state = 'running'",
             )
 
         with runner("killed") as killed, runner("late") as late:
@@ -75,7 +76,9 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
             until(lambda: is_in_hidden_run("killed"))
             killed.kill()
             until(lambda: is_in_hidden_run("late"))
-            ((lost,),) = query(challenge, "SELECT id FROM runs WHERE runner = 'late' AND state = 'running'")
+            ((lost,),) = query(
+                challenge, "SELECT run_id FROM steps WHERE runner = 'late' AND state = 'running'"
+            )
             late.process.send_signal(signal.SIGSTOP)
             try:
                 with runner("fresh"):
@@ -91,9 +94,9 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
         proxy.shutdown()
     assert proxy.results[0] == proxy.results[1] == proxy.results[2]
     assert len({path for path in proxy.results if f"/runs/{lost}/" in path}) == 2
-    assert query(
-        challenge, "SELECT state, count(*), max(attempt) FROM runs WHERE attempt GROUP BY state"
-    ) == [("scored", 3, 2)]
+    assert query(challenge, "SELECT state, count(*) FROM runs WHERE runner IS NOT NULL GROUP BY state") == [
+        ("scored", 3)
+    ]
     assert (
         query(
             challenge,
@@ -104,15 +107,15 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
     assert key not in late.log.read_text()
 
 
-def test_sigterm_lets_the_job_end_and_a_revoked_key_stops_the_runner(server, hub, tmp_path):
+def test_ctrl_c_lets_the_job_end_and_a_revoked_key_stops_the_runner(server, hub, tmp_path):
     chair, ada = server.client("chair"), server.client("ada")
     key = runner_key(chair)
     for name in ("one", "two"):
-        hub.push(f"ada/{name}", script("print('under way'); time.sleep(2 * (not hidden))"))
+        hub.push(f"ada/{name}", script("print('under way'); time.sleep(1 * (not hidden))"))
     first, second = submit(ada, "ada/one"), submit(ada, "ada/two")
     with Runner(server.url, key, tmp_path / "runner", env=hub.environment) as runner:
         until(lambda: "under way" in ada.get(f"/api/v1/runs/{last_run(ada, first)['id']}/log").text)
-        runner.process.terminate()
+        runner.process.send_signal(signal.SIGINT)
         assert runner.process.wait(60) == 0
     until(lambda: last_run(ada, first)["state"] == "scored")
     assert last_run(ada, second)["state"] == "queued"
@@ -120,3 +123,21 @@ def test_sigterm_lets_the_job_end_and_a_revoked_key_stops_the_runner(server, hub
         chair.post("/api/v1/keys/1/revoke")
         assert runner.process.wait(60) == 1
     assert "has been revoked" in runner.log.read_text()
+
+
+def test_one_sigterm_to_every_process_hands_the_job_back_at_once_and_at_no_cost(server, hub, tmp_path):
+    chair, ada = server.client("chair"), server.client("ada")
+    hub.push("ada/model", script("print('under way'); time.sleep(600 * hidden)"))
+    number = submit(ada, "ada/model")
+    with Runner(server.url, runner_key(chair), tmp_path / "runner", env=hub.environment) as runner:
+        until(lambda: "under way" in chair.get(f"/api/v1/runs/{last_run(ada, number)['id']}/hidden-log").text)
+        # As when a machine shuts down, the script hears it first.
+        for process in [
+            *reversed(psutil.Process(runner.process.pid).children(recursive=True)),
+            runner.process,
+        ]:
+            with suppress(psutil.NoSuchProcess):
+                process.terminate()
+        assert runner.process.wait(20) == 0
+    run = last_run(ada, number)
+    assert (run["state"], run["reason"]) == ("queued", "interrupted")

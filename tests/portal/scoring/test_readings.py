@@ -81,7 +81,7 @@ def test_a_long_reading_takes_turns_with_other_teams_runs(portal, driver, reader
     def note():
         order.extend(row.team for row in leaderboard(portal).rows if row.team not in order)
 
-    monkeypatch.setattr(portal.results_changed, "send", note)
+    monkeypatch.setattr(portal.signals.results_changed, "send", note)
     driver.scoring.score_waiting()
     assert order == ["bob", "ada"]
 

@@ -17,8 +17,8 @@ from portal.reviews.findings import task_findings
 from portal.reviews.rating import next_sheet, rate
 from portal.reviews.rounds import start_review
 from portal.scoring.desks import scoring_notes, verdicts_file
+from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import start_rescoring
-from portal.scoring.step import ScoringStep
 from portal.submissions.description import describe
 from portal.submissions.history import one_submission
 from portal.submissions.reruns import rerun
@@ -47,7 +47,7 @@ def judge():
 
 
 def slowly(driver):
-    driver.scoring = ScoringStep(driver.portal, slow=Scorer(driver.portal.challenge))
+    driver.scoring = ScoringLoop(driver.portal, slow=Scorer(driver.portal.challenge))
     return driver
 
 
@@ -161,7 +161,9 @@ def test_an_organizer_rates_what_the_judge_refuses_and_the_run_goes_on(tmp_path,
         server.client("ada").post("/api/v1/tasks/1/run-files?name=a.csv", content=run).raise_for_status()
         page = signed_in_page(browser, server, "chair", "Admin")
         page.get_by_role("tab", name="Queue").click()
-        expect(form := page.locator("form[hx-post$=verdicts]")).to_contain_text("row public-0-1", timeout=60_000)
+        expect(form := page.locator("form[hx-post$=verdicts]")).to_contain_text(
+            "row public-0-1", timeout=60_000
+        )
         inspect(page, "refused-answer")
         form.get_by_role("spinbutton").fill("2")
         form.get_by_role("button", name="Rate").click()

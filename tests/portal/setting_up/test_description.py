@@ -35,7 +35,7 @@ def test_the_file_holds_the_edited_rules_and_saving_it_keeps_them(portal, driver
     driver.edit("quota-1", {"total": 3})
     driver.edit("about", 'Say "this".')
     running, reopened = portal.challenge.config, []
-    portal.reopening.listeners.append(lambda: reopened.append(True))
+    portal.signals.reopening.listeners.append(lambda: reopened.append(True))
     save(portal, lambda text: f"# A comment\n{text}")
     assert Challenge(portal.challenge.folder).config.model_dump() == running.model_dump()
     assert reopened == [True]
@@ -109,7 +109,7 @@ def test_only_a_rehearsals_clock_moves(portal, driver):
     driver.edit("phases", [{"name": "main", "closes": "2031-01-01 23:59 UTC"}])
     with pytest.raises(NotAllowed):
         skip_ahead(portal, CHAIR)
-    assert not portal.skipped
+    assert portal.mode.clock is None
 
 
 @pytest.mark.slow

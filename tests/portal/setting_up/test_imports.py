@@ -13,6 +13,7 @@ from evaluator.importing import archives
 from evaluator.items import Split
 from portal.backup.challenge import challenge_files, get_challenge, put_challenge
 from portal.backup.storage import SIGN, FolderStorage, StorageError
+from portal.context import Mode
 from portal.setting_up.imports import Order, apply_import, progress, start_import
 from portal.setting_up.pages import set_picture
 from portal.setting_up.uploads import receive, uploaded
@@ -129,7 +130,8 @@ def test_an_import_made_meanwhile_is_not_overwritten(portal):
 def test_a_spaces_changes_outlive_its_disk_and_a_deploy_does_not_drop_them_unasked(portal, tmp_path):
     (tmp_path / "storage").mkdir()
     (tmp_path / "storage" / SIGN).touch()
-    portal.challenge_storage = storage = FolderStorage(tmp_path / "storage")
+    storage = FolderStorage(tmp_path / "storage")
+    portal.mode = Mode(challenge_storage=storage)
     put_challenge(storage, files := challenge_files(portal.challenge))
     for name, content in (("kept.png", png(1)), ("gone.png", png(2)), ("gone.png", b"")):
         set_picture(portal, CHAIR, name, content)

@@ -10,10 +10,10 @@ from evaluator.errors import Failure, Reason
 from evaluator.kinds.faults import Fault, fault_of
 from evaluator.running.job import Outcome, Progress, Stage
 from portal.leaderboard.final_runs import queue_final_runs
-from portal.scoring.step import ScoringStep
+from portal.runs.summary import failure_of
+from portal.scoring.loop import ScoringLoop
 from portal.store.tables import Run
 from portal.submissions.history import own_submissions
-from portal.submissions.states import failure_of
 from tests.support.challenges import HIDDEN_QUESTION, small_challenge
 from tests.support.images import add_image_task, noise, png
 
@@ -35,7 +35,7 @@ def report(driver, failure=None, output=None):
     sent = Outcome(progress=Progress(stage=Stage.RUN), failure=failure).model_dump_json()
     driver.queue.complete(lease := driver.queue.lease("runner"), Outcome.model_validate_json(sent), output)
     driver.scoring.score_waiting()
-    ScoringStep(driver.portal, slow=driver.portal.scorer).score_waiting()
+    ScoringLoop(driver.portal, slow=driver.portal.scorer).score_waiting()
     with driver.portal.database.reading() as session:
         return session.get_one(Run, lease.run)
 

@@ -10,6 +10,7 @@ from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
 from portal.accounts.teams import invite
+from portal.context import Mode, MovableClock
 from portal.distribution import VERSION
 from portal.notices.events import note_events
 from portal.reviews.rounds import start_review
@@ -144,7 +145,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
         return {}
 
     def in_a_rehearsal():
-        portal.is_rehearsal = True
+        portal.mode = Mode(clock=MovableClock())
         return {}
 
     def as_it_is():
@@ -158,7 +159,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
     def a_further_task():
         added = ROUTES["POST", f"{SET_UP}/task"].request["json"] | {"kind": "answers", "number": 9}
         client.post(f"{SET_UP}/task", json=added).raise_for_status()
-        portal.is_reopening = False
+        portal.signals.is_reopening = False
         return {"json": {"number": 9}}
 
     def without_data():
@@ -197,7 +198,7 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
     for path in sorted(
         actions.keys() - unlogged, key=lambda path: (path.endswith("preset"), list(actions).index(path))
     ):
-        portal.is_reopening, row = False, actions[path]
+        portal.signals.is_reopening, row = False, actions[path]
         request = prepared[path]() if path in prepared else row.request
         before = len(audit_log(portal, chair))
         reply = client.post(path.format_map(defaultdict(lambda: 1, row.path)), **request)

@@ -2,6 +2,7 @@ import httpx2
 import pytest
 
 from portal.accounts.actors import sign_in
+from portal.context import Mode
 from portal.settings import Settings
 from tests.support.repos import STARTER
 from tests.support.web import Site
@@ -49,17 +50,17 @@ def test_on_a_space_the_callback_is_its_public_address_and_the_cookie_works_in_a
     ],
 )
 def test_try_out_accounts_work_on_loopback_alone(portal, where, headers, status):
-    portal.try_out = True
+    portal.mode = Mode(try_out=True)
     client = Site(portal).client(**where)
     assert client.post("/auth/try-out", data={"name": "ada"}, headers=headers).status_code == status
 
 
 def test_a_try_out_cookie_is_worthless_once_try_out_is_off(portal):
-    portal.try_out = True
+    portal.mode = Mode(try_out=True)
     client = Site(portal).client()
     client.post("/auth/try-out", data={"name": "organizer"})
     assert client.get("/api/v1/submissions").status_code == 200
-    portal.try_out = False
+    portal.mode = Mode()
     assert client.get("/api/v1/submissions").status_code == 403
 
 

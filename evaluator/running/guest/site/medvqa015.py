@@ -55,7 +55,7 @@ def _load_dataset(original: Callable[..., Any]) -> Callable[..., Any]:
     def load_dataset(path: Any, *args: Any, **options: Any) -> Any:
         if str(path).lower() not in _DATASETS:
             return original(path, *args, **options)
-        if _PLAN["generates"]:
+        if _PLAN["source"] == "prompts":
             _stop_before_scoring()
         import datasets
 
@@ -101,7 +101,7 @@ def _adapter(original: Any) -> Any:
 
     def redirected(adapter: Any, request: Any, *args: Any, **options: Any) -> Any:
         asked = re.search(r"/datasets/([^/]+/[^/]+)/(?:resolve|raw)/[^/]+/([^?]+)", request.url)
-        if not (asked and asked[1].lower() in _DATASETS and _PLAN["generates"]):
+        if not (asked and asked[1].lower() in _DATASETS and _PLAN["source"] == "prompts"):
             return send(adapter, request, *args, **options)
         if asked[2] != _PLAN["prompts_file"]:
             _stop_before_scoring()

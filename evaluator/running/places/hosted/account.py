@@ -52,9 +52,17 @@ class Account:
         names = {"medvqa-challenge": self.challenge, "medvqa-runner": self.runner}
         return {label: hashlib.sha256(name.encode()).hexdigest()[:16] for label, name in names.items()}
 
-    def check(self, memory_mb: int = 0) -> None:
+    def check(self, memory_mb: int = 0, gpus: int = 1) -> None:
         if not (offer := self._offers.get(self.flavor)):
             raise InputError(f"The Hub has no flavor {self.flavor!r}. It has {', '.join(self._offers)}.")
+        if (
+            offer.accelerator
+            and offer.accelerator.quantity.isdecimal()
+            and int(offer.accelerator.quantity) < gpus
+        ):
+            raise InputError(
+                f"A task's limits.gpus is {gpus}, and {self.flavor} has fewer. Choose a larger flavor."
+            )
         # The kernel would end a script that keeps to its limit.
         if (found := re.fullmatch(r"(\d+) ?GB", offer.ram)) and int(found[1]) * _USABLE_MB_A_GB < memory_mb:
             raise InputError(
@@ -73,6 +81,7 @@ class Account:
     def note_end(self, machine: str, seconds: float) -> None:
         """The portal is told at once, since the runner may be stopping. If that fails, `settle` tells it."""
         self._ended_at.setdefault(machine, datetime.now(UTC))
+        self.in_use.discard(machine)
         self._note_cost(machine, self.cost(seconds))
         with suppress(MedVQAError):
             self._tell_portal()

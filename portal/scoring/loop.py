@@ -4,7 +4,6 @@ import logging
 import threading
 import time
 from concurrent.futures import wait
-from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from sqlalchemy import select
@@ -21,52 +20,50 @@ from evaluator.scoring.generated import Generated
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.context import Portal
+from portal.entrants import entrant_of
+from portal.runs.outputs import join_outputs, stored_output
+from portal.runs.retrying import OUTAGES
+from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_step, plan_shards
+from portal.runs.summary import current_step
 from portal.scoring.corrections import proposed_challenge
 from portal.scoring.desks import desk_of, keep_verdicts
-from portal.scoring.editions import Unscored, lacks_reliance_on, lacks_score_on, runs_for, store_score
+from portal.scoring.editions import Unscored, lacks_score_on, runs_for, store_score
 from portal.scoring.readings import tell_team
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
-from portal.store.tables import NOT_ASKED, Edition, EditionState, Origin, Purpose, Run, State, Submission
+from portal.store.tables import (
+    NOT_ASKED,
+    Edition,
+    EditionState,
+    Purpose,
+    Run,
+    State,
+    Step,
+    StepKind,
+    StepState,
+    Submission,
+)
 from portal.submissions.choices import settle_choice
-from portal.submissions.outputs import stored_output
-from portal.submissions.states import Event, advance, fail_or_retry, is_due
 from portal.submissions.uploads import take_repo_file
 
 _BATCH = 200
 _SHOWN_SIZE = 512, 512
-# The next run would meet these too. All rescoring waits this long for each second of MEDVQA_RETRY_SECONDS.
-_OUTAGES = {
-    Reason.JUDGE_UNAVAILABLE: timedelta(seconds=6),
-    Reason.READER_UNAVAILABLE: timedelta(seconds=6),
-    Reason.STORAGE_UNAVAILABLE: timedelta(seconds=6),
-    Reason.DISK_FULL: timedelta(seconds=6),
-    Reason.METRIC_FAILED: timedelta(minutes=12),
-}
-# After any other fault of the platform, that one run waits.
-_RUN_WAIT = timedelta(seconds=12)
-_TRIES_BEFORE_HOLDING = 3
 _logger = logging.getLogger(__name__)
 
 
-class ScoringStep:
-    """Each task with slow metrics has a step and a process of its own, so that it holds up no other."""
+class ScoringLoop:
+    """Takes the scoring steps. Each task with slow metrics has a loop and a process of its own."""
 
     def __init__(self, portal: Portal, *, slow: Scorer | None = None, task: int | None = None) -> None:
         self._portal, self._slow = portal, slow
-        of_slow = [
-            one.number
-            for one in portal.challenge.ready_tasks
-            if one.is_slow_to_score and task in (None, one.number)
-        ]
-        self._is_mine = Submission.task.in_(of_slow) if slow else Submission.task.not_in(of_slow)
-        self._tasks = [
-            one.number for one in portal.challenge.ready_tasks if (one.number in of_slow) == bool(slow)
-        ]
-        self._rescores_from = datetime.min.replace(tzinfo=UTC)
-        # By run, until when it is not tried again.
-        self._put_off: dict[int, datetime] = {}
-        # New runs are scored on these anyway, so they need not be searched again.
+        tasks = portal.challenge.ready_tasks
+        slow_tasks = [own.number for own in tasks if own.is_slow_to_score and task in (None, own.number)]
+        if slow:
+            self._is_mine, self._tasks = Submission.task.in_(slow_tasks), slow_tasks
+        else:
+            self._is_mine = Submission.task.not_in(slow_tasks)
+            self._tasks = [own.number for own in tasks if own.number not in slow_tasks]
+        # New runs are scored on these editions anyway, so they need not be searched again.
         self._caught_up: set[int] = set()
         self._lock = threading.Lock()
         self.stop, self._again = threading.Event(), threading.Event()
@@ -83,9 +80,10 @@ class ScoringStep:
                 self._lock.release()
 
     def _due(self) -> list[int]:
-        waiting = select(Run.id).join(Submission).where(Run.state == State.SCORING, is_due(self._portal))
+        waiting = select(Run.id).join_from(Step, Run).join(Submission).where(self._is_mine)
+        waiting = waiting.where(Step.kind == StepKind.SCORE, is_due(self._portal))
         with self._portal.database.reading() as session:
-            return list(session.scalars(waiting.where(self._is_mine).order_by(Run.id)))
+            return list(session.scalars(waiting.order_by(Run.id)))
 
     def _score_due(self) -> bool:
         run_ids, backups = self._due(), self._portal.backups
@@ -108,8 +106,12 @@ class ScoringStep:
                 return True
             with portal.database.reading() as session:
                 editions = _live_editions(challenge, session, run := session.get_one(Run, run_id))
+            if not editions:
+                self._fail(run_id, "The split has been removed.")
+                return True
             if not _are_of(challenge, editions):
                 return False
+            join_outputs(portal, self._scorer, run_id)
             found = self._assess(challenge, run, editions)
             if challenge.config.task(editions[0].task).task_kind.writes_images:
                 self._check_for_copies(run_id, editions[0].task)
@@ -121,19 +123,22 @@ class ScoringStep:
         except Exception as error:
             if self.stop.is_set():
                 return False
-            failure, is_unforeseen = _failure_from(error, run_id), not isinstance(error, Failed)
+            failure = _failure_from(error, run_id)
         else:
             self._store(run_id, editions, found, warnings, round(time.monotonic() - started, 3))
             return True
         with portal.database.transaction() as session:
-            if (run := session.get_one(Run, run_id)).state != State.SCORING:
-                return True
-            is_persistent = run.retries.get(Reason.PLATFORM_ERROR, 0) >= _TRIES_BEFORE_HOLDING
-            if is_unforeseen and is_persistent and failure.reason == Reason.PLATFORM_ERROR:
-                # Held for the organizers. After the deadline, failing it would cost the team its place.
-                failure = Failure(reason=Reason.METRIC_FAILED, detail=failure.detail)
-            fail_or_retry(portal, run, failure)
+            run = session.get_one(Run, run_id)
+            if run.state == State.SCORING:
+                fail_or_retry(portal, current_step(run), failure)
         return True
+
+    def _fail(self, run_id: int, why: str) -> None:
+        """For a fault that no further try could mend."""
+        with self._portal.database.transaction() as session:
+            run = session.get_one(Run, run_id)
+            if run.state == State.SCORING:
+                fail(self._portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail=why))
 
     def _check_for_copies(self, run_id: int, task: int) -> None:
         """The images that Admin shows are kept apart, since the output may leave the disk."""
@@ -162,83 +167,110 @@ class ScoringStep:
             if not isinstance(found[0], Unscored):
                 for edition, one in zip(editions, found, strict=True):
                     store_score(session, edition, run.id, one)
-                advance(run, Event.SCORE)
+                step = current_step(run)
+                step.record = {"seconds": {Stage.SCORE: seconds}}
+                finish(portal, step)
                 task = portal.challenge.config.task(run.submission.task)
                 settle_choice(portal, session, run.submission, task)
                 run.flags = list(dict.fromkeys([*run.flags, *found[0].flags]))
                 run.warnings = list(dict.fromkeys([*run.warnings, *warnings]))
-                run.finished_at = portal.now()
                 run.predictions_checksum = (
                     None if run.purpose == Purpose.PRIVATE else found[0].predictions_checksum
                 )
-                run.record = run.record | {"seconds": run.record.get("seconds", {}) | {Stage.SCORE: seconds}}
-                portal.database.after_commit(portal.results_changed.send)
-            elif run.submission.source == Origin.REPO:
-                advance(run, Event.OUTDATE)
-                portal.database.after_commit(portal.run_queued.send)
+                portal.database.after_commit(portal.signals.results_changed.send)
+            elif entrant_of(run.submission.source).can_run_again:
+                # The rows were replaced while it ran.
+                plan_shards(run, [])
+                portal.database.after_commit(portal.signals.run_queued.send)
             else:
                 why = "The split was replaced after this run began."
-                fail_or_retry(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail=why))
+                fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail=why))
 
     def _rescore_next(self) -> bool:
         """Some of the runs that an edition lacks. A new submission does not wait for them."""
         portal = self._portal
+        edition, step_ids = self._next_rescorings()
+        if edition is None:
+            return False
         with portal.database.reading() as session:
-            if portal.now() < self._rescores_from or not (lacking := self._next_lacking(session)):
-                return False
-            edition, runs = lacking
             is_draft = edition.state == EditionState.DRAFT
             challenge = proposed_challenge(portal, session, edition.task) if is_draft else portal.challenge
         if not _are_of(challenge, [edition]):
             return False
-        for run in runs:
-            try:
-                (found,) = self._assess(challenge, run, [edition])
-            except Unfinished:
-                return True
-            except Exception as error:
-                if self.stop.is_set():
-                    return False
-                failure = _failure_from(error, run.id)
-                if failure.fault == "platform":
-                    self._put_off_rescoring(edition.task, run, failure)
-                    return True
-                found = Unscored(failure.message)
-            with portal.database.transaction() as session:
-                if not (now := session.get(Edition, edition.id)) or now.state == EditionState.PAST:
-                    break
-                store_score(session, edition, run.id, found)
-            portal.rescoring_problems.get(edition.task, {}).pop(run.submission_id, None)
-            if now.state == EditionState.SHOWN:
-                portal.results_changed.send()
-            if self.stop.is_set() or self._due():
+        for step_id in step_ids:
+            if not self._rescore(challenge, edition, step_id) or self.stop.is_set() or self._due():
                 break
         return True
 
-    def _put_off_rescoring(self, task: int, run: Run, failure: Failure) -> None:
-        """A fault of ours is never stored as the run's: that would take it off the board."""
-        portal, retry_seconds = self._portal, self._portal.settings.retry_seconds
-        portal.rescoring_problems.setdefault(task, {})[run.submission_id] = failure.detail
-        if failure.reason in _OUTAGES:
-            self._rescores_from = portal.now() + _OUTAGES[failure.reason] * retry_seconds
-        else:
-            self._put_off[run.id] = portal.now() + _RUN_WAIT * retry_seconds
+    def _rescore(self, challenge: Challenge, edition: Edition, step_id: int) -> bool:
+        """False if the edition's other steps should be looked at anew."""
+        portal = self._portal
+        with portal.database.reading() as session:
+            run = session.scalar(select(Run).join(Step).where(Step.id == step_id))
+        if run is None:
+            return False
+        result: Assessment | Unscored | Failure
+        try:
+            (result,) = self._assess(challenge, run, [edition])
+        except Unfinished:
+            return False
+        except Exception as error:
+            if self.stop.is_set():
+                return False
+            # A fault of ours is never stored as the run's: that would take it off the board.
+            failure = _failure_from(error, run.id)
+            result = failure if failure.fault == "platform" else Unscored(failure.message)
+        with portal.database.transaction() as session:
+            step = session.get(Step, step_id)
+            state = session.scalar(select(Edition.state).filter_by(id=edition.id))
+            if step is None or state == EditionState.PAST:
+                return False
+            if isinstance(result, Failure):
+                fail_or_retry(portal, step, result)
+                return False
+            store_score(session, edition, run.id, result)
+            session.delete(step)
+        if state == EditionState.SHOWN:
+            portal.signals.results_changed.send()
+        return True
 
-    def _next_lacking(self, session: Session) -> tuple[Edition, list[Run]] | None:
-        challenge, now = self._portal.challenge, self._portal.now()
-        places = [place for task in self._tasks for place in challenge.stored(task)]
-        self._put_off = {run: until for run, until in self._put_off.items() if now < until}
-        unfinished = Edition.state != EditionState.PAST, Edition.id.not_in(self._caught_up)
-        for edition in session.scalars(select(Edition).where(*unfinished)).all():
-            is_live = edition == find_edition(session, edition.place, LIVE)
-            if edition.place in places and (is_live or edition == find_edition(session, edition.place, NEXT)):
-                is_lacking = lacks_score_on(edition) | lacks_reliance_on(edition)
-                lacking = runs_for(challenge, edition).where(is_lacking, Run.id.not_in(self._put_off))
-                if runs := list(session.scalars(select(Run).where(Run.id.in_(lacking.limit(_BATCH))))):
-                    return edition, runs
-            if edition.state != EditionState.DRAFT and not self._put_off:
-                self._caught_up.add(edition.id)
-        return None
+    def _next_rescorings(self) -> tuple[Edition | None, list[int]]:
+        """An edition, and some of its rescoring steps that are due."""
+        portal = self._portal
+        for edition in self._editions_in_use():
+            if edition.id not in self._caught_up:
+                self._plan_rescoring(edition)
+            waiting = select(Step.id).filter_by(edition_id=edition.id, state=StepState.WAITING)
+            with portal.database.reading() as session:
+                # The next run would meet the same outage.
+                if session.scalar(waiting.where(Step.reason.in_(OUTAGES), ~is_due(portal)).limit(1)):
+                    continue
+                due = list(session.scalars(waiting.where(is_due(portal)).order_by(Step.id).limit(_BATCH)))
+            if due:
+                return edition, due
+        return None, []
+
+    def _editions_in_use(self) -> list[Edition]:
+        """Of this loop's tasks, those that are scored on now or that applying would show."""
+        splits = [split for task in self._tasks for split in self._portal.challenge.stored(task)]
+        with self._portal.database.reading() as session:
+            editions = [find_edition(session, split, states) for split in splits for states in (LIVE, NEXT)]
+        return list(dict.fromkeys(filter(None, editions)))
+
+    def _plan_rescoring(self, edition: Edition) -> None:
+        """Gives a step to each run that lacks a score on the edition."""
+        portal = self._portal
+        planned = select(Step.run_id).filter_by(edition_id=edition.id)
+        lacking = runs_for(portal.challenge, edition).where(lacks_score_on(edition), Run.id.not_in(planned))
+        with portal.database.transaction() as session:
+            if session.get(Edition, edition.id) is None:
+                return
+            for run_id in session.scalars(lacking).all():
+                session.add(
+                    new_step(StepKind.RESCORE, StepState.WAITING, run_id=run_id, edition_id=edition.id)
+                )
+        if edition.state != EditionState.DRAFT:
+            self._caught_up.add(edition.id)
 
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | Unscored]:
         places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
@@ -275,9 +307,7 @@ def _live_editions(challenge: Challenge, session: Session, run: Run) -> list[Edi
         for one in challenge.test_sets(entry.task, entry.phase)
         if run.purpose in (one.id.split, Purpose.BOTH)
     ]
-    if not (editions := [found for place in places if (found := find_edition(session, place, LIVE))]):
-        raise Failed(Reason.PLATFORM_ERROR, "The split has been removed.")
-    return editions
+    return [edition for place in places if (edition := find_edition(session, place, LIVE))]
 
 
 def _are_of(challenge: Challenge, editions: list[Edition]) -> bool:

@@ -11,7 +11,7 @@ _MOST_KEPT = 24
 
 
 @dataclass
-class Workbench:
+class ImportDraft:
     """How far an import in Admin has come. A restart forgets it, and no split has changed by then."""
 
     # Held for each step, and for each change of the challenge's folder.
@@ -22,7 +22,7 @@ class Workbench:
     header: Any = None
 
 
-class Studies:
+class Computations:
     def __init__(self) -> None:
         self._known: dict[Hashable, Future[Any]] = {}
         self._lock, self._turn = threading.Lock(), threading.Lock()

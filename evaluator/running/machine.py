@@ -1,34 +1,15 @@
 """What a runner has: a cache folder, the Hub, and a sandbox that has passed its self-test or not."""
 
-import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub
-from evaluator.running.environments.installer import Torch
-from evaluator.running.log import Log
 from evaluator.running.page_cache import PageCache
 from evaluator.running.sandboxes.base import NoSandbox, Sandbox, private_folder
-from evaluator.running.sandboxes.command import Command, Ended
 from evaluator.running.sandboxes.selftest import choose_sandbox
-
-
-class Cluster(Protocol):
-    """Other machines, which share this one's folders and choose a command's GPUs themselves."""
-
-    has_gpus: bool
-    is_online: bool
-    # The build of torch that its nodes have asked for.
-    torch_backend: str
-
-    @property
-    def note(self) -> str: ...
-
-    def run(self, command: Command, log: Log, stop: threading.Event, torch: Torch | None = None) -> Ended:
-        """A node first tries its GPUs with `torch`."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +21,6 @@ class Machine:
     problem: str | None
     # Repos that ship with the product, and so may run without a sandbox.
     trusted: Collection[str] = ()
-    cluster: Cluster | None = None
 
     @classmethod
     def examine(

@@ -3,16 +3,19 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from pathlib import Path
 
 from evaluator.challenge.inputs import asked_checksum
 from evaluator.challenge.test_sets import Asked
-from evaluator.scoring.outputs import Output
+from evaluator.scoring.outputs import Output, join_shards
+from evaluator.scoring.process import Scorer
 from portal.context import Portal
-from portal.store.files import asked_key, output_key
-from portal.store.tables import Purpose, Run, State, Submission
-from portal.submissions.states import Event, new_run
+from portal.runs.steps import new_run
+from portal.runs.summary import steps_of
+from portal.store.files import asked_key, output_key, shard_output_key
+from portal.store.tables import Purpose, Run, State, StepKind, Submission
 
 
 @contextmanager
@@ -20,6 +23,28 @@ def stored_output(portal: Portal, run: Run) -> Iterator[Output]:
     asked = json.loads(portal.files.get(asked_key(str(run.inputs_checksum))))
     with portal.files.at_hand(output_key(run.id)) as path:
         yield Output(asked, path)
+
+
+def join_outputs(portal: Portal, scorer: Scorer, run_id: int) -> None:
+    """Makes one output of those of the run's shards, and then empties them. Safe to repeat."""
+    files = portal.files
+    with portal.database.reading() as session:
+        run = session.get_one(Run, run_id)
+        task, shards = run.submission.task, steps_of(run, StepKind.ANSWER)
+    if len(shards) < 2:
+        return
+    keys = [shard_output_key(run_id, shard.shard) for shard in shards]
+    with ExitStack() as stack:
+        paths = [stack.enter_context(files.at_hand(key)) for key in keys]
+        # A shard's output is emptied only once the joined one is stored.
+        if all(path.stat().st_size for path in paths):
+            rows = [len(json.loads(files.get(asked_key(str(shard.inputs_checksum))))) for shard in shards]
+            joined = stack.enter_context(files.receiving())
+            scorer.call(join_shards, task, list(zip(paths, rows, strict=True)), Path(joined.name))
+            with files.staged(joined) as keep:
+                keep(output_key(run_id))
+    for key in keys:
+        files.put(key, b"")
 
 
 def store_asked(portal: Portal, asked: Asked) -> str:
@@ -47,7 +72,7 @@ class ReadyOutput:
 
     def run(self, now: datetime, **facts: object) -> Run:
         own = {"purpose": Purpose.BOTH, "inputs_checksum": self.inputs_checksum}
-        return new_run(Event.ACCEPT_OUTPUT, created_at=now, hidden_started_at=now, **own, **facts)
+        return new_run(StepKind.SCORE, created_at=now, hidden_started_at=now, **own, **facts)
 
     def store(self, run: Run) -> None:
         self._portal.files.put(output_key(run.id), self._content)
