@@ -14,7 +14,7 @@ from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.challenge.thumbnails import Thumbnail, thumbnails
-from evaluator.errors import InputError, first_few
+from evaluator.errors import first_few
 from evaluator.items import HIDDEN_SPLITS, Answer, Split
 from evaluator.scoring.reliance import can_measure
 from evaluator.scoring.scores import statistics_of, weighted_sums
@@ -101,6 +101,13 @@ class Audit(BaseModel):
         ]
 
 
+def auditable_splits(challenge: Challenge, number: int, phase: str) -> list[SplitId]:
+    """The phase's hidden splits, unless the task has no replies that could be guessed."""
+    if not challenge.config.task(number).has_reliance:
+        return []
+    return [test_set.id for test_set in challenge.test_sets(number, phase)]
+
+
 def audit(
     challenge: Challenge,
     places: Sequence[SplitId],
@@ -109,8 +116,7 @@ def audit(
 ) -> Audit:
     """Of some of one task's hidden splits, together."""
     task = challenge.config.task(places[0].task)
-    if not task.task_kind.shows_media:
-        raise InputError(f"Task {task.number} has images made, not looked at, so there is nothing to audit.")
+    task.task_kind.require_replies(task.number, "there is nothing to audit")
     test_sets = list(map(challenge.with_corrections(task.number, corrections).test_set, places))
     items = [item for test_set in test_sets for item in test_set.items]
     named = {

@@ -12,11 +12,11 @@ from evaluator.benchmarks.classic import (
     SlakeFormat,
     VqaRadFormat,
 )
-from evaluator.benchmarks.deeptumor import DeepTumorFormat
+from evaluator.benchmarks.deeptumor import DeepTumorChoicesFormat, DeepTumorFormat
 from evaluator.benchmarks.gi import GiFormat
-from evaluator.benchmarks.medico import MedicoFormat
+from evaluator.benchmarks.medico import MedicoExplainedFormat, MedicoFormat
 from evaluator.benchmarks.mediqa import MediqaFormat
-from evaluator.benchmarks.neuroonco import NeuroOncoFormat
+from evaluator.benchmarks.neuroonco import NeuroOncoChoicesFormat, NeuroOncoFormat
 from evaluator.benchmarks.plain import Format
 from evaluator.benchmarks.vqa_med import VqaMedFormat
 from evaluator.challenge.config import FILE_NAME, Config, Task
@@ -37,6 +37,12 @@ _FORMATS: dict[str, type[Format]] = {
     "pmc-vqa": PmcVqaFormat,
     "omnimedvqa": OmniMedVqaFormat,
 }
+# By format and kind: the benchmarks whose tasks have files of different shapes.
+_FORMATS_OF_ONE_KIND: dict[tuple[str, str], type[Format]] = {
+    ("deeptumorvqa", "choices"): DeepTumorChoicesFormat,
+    ("mm-neuroonco", "choices"): NeuroOncoChoicesFormat,
+    ("medico", "explained"): MedicoExplainedFormat,
+}
 
 
 def format_of(task: Task, named: Mapping[str, Sequence[str]] = {}) -> Format:
@@ -44,7 +50,7 @@ def format_of(task: Task, named: Mapping[str, Sequence[str]] = {}) -> Format:
         raise InputError(
             f"The format of task {task.number}, {task.format!r}, is not one of {', '.join(_FORMATS)}."
         )
-    return _FORMATS[task.format](task, named)
+    return _FORMATS_OF_ONE_KIND.get((task.format, task.kind), _FORMATS[task.format])(task, named)
 
 
 def preset_text(name: str) -> str:

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from evaluator.benchmarks.plain import Format, Reply
+from evaluator.benchmarks.layouts import Reply
+from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item
@@ -28,15 +29,13 @@ _RUN = Columns(
 class DeepTumorFormat(Format):
     own_groups = ("question_subtype",)
     scores_need_columns = False
+    question_columns: Mapping[str, str] = {
+        **Format.question_columns,
+        "question_subtype": "question_subtype subtype",
+    }
 
     def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
         super().__init__(task, named)
-        choices = _CHOICE_COLUMNS if self.kind.has_options else {}
-        self.question_columns = {
-            **Format.question_columns,
-            "question_subtype": "question_subtype subtype",
-            **choices,
-        }
         self._types: dict[str, str] = {}
 
     def complete(self, row: Row) -> None:
@@ -62,6 +61,10 @@ class DeepTumorFormat(Format):
             yield row, key, _reply(row.cells.get("reply")) or _reply(row.cells.get("raw"))
         if not has_replies:
             raise InputError(f"{path.name} has no replies. They belong under pred_answer or raw_output.")
+
+
+class DeepTumorChoicesFormat(DeepTumorFormat):
+    question_columns: Mapping[str, str] = {**DeepTumorFormat.question_columns, **_CHOICE_COLUMNS}
 
 
 @lru_cache(maxsize=16384)

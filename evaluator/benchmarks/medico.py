@@ -19,6 +19,9 @@ class MedicoFormat(Format):
     def may_be_reply(self, column: str) -> bool:
         return is_named_reply(column)
 
+    def is_eligible(self, row: Row) -> bool:
+        return True
+
     def usual_rows(self, rows: Iterable[tuple[int, Row]], selection: Selection) -> Iterable[tuple[int, Row]]:
         """In the order of `datasets.Dataset.shuffle`, and numbered as they come."""
         if selection.part != "test":
@@ -26,7 +29,7 @@ class MedicoFormat(Format):
         every = [row for _, row in rows]
         if not every or "key" in every[0].cells:
             return enumerate(every)
-        wanted = [row for row in every if not self.kind.has_evidence or row.text("complexity") in ("1", "")]
+        wanted = list(filter(self.is_eligible, every))
         taken = [wanted[at] for at in np.random.default_rng(_SEED).permutation(len(wanted))[:_ROWS]]
         selection.note(
             f"As in the challenge, {len(taken):,} of {len(every):,} rows were taken, with the seed {_SEED}."
@@ -38,3 +41,8 @@ class MedicoFormat(Format):
         if row.text("question") and row.text("image"):
             return replace(row, cells={name: cell for name, cell in row.cells.items() if name != "key"})
         return row
+
+
+class MedicoExplainedFormat(MedicoFormat):
+    def is_eligible(self, row: Row) -> bool:
+        return row.text("complexity") in ("1", "")

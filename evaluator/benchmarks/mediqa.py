@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from evaluator.benchmarks.plain import Format, Reply
+from evaluator.benchmarks.layouts import Reply
+from evaluator.benchmarks.plain import Format
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.tables import read_table

@@ -4,30 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from evaluator.benchmarks.annotations import regions_of
-from evaluator.benchmarks.cells import as_box, listed, other_columns, references_of, whole
+from evaluator.benchmarks.cells import listed, other_columns, references_of, whole
 from evaluator.benchmarks.columns import (
     PREDICTIONS,
     QUESTIONS,
     CopyCheck,
     is_reference,
     may_be_reply,
-    unambiguous,
 )
 from evaluator.benchmarks.image_cells import image_name
+from evaluator.benchmarks.layouts import Reply, layout_of
 from evaluator.benchmarks.matching import KeyFinder
 from evaluator.benchmarks.options import options_of
 from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
-from evaluator.literals import unpacked
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row
-
-# An answer as a run file has it, before its kind has checked it.
-Reply = str | tuple[str, ...]
-_ANY_IMAGE = "image|image_id|image_0|image_1|image1|img_1|img1|image_path_1"
 
 
 class Format:
@@ -47,6 +41,7 @@ class Format:
     def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
         """`named` holds the user's names for each role, which the references or the run may have."""
         self.task, self.kind, self.named = task, task.task_kind, named
+        self.layout = layout_of(self.kind)
         self._groups = tuple(dict.fromkeys((*task.groups, *self.own_groups)))
         # Every column of the files that have been read, and those that held references.
         self.found_columns: set[str] = set()
@@ -60,9 +55,7 @@ class Format:
         return Columns(self.question_columns, self.needed(is_whole=is_whole), chosen, preferred)
 
     def needed(self, *, is_whole: bool) -> list[str]:
-        if self.kind.lists_answers:
-            return [_ANY_IMAGE, "question|answer"]
-        return ["answer", *([_ANY_IMAGE, "question"] if is_whole else [])]
+        return self.layout.needed(is_whole=is_whole)
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         return read_table(path, columns)
@@ -88,10 +81,9 @@ class Format:
         self, rows: Iterable[Row], columns: Columns, *, selection: Selection, keep_columns: bool = True
     ) -> Iterator[tuple[Row, Item]]:
         """One item a row. Rows without an id are known by their position, from 0."""
-        if "answer" not in columns.chosen and not self.kind.lists_answers:
-            rows = unambiguous(
-                self._noted(rows, self._reference_columns), self._is_rival, "answer", "reference"
-            )
+        if "answer" not in columns.chosen:
+            noted = self._noted(rows, self._reference_columns)
+            rows = self.layout.without_rivals(noted, self._is_rival, "answer", "reference")
         seen: dict[str, int] = {}
         # Rows share their few combinations of groups, which saves a dictionary a row.
         known_groups: dict[str, dict[str, tuple[str, ...]]] = {}
@@ -101,7 +93,7 @@ class Format:
             numbered = ((position, row) for position, row in numbered if selection.keeps(row))
         else:
             numbered = self.usual_rows(numbered, selection)
-        for position, row in self._one_for_each_item(numbered):
+        for position, row in self.layout.one_for_each_item(numbered):
             self.complete(row)
             cells = row.cells
             key = whole(row.text("key", required=True)) if "key" in cells else str(position)
@@ -123,10 +115,7 @@ class Format:
                 found = zip(self._groups, (listed(row, column) for column in grouping), strict=True)
                 known_groups[spelt] = {group: tuple(dict.fromkeys(names)) for group, names in found if names}
             inputs = other_columns(row) if keep_columns else {}
-            if self.kind.has_evidence:
-                inputs["regions"] = regions_of(row, self.find_file)
-            if self.kind.has_options:
-                inputs["options"] = self.options(row)
+            inputs.update(self.layout.inputs(row, self))
             try:
                 references = self.kind.references(references, inputs)
             except ValueError as error:
@@ -150,20 +139,15 @@ class Format:
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """Each row with the key of the question that it answers."""
-        needed = ["answer|question" if self.kind.lists_answers else "answer"]
+        needed = [self.layout.answer_column]
         rows = self.run_rows(path, Columns(self.prediction_columns, needed), reply="answer")
         rows = map(self.as_run_row, rows)
         finder, copies = KeyFinder(items), CopyCheck(items, self.named.get("answer", ()))
-        checked = unambiguous(rows, self._is_other_reply, "prediction", "reply")
-        for position, row in self._one_for_each_item(enumerate(checked)):
-            key, value = finder.find(row, position), row.cells.get("answer")
-            if self.kind.lists_answers:
-                yield row, key, listed(row, "answer")
-                continue
-            reply = as_box(value) or (
-                "; ".join(listed(row, "answer")) if isinstance(value, list) else row.text("answer")
-            )
-            copies.see(row, key, reply)
+        checked = self.layout.without_rivals(rows, self._is_other_reply, "prediction", "reply")
+        for position, row in self.layout.one_for_each_item(enumerate(checked)):
+            key, reply = finder.find(row, position), self.layout.reply(row)
+            if isinstance(reply, str):
+                copies.see(row, key, reply)
             yield row, key, reply
         if not self.found_columns.intersection(self._reply_names):
             copies.refuse_if_all()
@@ -194,7 +178,7 @@ class Format:
         is_settled = column in self.named.get("answer", ()) or self.found_columns.intersection(
             self._reply_names
         )
-        return not is_settled and not self.kind.lists_answers and self.may_be_reply(column)
+        return not is_settled and self.may_be_reply(column)
 
     def _noted(self, rows: Iterable[Row], answer_columns: set[str]) -> Iterator[Row]:
         layout = None
@@ -203,17 +187,3 @@ class Format:
                 self.found_columns.update(layout := row.names)
                 answer_columns.add(row.own_name("answer"))
             yield row
-
-    def _one_for_each_item(self, rows: Iterable[tuple[int, Row]]) -> Iterable[tuple[int, Row]]:
-        """To generate questions, an image's rows are one item, whose answer lists their questions."""
-        if not self.kind.lists_answers:
-            return rows
-        merged: dict[str, Row] = {}
-        for _, row in rows:
-            value = unpacked(
-                row.cells.pop("question") if "question" in row.cells else row.cells.get("answer")
-            )
-            key = image_name(row) or row.text("key", required=True)
-            first = merged.setdefault(key, replace(row, cells=row.cells | {"key": key, "answer": []}))
-            first.cells["answer"] += value if isinstance(value, list) else [value]
-        return enumerate(merged.values())

@@ -10,8 +10,6 @@ from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
-from evaluator.kinds.explained import collect_repo_file
-from evaluator.kinds.untrusted import Decoder
 from evaluator.tables.rows import LacksColumns, plain_name
 
 _MOST_PROBLEMS = 1000
@@ -70,12 +68,7 @@ def read_both(
         raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
     try:
         with tempfile.TemporaryDirectory() as folder:
-            if task.task_kind.has_evidence and run.suffix.lower() == ".jsonl":
-                content, run = (
-                    collect_repo_file(run.resolve(), task.limits, Decoder()),
-                    Path(folder, run.name),
-                )
-                run.write_bytes(content.lstrip())
+            run = task.task_kind.with_named_files(run, task.limits, Path(folder))
             answers = read_run(task, run, items, format_=format_)
     except LacksColumns as error:
         role = "key" if error.first in ("key", "id") else "prediction"

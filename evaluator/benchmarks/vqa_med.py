@@ -6,7 +6,8 @@ from itertools import dropwhile
 from pathlib import Path
 
 from evaluator.benchmarks.columns import IMAGE, IMAGE_ID
-from evaluator.benchmarks.plain import Format, Reply
+from evaluator.benchmarks.layouts import Layout, Reply
+from evaluator.benchmarks.plain import Format
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.tables import read_table
@@ -25,12 +26,12 @@ class VqaMedFormat(Format):
     usual_question = "what abnormality is seen in the image?"
 
     def needed(self, *, is_whole: bool) -> list[str]:
-        return ["image_id|image|key", "question|answer" if self.kind.lists_answers else "answer"]
+        return ["image_id|image|key", self.layout.answer_column]
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         if columns.chosen or _has_header(path, *self.named.values()):
             return read_table(path, columns)
-        return _with_question_fields(list(native_lines(path)), asks=self.kind.lists_answers)
+        return _with_question_fields(list(native_lines(path)), self.layout)
 
     def complete(self, row: Row) -> None:
         # One question an image, so the image's name is the id. In the JSON files `image_id` is a number.
@@ -43,11 +44,10 @@ class VqaMedFormat(Format):
             return
         for row in native_lines(path):
             fields = row.cells["answer"]
-            if not self.kind.lists_answers and len(fields) > 1:
-                raise row.error(f"a line must be image_id|answer, and this one has {len(fields) + 1} fields")
+            reply = self.layout.reply_of_fields(row, fields)
             if not any(fields):
                 raise row.error("the answer is blank")
-            yield row, row.text("key"), tuple(fields) if self.kind.lists_answers else fields[0]
+            yield row, row.text("key"), reply
 
 
 def _has_header(path: Path, *named: Sequence[str]) -> bool:
@@ -61,7 +61,7 @@ def _has_header(path: Path, *named: Sequence[str]) -> bool:
     return any(row & set(_ID_NAMES.split()) and row & set(_TEXT_NAMES.split()) for row in rows)
 
 
-def _with_question_fields(rows: list[Row], *, asks: bool) -> Iterator[Row]:
+def _with_question_fields(rows: list[Row], layout: Layout) -> Iterator[Row]:
     """Other editions and training sets have `image|category|question|answer` or `image|question|answer`."""
 
     def is_question(at: int) -> bool:
@@ -78,7 +78,7 @@ def _with_question_fields(rows: list[Row], *, asks: bool) -> Iterator[Row]:
         if at is not None:
             if len(fields := row.cells["answer"]) < at + 2:
                 raise row.error(f"the other lines have a question and an answer, in {at + 3} fields")
-            row.cells.update(question=fields[at], answer=[] if asks else fields[at + 1 :])
+            row.cells.update(question=fields[at], answer=layout.references_after_question(fields[at + 1 :]))
             row.cells.update({"question_type": fields[0]} if at else {})
         yield row
 

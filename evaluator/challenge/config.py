@@ -131,10 +131,15 @@ class Task(BaseModel):
         return next(others) if self.rank_by == RELIANCE else self.ranking_metric
 
     @property
+    def has_reliance(self) -> bool:
+        """Image reliance is taken of a metric of replies, which can be given to other rows' images."""
+        return self.scored_by.reads == "text"
+
+    @property
     def has_control_rows(self) -> bool:
         """A file has none, so where reliance ranks files and repos together, no entry has."""
         ways = "file" not in self.accepts if self.rank_by == RELIANCE else self.runs_jobs
-        return self.control_rows and ways and self.task_kind.shows_media
+        return self.control_rows and ways and self.has_reliance
 
     @property
     def scorers(self) -> list[Measure]:
@@ -156,11 +161,7 @@ class Task(BaseModel):
     @property
     def answers_file(self) -> str:
         """What a repo may hold in place of a script."""
-        return (
-            f"submission_task{self.number}.jsonl"
-            if self.task_kind.has_evidence and "file" in self.accepts
-            else ""
-        )
+        return self.task_kind.answers_file(self.number) if "file" in self.accepts else ""
 
     @property
     def shown_columns(self) -> tuple[str, ...]:
@@ -205,7 +206,7 @@ class Task(BaseModel):
                 raise ValueError(f"the metric {name!r} cannot score a task of kind {self.kind!r}")
             if metric.reads == "encoder" and not self.encoder:
                 raise ValueError(f'the metric {name!r} needs encoder, such as "facebook/dinov2-small"')
-        if "file" in self.accepts and not self.task_kind.takes_run_files:
+        if "file" in self.accepts and self.scored_by.reads != "text":
             raise ValueError(
                 f'accepts cannot hold "file" for {self.kind}: the portal must see them being made'
             )

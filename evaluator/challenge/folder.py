@@ -120,7 +120,7 @@ class Challenge:
         runs_repos = chosen.runs_jobs
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
             items = self.imported(self.split_in(task, split, phase))
-            if not items or (runs_repos and chosen.task_kind.shows_media and not items[0].media):
+            if not items or (runs_repos and not chosen.task_kind.can_lay_out(items[:1])):
                 return (
                     f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
                     f"medvqa import {self.folder} --task {task} --split {split} --source FILE"

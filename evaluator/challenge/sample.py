@@ -54,7 +54,7 @@ def pack_published(challenge: Challenge, task: Task, split: Split, target: Path)
     """As a script would get it, with each row's `answer` and all its `references`."""
     items = challenge.items(task.number, split)
     challenge.require_media(name for item in items for name in item.files)
-    has_inputs = all(item.media for item in items) or not task.task_kind.shows_media
+    has_inputs = task.task_kind.can_lay_out(items)
     manifest = task.task_kind.manifest(items, task.extra_columns, task.limits) if has_inputs else None
     seen = (
         map(json.loads, manifest.metadata.splitlines())

@@ -95,7 +95,9 @@ class TestSet:
         from evaluator.challenge.exchanges import Exchanges
 
         kind = self.task.task_kind
-        if not kind.shows_media or ("question" in kind.columns and not self.items[0].inputs.get("question")):
+        if not self.task.has_reliance or (
+            "question" in kind.columns and not self.items[0].inputs.get("question")
+        ):
             return None
         return Exchanges(self.items, self.task.shown_columns)
 
@@ -173,10 +175,7 @@ def asked_by(task: Task, items: Sequence[Item]) -> Asked:
     kind = task.task_kind
 
     def digest(item: Item) -> str:
-        # A row that is known by its position alone may be another one once the table's length has changed.
-        is_nameless = not item.media and item.image_key.isdecimal() and item.key.endswith(item.image_key)
-        shown = [item.picture, is_nameless and len(items)] if kind.shows_media else []
-        facts = [shown, kind.visible(item, task.extra_columns, task.limits)]
+        facts = [kind.identity(item, len(items)), kind.visible(item, task.extra_columns, task.limits)]
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()[:24]
 
     return [(item.key, digest(item)) for item in items]

@@ -63,9 +63,7 @@ def build_challenge(folder: Path) -> Challenge:
             random = np.random.default_rng([challenge.config.seed, number, _EXPLAINED])
             challenge.write_split(_EXPLAINED, split, _draw_places(challenge, split, images // 2, random))
     for split in Split:
-        if any(task.task_kind.writes_images for task in challenge.config.tasks) and not challenge.items(
-            2, split
-        ):
+        if any(task.number == 2 for task in challenge.config.tasks) and not challenge.items(2, split):
             challenge.write_split(2, split, draw_prompts(split, challenge.config.seed, challenge.media))
     return challenge
 

@@ -55,8 +55,8 @@ def import_source(
     """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
     if phase and challenge.config.require_phase(phase) and not shares.keys() & HIDDEN_SPLITS:
         raise InputError("--phase is for the public and the private split. The others serve all phases.")
-    if append and task.task_kind.writes_images:
-        raise InputError("Prompts are paired by their order, so import them all at once, without --append.")
+    if append:
+        task.task_kind.check_append()
     if append and recut:
         raise InputError(
             "--recut draws the splits anew from the whole source, so it cannot go with --append."

@@ -120,7 +120,9 @@ def source_items(
         Selection(source.where, source.skip_missing, source.first_key, source.part),
     )
     columns = format_.columns(source.columns, is_whole=is_whole)
-    format_.find_file = source.finder().find if task.task_kind.has_evidence else Path
+    # Searching the source's folder takes time, and only rows that name masks need it.
+    finder = cache(source.finder)
+    format_.find_file = lambda name: finder().find(name)
     columns = replace(columns, allows_gaps=source.skip_missing)
     read = format_.items(
         with_shared_images(source_rows(source, format_, columns)), columns, selection=selection

@@ -29,3 +29,6 @@ class Answers(TaskKind):
 
     def answer(self, value: object, limits: Limits) -> Answer:
         return _shared_answer(checked_text(value, limits))
+
+    def model_starter(self, task: int) -> str:
+        return "any_model"

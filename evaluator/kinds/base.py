@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
-from evaluator.errors import Failed, Reason, first_few
+from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item, Split, with_arrays
 from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
@@ -43,15 +43,11 @@ class TaskKind(ABC):
     source, row_noun = "questions", "rows"
     # The forms in which metrics can read an answer.
     forms: tuple[str, ...] = ("text",)
-    shows_media = True
-    takes_run_files = True
-    writes_images = False
-    has_options = False
-    has_evidence = False
-    # What experts rate by default.
+    # What experts rate, and on which scales unless the task names its own.
+    rated_noun = "answers"
     review_scales: tuple[str, ...] = ("correctness",)
-    # Whether an image's rows are one item, whose answer is a list.
-    lists_answers = False
+    # The fields of an `Answer` that a table of predictions shows beside its text.
+    detail_columns: tuple[str, ...] = ()
 
     @abstractmethod
     def answer(self, value: object, limits: Limits) -> Answer:
@@ -72,6 +68,46 @@ class TaskKind(ABC):
     def fit(self, items: list[Item], split: Split) -> list[Item]:
         """Imported items as this split keeps them."""
         return items
+
+    def check_append(self) -> None:  # noqa: B027
+        """Raises if rows cannot be added to a split."""
+
+    def require_replies(self, task: int, otherwise: str) -> None:  # noqa: B027
+        """Raises if its predictions are not texts. `otherwise` says what follows from that."""
+
+    def model_starter(self, task: int) -> str:
+        """The starter that enters a model with no code of its own. Raises if there is none."""
+        raise InputError(
+            f"--model enters a model that only answers questions, and task {task} asks for other things."
+        )
+
+    def answers_file(self, task: int) -> str:
+        """The name of the file that a repo may hold in place of a script, if there is one."""
+        return ""
+
+    def with_named_files(self, run_file: Path, limits: Limits, scratch: Path) -> Path:
+        """The run file with the files that it names taken in. A copy goes into `scratch`."""
+        return run_file
+
+    def download_of(self, output: Path) -> IO[bytes] | None:
+        """What an organizer downloads of a stored output, where that is not a table of its rows."""
+        return None
+
+    def scales_for(self, chosen: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys(chosen or self.review_scales))
+
+    def can_lay_out(self, items: Sequence[Item]) -> bool:
+        """Whether the items have all that a script must be given."""
+        return all(item.media for item in items)
+
+    def pictures_of(self, item: Item) -> Sequence[str]:
+        return item.images or [item.picture]
+
+    def identity(self, item: Item, rows: int) -> list[object]:
+        """Beside its visible columns, what tells a row from another. `rows` is the length of its table."""
+        # A row that is known by its position alone may be another one once the table's length has changed.
+        is_nameless = not item.media and item.image_key.isdecimal() and item.key.endswith(item.image_key)
+        return [item.picture, rows if is_nameless else False]
 
     def case_noun(self, item: Item) -> str:
         return "clusters" if item.named_case else "cases" if item.images[1:] else "images"

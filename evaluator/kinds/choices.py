@@ -11,7 +11,6 @@ from evaluator.reading.replies import final_answer
 class Choices(Answers):
     name = "choices"
     columns = ("question", "options")
-    has_options = True
 
     def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:
         """The letter of each right option."""

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 from evaluator.errors import Failed, Reason
 from evaluator.items import Answer, Evidence
 from evaluator.kinds.answers import Answers, checked_text
-from evaluator.kinds.base import Collected, most_values
+from evaluator.kinds.base import Collected, TaskKind, most_values
 from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
@@ -36,8 +36,22 @@ _REPO_FILE = b"\n"
 
 class Explained(Answers):
     name = "explained"
-    has_evidence = True
+    detail_columns = ("explanation", "confidence")
     review_scales = ("correctness", "explanation")
+
+    def model_starter(self, task: int) -> str:
+        return TaskKind.model_starter(self, task)
+
+    def answers_file(self, task: int) -> str:
+        return f"submission_task{task}.jsonl"
+
+    def with_named_files(self, run_file: Path, limits: Limits, scratch: Path) -> Path:
+        if run_file.suffix.lower() != ".jsonl":
+            return run_file
+        (scratch / run_file.name).write_bytes(
+            collect_repo_file(run_file.resolve(), limits, Decoder()).lstrip()
+        )
+        return scratch / run_file.name
 
     def output_note(self, limits: Limits) -> str:
         return "A prediction also has an explanation, and may have a confidence from 0 to 1 and evidence."

@@ -28,9 +28,7 @@ class Images(TaskKind):
     columns = ("prompt",)
     source, row_noun = "prompts", "prompts"
     forms = ("encoder", "inception", "pixels")
-    shows_media = False
-    takes_run_files = False
-    writes_images = True
+    rated_noun = "images"
     review_scales = ("realism", "utility", "judged_real")
 
     def answer(self, value: object, limits: Limits) -> Answer:
@@ -58,6 +56,27 @@ class Images(TaskKind):
         if len(items) < 2:
             raise InputError(f"The {split} split needs two or more prompts.")
         return items
+
+    def check_append(self) -> None:
+        raise InputError("Prompts are paired by their order, so import them all at once, without --append.")
+
+    def require_replies(self, task: int, otherwise: str) -> None:
+        raise InputError(f"Task {task} has images made, so {otherwise}.")
+
+    def download_of(self, output: Path) -> IO[bytes] | None:
+        return output.open("rb")
+
+    def scales_for(self, chosen: Sequence[str]) -> list[str]:
+        return list(self.review_scales)
+
+    def can_lay_out(self, items: Sequence[Item]) -> bool:
+        return True
+
+    def pictures_of(self, item: Item) -> Sequence[str]:
+        return item.images or item.reference_media
+
+    def identity(self, item: Item, rows: int) -> list[object]:
+        return []
 
     def case_noun(self, item: Item) -> str:
         return "pairs of prompts"

@@ -10,7 +10,6 @@ from evaluator.limits import Limits
 class Questions(TaskKind):
     name = "questions"
     columns = ()
-    lists_answers = True
 
     def answer(self, value: object, limits: Limits) -> Answer:
         given = value if isinstance(value, list | tuple) else [value]

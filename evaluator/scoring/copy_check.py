@@ -13,6 +13,7 @@ from PIL import Image
 from pydantic import BaseModel, TypeAdapter
 from scipy.ndimage import gaussian_filter
 
+from evaluator.challenge.config import Task
 from evaluator.challenge.features import batches
 from evaluator.challenge.folder import Challenge
 from evaluator.items import Split
@@ -91,3 +92,8 @@ def _detail(image: Image.Image) -> NDArray[np.float32]:
 def _directions(details: NDArray[np.float32]) -> NDArray[np.float32]:
     rows = details.reshape(len(details), -1)
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
+
+
+def copy_checked_tasks(challenge: Challenge) -> list[Task]:
+    """Those that are scored against real images, which a generated one could copy."""
+    return [task for task in challenge.ready_tasks if task.scored_by.reads != "text"]

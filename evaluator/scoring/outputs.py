@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
+from functools import singledispatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from evaluator.challenge.test_sets import Asked, SplitId, TestSet
 from evaluator.desk import Desk
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
-from evaluator.kinds.base import Collected
+from evaluator.kinds.base import Collected, TaskKind
+from evaluator.kinds.images import Images
 from evaluator.scoring.generated import Generated, score_images
 from evaluator.scoring.reliance import with_reliance
 from evaluator.scoring.rows import read_rows, tell_readings
@@ -52,20 +54,40 @@ def measure_output(
         if (positions := test_set.positions(output.asked)) is None:
             continue
         every = every or output.answers(test_set.task)
-        answers = [every[position] for position in positions]
-        if test_set.task.task_kind.writes_images:
-            generated, names = Generated(output.content), [answer.parts for answer in answers]
-            yield (
-                test_set,
-                score_images(challenge, test_set, generated, names),
-                list(map(generated.checks, names)),
-            )
-        else:
-            measured = measure(test_set.task, test_set.items, {"text": answers})
-            control_positions = test_set.control_positions(output.asked, positions)
-            controls = {control: every[position] for control, position in control_positions.items()}
-            measured = with_reliance(test_set, measured, answers, controls)
-            yield test_set, measured, [answer.parts or answer.text for answer in answers]
+        measured, predicted = _measure(test_set.task.task_kind, challenge, test_set, output, every, positions)
+        yield test_set, measured, predicted
+
+
+@singledispatch
+def _measure(
+    kind: TaskKind,
+    challenge: Challenge,
+    test_set: TestSet,
+    output: Output,
+    every: list[Answer],
+    positions: list[int],
+) -> tuple[Measured, Sequence[object]]:
+    """`positions` says where `every` has the answer to each item."""
+    answers = [every[position] for position in positions]
+    measured = measure(test_set.task, test_set.items, {"text": answers})
+    control_positions = test_set.control_positions(output.asked, positions)
+    controls = {control: every[position] for control, position in control_positions.items()}
+    return with_reliance(test_set, measured, answers, controls), [
+        answer.parts or answer.text for answer in answers
+    ]
+
+
+@_measure.register
+def _measure_images(
+    kind: Images,
+    challenge: Challenge,
+    test_set: TestSet,
+    output: Output,
+    every: list[Answer],
+    positions: list[int],
+) -> tuple[Measured, Sequence[object]]:
+    generated, names = Generated(output.content), [every[position].parts for position in positions]
+    return score_images(challenge, test_set, generated, names), list(map(generated.checks, names))
 
 
 def measure_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> Measured:

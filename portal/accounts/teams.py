@@ -123,3 +123,9 @@ def _require_free(session: Session, team: Team) -> None:
 
 def _has_entered(session: Session, team: Team) -> bool:
     return session.scalar(select(Submission.id).where(Submission.team_id == team.id).limit(1)) is not None
+
+
+def find_team(session: Session, team: int) -> Team:
+    if not (found := session.get(Team, team)):
+        raise NotAllowed("There is no such team.")
+    return found

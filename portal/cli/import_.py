@@ -85,15 +85,9 @@ def import_(
             )
     except LacksColumns as error:
         raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
-    hides_images = not challenge.config.task(task).task_kind.shows_media
+    kind = challenge.config.task(task).task_kind
     for name, items in done.splits.items():
-        images = len(
-            {
-                picture
-                for item in items
-                for picture in item.images or item.reference_media or [item.picture] * (not hides_images)
-            }
-        )
+        images = len({picture for item in items for picture in kind.pictures_of(item)})
         state = " (unchanged)" if name in done.unchanged else ""
         units = len({item.case for item in items})
         print(

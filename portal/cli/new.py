@@ -24,11 +24,7 @@ def new(
 
     client = None if competition else Client.find(portal)
     chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)
-    if model and ("question" not in chosen.task_kind.columns or chosen.task_kind.has_evidence):
-        raise InputError(
-            f"--model enters a model that only answers questions, and task {task} asks for other things."
-        )
-    files = starter_files("any_model" if model else starter or chosen.starter, task)
+    files = starter_files(chosen.task_kind.model_starter(task) if model else starter or chosen.starter, task)
     if model:
         files["model.json"] = json.dumps(
             json.loads(files["model.json"]) | {"model": parse_repo(model)[0]}, indent=2

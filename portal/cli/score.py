@@ -35,7 +35,7 @@ def score(
     # Nothing here makes a cycle, and looking for them among a million rows takes a third of the time.
     gc.disable()
     chosen = find_config(competition).task(task)
-    if chosen.task_kind.writes_images != bool(real_mapping):
+    if (chosen.scored_by.reads == "text") == bool(real_mapping):
         raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
     if rows and real_mapping:
         raise BadParameter("--rows is for replies, and not for generated images.")

@@ -33,10 +33,10 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
         editions = [_edition_of(portal, session, one, run) for one in test_sets]
     note_reading(portal, actor, "predictions read", f"run {run}")
     with stored_output(portal, found) as output:
-        if task.task_kind.writes_images and isinstance(output.content, Path):
-            return output.content.open("rb")
+        if isinstance(output.content, Path) and (download := task.task_kind.download_of(output.content)):
+            return download
         answers = output.answers(task)
-    further = ("explanation", "confidence") if task.task_kind.has_evidence else ()
+    further = task.task_kind.detail_columns
 
     def more(answer: Answer) -> list[object]:
         return [getattr(answer, name) for name in further]

@@ -52,7 +52,7 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
         for release in _reported(results):
             board = release.board if release else results.headline
             sections.append(_results(task, results, release))
-            if task.task_kind.shows_media and board.all_rows:
+            if task.has_reliance and board.all_rows:
                 sections.append(_image_use(portal, actor, board, release))
             named.update({row.team_id: row.team for row in board.rows})
     written = papers(portal)

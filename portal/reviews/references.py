@@ -9,7 +9,7 @@ from PIL import ImageOps
 from evaluator.answering import Settings, load_scans, tiled
 from evaluator.audit.suspects import Verdicts, judge_references
 from evaluator.challenge.test_sets import SplitId
-from evaluator.errors import InputError, NotAllowed
+from evaluator.errors import NotAllowed
 from evaluator.items import Split
 from evaluator.media.pixels import bare_png
 from evaluator.tables.sheets import as_csv
@@ -30,8 +30,7 @@ def hidden_place(portal: Portal, actor: Actor, number: int, split: Split, phase:
     actor.require_organizer()
     challenge, task = portal.challenge, portal.task(number)
     phase = challenge.config.require_phase(phase or challenge.config.final_phase)
-    if not task.task_kind.shows_media:
-        raise InputError(f"Task {number} has images made, so it has no answers to check.")
+    task.task_kind.require_replies(number, "it has no answers to check")
     if (place := challenge.split_in(number, split, phase)) not in (t.id for t in challenge.test_sets(number)):
         raise NotAllowed(f"Task {number} has no hidden {place}.")
     return place

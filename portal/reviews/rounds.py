@@ -18,7 +18,7 @@ from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.leaderboard.entries import Entry, best_of_each_team, entries_on
 from portal.leaderboard.finals import final_entries
-from portal.reviews.samples import sample_of_answers, sample_of_images
+from portal.reviews.samples import sample_for
 from portal.runs.outputs import stored_output
 from portal.store.editions import find_edition
 from portal.store.tables import Rating, Review, ReviewImage, Run, Submission, User
@@ -36,15 +36,9 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
         runs = [session.get_one(Run, entry.run) for entry in rated]
     if not runs:
         raise InputError(f"Task {task} has no scored submission yet.")
-    images = (sample_of_images if kind.writes_images else sample_of_answers)(
-        portal, test_set, _outputs(portal, runs), images_a_team
-    )
+    images = sample_for(kind, portal, test_set, _outputs(portal, runs), images_a_team)
     random.SystemRandom().shuffle(images)
-    scales = list(
-        kind.review_scales
-        if kind.writes_images
-        else dict.fromkeys(chosen.review_scales or kind.review_scales)
-    )
+    scales = kind.scales_for(chosen.review_scales)
     with organizing(portal, actor, "review started", f"task {task}: {', '.join(names)}") as action:
         session = action.session
         session.execute(update(Review).where(Review.task == task).values(is_open=False))

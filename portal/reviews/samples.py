@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from functools import singledispatch
 from itertools import islice
 from uuid import uuid4
 
@@ -12,6 +13,8 @@ from evaluator.answering import Settings, load_scans, tiled
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item
+from evaluator.kinds.base import TaskKind
+from evaluator.kinds.images import Images
 from evaluator.media.pixels import bare_png, open_rgb
 from evaluator.media.regions import drawn_over
 from evaluator.reading.chosen import chosen_letter
@@ -25,30 +28,9 @@ MOST_A_TEAM = 200
 _LARGEST_SIDE = 512
 
 
-def sample_of_images(
-    portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
-) -> list[ReviewImage]:
-    """With as many real images, of the same prompts."""
-    slots = list(islice(_slots(test_set.items, test_set.task.limits.images_per_prompt), MOST_A_TEAM))
-    slots = slots[: _checked(count, len(slots))]
-    real = [open_rgb(portal.challenge.media / media) for _, _, media in slots]
-    side = min(_LARGEST_SIDE, *(min(image.size) for image in real))
-    images = [
-        _store(portal, image, side, submission_id=None, name=item.files[media], prompt=item.inputs["prompt"])
-        for (item, _, media), image in zip(slots, real, strict=True)
-    ]
-    for submission, output in outputs:
-        generated, answers = Generated(output.content), _answers(test_set, submission, output)
-        for item, number, _ in slots:
-            name, prompt = answers[item.key].parts[number], item.inputs["prompt"]
-            images.append(
-                _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
-            )
-    return images
-
-
-def sample_of_answers(
-    portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
+@singledispatch
+def sample_for(
+    kind: TaskKind, portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
 ) -> list[ReviewImage]:
     """The challenge's seed draws the rows, so a later review has the same ones."""
     challenge = portal.challenge
@@ -79,6 +61,29 @@ def sample_of_answers(
             facts = {"prompt": str(item.inputs.get("question", "")), "texts": _texts(item, answer)}
             sheets.append(ReviewImage(submission_id=submission, name=item.key, file=files[evidence], **facts))
     return sheets
+
+
+@sample_for.register
+def _sample_of_images(
+    kind: Images, portal: Portal, test_set: TestSet, outputs: Iterable[tuple[int, Output]], count: int
+) -> list[ReviewImage]:
+    """With as many real images, of the same prompts."""
+    slots = list(islice(_slots(test_set.items, test_set.task.limits.images_per_prompt), MOST_A_TEAM))
+    slots = slots[: _checked(count, len(slots))]
+    real = [open_rgb(portal.challenge.media / media) for _, _, media in slots]
+    side = min(_LARGEST_SIDE, *(min(image.size) for image in real))
+    images = [
+        _store(portal, image, side, submission_id=None, name=item.files[media], prompt=item.inputs["prompt"])
+        for (item, _, media), image in zip(slots, real, strict=True)
+    ]
+    for submission, output in outputs:
+        generated, answers = Generated(output.content), _answers(test_set, submission, output)
+        for item, number, _ in slots:
+            name, prompt = answers[item.key].parts[number], item.inputs["prompt"]
+            images.append(
+                _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
+            )
+    return images
 
 
 def _checked(count: int, most: int) -> int:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
 
-from evaluator.audit.findings import Audit, audit
+from evaluator.audit.findings import Audit, audit, auditable_splits
 from evaluator.challenge.test_sets import SplitId
 from portal.accounts.actors import Actor
 from portal.context import Portal
@@ -25,7 +25,7 @@ def audit_of(portal: Portal, actor: Actor, places: Sequence[SplitId]) -> Future[
 
 def audit_for_report(portal: Portal, actor: Actor, place: SplitId) -> Audit | None:
     """Results do not wait on an audit that fails."""
-    if not portal.task(place.task).task_kind.shows_media or not portal.challenge.imported(place):
+    if place not in auditable_splits(portal.challenge, place.task, place.phase):
         return None
     if error := (found := audit_of(portal, actor, [place])).exception():
         _logger.warning("The %s of task %d cannot be audited: %r", place, place.task, error)

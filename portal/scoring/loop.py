@@ -15,7 +15,7 @@ from evaluator.media.pixels import bare_png
 from evaluator.reading.model import Unfinished
 from evaluator.running.job import Stage
 from evaluator.scoring.assessment import Assessment, assess
-from evaluator.scoring.copy_check import NEIGHBOURS, find_neighbours, shown_neighbours
+from evaluator.scoring.copy_check import NEIGHBOURS, copy_checked_tasks, find_neighbours, shown_neighbours
 from evaluator.scoring.generated import Generated
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
@@ -113,7 +113,7 @@ class ScoringLoop:
                 return False
             join_outputs(portal, self._scorer, run_id)
             found = self._assess(challenge, run, editions)
-            if challenge.config.task(editions[0].task).task_kind.writes_images:
+            if challenge.config.task(editions[0].task) in copy_checked_tasks(challenge):
                 self._check_for_copies(run_id, editions[0].task)
             warnings = tell_team(portal, self._scorer, run_id, editions[0].task)
         except Unfinished:

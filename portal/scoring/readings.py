@@ -63,8 +63,7 @@ def readings_of(portal: Portal, actor: Actor, run_id: int) -> Readings:
             raise NotAllowed("This run has no replies.")
         submission, team = run.submission, run.submission.team.name
     task = portal.task(submission.task)
-    if task.task_kind.writes_images:
-        raise NotAllowed("This run has made images, and no replies.")
+    task.task_kind.require_replies(task.number, "its runs have no replies")
     note_reading(portal, actor, "readings read", f"run {run_id}")
     rows: list[ReadRow] = []
     with stored_output(portal, run) as output:

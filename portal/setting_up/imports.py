@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from pydantic import BaseModel
 
-from evaluator.audit.findings import audit
+from evaluator.audit.findings import audit, auditable_splits
 from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
 from evaluator.challenge.config import Config
@@ -203,14 +203,13 @@ def _stage(challenge: Challenge, config: Config, order: Order, source: Source, p
     )
     check_challenge(staged)
     notes = [note.replace(RESTART, "") for note in (*done.notes, *judge_costs(staged, task))]
-    hidden = [one.id for one in staged.test_sets(task.number, order.phase or staged.config.final_phase)]
-    if hidden and task.task_kind.shows_media:
+    if hidden := auditable_splits(staged, task.number, order.phase or staged.config.final_phase):
         notes += [*(found := audit(staged, hidden)).warnings(), found.gaps()[-1]]
     if done.withheld:
         notes.append(f"Scripts will not see these columns: {', '.join(done.withheld)}.")
     items = [item for own in done.splits.values() for item in own]
     files = keep_only(
-        staged, (SplitId(task.number, s, order.phase * (s in HIDDEN_SPLITS)) for s in done.splits)
+        staged, (SplitId(task.number, s, order.phase if s in HIDDEN_SPLITS else "") for s in done.splits)
     )
     # Rows that were there before may have their media on the runners.
     media = filter(Path.exists, {challenge.media / name for item in items for name in item.files})
@@ -227,7 +226,7 @@ def _stage(challenge: Challenge, config: Config, order: Order, source: Source, p
 
 def _shown(challenge: Challenge, number: int, items: list[Item]) -> list[ShownRow]:
     task = challenge.config.task(number)
-    if all(item.media for item in items) or not task.task_kind.shows_media:
+    if task.task_kind.can_lay_out(items):
         lines = task.task_kind.manifest(items, task.extra_columns, task.limits).metadata.splitlines()
         seen = list(map(json.loads, lines))
     else:

@@ -5,6 +5,7 @@ import hashlib
 from sqlalchemy import select, update
 
 from evaluator.audit.blind import METHOD, blind_answers
+from evaluator.audit.findings import auditable_splits
 from evaluator.paths import write_whole
 from evaluator.scoring.outputs import Output
 from portal.accounts.actors import new_team
@@ -24,7 +25,7 @@ def enter_blind_baselines(portal: Portal) -> None:
         for phase in dict.fromkeys(
             baseline_phase(challenge, task.number, p.name) for p in challenge.config.phases
         ):
-            is_wanted = task.blind_baseline and task.task_kind.takes_run_files
+            is_wanted = task.blind_baseline and auditable_splits(challenge, task.number, phase)
             is_ready = not challenge.lacks(task.number, phase)
             output = _blind_output(portal, task.number, phase) if is_wanted and is_ready else None
             _enter(portal, task.number, phase, output)

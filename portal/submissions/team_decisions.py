@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
 from evaluator.challenge.rules import in_utc
-from evaluator.errors import AlreadyReleased, Failure, InputError, NotAllowed, Reason
-from portal.accounts.actors import Actor, new_team
+from evaluator.errors import AlreadyReleased, Failure, InputError, Reason
+from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
-from portal.accounts.teams import move
+from portal.accounts.teams import find_team
 from portal.context import Portal
 from portal.runs.steps import fail
 from portal.store.tables import ENDED, PaidBy, Run, Submission, Team, User
@@ -51,7 +50,7 @@ def all_teams(portal: Portal, actor: Actor) -> list[TeamView]:
 def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int) -> None:
     """A negative number takes unused ones back."""
     with organizing(portal, actor, "runs granted" if runs > 0 else "runs taken back") as action:
-        found, key = _team(action.session, team), str(portal.task(task).number)
+        found, key = find_team(action.session, team), str(portal.task(task).number)
         unused = usage(action.session, found, portal.task(task), "", portal.now()).extra_runs
         if unused + runs < 0:
             raise InputError(
@@ -73,7 +72,7 @@ def extend_deadline(
                 if closes
                 else "That phase has no deadline."
             )
-        found = _team(action.session, team)
+        found = find_team(action.session, team)
         if not after_release and phase in released_phases(portal.challenge, action.session):
             raise AlreadyReleased(
                 f"The results of {phase} are released. {found.name} has seen them, and could submit again."
@@ -86,7 +85,7 @@ def extend_deadline(
 def take_extension_back(portal: Portal, actor: Actor, team: int, *, phase: str) -> None:
     """What the team has submitted meanwhile stays, unless an organizer withdraws it."""
     with organizing(portal, actor, "extension taken back") as action:
-        found = _team(action.session, team)
+        found = find_team(action.session, team)
         if phase not in found.deadlines:
             raise InputError(f"{found.name} has no later deadline in that phase.")
         found.deadlines = {name: until for name, until in found.deadlines.items() if name != phase}
@@ -98,28 +97,10 @@ def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -
     with organizing(portal, actor, "team reinstated" if reason is None else "team disqualified") as action:
         if reason is not None and not reason.strip():
             raise InputError("Give the reason. The team will see it.")
-        found = _team(action.session, team)
+        found = find_team(action.session, team)
         found.disqualified_for = (reason or "").strip()
         action.detail = f"{found.name}: {reason}" if reason else found.name
         unfinished = select(Run).join(Submission).where(Submission.team_id == team, Run.state.not_in(ENDED))
         for run in action.session.scalars(unfinished) if reason else ():
             run.paid_by = PaidBy.ORGANIZERS
             fail(portal, run, Failure(reason=Reason.CANCELLED))
-
-
-def move_member(portal: Portal, actor: Actor, team: int, *, user: str, joins: bool) -> None:
-    """Into the team, or out of it into one of their own. Submissions stay with their team."""
-    with organizing(portal, actor, "member added" if joins else "member removed") as action:
-        session, found = action.session, _team(action.session, team)
-        named = session.scalars(select(User).where(func.lower(User.name) == user.strip().lower())).all()
-        if len(named) != 1 or found.is_baseline or (named[0].team_id == team) == joins:
-            where = "another team" if joins else found.name
-            raise InputError(f"{user[:100]!r} is not a user who has signed in and is in {where}.")
-        action.detail = f"{found.name}: {named[0].name}"
-        move(session, named[0], found if joins else new_team(session, named[0].name))
-
-
-def _team(session: Session, team: int) -> Team:
-    if not (found := session.get(Team, team)):
-        raise NotAllowed("There is no such team.")
-    return found

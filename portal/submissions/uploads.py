@@ -28,8 +28,9 @@ def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline
     (arrival := Arrival(portal, actor, task, portal.now(), baseline)).check()
     if size > (most := portal.task(task, accepting=None if baseline else "file").limits.output_mb) * MB:
         raise InputError(f"The file has {size / MB:,.1f} MB, and the limit is {most} MB.")
-    if not portal.task(task).task_kind.takes_run_files:
-        raise InputError(f"The answers to task {task} cannot be uploaded. Add the baseline's repo.")
+    portal.task(task).task_kind.require_replies(
+        task, "its answers cannot be uploaded. Add the baseline's repo"
+    )
     return arrival
 
 

@@ -13,7 +13,7 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, reliance_figures
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.snapshots import BOARD, Snapshot
-from portal.submissions.rules import announcements
+from portal.notices.announcements import announcements
 from portal.web.rendering import render
 
 

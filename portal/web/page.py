@@ -6,11 +6,11 @@ import gradio as gr
 
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.notices.announcements import banner
 from portal.notices.inbox import unread_count
 from portal.reviews.rating import is_reviewer
 from portal.setting_up.clock import coming_for_anyone
 from portal.submissions.phases import current_or_next, next_milestone, own_phases
-from portal.submissions.rules import notices
 from portal.web.api.calls import Caller, ThisPortal
 from portal.web.handlers import Handlers
 from portal.web.medvqa015 import announce_endpoints
@@ -47,7 +47,7 @@ def show_banner(portal: ThisPortal, actor: Caller) -> str:
         else next_milestone(portal, phases),
         is_closed=not current_or_next(phases, now),
         now=now,
-        notices=notices(portal),
+        notices=banner(portal),
         unread=unread_count(portal, actor),
     )
 

@@ -2,9 +2,9 @@
 
 import gradio as gr
 
+from portal.notices.announcements import announcements
 from portal.submissions.description import downloads_of
 from portal.submissions.phases import own_phases
-from portal.submissions.rules import announcements
 from portal.web.api.calls import Caller, ThisPortal
 from portal.web.panes import pane, router
 from portal.web.rendering import render

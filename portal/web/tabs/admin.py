@@ -2,7 +2,8 @@
 
 import gradio as gr
 
-from evaluator.audit.findings import METHOD
+from evaluator.audit.findings import METHOD, auditable_splits
+from evaluator.scoring.copy_check import copy_checked_tasks
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
 from portal.accounts.papers import papers
@@ -10,6 +11,7 @@ from portal.accounts.registration import registrants
 from portal.context import Portal
 from portal.leaderboard.moves import rescoring
 from portal.leaderboard.searching import matches
+from portal.notices.announcements import announcements, banner
 from portal.queue.health import health, problems
 from portal.reviews.copy_check import copy_reports
 from portal.reviews.findings import task_findings
@@ -21,7 +23,6 @@ from portal.scoring.refusals import refused_answers
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
 from portal.submissions.rounds import rounds_of
-from portal.submissions.rules import announcements, notices
 from portal.submissions.team_decisions import all_teams
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.panes import Address, ChosenTask, pane, router
@@ -50,7 +51,7 @@ def show_queue(portal: ThisPortal, actor: Caller, address: Address) -> str:
         "admin/queue.html",
         portal=portal,
         health=health(portal, actor),
-        notices=notices(portal),
+        notices=banner(portal),
         scoring=scoring_notes(portal, actor),
         refused=refused_answers(portal, actor),
         judged=[task.number for task in portal.challenge.ready_tasks if "judge" in task.metric_ids],
@@ -84,7 +85,7 @@ def show_rules(portal: ThisPortal, actor: Caller) -> str:
     return render(
         "admin/rules.html",
         config=portal.challenge.config,
-        notices=notices(portal),
+        notices=banner(portal),
         announcements=announcements(portal),
     )
 
@@ -123,8 +124,8 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
 def show_test_sets(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
     actor.require_organizer()
     challenge, number = portal.challenge, task.number
-    phases = challenge.config.phases if task.task_kind.shows_media else []
-    used = {tuple(one.id for one in challenge.test_sets(number, p.name)): p.name for p in phases}
+    phases = [phase.name for phase in challenge.config.phases]
+    used = {tuple(auditable_splits(challenge, number, phase)): phase for phase in phases}
     audits = {" and ".join(map(str, own)): audit_of(portal, actor, own) for own in used if own}
     verdicts = {place: (used[own], verdicts_on(portal, actor, place)) for own in used for place in own}
     return render(
@@ -141,13 +142,14 @@ def show_test_sets(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
 @router.get("/reviews")
 def show_images(portal: ThisPortal, actor: Caller) -> str:
     actor.require_organizer()
+    copy_checked = copy_checked_tasks(portal.challenge)
     tasks = [
         (
             task,
             task_findings(portal, actor, task.number),
-            copy_reports(portal, actor, task.number) if task.task_kind.writes_images else [],
+            copy_reports(portal, actor, task.number) if task in copy_checked else None,
         )
-        for task in sorted(portal.challenge.ready_tasks, key=lambda task: not task.task_kind.writes_images)
+        for task in sorted(portal.challenge.ready_tasks, key=lambda task: task not in copy_checked)
     ]
     return render("admin/images.html", tasks=tasks)
 
@@ -163,7 +165,7 @@ def show_audit_log(portal: ThisPortal, actor: Caller) -> str:
 
 def admin_tab(portal: Portal) -> tuple[gr.Tab, gr.Tabs]:
     tasks = portal.challenge.ready_tasks
-    has_images = any(task.task_kind.writes_images for task in tasks)
+    has_images = bool(copy_checked_tasks(portal.challenge))
     parts = (
         ("Submissions", "submissions", 3),
         ("Queue", "queue", 3),

@@ -1,10 +1,11 @@
 import pytest
 
 from evaluator.errors import InputError, NotAllowed
+from portal.accounts.moves import move_member
 from portal.accounts.registration import Contact, decide, own_registration, register
 from portal.accounts.teams import answer_invitation, invite, leave_team, own_team, rename_team
 from portal.submissions.description import sample_of
-from portal.submissions.team_decisions import all_teams, move_member
+from portal.submissions.team_decisions import all_teams
 
 CONTACT = Contact(institution="A university", country="Norway", email="someone@example.org")
 

@@ -6,6 +6,7 @@ import pytest
 
 from evaluator.errors import InputError, NotAllowed, Reason
 from evaluator.running.job import Outcome, Progress, Record, Stage
+from portal.queue.pausing import pause
 from portal.submissions.admission import allowance
 from portal.submissions.changes import cancel
 from portal.submissions.history import all_submissions, one_submission, own_submissions
@@ -13,7 +14,6 @@ from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting, flag_changed_models
 from portal.submissions.medvqa015 import add_draft, confirm_draft
 from portal.submissions.reruns import refund, rerun
-from portal.submissions.rules import pause
 from portal.submissions.team_decisions import disqualify, extend_deadline, grant_runs
 from portal.submissions.uploads import submit_file
 from tests.support.challenges import small_challenge

@@ -4,6 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from evaluator.challenge.rules import Deadline
+from portal.accounts.moves import move_member
 from portal.accounts.papers import remove_paper
 from portal.accounts.registration import Decision, Registrant, decide, registrants
 from portal.submissions.team_decisions import (
@@ -12,7 +13,6 @@ from portal.submissions.team_decisions import (
     disqualify,
     extend_deadline,
     grant_runs,
-    move_member,
     take_extension_back,
 )
 from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal

@@ -8,11 +8,12 @@ from pydantic import BaseModel, Field
 from portal.accounts.audit import AuditLine, audit_log
 from portal.api_types import SubmissionView
 from portal.exports.predictions import predictions_file
+from portal.notices.announcements import announce, remove_announcement
 from portal.queue.health import Health, health
+from portal.queue.pausing import pause
 from portal.setting_up.rule_edits import edit_rules
 from portal.submissions.history import all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
-from portal.submissions.rules import announce, pause, remove_announcement
 from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal, private_file
 
 router = APIRouter()
