@@ -13,8 +13,8 @@ import numpy as np
 from bert_score import BERTScorer
 
 from evaluator.challenge.metric_tables import MetricTable
-from evaluator.desk import Desk
 from evaluator.items import Answer
+from evaluator.scoring_folders import ScoringFolders
 from tests.support.challenges import item
 from tests.support.needs import SCORING
 
@@ -31,7 +31,10 @@ def main():
         rows = random.Random(0).sample([row for row in csv.DictReader(file) if all(row.values())], 2 * ROWS)
     references, answers = [row["answer"] for row in rows[:ROWS]], [row["generated_answer"] for row in rows]
     items = [item(reference) for reference in references]
-    with tempfile.TemporaryDirectory() as name, Desk(Path(name), Path(name), Path(name, "progress")).in_use():
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ScoringFolders(Path(name), Path(name), Path(name, "progress")).in_use(),
+    ):
         metric = MetricTable(id="bertscore", model=MODEL, layer=LAYER).resolve(Path(name), {})
         _, first = timed(metric.statistics, items, list(map(Answer, answers[ROWS:])))
         ours, second = timed(metric.statistics, items, list(map(Answer, answers[:ROWS])))

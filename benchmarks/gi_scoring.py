@@ -14,7 +14,7 @@ from rouge_score.rouge_scorer import RougeScorer
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
 from evaluator.metrics import bleu, labels, meteor, replies, rouge
-from evaluator.metrics.wordnet import load_wordnet
+from evaluator.metrics.texts.wordnet import load_wordnet
 from evaluator.scoring.scores import score
 from tests.support.needs import SCORING
 

@@ -33,7 +33,7 @@ def main():
     official = task.model_copy(update={"metrics": task.metrics[:4]})
     items, sets = read_features(case / "references.npz", case / "predictions.npz", case / "real_mapping.json")
     ours = seconds(measure, official, items, {"encoder": sets}, times=9)
-    with mock.patch("evaluator.metrics.images.frechet_distance", general):
+    with mock.patch("evaluator.metrics.generated.images.frechet_distance", general):
         baseline = seconds(measure, official, items, {"encoder": sets})
     print(f"metrics: {ours * 1000:.1f} ms against {baseline:.1f} s, {baseline / ours:.0f} times (target 100)")
 

@@ -22,8 +22,8 @@ from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.items import Split
 from evaluator.kinds.base import as_output
 from evaluator.media.images import store_image
+from evaluator.reliance.estimate import with_reliance
 from evaluator.scoring.outputs import Output, measure_output
-from evaluator.scoring.reliance import with_reliance
 from tests.support.challenges import small_challenge, with_metrics
 from tests.support.needs import SCORING
 from tests.support.populations import choice_items, open_items
@@ -38,7 +38,7 @@ def overhead(name, task, items, answers):
     whole = seconds(lambda: list(measure_output(None, [test_set], output)), times=5)
     ((_, measured, _),) = measure_output(None, [test_set], output)
     each = seconds(with_reliance, test_set, measured, answers, times=5)
-    plan = seconds(lambda: replace(test_set).swaps)
+    plan = seconds(lambda: replace(test_set).reliance.swaps)
     assert measured.result.image_reliance
     print(
         f"{name}, {len(items):,} rows: scoring {whole - each:.2f} s; "

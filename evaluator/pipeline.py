@@ -10,7 +10,6 @@ from uuid import uuid4
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
-from evaluator.desk import current_desk
 from evaluator.errors import Failed, Failure
 from evaluator.items import Split
 from evaluator.kinds.base import Collected
@@ -19,6 +18,7 @@ from evaluator.running.job import Inputs, Job, Needs, Progress, Record, Stage
 from evaluator.running.machine import Machine
 from evaluator.running.one_off import run_jobs
 from evaluator.scoring.scores import Scores
+from evaluator.scoring_folders import current_folders
 
 
 @dataclass(frozen=True)
@@ -150,7 +150,7 @@ def rehearse(
 
         answers = Output(sample.asked, output).answers(task)
         replies = {key: answer.text for (key, _), answer in zip(sample.asked, answers, strict=True)}
-        readings, unanswered = tell_of_sample(challenge, task.number, replies, current_desk())
+        readings, unanswered = tell_of_sample(challenge, task.number, replies, current_folders())
         scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
     except ModuleNotFoundError as error:
         return replace(result, lacking=str(error.name).partition(".")[0])

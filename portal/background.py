@@ -33,7 +33,7 @@ from portal.notices.sending import send_due
 from portal.queue.costs import add_costs
 from portal.queue.health import measure_room
 from portal.queue.leases import DatabaseQueue
-from portal.scoring.desks import keep_verdicts
+from portal.scoring.folders import keep_verdicts
 from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import apply_when_done
 from portal.submissions.baselines import enter_blind_baselines

@@ -17,8 +17,8 @@ from evaluator.items import Item, Split
 from evaluator.metrics import METRICS
 from portal.context import Portal
 from portal.leaderboard.building import Contenders, columns_of
-from portal.leaderboard.certainty import Certainty
 from portal.leaderboard.entries import entries_on
+from portal.leaderboard.intervals import Intervals
 from portal.leaderboard.model import Leaderboard, ScoreColumn
 from portal.leaderboard.snapshots import BOARD, BestScores, Details, best_scores, terms_of, with_statistics
 from portal.runs.outputs import store_asked
@@ -218,7 +218,7 @@ def _complete_releases(portal: Portal, session: Session) -> None:
         if (edition := find_edition(session, SplitId(release.task, board.split))) and _has_scores_of(
             session, edition, board
         ):
-            details = with_statistics(details, session, portal.files, board, Certainty(portal.files, edition))
+            details = with_statistics(details, session, portal.files, board, Intervals(portal.files, edition))
             board = replace(board, size=edition.size, columns=board.columns | columns_of(edition))
         release.board, release.details = (
             BOARD.dump_python(board, mode="json"),

@@ -8,10 +8,10 @@ from contextlib import suppress
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from evaluator.challenge.exchanges import Exchanges, Numbers, bags, numbered, one_hot
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
 from evaluator.reading.words import words
+from evaluator.reliance.exchanges import Exchanges, Numbers, bags, numbered, one_hot
 
 # Rarer words and questions teach nothing.
 LEAST_ROWS = 10

@@ -16,7 +16,7 @@ from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.challenge.thumbnails import Thumbnail, thumbnails
 from evaluator.errors import first_few
 from evaluator.items import HIDDEN_SPLITS, Answer, Split
-from evaluator.scoring.reliance import can_measure
+from evaluator.reliance.estimate import can_measure
 from evaluator.scoring.scores import statistics_of, weighted_sums
 
 USUAL_GAPS = (0.05, 0.02, 0.01)
@@ -154,7 +154,7 @@ def _size(test_set: TestSet, gaps: Sequence[float]) -> Size:
         detectable_gap=detectable,
         cases_needed={gap: cases_needed(gap, cases=cases, detectable=detectable) for gap in gaps},
         measures_reliance=can_measure(test_set),
-        control_rows=len(test_set.control_items),
+        control_rows=len(test_set.reliance.control_items),
     )
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evaluator.audit.features import crossed, of_wording, question_pools, together
-from evaluator.challenge.exchanges import Numbers, numbered, one_hot
 from evaluator.items import Item
+from evaluator.metrics.answers.labels import labels
 from evaluator.metrics.base import Floats, Rows
-from evaluator.metrics.labels import labels
 from evaluator.reading.words import words
+from evaluator.reliance.exchanges import Numbers, numbered, one_hot
 
 FOLDS = 5
 # A feature that was seen fewer times than this counts less than half.

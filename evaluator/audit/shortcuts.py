@@ -9,9 +9,9 @@ import numpy as np
 from evaluator.audit import features
 from evaluator.audit.guessers import AnswerGuesser, Guesser, OptionGuesser
 from evaluator.challenge.config import Task
-from evaluator.challenge.exchanges import Exchanges, Numbers, numbered, one_hot
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Rows
+from evaluator.reliance.exchanges import Exchanges, Numbers, numbered, one_hot
 
 # Some ten probes are tried, and cross-validation makes their errors larger than they look.
 LEAST_Z = 3.5

@@ -10,13 +10,13 @@ from evaluator.audit.guessers import label_of
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId, TestSet
-from evaluator.desk import Desk
 from evaluator.items import Answer, Item
 from evaluator.reading.reader import read_references, read_replies
 from evaluator.reading.words import essence
 from evaluator.scoring.outputs import Output
 from evaluator.scoring.rows import with_option
 from evaluator.scoring.scores import statistics_of
+from evaluator.scoring_folders import ScoringFolders
 
 MOST_LISTED = 100
 _MOST_STRONG = 10
@@ -60,7 +60,7 @@ def judge_references(
     place: SplitId,
     corrections: Sequence[Correction],
     outputs: Mapping[str, Output],
-    desk: Desk,
+    folders: ScoringFolders,
 ) -> Verdicts:
     """`outputs` has each team's best. Those that were asked other rows are left out."""
     test_set, answers = challenge.with_corrections(place.task, corrections).test_set(place), {}
@@ -68,7 +68,7 @@ def judge_references(
         if (positions := test_set.positions(output.asked)) is not None:
             every = output.answers(test_set.task)
             answers[team] = [every[at] for at in positions]
-    with desk.in_use():
+    with folders.in_use():
         return compare_answers(test_set, answers)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from evaluator.errors import InputError, first_few
 from evaluator.items import Item, Split
 from evaluator.metrics.base import Floats
-from evaluator.metrics.images import ImageSets
+from evaluator.metrics.generated.images import ImageSets
 from evaluator.tables.json_files import parse_json
 from evaluator.tables.rows import open_text
 

@@ -31,7 +31,7 @@ from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, Metric, sign_of
 from evaluator.metrics.composed import Variant
-from evaluator.metrics.reliance import RELIANCE
+from evaluator.reliance.measure import RELIANCE
 from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
 

@@ -50,10 +50,10 @@ def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path)
     """The test sets' rows, mixed with their control rows. The cut is the same for every team."""
     task = test_sets[0].task
     scored = [item for test_set in test_sets for item in test_set.items]
-    controls = [item for test_set in test_sets for item in test_set.control_items]
+    controls = [item for test_set in test_sets for item in test_set.reliance.control_items]
     items = [*scored, *controls]
     asked = [row for test_set in test_sets for row in test_set.asked]
-    asked += [row for test_set in test_sets for row in test_set.control_asked]
+    asked += [row for test_set in test_sets for row in test_set.reliance.control_asked]
     media_columns = MediaColumns.of(items)
     shards = [
         _plan(challenge, task, [items[at] for at in rows], [asked[at] for at in rows], cache, media_columns)

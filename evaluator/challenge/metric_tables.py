@@ -20,16 +20,16 @@ from evaluator.challenge.encoder_pins import files_checksum, pin_encoder, pinned
 from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
 from evaluator.metrics import METRICS
+from evaluator.metrics.answers.numeric import Numeric
+from evaluator.metrics.answers.regions import RegionOverlap
 from evaluator.metrics.base import Direction, Measure, Metric
-from evaluator.metrics.bertscore import BertScore
 from evaluator.metrics.composed import Variant, WeightedMean, mean_range
-from evaluator.metrics.judge import RUBRICS, Judge
-from evaluator.metrics.judge_endpoint import Endpoint, Scale
-from evaluator.metrics.numeric import Numeric
-from evaluator.metrics.own import OwnMetric
-from evaluator.metrics.regions import RegionOverlap
-from evaluator.metrics.reliance import RELIANCE
+from evaluator.metrics.custom.own import OwnMetric
+from evaluator.metrics.judging.endpoint import Endpoint, Scale
+from evaluator.metrics.judging.judge import RUBRICS, Judge
+from evaluator.metrics.texts.bertscore import BertScore
 from evaluator.paths import home
+from evaluator.reliance.measure import RELIANCE
 from evaluator.tables.rows import plain_name
 
 _OWN = re.compile(r"(.+\.py):(\w+)")

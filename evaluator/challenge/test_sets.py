@@ -5,23 +5,18 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
 
 from evaluator.challenge.config import Task
-from evaluator.challenge.controls import CONTROL_KEY, Control, likely_donors, plan_controls
 from evaluator.items import Item, Split
-from evaluator.metrics.reliance import RELIANCE
 from evaluator.reading.reader import SIGNATURE as READER
-
-if TYPE_CHECKING:
-    from evaluator.challenge.exchanges import Exchanges, Swaps
+from evaluator.reliance.design import RelianceDesign
+from evaluator.reliance.measure import RELIANCE
 
 # For each row of an output: its key, and the digest of what it asked.
 Asked: TypeAlias = Sequence[tuple[str, str]]
 _ENCODE = json.JSONEncoder(sort_keys=True).encode
-# A tenth of the rows are scored a second time for image reliance, within these bounds.
-_FEWEST_SWAPS, _MOST_SWAPS = 2_000, 10_000
 
 
 class SplitId(NamedTuple):
@@ -68,7 +63,7 @@ class TestSet:
         if task.scores_readings:
             facts.append(READER)
         if task.rank_by == RELIANCE:
-            facts.append([task.scored_by.name, bool(self.controls)])
+            facts.append([task.scored_by.name, bool(self.reliance.controls)])
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
 
     @cached_property
@@ -90,67 +85,21 @@ class TestSet:
         }
 
     @cached_property
-    def exchanges(self) -> "Exchanges | None":
-        """None where there is no image to look at, or the questions are not known."""
-        from evaluator.challenge.exchanges import Exchanges
-
-        kind = self.task.task_kind
-        if not self.task.has_reliance or (
-            "question" in kind.columns and not self.items[0].inputs.get("question")
-        ):
-            return None
-        return Exchanges(self.items, self.task.shown_columns)
-
-    @cached_property
-    def swaps(self) -> "Swaps":
-        assert self.exchanges
-        rows = len(self.items)
-        if self.task.scored_by.is_slow:
-            # A verdict costs money, so with the control rows they stay within a fifth.
-            return self.exchanges.swaps(min(rows // 5 - sum(map(len, self.controls)), _MOST_SWAPS))
-        return self.exchanges.swaps(min(max(rows // 10, _FEWEST_SWAPS), _MOST_SWAPS))
-
-    @cached_property
-    def controls(self) -> list[list[Control]]:
-        """By pair of images."""
-        if not (self.task.has_control_rows and self.items[0].media and self.exchanges):
-            return []
-        return plan_controls(self.items, self.exchanges)
-
-    @cached_property
-    def control_items(self) -> list[Item]:
-        return [control.item(self.items) for pair in self.controls for control in pair]
+    def reliance(self) -> RelianceDesign:
+        task = self.task
+        return RelianceDesign(
+            items=self.items,
+            columns=task.shown_columns,
+            is_measurable=task.has_reliance,
+            has_control_rows=task.has_control_rows,
+            is_slow=task.scored_by.is_slow,
+            asked_by=partial(asked_by, task),
+        )
 
     def count_unasked(self, asked: Asked) -> int:
         """Its rows that an output with these rows does not answer."""
         answered = Counter(digest for _, digest in asked)
         return (Counter(digest for _, digest in self.asked) - answered).total()
-
-    def control_positions(self, asked: Asked, positions: Sequence[int]) -> dict[Control, int]:
-        """Where an output has control rows. They are those that it was asked, whatever is planned by now.
-
-        `positions` says where it has each item.
-        """
-        given = [
-            (position, key, digest)
-            for position, (key, digest) in enumerate(asked)
-            if key.startswith(CONTROL_KEY)
-        ]
-        if not given or not self.task.has_control_rows:
-            return {}
-        row_of_key = {asked[position][0]: row for row, position in enumerate(positions)}
-        donors_of, found = likely_donors(self.items), {}
-        for position, key, digest in given:
-            row = row_of_key.get(key.removeprefix(CONTROL_KEY))
-            for control in () if row is None else (Control(row, donor) for donor in donors_of(row)):
-                if asked_by(self.task, [control.item(self.items)])[0][1] == digest:
-                    found[control] = position
-                    break
-        return found
-
-    @cached_property
-    def control_asked(self) -> Asked:
-        return asked_by(self.task, self.control_items)
 
     def positions(self, asked: Asked) -> list[int] | None:
         """Where an output has the answer to each item, or None if it was not asked them all.

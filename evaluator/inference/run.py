@@ -18,7 +18,7 @@ from evaluator.errors import InputError
 from evaluator.inference.questions import Question
 from evaluator.items import Answer, with_arrays
 from evaluator.media.formats import store_media
-from evaluator.metrics.labels import Accuracy
+from evaluator.metrics.answers.labels import Accuracy
 from evaluator.paths import write_whole
 from evaluator.reading.reader import read_references, read_replies
 from evaluator.reading.replies import final_answer

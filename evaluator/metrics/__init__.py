@@ -4,32 +4,32 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from evaluator.items import Answer
+from evaluator.metrics.answers.calibration import Brier, CalibrationError
+from evaluator.metrics.answers.choices import ChoiceAccuracy
+from evaluator.metrics.answers.keywords import KeywordRecall
+from evaluator.metrics.answers.labels import F1, Accuracy, AnswerAccuracy, Precision, Recall
+from evaluator.metrics.answers.lenient import LenientAccuracy, Screening, TokenOverlap
+from evaluator.metrics.answers.numeric import Numeric
+from evaluator.metrics.answers.questions import QuestionF1
+from evaluator.metrics.answers.regions import RegionOverlap
 from evaluator.metrics.base import Measure, Metric, SetMetric
-from evaluator.metrics.bleu import Bleu
-from evaluator.metrics.calibration import Brier, CalibrationError
-from evaluator.metrics.choices import ChoiceAccuracy
-from evaluator.metrics.classic import ClosedAccuracy, NearestOption, OpenRecall
-from evaluator.metrics.deeptumor import (
+from evaluator.metrics.benchmarks.classic import ClosedAccuracy, NearestOption, OpenRecall
+from evaluator.metrics.benchmarks.deeptumor import (
     FURTHER_FIGURES,
     DeepTumorChoice,
     DeepTumorFreeForm,
     FurtherFigure,
     ThresholdMra,
 )
-from evaluator.metrics.deeptumor_typed import TypedAccuracy
-from evaluator.metrics.deltableu import DeltaBleu
-from evaluator.metrics.images import Agreement, Diversity, EnergyDistance, Fbd, Fid, Fidelity, Ssim
-from evaluator.metrics.keywords import KeywordRecall
-from evaluator.metrics.labels import F1, Accuracy, AnswerAccuracy, Precision, Recall
-from evaluator.metrics.lenient import LenientAccuracy, Screening, TokenOverlap
-from evaluator.metrics.meteor import Meteor
-from evaluator.metrics.neuroonco import NeuroOncoAccuracy, TrapAccuracy
-from evaluator.metrics.numeric import Numeric
-from evaluator.metrics.questions import QuestionF1
-from evaluator.metrics.regions import RegionOverlap
-from evaluator.metrics.reliance import RELIANCE, ImageReliance
-from evaluator.metrics.rouge import RougeL, RougeN
-from evaluator.metrics.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
+from evaluator.metrics.benchmarks.deeptumor_typed import TypedAccuracy
+from evaluator.metrics.benchmarks.neuroonco import NeuroOncoAccuracy, TrapAccuracy
+from evaluator.metrics.benchmarks.vqa_med import VqaMedAccuracy, VqaMedBleu, VqaMedMeanBleu
+from evaluator.metrics.generated.images import Agreement, Diversity, EnergyDistance, Fbd, Fid, Fidelity, Ssim
+from evaluator.metrics.texts.bleu import Bleu
+from evaluator.metrics.texts.deltableu import DeltaBleu
+from evaluator.metrics.texts.meteor import Meteor
+from evaluator.metrics.texts.rouge import RougeL, RougeN
+from evaluator.reliance.measure import RELIANCE, ImageReliance
 
 
 def _both_ways(*, official: bool) -> list[Metric | SetMetric]:

@@ -8,9 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from evaluator.desk import Journal, current_desk
 from evaluator.errors import Failed, MedVQAError, Reason
 from evaluator.reading.passages import Passage
+from evaluator.scoring_folders import Journal, current_folders
 
 if TYPE_CHECKING:
     from evaluator.reading.t5 import T5
@@ -58,16 +58,16 @@ class Request(NamedTuple):
 
 
 def ask(requests: Iterable[Request]) -> dict[Request, Any]:
-    desk, keys = current_desk(), {request: request.key for request in requests}
+    folders, keys = current_folders(), {request: request.key for request in requests}
     if not keys:
         return {}
-    journal = Journal(desk.lasting / READINGS / COMMIT[:12])
+    journal = Journal(folders.lasting / READINGS / COMMIT[:12])
     new = list({key: request for request, key in keys.items() if key not in journal.records}.values())
     done, started = len(keys) - len(new), time.monotonic()
     for batch in _batches(new):
-        if desk.turn_seconds is not None and time.monotonic() >= started + desk.turn_seconds:
+        if folders.turn_seconds is not None and time.monotonic() >= started + folders.turn_seconds:
             raise Unfinished
-        desk.report("Reading replies", done, len(keys))
+        folders.report("Reading replies", done, len(keys))
         for request, answer in zip(batch, _answers(batch), strict=True):
             journal.add(keys[request], answer)
         done += len(batch)

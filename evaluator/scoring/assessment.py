@@ -13,11 +13,11 @@ from scipy.sparse import csr_array
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
-from evaluator.desk import Desk
 from evaluator.items import Item
 from evaluator.metrics.base import Rows
 from evaluator.scoring.outputs import Output, measure_output
 from evaluator.scoring.scores import Scores
+from evaluator.scoring_folders import ScoringFolders
 
 _PARTS = ("data", "indices", "indptr")
 
@@ -37,11 +37,11 @@ def assess(
     places: Sequence[SplitId],
     output: Output,
     corrections: Sequence[Correction],
-    desk: Desk,
+    folders: ScoringFolders,
 ) -> dict[SplitId, Assessment]:
     """On each of one task's test sets whose rows the output answers."""
     challenge, found = challenge.with_corrections(places[0].task, corrections), {}
-    with desk.in_use():
+    with folders.in_use():
         results = list(measure_output(challenge, list(map(challenge.test_set, places)), output))
     for test_set, measured, predictions in results:
         by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
@@ -50,7 +50,7 @@ def assess(
             result=measured.result,
             predictions_checksum=checksum,
             statistics=_pack(measured.statistics, test_set.items),
-            flags=desk.flags,
+            flags=folders.flags,
             blanks=count_blanks(predictions),
         )
     return found

@@ -16,7 +16,7 @@ from evaluator.challenge.test_sets import TestSet
 from evaluator.kinds.base import Collected, as_file
 from evaluator.kinds.faults import Fault
 from evaluator.media.pixels import open_rgb
-from evaluator.metrics.images import ImageSets
+from evaluator.metrics.generated.images import ImageSets
 from evaluator.scoring.scores import Measured, measure
 
 

@@ -9,15 +9,15 @@ from typing import NamedTuple
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import Asked, SplitId, TestSet
-from evaluator.desk import Desk
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected, TaskKind
 from evaluator.kinds.images import Images
+from evaluator.reliance.estimate import with_reliance
 from evaluator.scoring.generated import Generated, score_images
-from evaluator.scoring.reliance import with_reliance
 from evaluator.scoring.rows import read_rows, tell_readings
 from evaluator.scoring.scores import Measured, Scores, measure, score
+from evaluator.scoring_folders import ScoringFolders
 
 
 class Output(NamedTuple):
@@ -70,7 +70,7 @@ def _measure(
     """`positions` says where `every` has the answer to each item."""
     answers = [every[position] for position in positions]
     measured = measure(test_set.task, test_set.items, {"text": answers})
-    control_positions = test_set.control_positions(output.asked, positions)
+    control_positions = test_set.reliance.control_positions(output.asked, positions)
     controls = {control: every[position] for control, position in control_positions.items()}
     return with_reliance(test_set, measured, answers, controls), [
         answer.parts or answer.text for answer in answers
@@ -97,12 +97,12 @@ def measure_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -
 
 
 def tell_of_sample(
-    challenge: Challenge, number: int, replies: Mapping[str, str], desk: Desk
+    challenge: Challenge, number: int, replies: Mapping[str, str], folders: ScoringFolders
 ) -> tuple[str, list[str]]:
     """How the replies, which are by key, were read. With any warning."""
     task = challenge.config.task(number)
     items = [item for item in challenge.items(number, Split.SAMPLE) if item.key in replies]
-    with desk.in_use():
+    with folders.in_use():
         return tell_readings(read_rows(task, items, [Answer(replies[item.key]) for item in items]))
 
 

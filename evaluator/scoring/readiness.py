@@ -11,10 +11,10 @@ from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.metrics.composed import Variant
-from evaluator.metrics.judge import Judge
-from evaluator.metrics.own import OwnMetric
-from evaluator.metrics.reliance import RELIANCE
-from evaluator.scoring.reliance import can_measure
+from evaluator.metrics.custom.own import OwnMetric
+from evaluator.metrics.judging.judge import Judge
+from evaluator.reliance.estimate import can_measure
+from evaluator.reliance.measure import RELIANCE
 
 _logger = logging.getLogger(__name__)
 

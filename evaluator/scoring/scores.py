@@ -12,8 +12,8 @@ from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Floats, Measure, Metric, Rows, SetMetric
 from evaluator.metrics.composed import Summary, WeightedMean, averaged
-from evaluator.metrics.reliance import Reliance
 from evaluator.reading.reader import read_references, read_replies
+from evaluator.reliance.measure import Reliance
 
 
 class Scores(BaseModel):

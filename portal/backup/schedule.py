@@ -27,7 +27,7 @@ _LAST_COPY_SECONDS = 25
 _logger = logging.getLogger(__name__)
 
 
-class Ration:
+class RateLimit:
     """A token bucket."""
 
     def __init__(self, now: float) -> None:
@@ -49,7 +49,7 @@ class BackupSchedule:
         self._waiting: list[tuple[int, bool, Future[None]]] = []
         self._keys: set[str] = set()
         self._copied, self._copied_at, self._retry_at = -1, time.monotonic(), 0.0
-        self._ration = Ration(time.monotonic()) if backup.storage.is_limited else None
+        self._rate_limit = RateLimit(time.monotonic()) if backup.storage.is_limited else None
         self._is_closed = False
         self.problem = ""
         self.superseded: Superseded | None = None
@@ -95,8 +95,8 @@ class BackupSchedule:
         failures = 0
         while self._await_turn():
             changes = self._database.changes
-            if self._ration:
-                self._ration.spend(time.monotonic())
+            if self._rate_limit:
+                self._rate_limit.spend(time.monotonic())
             try:
                 self._backup.save(self._changed_keys)
             except Superseded as error:
@@ -125,7 +125,7 @@ class BackupSchedule:
                 now = time.monotonic()
                 is_old = self._database.changes > self._copied and now > self._copied_at + _UNASKED_SECONDS
                 is_urgent = any(urgent for _, urgent, _ in self._waiting)
-                due = max(self._retry_at, self._ration.due(urgent=is_urgent) if self._ration else 0)
+                due = max(self._retry_at, self._rate_limit.due(urgent=is_urgent) if self._rate_limit else 0)
                 if (self._waiting or is_old) and now >= due:
                     return True
                 self._changed.wait(min(due - now, 5) if due > now else 5)

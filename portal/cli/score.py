@@ -25,7 +25,7 @@ def score(
     from evaluator.benchmarks.gi_images import read_features
     from evaluator.benchmarks.runs import read_both
     from evaluator.metrics import cautions
-    from evaluator.metrics.judge import Judge
+    from evaluator.metrics.judging.judge import Judge
     from evaluator.scoring import scores
     from evaluator.scoring.outputs import measure_rows
     from evaluator.scoring.readiness import idle_metrics

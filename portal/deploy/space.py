@@ -13,7 +13,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, er
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.limits import MB
-from evaluator.metrics.judge import Judge
+from evaluator.metrics.judging.judge import Judge
 from evaluator.running.environments.indexes import torch_index
 from evaluator.sharing import Step, hub_errors
 from portal.backup.challenge import FOR_RUNNERS, challenge_files, gather_for_runners, put_challenge

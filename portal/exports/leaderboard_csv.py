@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from evaluator.challenge.rules import in_utc
-from evaluator.metrics.reliance import Reliance
+from evaluator.reliance.measure import Reliance
 from evaluator.tables.sheets import as_csv
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 

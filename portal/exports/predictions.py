@@ -6,10 +6,10 @@ from typing import IO
 
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.controls import CONTROL_KEY
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
 from evaluator.items import Answer
+from evaluator.reliance.controls import CONTROL_KEY
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading

@@ -12,7 +12,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
-from evaluator.metrics.reliance import Reliance
+from evaluator.reliance.measure import Reliance
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, audit_log, note_reading
@@ -156,9 +156,9 @@ def _cases(
     """Of the final ranking as it would be, or else of the final release, or else of the public board."""
     results, rounds = leaderboards.results(task.number), rounds_of(portal.challenge, task)
     if sealed and rounds and portal.challenge.imported(rounds[-1].place):
-        board, certainty = (
+        board, resampled = (
             leaderboards.preview(actor, task.number).board,
-            leaderboards.certainty(rounds[-1].place),
+            leaderboards.resampled(rounds[-1].place),
         )
     elif release := results.final:
         yield from (
@@ -167,10 +167,10 @@ def _cases(
         )
         return
     else:
-        board, certainty = results.live().board, results.live().certainty
-    items = keys_and_cases(portal.files, certainty.edition)
+        board, resampled = results.live().board, results.live().resampled
+    items = keys_and_cases(portal.files, resampled.edition)
     for row in board.rows:
-        values = zip(items, item_values(portal.files, certainty.edition, row.run or 0).tolist(), strict=False)
+        values = zip(items, item_values(portal.files, resampled.edition, row.run or 0).tolist(), strict=False)
         yield from (
             (_title(board), key, row.team, value, case) for (key, case), value in values if not isnan(value)
         )

@@ -1,4 +1,4 @@
-"""From an edition's entries to its leaderboard. `certainty` adds the statistics."""
+"""From an edition's entries to its leaderboard. `intervals.py` adds the statistics."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.config import Task
 from evaluator.items import Split
-from evaluator.metrics.reliance import RELIANCE, Reliance
+from evaluator.reliance.measure import RELIANCE, Reliance
 from portal.entrants import entrant_of
 from portal.entrants.ready import Reported
 from portal.leaderboard.entries import Entry, best_of_each_team, ranks_of

@@ -14,7 +14,7 @@ from evaluator.items import Split
 from evaluator.ranking.schemes import Schemes, compare_schemes
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.leaderboard.certainty import Certainty
+from portal.leaderboard.intervals import Intervals
 from portal.leaderboard.public import LiveBoard, PublicResults
 from portal.leaderboard.releases import Preview, digest_of, final_ranking, publish, reasons_to_wait
 from portal.leaderboard.snapshots import (
@@ -43,7 +43,7 @@ class LeaderboardCache:
         self._portal = portal
         self._results: dict[int, PublicResults] = {}
         self._previews: dict[SplitId, Preview] = {}
-        self._certainties: dict[SplitId, Certainty] = {}
+        self._resampled_editions: dict[SplitId, Intervals] = {}
         self._lock, self._is_stale = threading.Lock(), True
         self._pacing, self._rested_at = threading.Lock(), 0.0
         self.over_tasks: Schemes | None = None
@@ -117,8 +117,8 @@ class LeaderboardCache:
         with self._portal.database.reading() as session:
             return replace(preview, waiting=reasons_to_wait(self._portal, session, own_round, preview))
 
-    def certainty(self, place: SplitId) -> Certainty:
-        return self._certainties[place]
+    def resampled(self, place: SplitId) -> Intervals:
+        return self._resampled_editions[place]
 
     def release(self, actor: Actor, number: int, *, seen: str, reason: str, phase: str = "") -> int:
         actor.require_organizer()
@@ -140,17 +140,17 @@ class LeaderboardCache:
                 corrections=count_corrected(portal.challenge, number),
             )
             details = with_statistics(
-                details, session, portal.files, preview.board, self.certainty(own_round.place)
+                details, session, portal.files, preview.board, self.resampled(own_round.place)
             )
         released = publish(portal, actor, own_round, preview, details, reason)
         self.refresh()
         return released
 
     def _store_intervals(self) -> None:
-        for certainty in [one for one in list(self._certainties.values()) if one.unstored]:
-            found, certainty.unstored = certainty.unstored, {}
+        for resampled in [one for one in list(self._resampled_editions.values()) if one.unstored]:
+            found, resampled.unstored = resampled.unstored, {}
             with self._portal.database.transaction() as session:
-                store_intervals(session, certainty.edition, dict(found))
+                store_intervals(session, resampled.edition, dict(found))
 
     def _mark_stale(self) -> None:
         self._is_stale = True
@@ -161,9 +161,9 @@ class LeaderboardCache:
             p.name: challenge.split_in(task.number, Split.PUBLIC, p.name) for p in challenge.config.phases
         }
         boards = {
-            place: self._with_intervals(LiveBoard.read(challenge, session, task, certainty))
+            place: self._with_intervals(LiveBoard.read(challenge, session, task, resampled))
             for place in set(places.values())
-            if (certainty := self._certainty(session, place))
+            if (resampled := self._resampled(session, place))
         }
         releases = list(self._results[task.number].releases) if task.number in self._results else []
         newer = select(Release).where(Release.task == task.number, Release.number > len(releases))
@@ -175,8 +175,8 @@ class LeaderboardCache:
             latest = next(
                 (one for one in reversed(releases) if one.board.phase == own_round.place.phase), None
             )
-            if (certainty := self._certainty(session, own_round.place)) and with_previews:
-                preview = final_ranking(portal, session, own_round, certainty)
+            if (resampled := self._resampled(session, own_round.place)) and with_previews:
+                preview = final_ranking(portal, session, own_round, resampled)
                 self._previews[own_round.place] = replace(
                     preview,
                     number=len(releases) + 1,
@@ -189,19 +189,19 @@ class LeaderboardCache:
     def _with_intervals(self, live: LiveBoard) -> LiveBoard:
         until, rows = time.monotonic() + _SECONDS_FOR_THE_REST, []
         for row in live.entries:
-            has_time = time.monotonic() < until or live.certainty.knows(row)
-            rows.append(live.certainty.with_intervals(row) if has_time else row)
+            has_time = time.monotonic() < until or live.resampled.knows(row)
+            rows.append(live.resampled.with_intervals(row) if has_time else row)
             self._is_stale = self._is_stale or not has_time
         return replace(live, entries=rows)
 
-    def _certainty(self, session: Session, place: SplitId) -> Certainty | None:
+    def _resampled(self, session: Session, place: SplitId) -> Intervals | None:
         if not self._portal.challenge.imported(place) or not (edition := find_edition(session, place)):
             return None
-        if place not in self._certainties or self._certainties[place].edition.id != edition.id:
-            self._certainties[place] = Certainty(
+        if place not in self._resampled_editions or self._resampled_editions[place].edition.id != edition.id:
+            self._resampled_editions[place] = Intervals(
                 self._portal.files, edition, stored_intervals(session, edition)
             )
-        return self._certainties[place]
+        return self._resampled_editions[place]
 
     def _rank_over_tasks(self, session: Session) -> Schemes | None:
         names: dict[int | None, str] = {

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from evaluator.items import Split
 from evaluator.metrics.base import sign_of
-from evaluator.metrics.reliance import RELIANCE, Reliance
 from evaluator.ranking.schemes import Schemes
 from evaluator.ranking.uncertainty import Interval
+from evaluator.reliance.measure import RELIANCE, Reliance
 
 
 @dataclass(frozen=True)

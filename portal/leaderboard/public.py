@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self, TypeVar, cast
 
 from sqlalchemy import select
@@ -14,8 +14,8 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError, NotAllowed
 from evaluator.ranking.uncertainty import Difference
 from portal.leaderboard.building import Contenders
-from portal.leaderboard.certainty import Certainty, paired_difference
-from portal.leaderboard.entries import entries_apart, entries_on
+from portal.leaderboard.entries import Entry, entries_apart, entries_on
+from portal.leaderboard.intervals import Intervals, paired_difference
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.snapshots import Snapshot
 from portal.store.editions import find_edition
@@ -36,37 +36,45 @@ class LiveBoard:
     """One public split."""
 
     contenders: Contenders
-    certainty: Certainty
+    resampled: Intervals
     board: Leaderboard
     # With the intervals that are ready.
     entries: list[LeaderboardRow]
     apart: list[Contenders]
 
     @classmethod
-    def read(cls, challenge: Challenge, session: Session, task: Task, certainty: Certainty) -> Self:
-        edition = certainty.edition
+    def read(cls, challenge: Challenge, session: Session, task: Task, resampled: Intervals) -> Self:
+        edition = resampled.edition
         is_outdated = find_edition(session, edition.place, (EditionState.COMING,)) is not None
         entries = entries_on(session, edition, is_scored_on(challenge, edition.place))
-        read = partial(Contenders.read, session, task, late=late_phases(challenge))
-        own = read(edition, entries, is_outdated=is_outdated).with_reported(session)
-        notice, apart = _OUTDATED if is_outdated else "", []
-        if not entries and not notice and _has_no_value(session, edition):
+        ranked = Contenders.read(
+            session, task, edition, entries, is_outdated=is_outdated, late=late_phases(challenge)
+        )
+        ranked = ranked.with_reported(session)
+        notice = ""
+        if is_outdated:
+            notice = _OUTDATED
+        elif not entries and _has_no_value(session, edition):
             notice = f"Nobody can be ranked: {edition.rank_by} has nothing to count on this split."
-        for other, theirs in entries_apart(challenge, session, edition):
-            is_newer = other.state == EditionState.COMING and other.place == edition.place
-            one = read(other, theirs, is_outdated=not is_newer)
-            apart.append(replace(one, blank=replace(one.blank, notice=_NEWER if is_newer else _OLDER)))
-        teams = {entry.team for entry in entries}
-        shown = filter(None, (_unranked(one, teams) for one in apart))
-        own = replace(own, blank=replace(own.blank, notice=notice, apart=tuple(shown)))
-        return cls(own, certainty, certainty.judge(own.leaderboard()), own.all_entries(), apart)
+        apart = _read_apart(challenge, session, task, edition)
+        ranked_teams = {entry.team for entry in entries}
+        unranked = [_unranked(contenders, ranked_teams) for contenders in apart]
+        blank = replace(ranked.blank, notice=notice, apart=tuple(filter(None, unranked)))
+        ranked = replace(ranked, blank=blank)
+        return cls(
+            contenders=ranked,
+            resampled=resampled,
+            board=resampled.judge(ranked.leaderboard()),
+            entries=ranked.all_entries(),
+            apart=apart,
+        )
 
     def labelled(self, label: str) -> Leaderboard:
-        return self.certainty.judge(self.contenders.leaderboard(label)) if label else self.board
+        return self.resampled.judge(self.contenders.leaderboard(label)) if label else self.board
 
     @cached_property
     def by_submission(self) -> dict[int | None, tuple[Leaderboard, LeaderboardRow]]:
-        apart = {row.submission: (one.blank, row) for one in self.apart for row in one.rows.values()}
+        apart = {row.submission: (other.blank, row) for other in self.apart for row in other.rows.values()}
         return apart | {row.submission: (self.board, row) for row in self.entries}
 
     def entry(self, submission: int) -> tuple[Leaderboard, LeaderboardRow]:
@@ -77,7 +85,7 @@ class LiveBoard:
             raise InputError("The two submissions are not on one board, so their scores do not compare.")
         first, second = (self.contenders.rows[submission] for submission in (one, other))
         gap = first.scores[self.board.rank_by] - second.scores[self.board.rank_by]
-        return paired_difference(gap, self.certainty.draws(first), self.certainty.draws(second))
+        return paired_difference(gap, self.resampled.draws(first), self.resampled.draws(second))
 
 
 @dataclass(frozen=True)
@@ -104,26 +112,28 @@ class PublicResults:
     @property
     def distinct_boards(self) -> dict[str, LiveBoard]:
         """Each under the name of its first phase."""
-        first = {one.board.phase: name for name, one in reversed(self.boards.items())}
-        return {name: one for name, one in self.boards.items() if name in first.values()}
+        first_names: dict[str, str] = {}
+        for name, live in self.boards.items():
+            first_names.setdefault(live.board.phase, name)
+        return {name: self.boards[name] for name in first_names.values()}
 
     @property
     def standing_releases(self) -> list[Snapshot]:
-        """Those that have not been corrected."""
+        """The releases that have not been corrected."""
         return list({release.board.phase: release for release in self.releases}.values())
 
     def live(self, phase: str = "") -> LiveBoard:
         """By default the latest that has a team."""
         if not phase:
             boards = list(self.boards.values())
-            return next((one for one in reversed(boards) if one.board.rows), boards[0])
+            return next((live for live in reversed(boards) if live.board.rows), boards[0])
         if phase not in self.boards:
             raise NotAllowed(f"There is no board for that phase. There is one for: {', '.join(self.boards)}.")
         return self.boards[phase]
 
     def correcting(self, release: Snapshot) -> Snapshot | None:
         """The release that holds in this one's place, if it has been corrected."""
-        latest = next(one for one in reversed(self.releases) if one.board.phase == release.board.phase)
+        latest = next(later for later in reversed(self.releases) if later.board.phase == release.board.phase)
         return None if latest is release else latest
 
     def release(self, number: int) -> Snapshot:
@@ -132,15 +142,33 @@ class PublicResults:
         return self.releases[number - 1]
 
 
+def _read_apart(challenge: Challenge, session: Session, task: Task, edition: Edition) -> list[Contenders]:
+    """The submissions that belong on the edition's board but have scores only on others, by edition."""
+    apart = []
+    for other, entries in entries_apart(challenge, session, edition):
+        is_newer = other.state == EditionState.COMING and other.place == edition.place
+        contenders = Contenders.read(
+            session, task, other, entries, is_outdated=not is_newer, late=late_phases(challenge)
+        )
+        blank = replace(contenders.blank, notice=_NEWER if is_newer else _OLDER)
+        apart.append(replace(contenders, blank=blank))
+    return apart
+
+
 def _has_no_value(session: Session, edition: Edition) -> bool:
-    own = select(Score.by_metric).where(Score.edition_id == edition.id, Score.problem == "")
-    return edition.rank_by not in (session.scalars(own.limit(1)).all() or [edition.metrics])[0]
+    """Whether runs have been scored, and the ranking metric has found nothing to count in them."""
+    scored = select(Score.by_metric).where(Score.edition_id == edition.id, Score.problem == "")
+    by_metric = session.scalar(scored.limit(1))
+    return by_metric is not None and edition.rank_by not in by_metric
 
 
 def _unranked(apart: Contenders, ranked_teams: set[int]) -> Leaderboard | None:
-    """A team that is ranked need not be shown with its outdated entries too."""
-    entries = [
-        e for e in apart.entries if not (apart.rows[e.submission].is_outdated and e.team in ranked_teams)
-    ]
-    board = replace(apart, entries=entries).leaderboard()
-    return replace(board, rows=tuple(replace(row, rank=None) for row in board.rows)) if board.rows else None
+    """None if it has no row to show. A team that is ranked is not shown with its outdated submissions too."""
+
+    def is_shown(entry: Entry) -> bool:
+        return entry.team not in ranked_teams or not apart.rows[entry.submission].is_outdated
+
+    board = replace(apart, entries=list(filter(is_shown, apart.entries))).leaderboard()
+    if not board.rows:
+        return None
+    return replace(board, rows=tuple(replace(row, rank=None) for row in board.rows))

@@ -14,10 +14,10 @@ from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.leaderboard.building import Contenders
-from portal.leaderboard.certainty import Certainty
 from portal.leaderboard.entries import entries_on
 from portal.leaderboard.final_runs import teams_still_running
 from portal.leaderboard.finals import final_entries, latest_final_runs
+from portal.leaderboard.intervals import Intervals
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.snapshots import BOARD, Details
 from portal.runs.summary import failure_of
@@ -58,10 +58,10 @@ class Preview:
     waiting: tuple[str, ...] = ()
 
 
-def final_ranking(portal: Portal, session: Session, own_round: Round, certainty: Certainty) -> Preview:
-    edition, finals = certainty.edition, final_entries(portal.challenge, session, own_round)
+def final_ranking(portal: Portal, session: Session, own_round: Round, resampled: Intervals) -> Preview:
+    edition, finals = resampled.edition, final_entries(portal.challenge, session, own_round)
     entries = entries_on(session, edition, Submission.id.in_([entry.submission for entry in finals.entries]))
-    board = certainty.judge(Contenders.read(session, own_round.task, edition, entries).leaderboard())
+    board = resampled.judge(Contenders.read(session, own_round.task, edition, entries).leaderboard())
     scored, runs = (
         set(session.scalars(submissions_scored_on(edition))),
         latest_final_runs(session, edition.task),

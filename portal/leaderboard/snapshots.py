@@ -18,7 +18,7 @@ from evaluator.errors import NotAllowed
 from evaluator.ranking.resampling import Draws
 from evaluator.ranking.uncertainty import Difference
 from portal.leaderboard.building import Contenders
-from portal.leaderboard.certainty import Certainty, paired_difference
+from portal.leaderboard.intervals import Intervals, paired_difference
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.scoring.statistics import item_values, keys_and_cases
 from portal.store.files import Files
@@ -143,14 +143,14 @@ def best_scores(public: Contenders) -> BestScores:
 
 
 def with_statistics(
-    details: Details, session: Session, files: Files, board: Leaderboard, certainty: Certainty
+    details: Details, session: Session, files: Files, board: Leaderboard, resampled: Intervals
 ) -> Details:
     """It writes the file, which nothing names until the release is stored."""
-    edition, rows = certainty.edition, {row.run: row for row in board.all_rows if row.run}
+    edition, rows = resampled.edition, {row.run: row for row in board.all_rows if row.run}
     arrays: dict[str, Any] = {"items": np.array(keys_and_cases(files, edition), dtype=str)}
     for run, row in rows.items():
         arrays[f"{row.submission}.items"] = item_values(files, edition, run)
-        if draws := certainty.draws(row):
+        if draws := resampled.draws(row):
             parts = {"score": [draws.score, draws.clusters], "draws": draws.values, "marks": draws.marks}
             arrays.update({f"{row.submission}.{name}": part for name, part in parts.items()})
     np.savez_compressed(buffer := io.BytesIO(), **arrays)

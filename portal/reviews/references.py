@@ -18,7 +18,7 @@ from portal.accounts.audit import note_reading
 from portal.context import Portal
 from portal.leaderboard.entries import best_of_each_team, entries_on
 from portal.runs.outputs import stored_output
-from portal.scoring.desks import desk_of
+from portal.scoring.folders import folders_of
 from portal.store.editions import find_edition
 from portal.store.tables import Run, Team
 
@@ -56,8 +56,8 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
         note_reading(portal, actor, "suspect references read", f"task {place.task}, {place}")
         with ExitStack() as stack, portal.scorer.apart() as scorer:
             outputs = {team: stack.enter_context(stored_output(portal, run)) for team, run in runs.items()}
-            desk = replace(desk_of(portal, place.task), progress=None, turn_seconds=None)
-            return scorer.call(judge_references, place, corrections, outputs, desk)
+            folders = replace(folders_of(portal, place.task), progress=None, turn_seconds=None)
+            return scorer.call(judge_references, place, corrections, outputs, folders)
 
     whose = tuple((team, run.id) for team, run in runs.items())
     return portal.computations.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)

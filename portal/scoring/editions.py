@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
 from evaluator.metrics.composed import WeightedMean
-from evaluator.metrics.reliance import RELIANCE
+from evaluator.reliance.measure import RELIANCE
 from evaluator.scoring.assessment import Assessment
 from portal.context import Portal
 from portal.entrants import whose_entrant

@@ -26,8 +26,8 @@ from portal.runs.retrying import OUTAGES
 from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_step, plan_shards
 from portal.runs.summary import current_step
 from portal.scoring.corrections import proposed_challenge
-from portal.scoring.desks import desk_of, keep_verdicts
 from portal.scoring.editions import Unscored, lacks_score_on, runs_for, store_score
+from portal.scoring.folders import folders_of, keep_verdicts
 from portal.scoring.readings import tell_team
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
@@ -274,9 +274,9 @@ class ScoringLoop:
 
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | Unscored]:
         places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
-        desk = desk_of(self._portal, editions[0].task)
+        folders = folders_of(self._portal, editions[0].task)
         with stored_output(self._portal, run) as output:
-            found = self._scorer.call(assess, places, output, corrections, desk)
+            found = self._scorer.call(assess, places, output, corrections, folders)
         keep_verdicts(self._portal)
         for edition in (edition for edition in editions if edition.place in found):
             self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)

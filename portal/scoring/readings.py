@@ -15,7 +15,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
 from portal.runs.outputs import stored_output
-from portal.scoring.desks import desk_of
+from portal.scoring.folders import folders_of
 from portal.store.files import log_key, output_key, sample_replies_key
 from portal.store.tables import Run
 
@@ -37,7 +37,7 @@ def tell_team(portal: Portal, scorer: Scorer, run: int, task: int) -> list[str]:
     if not portal.files.has(sample_replies_key(run)):
         return []
     replies = json.loads(portal.files.get(sample_replies_key(run)))
-    text, warnings = scorer.call(tell_of_sample, task, replies, desk_of(portal, task))
+    text, warnings = scorer.call(tell_of_sample, task, replies, folders_of(portal, task))
     log = portal.files.text(log_key(run))
     if text not in log:
         portal.files.put(log_key(run), f"{log}\n{text}\n".encode(errors="replace"))
@@ -49,7 +49,7 @@ def known_readings(
 ) -> list[ReadRow] | None:
     """None while the scorer has yet to read some. The web server never loads the model."""
     try:
-        with replace(desk_of(portal, task.number), turn_seconds=0, progress=None).in_use():
+        with replace(folders_of(portal, task.number), turn_seconds=0, progress=None).in_use():
             return read_rows(task, items, answers)
     except Unfinished:
         return None

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.errors import InputError, Reason
-from evaluator.metrics.judge import Judge
-from evaluator.metrics.judge_endpoint import Scale
+from evaluator.metrics.judging.endpoint import Scale
+from evaluator.metrics.judging.judge import Judge
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.runs.steps import stop_waiting
-from portal.scoring.desks import keep_verdicts
+from portal.scoring.folders import keep_verdicts
 
 _MOST_LISTED = 50
 

@@ -18,7 +18,7 @@ from evaluator.challenge.metric_tables import MetricTable
 from evaluator.errors import InputError
 from evaluator.items import Split
 from evaluator.metrics import METRICS
-from evaluator.metrics.judge import RUBRICS
+from evaluator.metrics.judging.judge import RUBRICS
 from evaluator.repos import REPO_ID
 from evaluator.scoring.readiness import check_challenge
 from evaluator.starters import light_starter

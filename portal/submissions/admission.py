@@ -21,7 +21,7 @@ BARRED = "The organizers have withdrawn this submission, so only they can restor
 
 
 @dataclass(frozen=True)
-class Arrival:
+class Admission:
     """The rules are those of the moment at which a submission arrived, however long its checks take."""
 
     portal: Portal
@@ -38,10 +38,9 @@ class Arrival:
             checked_name(self.baseline)
         else:
             with self.portal.database.reading() as session:
-                self.entrant(session)
+                self.team_and_phase(session)
 
-    def entrant(self, session: Session) -> tuple[Team, str]:
-        """The team and the phase."""
+    def team_and_phase(self, session: Session) -> tuple[Team, str]:
         if self.baseline:
             return baseline_team(session, checked_name(self.baseline)), self.phase(session)
         require_registered(self.portal, session, self.actor)
@@ -61,7 +60,7 @@ class Arrival:
 
     def submission(self, session: Session, **facts: object) -> Submission:
         """Not yet stored."""
-        team, phase = self.entrant(session)
+        team, phase = self.team_and_phase(session)
         return Submission(
             team_id=team.id,
             user_id=self.actor.user_id,
@@ -102,7 +101,7 @@ def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
     chosen, now, phase, used = portal.task(task), portal.now(), None, None
     with portal.database.reading() as session:
         try:
-            team, name = Arrival(portal, actor, task, now).entrant(session)
+            team, name = Admission(portal, actor, task, now).team_and_phase(session)
             phase, used = open_phase(portal, team, now), usage(session, team, chosen, name, now)
             payer(used)
             problem = ""

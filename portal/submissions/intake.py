@@ -12,7 +12,7 @@ from portal.entrants import hub_entrants
 from portal.runs.steps import fail_or_retry, new_run
 from portal.runs.summary import costs, current_step
 from portal.store.tables import Run, State, StepKind, Submission
-from portal.submissions.admission import Arrival
+from portal.submissions.admission import Admission
 from portal.submissions.checks import check_repo, check_unclaimed, task_for_repos
 from portal.submissions.choices import has_failed
 
@@ -31,8 +31,8 @@ def submit_repo(
     again: bool = False,
 ) -> Receipt:
     """Check the repo, pin its commit and queue it. A refusal raises, and stores nothing."""
-    arrival = Arrival(portal, actor, task, portal.now(), baseline)
-    arrival.check()
+    admission = Admission(portal, actor, task, portal.now(), baseline)
+    admission.check()
     repo_id, chosen = parse_repo(repo, revision, portal.hub.endpoint)
     # Each asks the Hub, whose own limit would then hit every team.
     portal.rates.count("100/hour", "attempts to submit", actor.user_id)
@@ -43,16 +43,16 @@ def submit_repo(
     except Failed as error:
         if error.failure.fault == "participant":
             raise
-        return _accept_unchecked(arrival, repo_id, chosen, error.failure, again=again)
+        return _accept_unchecked(admission, repo_id, chosen, error.failure, again=again)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=entrant.source, revision=chosen)
+        entry = admission.submission(session, source=entrant.source, revision=chosen)
         check_unclaimed(session, checked, entry.team_id)
         entry = same_commit(session, entry, checked.commit) or entry
         if is_new_run := has_failed(entry):
             # A failed commit may come again from a copy of its repo, the first being gone.
             entry.repo_id, entry.commit = checked.repo_id, checked.commit
             earlier = charged_failure(entry)
-            arrival.add_run(session, entry, new_run(StepKind.PREPARE))
+            admission.add_run(session, entry, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
     portal.signals.run_queued.send()
@@ -80,12 +80,12 @@ def _ask_first(earlier: str, *, again: bool) -> None:
 
 
 def _accept_unchecked(
-    arrival: Arrival, repo_id: str, revision: str | None, failure: Failure, *, again: bool
+    admission: Admission, repo_id: str, revision: str | None, failure: Failure, *, again: bool
 ) -> Receipt:
-    with arrival.portal.database.transaction() as session:
+    with admission.portal.database.transaction() as session:
         # The late check may find it to be another.
-        entrant = hub_entrants(arrival.portal.task(arrival.task))[0]
-        entry = arrival.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
+        entrant = hub_entrants(admission.portal.task(admission.task))[0]
+        entry = admission.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
             team_id=entry.team_id, task=entry.task, phase=entry.phase, repo_id=repo_id, revision=revision
         )
@@ -95,11 +95,11 @@ def _accept_unchecked(
             if again:
                 waiting.runs[-1].warnings = [AGAIN]
             # The team may have pushed again meanwhile, and means the repo as it is now.
-            waiting.accepted_at = max(waiting.accepted_at, arrival.at)
+            waiting.accepted_at = max(waiting.accepted_at, admission.at)
             return Receipt(waiting.id, repo_id, None, is_new_run=False)
         run = new_run(StepKind.CHECK, warnings=[AGAIN] if again else [])
-        fail_or_retry(arrival.portal, current_step(run), failure)
-        arrival.add_run(session, entry, run)
+        fail_or_retry(admission.portal, current_step(run), failure)
+        admission.add_run(session, entry, run)
         # A full commit is known without the Hub.
         if revision and (known := same_commit(session, entry, revision)):
             _ask_first(charged_failure(known), again=again)

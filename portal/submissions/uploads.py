@@ -19,42 +19,42 @@ from portal.runs.steps import fail
 from portal.runs.summary import current_step
 from portal.store.files import output_key, upload_key
 from portal.store.tables import Purpose, Run, State
-from portal.submissions.admission import Arrival
+from portal.submissions.admission import Admission
 from portal.submissions.intake import same_commit
 
 
-def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Arrival:
+def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Admission:
     """What can be refused before the file has been received."""
-    (arrival := Arrival(portal, actor, task, portal.now(), baseline)).check()
+    (admission := Admission(portal, actor, task, portal.now(), baseline)).check()
     if size > (most := portal.task(task, accepting=None if baseline else "file").limits.output_mb) * MB:
         raise InputError(f"The file has {size / MB:,.1f} MB, and the limit is {most} MB.")
     portal.task(task).task_kind.require_replies(
         task, "its answers cannot be uploaded. Add the baseline's repo"
     )
-    return arrival
+    return admission
 
 
 def submit_file(
     portal: Portal, actor: Actor, *, task: int, name: str, content: bytes, baseline: str = ""
 ) -> Receipt:
     """A file that cannot be read is refused with its line, and nothing is stored."""
-    arrival = check_upload(portal, actor, task=task, size=len(content), baseline=baseline)
+    admission = check_upload(portal, actor, task=task, size=len(content), baseline=baseline)
     name = safe_name(name)
     # A file that is refused costs no run, but it takes time to read.
     portal.rates.count("100/hour", "attempts to submit", actor.user_id)
     with portal.database.reading() as session:
-        phase = arrival.phase(session)
+        phase = admission.phase(session)
     bounds = _bounds(portal, task, name, content)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_bytes(content)
         read, warnings = portal.scorer.call_within(bounds, read_upload, task, phase, Path(folder, name))
     output = ReadyOutput(portal, read)
     with portal.database.transaction() as session:
-        entry = arrival.submission(session, source=RunFile.source, file_name=name, commit=output.checksum)
+        entry = admission.submission(session, source=RunFile.source, file_name=name, commit=output.checksum)
         entry = same_commit(session, entry, output.checksum) or entry
         if not output.is_new_to(entry):
             return Receipt(entry.id, name, output.checksum, is_new_run=False)
-        arrival.add_run(session, entry, run := output.run(arrival.at, warnings=warnings))
+        admission.add_run(session, entry, run := output.run(admission.at, warnings=warnings))
         portal.files.put(upload_key(run.id), content)
         output.store(run)
     portal.signals.output_stored.send()

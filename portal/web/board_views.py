@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evaluator.items import Split
 from evaluator.metrics.base import sign_of
-from evaluator.metrics.reliance import RELIANCE
+from evaluator.reliance.measure import RELIANCE
 from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow

@@ -5,7 +5,7 @@ import numpy as np
 from evaluator.challenge.config import Task
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.items import Answer, Item, Split
-from evaluator.scoring.reliance import with_reliance
+from evaluator.reliance.estimate import with_reliance
 from evaluator.scoring.scores import measure
 
 
@@ -34,12 +34,14 @@ def set_of(items, **changes):
 
 def reliance_of(test_set, script, *, with_controls=True):
     """`script` gets a run's rows as (image, question), in an order that tells nothing, and answers them."""
-    items = [*test_set.items, *(test_set.control_items if with_controls else ())]
+    items = [*test_set.items, *(test_set.reliance.control_items if with_controls else ())]
     shown = sorted({(item.media[0], item.inputs["question"]) for item in items})
     said = dict(zip(shown, script(shown), strict=True))
     answers = [Answer(said[item.media[0], item.inputs["question"]]) for item in items]
     own, added = answers[: len(test_set.items)], answers[len(test_set.items) :]
-    controls = dict(zip((control for pair in test_set.controls for control in pair), added, strict=False))
+    controls = dict(
+        zip((control for pair in test_set.reliance.controls for control in pair), added, strict=False)
+    )
     measured = measure(test_set.task, test_set.items, {"text": own})
     return with_reliance(test_set, measured, own, controls).result.image_reliance
 

@@ -18,7 +18,7 @@ from portal.reviews.findings import task_findings
 from portal.reviews.references import verdicts_on
 from portal.scoring.audits import audit_of
 from portal.scoring.corrections import reference_changes
-from portal.scoring.desks import rescoring_notes, scoring_notes
+from portal.scoring.folders import rescoring_notes, scoring_notes
 from portal.scoring.refusals import refused_answers
 from portal.scoring.rescoring import unscorable_entries
 from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions

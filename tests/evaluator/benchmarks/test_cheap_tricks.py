@@ -13,7 +13,7 @@ from PIL import Image
 
 from evaluator.benchmarks import PRESETS, find_config, format_of
 from evaluator.encoders import has_vision, load_encoder
-from evaluator.metrics.images import ImageSets
+from evaluator.metrics.generated.images import ImageSets
 from evaluator.reading.passages import is_wordy
 from evaluator.scoring.scores import measure, score
 from tests.support.challenges import as_answer, item

@@ -3,7 +3,7 @@ import pytest
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.encoders import has_vision
 from evaluator.items import Answer
-from evaluator.metrics import bertscore
+from evaluator.metrics.texts import bertscore
 from tests.support.challenges import item
 from tests.support.needs import need
 

@@ -6,7 +6,7 @@ from PIL import Image
 
 from evaluator.items import Answer, Evidence
 from evaluator.media.regions import pack
-from evaluator.metrics.regions import RegionOverlap
+from evaluator.metrics.answers.regions import RegionOverlap
 from tests.support.challenges import item
 from tests.support.scores import value
 

@@ -7,8 +7,8 @@ from scipy.linalg import sqrtm
 from evaluator.benchmarks import find_config
 from evaluator.benchmarks.gi_images import read_features
 from evaluator.errors import InputError
-from evaluator.metrics.frechet import frechet_distance
-from evaluator.metrics.images import EnergyDistance, ImageSets
+from evaluator.metrics.generated.frechet import frechet_distance
+from evaluator.metrics.generated.images import EnergyDistance, ImageSets
 from evaluator.scoring.scores import measure
 from tests.support.challenges import item
 from tests.support.needs import golden_cases

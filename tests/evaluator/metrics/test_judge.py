@@ -2,10 +2,10 @@
 
 import pytest
 
-from evaluator.desk import Desk
 from evaluator.errors import Failed, InputError
 from evaluator.items import Answer
 from evaluator.scoring.scores import score
+from evaluator.scoring_folders import ScoringFolders
 from tests.support.challenges import item, with_metrics
 from tests.support.judge import StandInJudge
 
@@ -22,9 +22,9 @@ def judge():
 def judged(challenge, tmp_path):
     def run(table, reply="yes", files=()):
         task = with_metrics(challenge, table, "correct", files=files).config.task(1)
-        with (desk := Desk(tmp_path / "kept", tmp_path / "cache")).in_use():
+        with (folders := ScoringFolders(tmp_path / "kept", tmp_path / "cache")).in_use():
             value = score(task, ITEMS, {row.key: Answer(reply) for row in ITEMS}).scores["correct"]
-        return value, desk.flags
+        return value, folders.flags
 
     return run
 

@@ -10,7 +10,7 @@ from sacrebleu import BLEU
 
 from evaluator.metrics import METRICS, cautions, meteor
 from evaluator.metrics.base import rounded
-from evaluator.metrics.wordnet import load_wordnet
+from evaluator.metrics.texts.wordnet import load_wordnet
 from evaluator.scoring.scores import weighted_sums
 from tests.support.challenges import as_answer, item
 from tests.support.scores import statistics

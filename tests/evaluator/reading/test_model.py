@@ -6,13 +6,13 @@ import json
 import numpy as np
 import pytest
 
-from evaluator.desk import Desk
 from evaluator.encoders import has_vision
 from evaluator.errors import Failed
 from evaluator.items import Answer
 from evaluator.reading import model
 from evaluator.reading.reader import read_replies
 from evaluator.reading.t5 import T5
+from evaluator.scoring_folders import ScoringFolders
 from tests.support.challenges import item
 from tests.support.needs import need
 from tests.support.populations import row, set_of
@@ -66,7 +66,7 @@ def test_it_is_asked_once_for_a_question_and_reply_and_is_never_told_a_reference
         item(text, inputs={"question": question}) for question, texts in questions.items() for text in texts
     ]
     for _ in range(2):
-        with Desk(tmp_path, tmp_path).in_use():
+        with ScoringFolders(tmp_path, tmp_path).in_use():
             readings = [reading.text for reading in read_replies(items, [Answer(WORDY)] * 4)]
         assert readings == ["no", "no", "no pneumothorax", "no pneumothorax"]
     assert len(asked) == 2 and not any("canary" in request.prompt for request in asked)

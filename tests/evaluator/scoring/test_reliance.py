@@ -171,10 +171,10 @@ def test_a_row_and_its_swap_are_scored_by_one_rule():
 def test_a_run_keeps_its_rank_by_reliance_when_a_control_row_is_deleted(challenge, asked):
     ranked = {"metrics": ["accuracy", "image_reliance"], "rank_by": "image_reliance"}
     before = set_of(items := own_questions(300, asked), **ranked)
-    rows = [*before.items, *before.control_items]
+    rows = [*before.items, *before.reliance.control_items]
     answers = map(Answer, looking([(item.media[0], item.inputs["question"]) for item in rows]))
-    output = Output([*before.asked, *before.control_asked], as_output(list(answers)))
-    del items[before.controls[0][0].row]
+    output = Output([*before.asked, *before.reliance.control_asked], as_output(list(answers)))
+    del items[before.reliance.controls[0][0].row]
     old, new = (
         score_output(challenge, [rows], output)[Split.PUBLIC] for rows in (before, set_of(items, **ranked))
     )
@@ -211,10 +211,10 @@ def test_control_rows_cannot_be_told_from_real_ones_and_count_for_nothing_else(c
 
 
 def test_no_control_row_is_added_where_questions_repeat_or_the_task_wants_none():
-    assert set_of(own_questions(200)).controls
-    assert not set_of(same_questions(200)).controls
-    assert not set_of(own_questions(200), control_rows=False).controls
-    assert not set_of(own_questions(200), accepts=["file"]).controls
+    assert set_of(own_questions(200)).reliance.controls
+    assert not set_of(same_questions(200)).reliance.controls
+    assert not set_of(own_questions(200), control_rows=False).reliance.controls
+    assert not set_of(own_questions(200), accepts=["file"]).reliance.controls
 
 
 def test_it_is_not_measured_without_control_rows_known_questions_or_enough_cases():
@@ -227,6 +227,6 @@ def test_it_is_not_measured_without_control_rows_known_questions_or_enough_cases
 def test_a_patients_images_are_no_donors_for_each_other_and_order_does_not_matter():
     items = [item._replace(named_case=f"patient {n // 8}") for n, item in enumerate(same_questions(200))]
     test_set = set_of(items)
-    assert all(items[a].case != items[b].case for a, b in zip(*test_set.swaps[:2], strict=True))
+    assert all(items[a].case != items[b].case for a, b in zip(*test_set.reliance.swaps[:2], strict=True))
     one, other = reliance_of(test_set, looking), reliance_of(set_of(items[::-1]), looking)
     assert (one.value, *one.interval) == pytest.approx((other.value, *other.interval))

@@ -180,7 +180,7 @@ def test_a_submission_is_not_acknowledged_before_it_is_durable(start, hub, monke
 
 def test_commits_are_rationed_and_submissions_keep_a_reserve():
     for urgent, most in ((True, 120), (False, 75)):
-        ration, now, count = schedule.Ration(0), 0, 0
+        ration, now, count = schedule.RateLimit(0), 0, 0
         while (now := max(now, ration.due(urgent=urgent))) < 3600:
             ration.spend(now)
             count += 1

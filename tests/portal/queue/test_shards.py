@@ -56,9 +56,9 @@ def test_a_shard_is_whole_cases_with_the_control_rows_of_its_images(tmp_path):
     (test_set, _) = challenge.test_sets(1)
     hidden = plan_hidden(challenge, [test_set], tmp_path)
     images = [set(shard.manifest.files.values()) for shard in hidden.shards]
-    assert test_set.controls and len(hidden.shards) == 6
+    assert test_set.reliance.controls and len(hidden.shards) == 6
     assert sum(map(len, images)) == len(set.union(*images)) == 200
-    assert sorted(hidden.asked) == sorted([*test_set.asked, *test_set.control_asked])
+    assert sorted(hidden.asked) == sorted([*test_set.asked, *test_set.reliance.control_asked])
     assert all(95 <= len(shard.asked) <= 120 for shard in hidden.shards)
     assert plan_hidden(challenge, [test_set], tmp_path).checksum == hidden.checksum
 

@@ -10,7 +10,7 @@ from evaluator.scoring.assessment import assess
 from evaluator.scoring.bounds import Bounds
 from evaluator.scoring.process import Scorer, ScoringProcess
 from portal.leaderboard.moves import rescoring
-from portal.scoring.desks import scoring_notes
+from portal.scoring.folders import scoring_notes
 from portal.scoring.rescoring import apply_rescoring, start_rescoring
 from portal.submissions.changes import Change, change_entry
 from portal.submissions.reruns import rerun

@@ -73,7 +73,7 @@ def test_a_run_waits_for_the_model_at_no_cost_and_is_read_once(
 
 
 def test_a_long_reading_takes_turns_with_other_teams_runs(portal, driver, reader_model, monkeypatch):
-    monkeypatch.setattr("portal.scoring.desks._TURN_SECONDS", 0.05)
+    monkeypatch.setattr("portal.scoring.folders._TURN_SECONDS", 0.05)
     upload(driver, "ada", WORDY.format)
     upload(driver, "bob", lambda _: "no")
     order = []

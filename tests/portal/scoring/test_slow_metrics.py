@@ -16,7 +16,7 @@ from evaluator.scoring.process import Scorer
 from portal.reviews.findings import task_findings
 from portal.reviews.rating import next_sheet, rate
 from portal.reviews.rounds import start_review
-from portal.scoring.desks import scoring_notes, verdicts_file
+from portal.scoring.folders import scoring_notes, verdicts_file
 from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import start_rescoring
 from portal.submissions.description import describe

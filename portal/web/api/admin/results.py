@@ -10,7 +10,7 @@ from portal.leaderboard.final_runs import rerun_finals
 from portal.leaderboard.moves import Rescoring, rescoring
 from portal.leaderboard.releases import Preview
 from portal.leaderboard.reported import import_reported, remove_reported
-from portal.scoring.desks import verdicts_file
+from portal.scoring.folders import verdicts_file
 from portal.scoring.refusals import rate_answer
 from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_unscorable, start_rescoring
 from portal.web.api.calls import Caller, Done, Id, Leaderboards, ThisPortal, private_file

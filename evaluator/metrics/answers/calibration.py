@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.lenient import TokenOverlap, is_leniently_right
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.lenient import TokenOverlap, is_leniently_right
 from evaluator.reading.words import words
 
 _BINS = 10

@@ -7,8 +7,8 @@ from functools import lru_cache, partial
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.overlap import BestPair
 from evaluator.metrics.base import Floats, MeanMetric, Metric, Rows, share
-from evaluator.metrics.overlap import BestPair
 from evaluator.reading.replies import plain
 from evaluator.reading.words import essence
 

@@ -7,8 +7,8 @@ from operator import or_
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.overlap import ngrams, shared
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.overlap import ngrams, shared
 from evaluator.reading.words import Tokens, words
 
 _ORDERS = (1, 2, 3, 4)

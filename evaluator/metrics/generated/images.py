@@ -9,7 +9,7 @@ from typing import Any
 from evaluator.arrays import np
 from evaluator.items import Item
 from evaluator.metrics.base import Floats, Metric, Rows, SetMetric, share
-from evaluator.metrics.frechet import frechet_distance
+from evaluator.metrics.generated.frechet import frechet_distance
 
 _MOST_COMPARED_PROMPTS, _MOST_COMPARED_IMAGES = 100, 20
 # At 2, one varied set draws level with a run that is half right, where there are only three kinds of prompt.

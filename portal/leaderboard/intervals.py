@@ -7,11 +7,11 @@ from dataclasses import replace
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import SetMetric, sign_of
 from evaluator.metrics.composed import Summary
-from evaluator.metrics.reliance import RELIANCE
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
 from evaluator.ranking.uncertainty import LEVEL, Difference, Interval, contest, difference, score_interval
+from evaluator.reliance.measure import RELIANCE
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.scoring.statistics import Intervals, keys_and_cases, run_statistics
 from portal.store.files import Files, statistics_key
@@ -19,7 +19,7 @@ from portal.store.tables import Edition
 from portal.submissions.visibility import DECIMALS
 
 
-class Certainty:
+class Intervals:
     """For one edition. A run's intervals are worked out once, and kept with its score."""
 
     def __init__(self, files: Files, edition: Edition, stored: Mapping[int, Intervals] | None = None) -> None:

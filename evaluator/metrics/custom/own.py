@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from evaluator.desk import current_desk
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
 from evaluator.reading.replies import final_answer
+from evaluator.scoring_folders import current_folders
 
 _MOST_TRIED = 200
 
@@ -61,7 +61,7 @@ class OwnMetric(Metric):
             ) as process:
                 for line in process.stdout or ():
                     scores.append(json.loads(line))
-                    current_desk().report(self.name, len(scores), len(calls))
+                    current_folders().report(self.name, len(scores), len(calls))
             said.seek(0)
             last_words = " ".join(said.read().splitlines()[-1:])[:500]
         if process.returncode or len(scores) < len(calls):

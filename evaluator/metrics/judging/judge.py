@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evaluator.desk import Journal, current_desk
 from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
-from evaluator.metrics.judge_endpoint import Endpoint, NoVerdict, Scale
+from evaluator.metrics.judging.endpoint import Endpoint, NoVerdict, Scale
 from evaluator.reading.replies import final_answer, unabridged
+from evaluator.scoring_folders import Journal, current_folders
 
 RUBRICS = {path.stem: path for path in Path(__file__).with_name("rubrics").glob("*.md")}
 VERDICTS = "verdicts"
@@ -110,12 +110,12 @@ class Judge(Metric):
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         self.prepare()
-        desk, pairs = current_desk(), list(zip(items, answers, strict=True))
+        folders, pairs = current_folders(), list(zip(items, answers, strict=True))
         if named := [item.key for item, answer in pairs if _addresses_the_judge(answer)]:
-            desk.flags.append(f"Answers that seem to address the judge: {first_few(named)}.")
+            folders.flags.append(f"Answers that seem to address the judge: {first_few(named)}.")
         # Nothing needs no verdict.
         entries = [_entry(i, a) if final_answer(a.text) or a.explanation.strip() else "" for i, a in pairs]
-        journal = self.journal(desk.lasting)
+        journal = self.journal(folders.lasting)
         rows = dict(zip(entries, (item.key for item in items), strict=True))
         self._buy(
             {entry: row for entry, row in rows.items() if entry and _key(entry) not in journal.records},
@@ -132,7 +132,7 @@ class Judge(Metric):
         """`rows` has a row's key for each entry. After a failure, the requests under way are still kept."""
         if not rows:
             return
-        desk, failure, unrated = current_desk(), None, {}
+        folders, failure, unrated = current_folders(), None, {}
         with self.endpoint.connected(self.scale) as ask, ThreadPoolExecutor(self._parallel) as pool:
             asked = {pool.submit(ask, self._instructions, entry): entry for entry in rows}
             try:
@@ -144,10 +144,10 @@ class Judge(Metric):
                         unrated[entry] = str(error)
                     except Failed as error:
                         failure = failure or error
-                    desk.report(self.name, done, len(rows))
+                    folders.report(self.name, done, len(rows))
             finally:
                 pool.shutdown(wait=False, cancel_futures=True)
-        refusals = self._refusals(desk.lasting)
+        refusals = self._refusals(folders.lasting)
         for entry, cause in unrated.items():
             if _key(entry) not in refusals.records:
                 refusals.add(_key(entry), {"row": rows[entry], "entry": json.loads(entry), "cause": cause})

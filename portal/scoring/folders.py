@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from evaluator.desk import Desk
-from evaluator.metrics.judge import VERDICTS, Judge
+from evaluator.metrics.judging.judge import VERDICTS, Judge
 from evaluator.reading.model import READINGS
 from evaluator.scoring.readiness import judge_costs
+from evaluator.scoring_folders import ScoringFolders
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
@@ -19,9 +19,11 @@ _MOST_NOTES = 5
 _TURN_SECONDS = 20
 
 
-def desk_of(portal: Portal, task: int) -> Desk:
+def folders_of(portal: Portal, task: int) -> ScoringFolders:
     cache = portal.database.path.parent / "cache"
-    return Desk(portal.files.folder, cache, cache / f"progress-{task}.txt", turn_seconds=_TURN_SECONDS)
+    return ScoringFolders(
+        portal.files.folder, cache, cache / f"progress-{task}.txt", turn_seconds=_TURN_SECONDS
+    )
 
 
 def keep_verdicts(portal: Portal) -> None:
@@ -36,7 +38,7 @@ def scoring_notes(portal: Portal, actor: Actor) -> list[str]:
     notes = []
     for task in portal.challenge.ready_tasks:
         with suppress(FileNotFoundError):
-            if progress := desk_of(portal, task.number).progress:
+            if progress := folders_of(portal, task.number).progress:
                 notes.append(f"Task {task.number} is being scored. {progress.read_text()}.")
         notes += rescoring_notes(portal, task.number)
         notes += judge_costs(portal.challenge, task)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows
-from evaluator.metrics.deeptumor import distinct_cases, relative_error, threshold_accuracy
-from evaluator.metrics.deeptumor_types import answer_type
+from evaluator.metrics.benchmarks.deeptumor import distinct_cases, relative_error, threshold_accuracy
+from evaluator.metrics.benchmarks.deeptumor_types import answer_type
 from evaluator.reading.decisions import stated_decision
 from evaluator.reading.quantities import quantity_in
 from evaluator.reading.words import essence

@@ -19,7 +19,7 @@ _LINES_A_FILE = 500
 
 
 @dataclass
-class Desk:
+class ScoringFolders:
     # For verdicts and readings, which must stay as they were first made.
     lasting: Path
     # For what can be computed again.
@@ -52,16 +52,16 @@ class Desk:
                 self.progress.unlink(missing_ok=True)
 
 
-_current: ContextVar[Desk | None] = ContextVar("desk", default=None)
+_current: ContextVar[ScoringFolders | None] = ContextVar("folders", default=None)
 
 
-def current_desk() -> Desk:
+def current_folders() -> ScoringFolders:
     return _current.get() or _desk_in(home())
 
 
 @cache
-def _desk_in(folder: Path) -> Desk:
-    return Desk(folder / "scoring", folder / "scoring")
+def _desk_in(folder: Path) -> ScoringFolders:
+    return ScoringFolders(folder / "scoring", folder / "scoring")
 
 
 class Journal:

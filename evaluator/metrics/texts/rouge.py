@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from evaluator.items import Answer
-from evaluator.metrics.overlap import BestPair, ngrams, shared
+from evaluator.metrics.answers.overlap import BestPair, ngrams, shared
 from evaluator.reading.words import Tokens, words
 
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-from evaluator.desk import Journal, current_desk
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
+from evaluator.scoring_folders import Journal, current_folders
 
 _PAIRS_A_STEP = 256
 _TOKENS_A_BATCH = 1024
@@ -31,14 +31,14 @@ class BertScore(Metric):
         self._pin()
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
-        model, desk = self._pin(), current_desk()
-        journal = Journal(desk.cache / "bertscore" / _key([self.signature, self.version]))
+        model, folders = self._pin(), current_folders()
+        journal = Journal(folders.cache / "bertscore" / _key([self.signature, self.version]))
         pairs = [(answer.text, item.references) for item, answer in zip(items, answers, strict=True)]
         new = sorted(pair for pair in set(pairs) if pair[0] and _key(pair) not in journal.records)
         # Answers of one length need least padding.
         new.sort(key=lambda pair: len(pair[0]))
         for start in range(0, len(new), _PAIRS_A_STEP):
-            desk.report(self.name, start, len(new))
+            folders.report(self.name, start, len(new))
             step = new[start : start + _PAIRS_A_STEP]
             for pair, score in zip(step, embedder(model, self._layer).scores(step), strict=True):
                 journal.add(_key(pair), score)

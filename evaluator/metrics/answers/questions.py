@@ -5,9 +5,9 @@ from functools import lru_cache
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric
-from evaluator.metrics.rouge import subsequence_f1
-from evaluator.metrics.vqa_med import stemmer
-from evaluator.metrics.vqa_med_words import STOP_WORDS
+from evaluator.metrics.benchmarks.vqa_med import stemmer
+from evaluator.metrics.benchmarks.vqa_med_words import STOP_WORDS
+from evaluator.metrics.texts.rouge import subsequence_f1
 from evaluator.reading.words import Tokens, words
 
 _EMPTY_WORDS = STOP_WORDS - {"no", "not", "where"}

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.labels import labels
+from evaluator.metrics.answers.numeric import is_near
+from evaluator.metrics.answers.overlap import BestPair
+from evaluator.metrics.answers.terms import rivals_of, terms
 from evaluator.metrics.base import MeanMetric
-from evaluator.metrics.labels import labels
-from evaluator.metrics.numeric import is_near
-from evaluator.metrics.overlap import BestPair
-from evaluator.metrics.terms import rivals_of, terms
 from evaluator.reading.decisions import is_yes_or_no, stated_decision
 from evaluator.reading.quantities import in_digits, quantity_in
 from evaluator.reading.words import essence

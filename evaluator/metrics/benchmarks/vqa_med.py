@@ -9,9 +9,9 @@ from statistics import fmean
 from typing import Any
 
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.overlap import BestPair, ngrams, shared
 from evaluator.metrics.base import Floats, rounded
-from evaluator.metrics.overlap import BestPair, ngrams, shared
-from evaluator.metrics.vqa_med_words import CONTRACTIONS, NUMBER_WORDS, STOP_WORDS
+from evaluator.metrics.benchmarks.vqa_med_words import CONTRACTIONS, NUMBER_WORDS, STOP_WORDS
 from evaluator.reading.words import Tokens
 
 _MARKS = ';/[]"{}()=+\\_-><@`,?!'

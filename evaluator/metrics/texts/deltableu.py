@@ -6,9 +6,9 @@ from functools import cache
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
-from evaluator.metrics import bleu
+from evaluator.metrics.answers.overlap import ngrams
 from evaluator.metrics.base import Floats, Metric, Rows, share
-from evaluator.metrics.overlap import ngrams
+from evaluator.metrics.texts import bleu
 from evaluator.reading.words import Tokens, words
 
 _HAN = re.compile("[\u4e00-\u9fff]")

@@ -12,9 +12,9 @@ from operator import attrgetter
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.choices import misreading
 from evaluator.metrics.base import Floats, Metric, Rows, rounded, share
-from evaluator.metrics.choices import misreading
-from evaluator.metrics.deeptumor_types import answer_type
+from evaluator.metrics.benchmarks.deeptumor_types import answer_type
 
 _WITHIN = {f"tol_{percent}": percent / 100 for percent in (5, 10, 20, 50)}
 _THRESHOLDS = [percent / 100 for percent in range(5, 55, 5)]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
+from evaluator.metrics.answers.choices import misreading
 from evaluator.metrics.base import MeanMetric, Rows
-from evaluator.metrics.choices import misreading
 
 
 def official_letter(reply: str) -> str:

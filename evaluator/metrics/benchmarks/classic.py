@@ -4,7 +4,7 @@ from difflib import SequenceMatcher
 
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import MeanMetric
-from evaluator.metrics.vqa_med import normalise
+from evaluator.metrics.benchmarks.vqa_med import normalise
 
 
 class OpenRecall(MeanMetric):

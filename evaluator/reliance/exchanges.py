@@ -94,29 +94,41 @@ class Exchanges:
     def swaps(self, most: int) -> Swaps:
         """At most so many. A small split gives each row several donors, and a large one a sample of rows."""
         chosen = np.flatnonzero(self.is_repeated)
-        if (total := len(chosen)) > most:
-            one, other = self._pairs(chosen, self._strata[chosen], rounds=1)
-            kept = np.random.default_rng(0).permutation(len(one))[: most // 2]
-            chosen = np.concatenate([one[kept], other[kept]])
+        repeated_rows = len(chosen)
+        if repeated_rows > most:
+            firsts, seconds = self._pairs(chosen, self._strata[chosen], rounds=1)
+            kept = np.random.default_rng(0).permutation(len(firsts))[: most // 2]
+            chosen = np.concatenate([firsts[kept], seconds[kept]])
         if not len(chosen):
-            return Swaps(chosen, chosen, np.zeros(0))
+            return Swaps(rows=chosen, donors=chosen, weights=np.zeros(0))
         strata = np.zeros(len(self._items), np.int64)
         strata[chosen] = self._told_apart(chosen)
-        one, other = self._pairs(chosen, strata[chosen], rounds=min(most // len(chosen), _MOST_ROUNDS))
-        rows = np.concatenate([one, other])
-        weights = np.bincount(strata[chosen])[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
-        return Swaps(rows, np.concatenate([other, one]), weights * total / (weights.sum() or 1))
+        firsts, seconds = self._pairs(chosen, strata[chosen], rounds=min(most // len(chosen), _MOST_ROUNDS))
+        rows = np.concatenate([firsts, seconds])
+        # Each stratum counts by its number of rows, however many swaps it has got.
+        rows_a_stratum, swaps_a_stratum = np.bincount(strata[chosen]), np.bincount(strata[rows])
+        weights = rows_a_stratum[strata[rows]] / swaps_a_stratum[strata[rows]]
+        return Swaps(
+            rows=rows,
+            donors=np.concatenate([seconds, firsts]),
+            weights=weights * repeated_rows / (weights.sum() or 1),
+        )
 
     @cached_property
     def _strata(self) -> Numbers:
-        """By question and types of files and, where other cases have the same, by all that is asked of it."""
-        marks = np.random.default_rng(0).integers(1 << 30, size=self.questions.max() + 1)[self.questions]
-        contexts = np.unique(np.bincount(self.pictures, marks), return_inverse=True)[1][self.pictures]
-        first_rows = np.unique(self.pictures, return_index=True)[1]
+        """A number for each row. Rows of one stratum look alike to a script that opens no image."""
+        # The sum of a random mark for each of its questions names all that is asked of a picture.
+        marks = np.random.default_rng(0).integers(1 << 30, size=self.questions.max() + 1)
+        _, context_of_picture = np.unique(
+            np.bincount(self.pictures, marks[self.questions]), return_inverse=True
+        )
+        contexts = context_of_picture[self.pictures]
+        _, first_rows = np.unique(self.pictures, return_index=True)
         file_types = numbered([self._items[row].file_types for row in first_rows])[self.pictures]
         shown = joined(self.questions, file_types) if file_types.any() else self.questions
+        # The context counts only where another case has the same. Otherwise a row would have no donor.
         has_twin = self._has_donor(joined(shown, contexts))
-        return joined(shown, (contexts + 1) * has_twin)
+        return joined(shown, np.where(has_twin, contexts + 1, 0))
 
     def _has_donor(self, strata: Numbers) -> NDArray[np.bool_]:
         some_case = np.zeros(strata.max() + 1, np.int64)
@@ -154,16 +166,25 @@ class Exchanges:
 
 def _telling(strata: Numbers, answers: Numbers, siblings: Rows) -> Numbers:
     """For each stratum, one more than the column of `siblings` that goes best with an answer, or 0."""
+    # A cell is the rows of one stratum that have one answer.
     cells = joined(strata, answers)
-    stratum_of = np.zeros(cells.max() + 1, np.int64)
-    stratum_of[cells] = strata
-    together, found = (one_hot(cells).T @ siblings).tocoo(), np.zeros(strata.max() + 1, np.int64)
-    if (often := together.data >= _TELLING_ROWS).any():
-        cell, column, both = together.row[often], together.col[often], together.data[often]
-        size, answered = np.bincount(strata)[stratum := stratum_of[cell]], np.bincount(cells)[cell]
-        asked = (one_hot(strata).T @ siblings).tocsr()[stratum, column]
-        spread = np.sqrt(asked * (size - asked) * answered * (size - answered) / size)
-        z = (both * size - asked * answered) / spread.clip(min=1)
-        clear = np.argsort(z, kind="stable")[np.count_nonzero(z < _TELLING_Z) :]
-        found[stratum[clear]] = column[clear] + 1
-    return found
+    stratum_of_cell = np.zeros(cells.max() + 1, np.int64)
+    stratum_of_cell[cells] = strata
+    best_column = np.zeros(strata.max() + 1, np.int64)
+    together = (one_hot(cells).T @ siblings).tocoo()
+    is_frequent = together.data >= _TELLING_ROWS
+    if not is_frequent.any():
+        return best_column
+    cell, column = together.row[is_frequent], together.col[is_frequent]
+    stratum = stratum_of_cell[cell]
+    # A two-by-two table for each cell and column, and its z score.
+    with_both = together.data[is_frequent]
+    with_answer = np.bincount(cells)[cell]
+    with_column = (one_hot(strata).T @ siblings).tocsr()[stratum, column]
+    size = np.bincount(strata)[stratum]
+    spread = np.sqrt(with_column * (size - with_column) * with_answer * (size - with_answer) / size)
+    z = (with_both * size - with_column * with_answer) / spread.clip(min=1)
+    # In rising order, so that each stratum keeps its highest.
+    clear = np.argsort(z, kind="stable")[np.count_nonzero(z < _TELLING_Z) :]
+    best_column[stratum[clear]] = column[clear] + 1
+    return best_column

@@ -1,4 +1,4 @@
-"""How much of a score comes from looking at the image. `scoring.reliance` measures it."""
+"""How much of a score comes from looking at the image. `estimate.py` measures it."""
 
 from dataclasses import dataclass, field, replace
 from math import ceil, floor
@@ -7,6 +7,7 @@ from typing import Literal, Self
 from evaluator.metrics.base import Measure
 
 RELIANCE = "image_reliance"
+Method = Literal["repeated questions", "control rows", "repeated questions and control rows"]
 
 
 class ImageReliance(Measure):
@@ -23,7 +24,7 @@ class Reliance:
     # 95%.
     interval: tuple[float, float]
     verdict: str
-    method: Literal["repeated questions", "control rows", "repeated questions and control rows"]
+    method: Method
     # How many of the split's rows it speaks for.
     rows: int
     # By dimension and group.

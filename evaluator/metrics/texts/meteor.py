@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-from evaluator.metrics.overlap import BestPair
+from evaluator.metrics.answers.overlap import BestPair
 from evaluator.reading.words import Tokens, words
 
 # Punkt's English abbreviations of more than one letter. Its model cannot be installed from a package.
@@ -35,7 +35,7 @@ def _nltk() -> tuple[Any, Any, Any]:
     from nltk.stem.porter import PorterStemmer
     from nltk.tokenize import NLTKWordTokenizer
 
-    from evaluator.metrics.wordnet import load_wordnet
+    from evaluator.metrics.texts.wordnet import load_wordnet
 
     return NLTKWordTokenizer(), PorterStemmer(), load_wordnet()
 

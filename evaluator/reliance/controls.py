@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from evaluator.items import Item
 
 if TYPE_CHECKING:
-    from evaluator.challenge.exchanges import Exchanges
+    from evaluator.reliance.exchanges import Exchanges
 
 CONTROL_KEY = "control for "
 MOST_CONTROLS = 0.1

@@ -1,0 +1,1 @@
+"""Metrics of short answers, and of what comes with them."""

@@ -1,0 +1,1 @@
+"""Metrics that one benchmark defines, and their unofficial variants."""

@@ -1,0 +1,1 @@
+"""An organizer's own metric, and the process that runs it."""

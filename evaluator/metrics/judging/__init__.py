@@ -1,0 +1,1 @@
+"""A language model as a metric, and the client of its endpoint."""
