@@ -1,22 +1,25 @@
-"""A running portal's own share of a submission on the demo, with the team's environment cached.
+"""The platform's own share of a submission on the demo, with the team's environment cached.
 
-The script does next to nothing and nothing is subtracted, so the figure is an upper bound.
+The script does next to nothing and nothing is subtracted, so the figures are upper bounds. For one command,
+it is the sum of the stages that the command reports, which leaves out Python's own start.
 """
 
+import json
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 from tests.support.hub import StandInHub
-from tests.support.repos import script
-from tests.support.servers import Served, last_run, submit, until
+from tests.support.repos import script, write_folder
+from tests.support.servers import Served, last_run, medvqa, submit, until
 
 # With each team's first, which builds its environment, they use up the daily quota.
 TEAMS, SUBMISSIONS = 7, 9
+COMMANDS = 20
 
 
-def main():
+def in_a_portal():
     with tempfile.TemporaryDirectory() as scratch, StandInHub() as hub:
         env = hub.environment | {"MEDVQA_HOME": f"{scratch}/home", "MEDVQA_ORGANIZERS": "chair"}
         started = time.monotonic()
@@ -36,6 +39,24 @@ def main():
         print(f"{seconds:.2f} s: {stages}")
 
 
+def one_command():
+    with tempfile.TemporaryDirectory() as scratch:
+        times, walls = [], []
+        for number in range(COMMANDS + 1):
+            repo = write_folder(Path(scratch, "repo"), script(f"# {number}"))
+            flags = "--competition=demo", "--task=1", f"--repo_id={repo}", "--json"
+            started = time.monotonic()
+            done = medvqa("challenge_evaluate", *flags, env={"MEDVQA_HOME": f"{scratch}/home"})
+            walls.append(time.monotonic() - started)
+            stages = json.loads(done.stdout)["seconds"]
+            times.append(sum(stages.values()))
+    high = statistics.quantiles(times[1:], n=20, method="inclusive")[-1]
+    print(
+        f"challenge_evaluate, {COMMANDS} in a row: median {statistics.median(times[1:]):.2f} s, 95% within "
+        f"{high:.2f} s (target 1 s); {statistics.median(walls[1:]):.2f} s in all\n{stages}"
+    )
+
+
 def submit_all(server, hub, team):
     client, organizer, times = server.client(team), server.client("chair"), []
     for number in range(SUBMISSIONS + 1):
@@ -47,4 +68,5 @@ def submit_all(server, hub, team):
 
 
 if __name__ == "__main__":
-    main()
+    in_a_portal()
+    one_command()

@@ -80,7 +80,8 @@ class ClassToken:
             self._model, revision=self._revision
         )
         old = settings.pop("feature_extractor_type", "")
-        if not (name := settings.get("image_processor_type") or old):
+        name = settings.get("image_processor_type") or old
+        if not name:
             kind = transformers.AutoConfig.from_pretrained(self._model, revision=self._revision).model_type
             name = "CLIPImageProcessor" if kind.startswith("clip") else "ViTImageProcessor"
         return json.dumps(

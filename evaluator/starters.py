@@ -14,7 +14,8 @@ def light_starter(kind: str) -> str:
 
 def starter_files(name: str, task: int) -> dict[str, str]:
     starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
-    if not (source := starters.get(name)):
+    source = starters.get(name)
+    if not source:
         raise InputError(f"The starter {name!r} is not one of {', '.join(starters)}.")
     return {
         re.sub(r"^submission_task.*", script_name(task), path.relative_to(source).as_posix()): path.read_text(

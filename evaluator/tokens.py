@@ -15,7 +15,8 @@ def require_narrow_token(hub: Hub, variable: str, right: str) -> str:
         if error.failure.reason != Reason.TOKEN_REFUSED:
             raise
         raise InputError(f"The Hub refuses {variable}. {error.failure.detail} {fix}") from None
-    if not (token := user.get("auth", {}).get("accessToken")):
+    token = user.get("auth", {}).get("accessToken")
+    if not token:
         raise InputError(f"{variable} is a login, and a copy of that expires within 30 days. {fix}")
     if token.get("role") not in ("fineGrained", "read"):
         raise InputError(f"{variable} has all the rights of {user['name']}. {fix}")

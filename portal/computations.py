@@ -30,7 +30,8 @@ class Computations:
     def of(self, key: Hashable, work: Callable[[], _Result]) -> Future[_Result]:
         """`key` names all that the result depends on. A failure is handed out once, and then tried again."""
         with self._lock:
-            if (found := self._known.pop(key, None)) is None:
+            found = self._known.pop(key, None)
+            if found is None:
                 found = self.start(work)
             if not (found.done() and found.exception()):
                 self._known = dict([*self._known.items(), (key, found)][-_MOST_KEPT:])

@@ -63,7 +63,10 @@ def light_archive() -> bytes:
 
 
 def is_light() -> bool:
-    return any(one.version.endswith(_LIGHT) for one in metadata.distributions(name=_PROJECT["name"]))
+    return any(
+        distribution.version.endswith(_LIGHT)
+        for distribution in metadata.distributions(name=_PROJECT["name"])
+    )
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:

@@ -39,7 +39,8 @@ def machine_checks(machine: Machine, needs: Callable[[], Needs]) -> dict[str, Ch
         return f"no canary was reached in {machine.sandbox.title}, and {memory} its memory"
 
     def cuda() -> str:
-        if not (gpus := find_gpus()):
+        gpus = find_gpus()
+        if not gpus:
             return "no GPU, so jobs run on the CPU"
         return "; ".join(
             f"{try_gpu(machine, gpu, needs())} computes on {gpu.name} in the sandbox" for gpu in gpus
@@ -87,10 +88,10 @@ def _data(challenge: Challenge, settings: Settings) -> str:
         challenge.require_media(
             (
                 name
-                for place in challenge.stored(task.number)
-                for item in challenge.imported(place)
+                for split_id in challenge.stored(task.number)
+                for item in challenge.imported(split_id)
                 for name in (
-                    item.files if settings.worker or place.split == Split.SAMPLE else item.reference_media
+                    item.files if settings.worker or split_id.split == Split.SAMPLE else item.reference_media
                 )
             ),
             otherwise=", or set MEDVQA_WORKER=false if the runners have the media",
@@ -153,7 +154,8 @@ def _shared_models(hub: Hub, challenge: Challenge) -> str:
 
 
 def _storage(settings: Settings) -> str:
-    if not (storage := storage_of(settings)):
+    storage = storage_of(settings)
+    if not storage:
         if settings.space_host:
             raise InputError("A Space forgets its disk. Set MEDVQA_STORAGE, or use `medvqa deploy`.")
         return "the data folder alone; set MEDVQA_STORAGE, or run `medvqa backup`, for a second copy"

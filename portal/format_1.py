@@ -50,25 +50,27 @@ def upgrade_format_1(stored: Portal) -> None:
         _find_lost_phases(portal, session)
         editions = session.scalars(select(Edition)).all()
         test_sets = [
-            one for task in challenge.ready_tasks for one in challenge.test_sets(task.number, NO_PHASE)
+            test_set
+            for task in challenge.ready_tasks
+            for test_set in challenge.test_sets(task.number, NO_PHASE)
         ]
-        checksums = {one.id: _checksum(one) for one in test_sets}
-        current = [edition for edition in editions if checksums.get(edition.place) == edition.fingerprint]
+        checksums = {test_set.id: _checksum(test_set) for test_set in test_sets}
+        current = [edition for edition in editions if checksums.get(edition.split_id) == edition.fingerprint]
         known = _add_digests(portal, session, test_sets, current)
         for edition in editions:
             _describe(portal, session, edition)
         for edition in current:
             _adopt(portal, session, edition, known)
         for edition in reversed(editions):
-            if not find_edition(session, edition.place):
+            if not find_edition(session, edition.split_id):
                 edition.state = EditionState.SHOWN
         _complete_releases(portal, session)
         # Format 1 did not note the metrics' variants, so the organizers get to see whether any score differs.
-        for edition in (one for one in current if not _has_later_metrics(challenge.test_set(one.place))):
+        for edition in (one for one in current if not _has_later_metrics(challenge.test_set(one.split_id))):
             draft(
                 portal,
                 session,
-                proposed_challenge(portal, session, edition.task).test_set(edition.place),
+                proposed_challenge(portal, session, edition.task).test_set(edition.split_id),
                 afresh=True,
             )
         session.get_one(PortalState, 1).format = 2
@@ -93,9 +95,12 @@ def _checksum(test_set: TestSet) -> str:
 
 def _name_corrected_rows(portal: Portal, session: Session) -> None:
     for row in session.scalars(select(CorrectedReference)).all():
-        places = (SplitId(row.task, split) for split in (Split.PUBLIC, Split.PRIVATE))
+        split_ids = (SplitId(row.task, split) for split in (Split.PUBLIC, Split.PRIVATE))
         for item in (
-            item for place in places for item in portal.challenge.imported(place) if item.key == row.key
+            item
+            for split_id in split_ids
+            for item in portal.challenge.imported(split_id)
+            if item.key == row.key
         ):
             row.picture, row.asked = item.picture, Correction.of(item, ()).asked
 
@@ -117,7 +122,7 @@ def _add_digests(
 ) -> set[tuple[int, SplitId]]:
     """Returns the runs that are known to have been asked each split's rows as they are now."""
     scored = {
-        (run, edition.place)
+        (run, edition.split_id)
         for edition in current
         for run in session.scalars(select(Score.run_id).where(Score.edition_id == edition.id))
     }
@@ -131,7 +136,8 @@ def _add_digests(
         )
         # A script's rows show by their order whether they are the same. A file's show it only by its score.
         own = [one for one in own if is_script or run.id not in has_scores or (run.id, one.id) in scored]
-        if (same := (run.inputs_checksum, is_script, tuple(one.id for one in own))) not in converted:
+        same = (run.inputs_checksum, is_script, tuple(one.id for one in own))
+        if same not in converted:
             keys = json.loads(portal.files.text(f"indexes/{run.inputs_checksum}.json") or "[]")
             own = [one for one in own if not is_script or _is_in_order(portal, one, keys)]
             digests = dict(row for one in own for row in one.asked)
@@ -139,8 +145,8 @@ def _add_digests(
                 store_asked(portal, [(key, digests.get(key, "")) for key in keys]),
                 [one.id for one in own],
             )
-        run.inputs_checksum, places = converted[same]
-        known.update((run.id, place) for place in places)
+        run.inputs_checksum, split_ids = converted[same]
+        known.update((run.id, split_id) for split_id in split_ids)
     return known
 
 
@@ -151,12 +157,12 @@ def _is_in_order(portal: Portal, test_set: TestSet, keys: Sequence[str]) -> bool
     def digest(value: object) -> str:
         return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
-    def place(item: Item) -> tuple[str, str]:
+    def split_id(item: Item) -> tuple[str, str]:
         image = digest([portal.challenge.config.seed, "".join(item.media)])
         return image, digest([image, task.task_kind.visible(item, task.extra_columns, task.limits)])
 
-    places = [place(items[key]) for key in keys if key in items]
-    return places == sorted(places)
+    split_ids = [split_id(items[key]) for key in keys if key in items]
+    return split_ids == sorted(split_ids)
 
 
 def _column(name: str) -> ScoreColumn:
@@ -175,10 +181,12 @@ def _describe(portal: Portal, session: Session, edition: Edition) -> None:
 
 def _adopt(portal: Portal, session: Session, old: Edition, known: set[tuple[int, SplitId]]) -> None:
     """The scores that were measured on the test set as it is now move to an edition that says so."""
-    test_set = portal.challenge.test_set(old.place)
+    test_set = portal.challenge.test_set(old.split_id)
     names = {metric.name for metric in test_set.task.scorers}
     scores = session.execute(select(Score.run_id, Score.by_metric).where(Score.edition_id == old.id))
-    if runs := [run for run, by_metric in scores if (run, old.place) in known and by_metric.keys() == names]:
+    if runs := [
+        run for run, by_metric in scores if (run, old.split_id) in known and by_metric.keys() == names
+    ]:
         (new := add_edition(portal, session, test_set, EditionState.SHOWN)).tag = old.tag
         if _has_later_metrics(test_set):
             cases = portal.files.get(cases_key(new.fingerprint))
@@ -215,9 +223,8 @@ def _complete_releases(portal: Portal, session: Session) -> None:
             details.public = best_scores(
                 Contenders.read(session, task, public, earlier).with_reported(session)
             )
-        if (edition := find_edition(session, SplitId(release.task, board.split))) and _has_scores_of(
-            session, edition, board
-        ):
+        edition = find_edition(session, SplitId(release.task, board.split))
+        if edition and _has_scores_of(session, edition, board):
             details = with_statistics(details, session, portal.files, board, Intervals(portal.files, edition))
             board = replace(board, size=edition.size, columns=board.columns | columns_of(edition))
         release.board, release.details = (

@@ -16,19 +16,20 @@ def upgrade_format_2(portal: Portal) -> None:
     """Format 2 counted neither groups' cases nor blank answers. They are counted on today's rows."""
     with portal.database.transaction() as session:
         for edition in session.scalars(select(Edition)).all():
-            if edition.place in portal.challenge.stored():
-                edition.group_sizes = portal.challenge.test_set(edition.place).group_sizes
+            if edition.split_id in portal.challenge.stored():
+                edition.group_sizes = portal.challenge.test_set(edition.split_id).group_sizes
                 if edition.state != EditionState.PAST:
                     _count_blanks(portal, session, edition)
         session.get_one(PortalState, 1).format = FORMAT
 
 
 def _count_blanks(portal: Portal, session: Session, edition: Edition) -> None:
-    test_set = portal.challenge.test_set(edition.place)
+    test_set = portal.challenge.test_set(edition.split_id)
     of_files = select(Score, Run).join(Run).join(Submission).where(Submission.source == "file")
     for score, run in session.execute(of_files.where(Score.edition_id == edition.id)):
         with stored_output(portal, run) as output:
-            if (positions := test_set.positions(output.asked)) is None:
+            positions = test_set.positions(output.asked)
+            if positions is None:
                 score.blanks = test_set.count_unasked(output.asked)
                 continue
             try:

@@ -60,8 +60,8 @@ def open_portal(
             with suppress(InputError):
                 pin_encoder(challenge.folder, task.encoder)
     # Read now, so that an import beside the running portal changes nothing in it.
-    for place in challenge.stored():
-        challenge.imported(place)
+    for split_id in challenge.stored():
+        challenge.imported(split_id)
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(
@@ -107,7 +107,8 @@ def open_beside_portal(challenge: Challenge, data: Path) -> Iterator[Portal]:
 
 
 def storage_of(settings: Settings) -> Storage | None:
-    if not (location := settings.storage):
+    location = settings.storage
+    if not location:
         return None
     return open_storage(location, token=settings.token_for_storage, endpoint=settings.hf_endpoint)
 

@@ -225,7 +225,8 @@ def _listen(host: str, port: int) -> socket.socket:
 def _session_secret(settings: Settings, data: Path) -> str:
     if settings.session_secret:
         return settings.session_secret.get_secret_value()
-    if not (path := data / "session-secret").exists():
+    path = data / "session-secret"
+    if not path.exists():
         write_whole(path, secrets.token_hex(32).encode(), durable=True)
     path.chmod(0o600)
     return path.read_text()

@@ -12,7 +12,9 @@ from sqlalchemy import func, select
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import as_named
-from evaluator.items import Split
+from evaluator.items import Answer, Split
+from evaluator.kinds.base import as_output
+from evaluator.running.job import Claim, Outcome, Progress, Stage
 from portal.accounts.actors import find_actor
 from portal.leaderboard.moves import rescoring
 from portal.notices.destinations import destinations
@@ -22,7 +24,8 @@ from portal.queue.leases import DatabaseQueue
 from portal.scoring.loop import ScoringLoop
 from portal.scoring.rescoring import discard_rescoring, start_rescoring
 from portal.settings import Settings
-from portal.store.tables import Score, Stored
+from portal.store.files import asked_key
+from portal.store.tables import Run, Score, Stored
 from portal.submissions.history import own_submissions
 from tests.support.freezing import replies
 from tests.support.portals import Driver
@@ -130,3 +133,38 @@ def test_format_2_gets_its_blanks_costs_and_confirmations_and_loses_a_false_reas
         assert "no answer for 3 of the 50 public rows" in warnings[0]
         with portal.database.reading() as session:
             assert set(session.scalars(select(Score.problem).filter_by(run_id=1))) == {""}
+
+
+@pytest.mark.parametrize("frozen", FROZEN[:3], ids=lambda path: path.name)
+@pytest.mark.parametrize("ending", ["its runner reports", "its runner is lost"])
+def test_a_run_that_is_in_flight_at_the_upgrade_ends_scored(frozen, ending, hub, clock, tmp_path):
+    folder = shutil.copytree(frozen / "challenge", tmp_path / "challenge")
+    with closing(sqlite3.connect(folder / "state/portal.sqlite")) as database, database:
+        (run,) = database.execute("SELECT id FROM runs WHERE state = 'queued'").fetchone()
+        # The rows of a run of the same task and phase, which it would have been given too.
+        same = "SELECT r.inputs_checksum, r.purpose FROM runs r JOIN submissions s ON s.id = r.submission_id"
+        same += " WHERE r.state = 'scored' AND s.source = 'repo' AND s.task = 1 AND r.purpose != 'private'"
+        database.execute(
+            f"UPDATE runs SET (inputs_checksum, purpose) = ({same} ORDER BY r.id DESC), state = 'running', "
+            "stage = 'run', attempt = 1, runner = 'old', lease_token = 'secret', "
+            "lease_ends_at = '2030-01-01 00:00:00' WHERE id = ?",
+            [run],
+        )
+    with open_portal(Challenge(folder), folder / "state", settings=Settings(**hub.environment)) as portal:
+        clock.advance(days=1)
+        portal.now = clock
+        driver, claim = (
+            Driver(portal, DatabaseQueue(portal, tmp_path / "inputs"), hub),
+            Claim(run=run, token="secret"),
+        )
+        driver.queue.resume(dead_runner="old" if ending == "its runner is lost" else "embedded")
+        if ending == "its runner reports":
+            assert driver.queue.renew(claim)
+            with portal.database.reading() as session:
+                asked = json.loads(portal.files.get(asked_key(session.get_one(Run, run).inputs_checksum)))
+            output = as_output([Answer("yes")] * len(asked))
+            driver.queue.complete(claim, Outcome(progress=Progress(stage=Stage.RUN)), output)
+            driver.scoring.score_waiting()
+        driver.run_waiting()
+        with portal.database.reading() as session:
+            assert session.get_one(Run, run).state == "scored"

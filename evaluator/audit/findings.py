@@ -110,18 +110,18 @@ def auditable_splits(challenge: Challenge, number: int, phase: str) -> list[Spli
 
 def audit(
     challenge: Challenge,
-    places: Sequence[SplitId],
+    split_ids: Sequence[SplitId],
     corrections: Sequence[Correction] = (),
     gaps: Sequence[float] = USUAL_GAPS,
 ) -> Audit:
     """Of some of one task's hidden splits, together."""
-    task = challenge.config.task(places[0].task)
+    task = challenge.config.task(split_ids[0].task)
     task.task_kind.require_replies(task.number, "there is nothing to audit")
-    test_sets = list(map(challenge.with_corrections(task.number, corrections).test_set, places))
+    test_sets = list(map(challenge.with_corrections(task.number, corrections).test_set, split_ids))
     items = [item for test_set in test_sets for item in test_set.items]
     named = {
-        place: {image: item.image_key for item in challenge.imported(place) for image in item.images}
-        for place in challenge.stored(task.number)
+        split_id: {image: item.image_key for item in challenge.imported(split_id) for image in item.images}
+        for split_id in challenge.stored(task.number)
     }
     every = list({image: None for own in named.values() for image in own})
     small = thumbnails(challenge, task.number, every)
@@ -139,7 +139,7 @@ def audit(
         probes=found.probes,
         metric=metric.heading,
         blind_score=blind_score,
-        near_copies=_copies(places, named, small),
+        near_copies=_copies(split_ids, named, small),
         unchecked_images=len(every) - len(small),
         splits=[_size(test_set, gaps) for test_set in test_sets],
     )
@@ -159,19 +159,23 @@ def _size(test_set: TestSet, gaps: Sequence[float]) -> Size:
 
 
 def _copies(
-    places: Sequence[SplitId], named: Mapping[SplitId, Mapping[str, str]], small: Mapping[str, Thumbnail]
+    split_ids: Sequence[SplitId], named: Mapping[SplitId, Mapping[str, str]], small: Mapping[str, Thumbnail]
 ) -> list[Copy]:
-    images = {place: [image for image in own if image in small] for place, own in named.items()}
-    values = {place: np.array([small[image].values for image in own]) for place, own in images.items() if own}
+    images = {split_id: [image for image in own if image in small] for split_id, own in named.items()}
+    values = {
+        split_id: np.array([small[image].values for image in own]) for split_id, own in images.items() if own
+    }
     found: dict[tuple[SplitId, str], Copy] = {}
-    for place, other in permutations(values, 2):
+    for split_id, other in permutations(values, 2):
         # Two phases may well share their public rows. Two hidden splits are compared once.
-        is_done = other in places and other.split == Split.PRIVATE
-        if place in places and not (other.split in HIDDEN_SPLITS and (other.split == place.split or is_done)):
-            for ours, theirs in near_copies(values[place], values[other]):
-                found[place, images[place][ours]] = Copy(
-                    split=str(place),
-                    image=named[place][images[place][ours]],
+        is_done = other in split_ids and other.split == Split.PRIVATE
+        if split_id in split_ids and not (
+            other.split in HIDDEN_SPLITS and (other.split == split_id.split or is_done)
+        ):
+            for ours, theirs in near_copies(values[split_id], values[other]):
+                found[split_id, images[split_id][ours]] = Copy(
+                    split=str(split_id),
+                    image=named[split_id][images[split_id][ours]],
                     other_split=str(other),
                     other_image=named[other][images[other][theirs]],
                 )

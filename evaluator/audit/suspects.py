@@ -57,15 +57,16 @@ class Verdicts:
 
 def judge_references(
     challenge: Challenge,
-    place: SplitId,
+    split_id: SplitId,
     corrections: Sequence[Correction],
     outputs: Mapping[str, Output],
     folders: ScoringFolders,
 ) -> Verdicts:
     """`outputs` has each team's best. Those that were asked other rows are left out."""
-    test_set, answers = challenge.with_corrections(place.task, corrections).test_set(place), {}
+    test_set, answers = challenge.with_corrections(split_id.task, corrections).test_set(split_id), {}
     for team, output in outputs.items():
-        if (positions := test_set.positions(output.asked)) is not None:
+        positions = test_set.positions(output.asked)
+        if positions is not None:
             every = output.answers(test_set.task)
             answers[team] = [every[at] for at in positions]
     with folders.in_use():

@@ -60,7 +60,8 @@ def preset_text(name: str) -> str:
 
 def find_config(competition: str) -> Config:
     """Of a preset, or of a challenge folder. A folder wins, since it may be named after its preset."""
-    if (own := Path(competition, FILE_NAME)).exists():
+    own = Path(competition, FILE_NAME)
+    if own.exists():
         return Config.read(own)
     if competition == "demo":
         return Config.read(Path(__file__).parents[1] / "demo" / FILE_NAME)

@@ -43,7 +43,8 @@ def listed(row: Row, column: str) -> tuple[str, ...]:
 def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
     """With their weights, if any has one."""
     if not isinstance(value := row.cells.get("answer"), list):
-        if (text := row.text("answer")) and text[-1] not in "])}":
+        text = row.text("answer")
+        if text and text[-1] not in "])}":
             return (text,), ()
         # Several numbers in brackets are one answer, such as a box.
         if not isinstance(value := unpacked(text), list) or (value[1:] and all(map(_is_number, value))):
@@ -51,7 +52,7 @@ def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
     elif box := as_box(value):
         return (box,), ()
     parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
-    given = [(text, one.decimal("weight")) for one in parts if (text := one.text("answer"))]
+    given = [(text, part.decimal("weight")) for part in parts if (text := part.text("answer"))]
     weights = tuple(1 if weight is None else weight for _, weight in given)
     return tuple(text for text, _ in given), weights if set(weights) - {1} else ()
 

@@ -65,6 +65,7 @@ class OmniMedVqaFormat(Format):
 
     def question_rows(self, path: Path, columns: Columns) -> Iterator[Row]:
         """A folder has a file for each source set."""
-        if not (files := sorted(path.rglob("[!.]*.json")) if path.is_dir() else [path]):
+        files = sorted(path.rglob("[!.]*.json")) if path.is_dir() else [path]
+        if not files:
             raise InputError(f"{path} holds no JSON file.")
         return (row for file in files for row in read_table(file, columns))

@@ -46,7 +46,8 @@ class KeyFinder:
         if name not in self._by_column:
             own = self._by_column[name] = {}
             for item in self._items:
-                if (value := item.inputs.get(name, item.inputs.get(f"other_{name}"))) is not None:
+                value = item.inputs.get(name, item.inputs.get(f"other_{name}"))
+                if value is not None:
                     own.setdefault(row.as_text(value, name), []).append(item.key)
         keys = self._by_column[name].get(given := whole(given), [])
         return keys[0] if len(keys) == 1 else given

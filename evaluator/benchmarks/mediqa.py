@@ -49,8 +49,8 @@ class MediqaFormat(Format):
         language = self.task.language
         question = (row.text(f"query_{part}_{language}") for part in ("title", "content"))
         references = [
-            {"answer": one.get(f"content_{language}"), "weight": _weight(row, one, authors)}
-            for one in _responses(row)
+            {"answer": response.get(f"content_{language}"), "weight": _weight(row, response, authors)}
+            for response in _responses(row)
         ]
         others = {name: cell for name, cell in row.cells.items() if name not in ("key", "responses")}
         return others | {

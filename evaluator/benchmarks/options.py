@@ -13,7 +13,8 @@ _LABEL_KEYS, _TEXT_KEYS = ("letter", "label", "key", "id"), ("content", "text", 
 
 def options_of(row: Row) -> dict[str, str]:
     """From one column, from columns such as A or option_a, or from the end of the question."""
-    if (given := unpacked(row.cells.get("options"))) in (None, ""):
+    given = unpacked(row.cells.get("options"))
+    if given in (None, ""):
         given = _in_columns(row) or _spelt_out(row.text("question"))
     elif isinstance(given, str):
         given = _spelt_out(given) or re.split(r"[\n|]" if re.search(r"[\n|]", given) else ";", given)
@@ -56,7 +57,8 @@ def _spelt_out(text: str) -> dict[str, str]:
     for before, after in (("\\(", "\\)"), ("", ":"), ("", "\\)"), ("", "\\.(?=\\s)")):
         marks, at = [], 0
         for letter in ascii_uppercase:
-            if not (found := re.compile(rf"(?<![^\s,;|]){before}{letter}{after}").search(text, at)):
+            found = re.compile(rf"(?<![^\s,;|]){before}{letter}{after}").search(text, at)
+            if not found:
                 break
             marks.append(found)
             at = found.end()

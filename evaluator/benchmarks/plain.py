@@ -111,7 +111,8 @@ class Format:
                 raise row.error("the answer is missing. An import leaves such rows out with --skip_missing")
             if row.names is not layout:
                 layout, grouping = row.names, list(map(row.column, self._groups))
-            if (spelt := repr([*map(cells.get, grouping)])) not in known_groups:
+            spelt = repr([*map(cells.get, grouping)])
+            if spelt not in known_groups:
                 found = zip(self._groups, (listed(row, column) for column in grouping), strict=True)
                 known_groups[spelt] = {group: tuple(dict.fromkeys(names)) for group, names in found if names}
             inputs = other_columns(row) if keep_columns else {}
@@ -133,7 +134,8 @@ class Format:
         read = self.items(
             self.question_rows(path, columns), columns, selection=Selection(), keep_columns=keep
         )
-        if not (items := [item for _, item in read]):
+        items = [item for _, item in read]
+        if not items:
             raise InputError(f"{path.name} holds no questions.")
         return items
 

@@ -43,7 +43,9 @@ class Selection:
             values = tuple(map(whole, listed(row, column := row.column(name)))) or ("",)
             if column in row.cells:
                 self._seen.setdefault(name, {}).update(dict.fromkeys(values))
-            is_kept &= is_negated != any(fnmatchcase(one.casefold(), p) for one in values for p in patterns)
+            is_kept &= is_negated != any(
+                fnmatchcase(value.casefold(), p) for value in values for p in patterns
+            )
         self._kept, self._dropped = self._kept + is_kept, self._dropped + (not is_kept)
         return is_kept
 

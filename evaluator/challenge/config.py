@@ -143,15 +143,18 @@ class Task(BaseModel):
 
     @property
     def scorers(self) -> list[Measure]:
-        return [METRICS[one] if isinstance(one, str) else self._resolved[one.label] for one in self.metrics]
+        return [
+            METRICS[metric] if isinstance(metric, str) else self._resolved[metric.label]
+            for metric in self.metrics
+        ]
 
     @property
     def metric_ids(self) -> list[str]:
-        return [one if isinstance(one, str) else one.family for one in self.metrics]
+        return [metric if isinstance(metric, str) else metric.family for metric in self.metrics]
 
     @property
     def metric_tables(self) -> list[MetricTable]:
-        return [one for one in self.metrics if isinstance(one, MetricTable)]
+        return [metric for metric in self.metrics if isinstance(metric, MetricTable)]
 
     def variants(self, kind: type[_Inner]) -> list[tuple[Variant, _Inner]]:
         """Its metrics of one class, such as its judges."""
@@ -181,19 +184,21 @@ class Task(BaseModel):
         metrics = task.get("metrics") if isinstance(task, dict) else None
         if not isinstance(metrics, list) or not metrics:
             return task
-        if not (others := [metric for metric in metrics if metric != RELIANCE]):
+        others = [metric for metric in metrics if metric != RELIANCE]
+        if not others:
             raise ValueError(f"{RELIANCE} is taken of another metric, and there is none")
         return task | {"metrics": [*others, RELIANCE] if task.get("rank_by") == RELIANCE else others}
 
     @model_validator(mode="after")
     def _resolve_tables(self, info: ValidationInfo) -> Self:
         known: dict[str, Measure] = {
-            METRICS[one].name: METRICS[one] for one in self.metrics if isinstance(one, str)
+            METRICS[metric].name: METRICS[metric] for metric in self.metrics if isinstance(metric, str)
         }
         for table in sorted(self.metric_tables, key=lambda table: bool(table.mean)):
             known[table.label] = self._resolved.get(table.label) or table.resolve(info.context, known)
         self._resolved = known
-        if (better := self.ranking_metric.direction) != self.direction:
+        better = self.ranking_metric.direction
+        if better != self.direction:
             raise ValueError(
                 f"a {better} {self.rank_by} is better, so this direction would rank the worst first"
             )
@@ -225,7 +230,10 @@ class Task(BaseModel):
         """An id that is not a plain metric's is short for a table, which says what is wrong with it."""
         if not isinstance(metrics, list):
             return metrics
-        return [{"id": one} if isinstance(one, str) and one not in METRICS else one for one in metrics]
+        return [
+            {"id": metric} if isinstance(metric, str) and metric not in METRICS else metric
+            for metric in metrics
+        ]
 
     @field_validator("metrics")
     @classmethod

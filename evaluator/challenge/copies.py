@@ -52,7 +52,8 @@ def _share_details(one: Any, other: Any) -> bool:
     tiles = light.reshape(2, count, _TILE, count, _TILE).swapaxes(2, 3).reshape(2, count**2, -1)
     tiles -= tiles.mean(axis=2, keepdims=True)
     spreads = tiles.std(axis=2)
-    if not (has_detail := spreads.min(axis=0) > _FLAT).any():
+    has_detail = spreads.min(axis=0) > _FLAT
+    if not has_detail.any():
         return bool(np.abs(one.astype(int) - other).max() <= 1)
     likeness = tiles.prod(axis=0).mean(axis=1)[has_detail] / spreads.prod(axis=0)[has_detail]
     return bool(np.quantile(likeness, 0.25) >= _LEAST_LIKENESS)

@@ -32,9 +32,11 @@ def files_checksum(files: Sequence[Path]) -> str:
 
 def pin_encoder(challenge: Path, encoder: str) -> str:
     """What to load. The first use fixes the commit, so that all teams are scored with the same weights."""
-    if (folder := challenge / encoder).is_dir():
+    folder = challenge / encoder
+    if folder.is_dir():
         return str(folder)
-    if not (pin := feature_file(challenge, encoder, ".txt")).exists():
+    pin = feature_file(challenge, encoder, ".txt")
+    if not pin.exists():
         model, _, revision = encoder.partition("@")
         try:
             commit = Path(hf_hub_download(model, "config.json", revision=revision or None)).parent.name

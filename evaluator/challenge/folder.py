@@ -42,16 +42,20 @@ class Challenge:
         other.corrections = self.corrections | {task: tuple(corrections)}
         return other
 
-    def with_split(self, place: SplitId, items: Sequence[Item]) -> Self:
+    def with_split(self, split_id: SplitId, items: Sequence[Item]) -> Self:
         """It holds this split alone, and in memory."""
         other = copy.copy(self)
-        other._stored, other._imported, other._test_sets = {place.task: [place]}, {place: tuple(items)}, {}
+        other._stored, other._imported, other._test_sets = (
+            {split_id.task: [split_id]},
+            {split_id: tuple(items)},
+            {},
+        )
         return other
 
     def stored(self, task: int | None = None) -> list[SplitId]:
         """The splits that have been imported, for one task or all."""
         if task is None:
-            return [place for one in self.config.tasks for place in self.stored(one.number)]
+            return [split_id for one in self.config.tasks for split_id in self.stored(one.number)]
         if task not in self._stored:
             self._stored[task] = list(find_splits(self.folder, task))
         return self._stored[task]
@@ -60,18 +64,19 @@ class Challenge:
         """The phase's own, or else the shared one, which need not exist."""
         return own if (own := SplitId(task, split, phase)) in self.stored(task) else SplitId(task, split)
 
-    def imported(self, place: SplitId) -> tuple[Item, ...]:
+    def imported(self, split_id: SplitId) -> tuple[Item, ...]:
         """Without corrections."""
-        if place not in self._imported and place in self.stored(place.task):
-            self._imported[place] = read_items(self.folder, place)
-        return self._imported.get(place, ())
+        if split_id not in self._imported and split_id in self.stored(split_id.task):
+            self._imported[split_id] = read_items(self.folder, split_id)
+        return self._imported.get(split_id, ())
 
-    def test_set(self, place: SplitId) -> TestSet:
-        corrections, known = self.corrections.get(place.task, ()), self._test_sets.setdefault(place, {})
-        if not (found := known.get(corrections)):
-            task, items = self.config.task(place.task), corrected(self.imported(place), corrections)
+    def test_set(self, split_id: SplitId) -> TestSet:
+        corrections, known = self.corrections.get(split_id.task, ()), self._test_sets.setdefault(split_id, {})
+        found = known.get(corrections)
+        if not found:
+            task, items = self.config.task(split_id.task), corrected(self.imported(split_id), corrections)
             found = known[corrections] = TestSet(
-                place, task, items, pinned_encoder(self.folder, task.encoder)
+                split_id, task, items, pinned_encoder(self.folder, task.encoder)
             )
             for old in list(known)[:-_MOST_VERSIONS_KEPT]:
                 known.pop(old, None)
@@ -79,16 +84,18 @@ class Challenge:
 
     def test_sets(self, task: int, phase: str | None = None) -> list[TestSet]:
         """Those that a phase uses, the public one first, or all."""
-        places = (
+        split_ids = (
             self.stored(task) if phase is None else [self.split_in(task, s, phase) for s in HIDDEN_SPLITS]
         )
         return [
-            self.test_set(place) for place in places if place.split in HIDDEN_SPLITS and self.imported(place)
+            self.test_set(split_id)
+            for split_id in split_ids
+            if split_id.split in HIDDEN_SPLITS and self.imported(split_id)
         ]
 
     def items(self, task: int, split: Split, phase: str = "") -> tuple[Item, ...]:
-        place = self.split_in(task, split, phase)
-        return self.test_set(place).items if split in HIDDEN_SPLITS else self.imported(place)
+        split_id = self.split_in(task, split, phase)
+        return self.test_set(split_id).items if split in HIDDEN_SPLITS else self.imported(split_id)
 
     def hidden_items(self, task: int, phase: str = "") -> list[Item]:
         return [item for test_set in self.test_sets(task, phase) for item in test_set.items]
@@ -135,19 +142,19 @@ class Challenge:
         """Those of a task that has been removed from the challenge file too."""
         names = (path.name.removeprefix("task") for path in self.folder.glob("data/task*"))
         tasks = sorted(int(name) for name in names if name.isdecimal())
-        return {place: self.imported(place) for task in tasks for place in self.stored(task)}
+        return {split_id: self.imported(split_id) for task in tasks for split_id in self.stored(task)}
 
     def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
         """For rows that no import has brought, such as the demo's."""
-        write_items(self.folder, place := SplitId(task, split, phase), items)
-        self._forget(place)
+        write_items(self.folder, split_id := SplitId(task, split, phase), items)
+        self._forget(split_id)
 
     def write_splits(self, splits: Mapping[SplitId, Sequence[Item]], ledger: bytes) -> None:
         swap_in(self.folder, splits, ledger)
-        for place in splits:
-            self._forget(place)
+        for split_id in splits:
+            self._forget(split_id)
 
-    def _forget(self, place: SplitId) -> None:
-        self._stored.pop(place.task, None)
-        self._imported.pop(place, None)
-        self._test_sets.pop(place, None)
+    def _forget(self, split_id: SplitId) -> None:
+        self._stored.pop(split_id.task, None)
+        self._imported.pop(split_id, None)
+        self._test_sets.pop(split_id, None)

@@ -171,7 +171,8 @@ class MetricTable(BaseModel):
             )
         if self.id == "bertscore":
             model = self.model or "FacebookAI/roberta-large"
-            if not (layer := self.layer or _LAYERS.get(model.partition("@")[0].rpartition("/")[2])):
+            layer = self.layer or _LAYERS.get(model.partition("@")[0].rpartition("/")[2])
+            if not layer:
                 raise ValueError(f"bertscore needs the layer to take of {model}")
             return BertScore(layer, pinned=partial(_pinned, folder, model), pin=partial(_pin, folder, model))
         if self.id == "numeric":

@@ -23,15 +23,16 @@ _LIST_COLUMNS = ("references", "media", "keywords", "reference_media", "weights"
 _COLUMNS = [name for name in Item._fields if name != "split"]
 
 
-def split_path(folder: Path, place: SplitId) -> Path:
+def split_path(folder: Path, split_id: SplitId) -> Path:
     # A phase's name may be anything, so it is kept inside the file.
-    suffix = f"-{hashlib.sha256(place.phase.encode()).hexdigest()[:12]}" if place.phase else ""
-    return folder / "data" / f"task{place.task}" / f"{place.split}{suffix}.parquet"
+    suffix = f"-{hashlib.sha256(split_id.phase.encode()).hexdigest()[:12]}" if split_id.phase else ""
+    return folder / "data" / f"task{split_id.task}" / f"{split_id.split}{suffix}.parquet"
 
 
 def find_splits(folder: Path, task: int) -> Iterator[SplitId]:
     for split in Split:
-        if (shared := split_path(folder, SplitId(task, split))).exists():
+        shared = split_path(folder, SplitId(task, split))
+        if shared.exists():
             yield SplitId(task, split)
         for path in sorted(shared.parent.glob(f"{split}-{'[0-9a-f]' * 12}.parquet")):
             with _damage(path):
@@ -54,8 +55,8 @@ def swap_in(folder: Path, splits: Mapping[SplitId, Sequence[Item]], ledger: byte
     writing = folder / _WRITING
     shutil.rmtree(writing, ignore_errors=True)
     try:
-        for place, items in splits.items():
-            write_items(writing, place, items)
+        for split_id, items in splits.items():
+            write_items(writing, split_id, items)
         write_whole(writing / LEDGER, ledger, durable=True)
         apply_folder(writing, folder)
     finally:
@@ -69,7 +70,8 @@ def apply_folder(changes: Path, folder: Path) -> None:
 
 
 def finish_applying(folder: Path) -> None:
-    if (applying := folder / APPLYING).exists():
+    applying = folder / APPLYING
+    if applying.exists():
         for path in files_of_splits(applying):
             (target := folder / path.relative_to(applying)).parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
@@ -77,26 +79,27 @@ def finish_applying(folder: Path) -> None:
         shutil.rmtree(applying, ignore_errors=True)
 
 
-def write_items(folder: Path, place: SplitId, items: Sequence[Item]) -> None:
+def write_items(folder: Path, split_id: SplitId, items: Sequence[Item]) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     rows = [{name: getattr(item, name) for name in _COLUMNS} for item in items]
     for row in rows:
         row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
-    facts = {"medvqa_format": str(FORMAT_VERSION), "medvqa_phase": place.phase}
+    facts = {"medvqa_format": str(FORMAT_VERSION), "medvqa_phase": split_id.phase}
     pq.write_table(
         pa.Table.from_pylist(rows).replace_schema_metadata(facts), buffer := pa.BufferOutputStream()
     )
-    write_whole(split_path(folder, place), buffer.getvalue().to_pybytes(), durable=True)
+    write_whole(split_path(folder, split_id), buffer.getvalue().to_pybytes(), durable=True)
 
 
-def read_items(folder: Path, place: SplitId) -> tuple[Item, ...]:
+def read_items(folder: Path, split_id: SplitId) -> tuple[Item, ...]:
     import pyarrow.parquet as pq
 
-    with _damage(path := split_path(folder, place)):
+    with _damage(path := split_path(folder, split_id)):
         table = pq.ParquetFile(path).read()
-    if (version := (table.schema.metadata or {}).get(b"medvqa_format")) not in (b"1", b"2"):
+    version = (table.schema.metadata or {}).get(b"medvqa_format")
+    if version not in (b"1", b"2"):
         raise InputError(f"{path} was not written by this version of medvqa, or an earlier one.")
     rows = table.to_pylist()
     for row in rows:
@@ -105,7 +108,7 @@ def read_items(folder: Path, place: SplitId) -> tuple[Item, ...]:
             _from_format_1(row)
         row.update({name: tuple(row[name]) for name in _LIST_COLUMNS})
         row["groups"] = {dimension: tuple(groups) for dimension, groups in row["groups"].items()}
-    return tuple(Item(split=place.split, **row) for row in rows)
+    return tuple(Item(split=split_id.split, **row) for row in rows)
 
 
 def _from_format_1(row: dict[str, Any]) -> None:

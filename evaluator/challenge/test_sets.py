@@ -114,7 +114,8 @@ class TestSet:
             ours.setdefault(digest, []).append(item)
         found: dict[str, int] = {}
         for digest, alike in ours.items():
-            if not (paired := _pair(alike, theirs.get(digest, {}))):
+            paired = _pair(alike, theirs.get(digest, {}))
+            if not paired:
                 return None
             found.update(paired)
         return [found[item.key] for item in self.items]

@@ -12,7 +12,7 @@ def next_free_key(items: Iterable[Item]) -> int:
     return 1 + max((int(number) for number in numbers if number.isdecimal()), default=-1)
 
 
-def appended(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> list[Item]:
+def appended(split_id: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> list[Item]:
     """A row that is there already is not added again, so the same command can be repeated."""
     there = {_asked(item): item for item in old}
     known = {(_asked(item), item.references) for item in old}
@@ -22,9 +22,10 @@ def appended(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwr
         for item in new
         if (_asked(item), item.references) not in known
     }
-    if (clashes := [item.key for item in old if item.key in fresh]) and not overwrite:
+    clashes = [item.key for item in old if item.key in fresh]
+    if clashes and not overwrite:
         raise InputError(
-            f"The {place} has other rows, or other references, under the ids {first_few(clashes)}. Pass "
+            f"The {split_id} has other rows, or other references, under the ids {first_few(clashes)}. Pass "
             "--replace to replace those rows, or --column key= to have the new ones numbered on."
         )
     return [*(fresh.pop(item.key, item) for item in old), *fresh.values()]

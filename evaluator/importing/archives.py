@@ -38,7 +38,8 @@ def unpack(archive: Path, target: Path, on_file: Callable[[], object] = lambda: 
         for count, (name, size, source) in enumerate(_members(archive), start=1):
             if count > MOST_FILES:
                 raise InputError(f"{archive.name} has more than {MOST_FILES:,} files.")
-            if (written := written + size) > most:
+            written = written + size
+            if written > most:
                 why = "which is all the room left" if most == room else f"over {MOST_GROWTH} times its size"
                 raise InputError(f"{archive.name} unpacks to more than {max(most, 0) // MB:,} MB, {why}.")
             parts = [part for part in PurePosixPath(name.replace("\\", "/")).parts if part.strip("/")]

@@ -67,7 +67,7 @@ def import_source(
     with _importing(challenge):
         notes: list[str] = []
         held = challenge.all_splits()
-        stored = {place: items for place, items in held.items() if place.task == task.number}
+        stored = {split_id: items for split_id, items in held.items() if split_id.task == task.number}
         part = "test" if Split.TRAIN not in shares else "" if len(shares) > 1 else "train"
         source = replace(source, part=part)
         if append:
@@ -75,17 +75,19 @@ def import_source(
         read = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
         read = replace(read, items=linked(read.items, challenge.media))
         new, ledger = _divide(challenge, task, read, shares, targets, notes, append=append, recut=recut)
-        kept = {place: own for place, own in stored.items() if place not in new}
+        kept = {split_id: own for split_id, own in stored.items() if split_id not in new}
         _keep_hidden_ids_apart(new, stored if append else kept, notes)
-        for place in new if append else ():
-            new[place] = appended(place, stored.get(place, ()), new[place], overwrite=overwrite)
+        for split_id in new if append else ():
+            new[split_id] = appended(split_id, stored.get(split_id, ()), new[split_id], overwrite=overwrite)
         _check_overlaps(challenge, new, notes)
         unchanged = []
-        for place in filter(challenge.imported, new):
-            if note := _replacing(place, stored[place], new[place], overwrite=overwrite or append or recut):
+        for split_id in filter(challenge.imported, new):
+            if note := _replacing(
+                split_id, stored[split_id], new[split_id], overwrite=overwrite or append or recut
+            ):
                 notes.append(note)
             else:
-                unchanged.append(place.split)
+                unchanged.append(split_id.split)
         challenge.write_splits(new, ledger.as_file())
         _compute_features(challenge, task, notes, on_image)
     notes += _hint_at_patients(read.items, source)
@@ -93,7 +95,7 @@ def import_source(
     present = {name for item in read.items for name in item.inputs}
     shown = [name for name in allowed if name in present]
     withheld = sorted(present - set(allowed) - {"image_id", "number"})
-    return Imported({place.split: new[place] for place in new}, unchanged, shown, withheld, notes)
+    return Imported({split_id.split: new[split_id] for split_id in new}, unchanged, shown, withheld, notes)
 
 
 @contextmanager
@@ -132,10 +134,10 @@ def _divide(
     past = {case: ledger.past_splits_of(marks) for case, marks in cases.items()}
     if recut:
         ledger.forget(cases.values())
-        served = (place for place in challenge.stored() if place not in targets.values())
-        ledger.record_splits({place: held[place] for place in served})
+        served = (split_id for split_id in challenge.stored() if split_id not in targets.values())
+        ledger.record_splits({split_id: held[split_id] for split_id in served})
     known = known_splits(cases, ledger, shares, notes, is_recut=recut)
-    filled = [split for split, place in targets.items() if append and held.get(place)]
+    filled = [split for split, split_id in targets.items() if append and held.get(split_id)]
     splits = cut(read.items, shares, seed=challenge.config.seed, known=known, filled=filled)
     new = {targets[split]: task.task_kind.fit(items, split) for split, items in splits.items()}
     if not recut:
@@ -144,7 +146,7 @@ def _divide(
         remember_rows_taken_out(new, held, ledger)
     if recut:
         forget_rows(new, ledger, originals)
-    now = {item.case: place.split for place, items in new.items() for item in items}
+    now = {item.case: split_id.split for split_id, items in new.items() for item in items}
     for case, split in now.items():
         ledger.record(cases[case], split)
     if known and len(shares) > 1:
@@ -155,7 +157,7 @@ def _divide(
 
 
 def _check_overlaps(challenge: Challenge, new: Mapping[SplitId, Sequence[Item]], notes: list[str]) -> None:
-    before = {place: challenge.imported(place) for place in challenge.stored()}
+    before = {split_id: challenge.imported(split_id) for split_id in challenge.stored()}
     for overlap in find_overlaps({**before, **new}, challenge.media):
         if overlap.is_allowed:
             if overlap.exposed in new or overlap.hidden in new:
@@ -178,7 +180,7 @@ def _hint_at_patients(items: Sequence[Item], source: Source) -> list[str]:
 def _compute_features(
     challenge: Challenge, task: Task, notes: list[str], on_image: Callable[[], None]
 ) -> None:
-    items = (item for place in challenge.stored(task.number) for item in challenge.imported(place))
+    items = (item for split_id in challenge.stored(task.number) for item in challenge.imported(split_id))
     media = [name for item in items for name in item.reference_media]
     for reads in (
         sorted({metric.reads for metric in task.scorers} & {"encoder", "inception"}) if media else ()
@@ -193,22 +195,22 @@ def _keep_hidden_ids_apart(
     new: dict[SplitId, list[Item]], kept: Mapping[SplitId, Sequence[Item]], notes: list[str]
 ) -> None:
     """A run file answers both hidden splits, so two sources that each count from 0 must not clash."""
-    for place, other in product(list(new), kept):
-        is_partner = {place.split, other.split} == set(HIDDEN_SPLITS)
+    for split_id, other in product(list(new), kept):
+        is_partner = {split_id.split, other.split} == set(HIDDEN_SPLITS)
         if (
             is_partner
-            and len({place.phase, other.phase} - {""}) < 2
-            and _keys(new[place]) & _keys(kept[other])
+            and len({split_id.phase, other.phase} - {""}) < 2
+            and _keys(new[split_id]) & _keys(kept[other])
         ):
-            new[place] = [item._replace(key=f"{place.split}/{item.key}") for item in new[place]]
-            notes.append(f"The {other} has the same ids, so in run files these start with {place.split}/.")
+            new[split_id] = [item._replace(key=f"{split_id.split}/{item.key}") for item in new[split_id]]
+            notes.append(f"The {other} has the same ids, so in run files these start with {split_id.split}/.")
 
 
 def _keys(items: Sequence[Item]) -> set[str]:
     return {item.key for item in items}
 
 
-def _replacing(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> str:
+def _replacing(split_id: SplitId, old: Sequence[Item], new: Sequence[Item], *, overwrite: bool) -> str:
     """What to tell the organizer, or nothing if the rows are the same."""
     # Where the image is stored, its name in the source makes no difference.
     before, after = ({i.key: i._replace(image_key=i.picture) for i in items} for items in (old, new))
@@ -222,7 +224,7 @@ def _replacing(place: SplitId, old: Sequence[Item], new: Sequence[Item], *, over
     consequence = "Its board stays, marked as outdated, until you apply the new scores in Admin → Results."
     if not overwrite:
         raise InputError(
-            f"The {place} exists and differs: {difference}. Pass --replace to replace it, or --append to "
+            f"The {split_id} exists and differs: {difference}. Pass --replace to replace it, or --append to "
             f"add to it. {consequence}"
         )
-    return f"Changed the {place}: {difference}. {RESTART}{consequence}"
+    return f"Changed the {split_id}: {difference}. {RESTART}{consequence}"

@@ -88,7 +88,8 @@ class MediaIntake:
             facts = source
         mark = hashlib.sha256(b"%d %s" % (_READER_VERSION, facts)).hexdigest()
         # A line without its last word was cut short by a kill.
-        if (line := self._stored.get(mark, "")).endswith(" ."):
+        line = self._stored.get(mark, "")
+        if line.endswith(" ."):
             checksum, *names = line.split(" ")[:-1]
             if all((self._media / name).is_file() for name in names):
                 return StoredMedia(tuple(names), checksum)

@@ -72,7 +72,8 @@ def marks_by_case(
             marks.positions.add(f"position {_digest(task, item.inputs, item.image_key)}")
         # An image has many questions, and its marks are made once.
         checksum = checksums.get(item.key)
-        if (image := (item.case, item.picture, item.image_key, checksum)) not in seen:
+        image = (item.case, item.picture, item.image_key, checksum)
+        if image not in seen:
             seen.add(image)
             _add_image(marks, task, item, checksum, originals)
     return cases

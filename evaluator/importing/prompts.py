@@ -67,8 +67,8 @@ def _native(challenge: Challenge, path: Path, source: Source, intake: MediaIntak
     # The real images are those of the first task, so they need not be on disk a second time.
     imported = {
         item.image_key: item.media
-        for place in challenge.stored()
-        for item in challenge.imported(place)
+        for split_id in challenge.stored()
+        for item in challenge.imported(split_id)
         if item.media and source.data_root is None
     }
     for number, text in zip(numbers, texts, strict=True):

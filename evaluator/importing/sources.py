@@ -62,7 +62,8 @@ class SourceItems:
 
 
 def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
-    if (path := Path(source.location)).is_file() or (path.is_dir() and format_.takes_folders):
+    path = Path(source.location)
+    if path.is_file() or (path.is_dir() and format_.takes_folders):
         return format_.question_rows(path, columns)
     if path.suffix and path.suffix.lower() in READERS:
         raise InputError(f"{path} does not exist.")
@@ -78,7 +79,8 @@ def read_source(
     with MediaIntake(source.finder(), challenge.media, on_image) as intake:
         for row, item in source_items(task, source, notes, is_whole=needs_images):
             if source.cluster_by:
-                if (column := row.column(plain_name(source.cluster_by))) not in row.cells:
+                column = row.column(plain_name(source.cluster_by))
+                if column not in row.cells:
                     raise row.error(f"{source.cluster_by} is not one of its columns: {', '.join(row.names)}")
                 item = item._replace(named_case=whole(row.text(column, required=True)))
             # A row that has lost its image is like one whose file is gone.

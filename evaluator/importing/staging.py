@@ -28,9 +28,9 @@ def staged_copy(challenge: Challenge) -> Challenge:
     return Challenge(folder / STAGED, challenge.config)
 
 
-def keep_only(staged: Challenge, places: Iterable[SplitId]) -> dict[str, Path]:
+def keep_only(staged: Challenge, split_ids: Iterable[SplitId]) -> dict[str, Path]:
     """Returns the files that are new, by their names in a challenge's folder."""
-    kept = {staged.folder / LEDGER, *(split_path(staged.folder, place) for place in places)}
+    kept = {staged.folder / LEDGER, *(split_path(staged.folder, split_id) for split_id in split_ids)}
     for path in set(files_of_splits(staged.folder)) - kept:
         path.unlink()
     return {path.relative_to(staged.folder).as_posix(): path for path in kept}

@@ -39,12 +39,13 @@ class TaskKind(ABC):
     name: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
+    shown_beside_columns: tuple[str, ...] = ("the pixels",)
     # What a source's rows are, and what the pages call a split's.
     source, row_noun = "questions", "rows"
     # The forms in which metrics can read an answer.
     forms: tuple[str, ...] = ("text",)
-    # What experts rate, and on which scales unless the task names its own.
-    rated_noun = "answers"
+    prediction_noun = "answers"
+    # What experts rate on, unless the task names its own scales.
     review_scales: tuple[str, ...] = ("correctness",)
     # The fields of an `Answer` that a table of predictions shows beside its text.
     detail_columns: tuple[str, ...] = ()
@@ -240,7 +241,7 @@ def as_output(answers: Sequence[Answer]) -> bytes:
 def _details(answer: Answer) -> dict[str, Any]:
     if answer.confidence is None and not (answer.explanation or answer.evidence):
         return {}
-    evidence = [one._asdict() for one in answer.evidence]
+    evidence = [piece._asdict() for piece in answer.evidence]
     return {"explanation": answer.explanation, "confidence": answer.confidence, "evidence": evidence}
 
 

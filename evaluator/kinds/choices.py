@@ -24,7 +24,8 @@ def _letter(answer: str, options: Mapping[str, str]) -> str:
     # Some data sets keep a reference as their models reply, such as between answer tags.
     if answer not in options.values():
         answer = final_answer(answer) or answer
-    if (letter := answer.upper()) in options or (not options and re.fullmatch(r"[A-J]", letter)):
+    letter = answer.upper()
+    if letter in options or (not options and re.fullmatch(r"[A-J]", letter)):
         return letter
     letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
     if not letters and (marked := re.fullmatch(r"\(?([A-Za-z])\s?[.:)]\s*(.*?)\.?", answer)):

@@ -61,7 +61,8 @@ def main() -> int:
         signal.alarm(_SECONDS_AN_IMAGE)
         try:
             content = _clean(Path(plan["folder"], name), kind, limits)
-            if (written := written + len(content)) > limits.output_mb * MB:
+            written = written + len(content)
+            if written > limits.output_mb * MB:
                 raise Failed(Reason.OUTPUT_TOO_LARGE, f"As PNG the images may take {limits.output_mb:,} MB.")
         except Failed as error:
             _if_this_ends(error)

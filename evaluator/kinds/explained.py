@@ -78,7 +78,7 @@ class Explained(Answers):
                 fault = Fault.BAD_EXPLANATION if isinstance(entry, dict) else Fault.BAD_ENTRY
                 raise fault.failed(f'Prediction number {position} must be an object with an "explanation".')
             try:
-                named.append([_located(one, work) for one in _evidence(entry)])
+                named.append([_located(piece, work) for piece in _evidence(entry)])
             except ValueError as error:
                 raise Fault.BAD_EVIDENCE.failed(f"Prediction number {position} {error}.") from None
         packed = {}
@@ -142,13 +142,15 @@ def _evidence(entry: Mapping[str, Any]) -> Iterator[Evidence]:
     count = 0
     # Medico's type "other" can be neither drawn nor scored.
     for one in (one for one in given if one.get("type") != "other"):
-        if not (kind := _TYPES.get(str(one.get("type")))):
+        kind = _TYPES.get(str(one.get("type")))
+        if not kind:
             raise ValueError(
                 f"has evidence of the type {str(one.get('type'))[:40]!r}, not box, mask or heatmap"
             )
         data = unpacked(one["data"]) if kind == "box" else str(one["data"])
         for part in data if isinstance(data, list) and all(isinstance(box, list) for box in data) else [data]:
-            if (count := count + 1) > _MOST_EVIDENCE:
+            count = count + 1
+            if count > _MOST_EVIDENCE:
                 raise ValueError(f"has more than {_MOST_EVIDENCE} pieces of evidence")
             yield Evidence(kind, as_box(part) if kind == "box" else part)
 

@@ -26,9 +26,10 @@ def image_names(index: int, limits: Limits) -> tuple[str, ...]:
 class Images(TaskKind):
     name = "images"
     columns = ("prompt",)
+    shown_beside_columns = ()
     source, row_noun = "prompts", "prompts"
     forms = ("encoder", "inception", "pixels")
-    rated_noun = "images"
+    prediction_noun = "images"
     review_scales = ("realism", "utility", "judged_real")
 
     def answer(self, value: object, limits: Limits) -> Answer:

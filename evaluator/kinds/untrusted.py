@@ -79,6 +79,7 @@ class Decoder:
 
 
 def _last_report(said: str) -> Failed:
-    if not (reports := re.findall(r"(?m)^(output_invalid|output_too_large) (.*)", said)):
+    reports = re.findall(r"(?m)^(output_invalid|output_too_large) (.*)", said)
+    if not reports:
         return Failed(Reason.PLATFORM_ERROR, "The images could not be checked.")
     return Failed(Reason(reports[-1][0]), reports[-1][1])

@@ -62,7 +62,8 @@ def read_series(folder: Path) -> list[Page]:
             raise ValueError(f"its file {path.name} is damaged")
     if not slices:
         raise ValueError("it is a folder without DICOM images. List other images by their names")
-    if (series := len({data.get("SeriesInstanceUID") for data in slices})) > 1:
+    series = len({data.get("SeriesInstanceUID") for data in slices})
+    if series > 1:
         raise ValueError(f"it holds {series} DICOM series. List a folder for each")
     return _pages(slices)
 

@@ -71,6 +71,7 @@ def _read(file: IO[bytes]) -> Iterable[Page]:
 
 
 def _store_pages(pages: Iterable[Page], media: Path) -> tuple[str, ...]:
-    if not (names := tuple(name for page in pages for name in store_page(page, media))):
+    names = tuple(name for page in pages for name in store_page(page, media))
+    if not names:
         raise ValueError("it holds no image")
     return names

@@ -33,13 +33,15 @@ def natural_window(planes: Sequence[Any]) -> Window:
     if all(plane.dtype == np.uint8 for plane in planes):
         return 0, 255
     finite = [plane[np.isfinite(plane)] for plane in planes]
-    if not (finite := [values for values in finite if values.size]):
+    finite = [values for values in finite if values.size]
+    if not finite:
         return 0, 1
     low, high = min(float(one.min()) for one in finite), max(float(one.max()) for one in finite)
     step = 1 + sum(values.size for values in finite) // _MOST_SAMPLED
     sample = np.concatenate([values[::step] for values in finite]).astype(np.float64)
     # Padding is one value far below all others.
-    if (rest := sample[sample > low]).size and 0 < np.ptp(rest) < (rest.min() - low) / 4:
+    rest = sample[sample > low]
+    if rest.size and 0 < np.ptp(rest) < (rest.min() - low) / 4:
         sample, low = rest, float(rest.min())
     bulk_low, bulk_high = np.percentile(sample, [0.5, 99.5]).tolist()
     # A few hot pixels would leave all else one shade.

@@ -21,7 +21,8 @@ def read_picture(file: IO[bytes]) -> list[Page]:
         # A camera's further pictures are previews and gain maps.
         frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
         check_size(frames, image.height, image.width, len(image.getbands()))
-        if (deep := _deep_values(image, content)) is not None:
+        deep = _deep_values(image, content)
+        if deep is not None:
             if frames > 1:
                 raise ValueError("it is an animation with 16 bits. Save it as TIFF")
             return [oriented(page, _orientation(image)) for page in plain_pages([deep])]
@@ -62,7 +63,8 @@ def _deep_values(image: Any, content: bytes) -> Any:
     if image.format == "JPEG2000" and (values := imagecodecs.jpeg2k_decode(content)).dtype != np.uint8:
         return values
     if image.format == "PPM" and image.tile[0].codec_name != "raw" and image.mode != "1":
-        if (most := image.tile[0].args[-1]) > 255 and image.mode != "I":
+        most = image.tile[0].args[-1]
+        if most > 255 and image.mode != "I":
             raise ValueError("it is a colour PPM file with more than 8 bits. Save it as PNG or TIFF")
         if most > 255:
             return np.rint(np.asarray(image) * (most / 65535)).astype(np.uint16)

@@ -70,7 +70,8 @@ def is_packed(text: str) -> bool:
 
 def unpack(text: str) -> tuple[tuple[int, int], memoryview]:
     """The size that it had, and its values. Raises `ValueError`."""
-    if not (found := _PACKED.fullmatch(text)):
+    found = _PACKED.fullmatch(text)
+    if not found:
         raise ValueError("is not a packed picture")
     old_width, old_height, width, height, channels = sizes = list(map(int, found.groups()[:5]))
     try:
@@ -110,7 +111,7 @@ def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int
                 shown, Image.fromarray(heat).resize(shown.size, Image.Resampling.BILINEAR), 0.45
             )
     masks = Image.fromarray(
-        covered([one for one in evidence if one.type == "mask"], size).astype(np.uint8) * 90
+        covered([piece for piece in evidence if piece.type == "mask"], size).astype(np.uint8) * 90
     )
     shown.paste(_COLOUR, mask=masks.resize(shown.size, Image.Resampling.NEAREST))
     for _, data in evidence:

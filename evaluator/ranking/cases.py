@@ -28,12 +28,14 @@ def read_cases(path: Path) -> dict[str, pd.DataFrame]:
     for row in read_table(path, _COLUMNS):
         task, algorithm, case = _name(row, "task") or "all", _name(row, "algorithm"), _name(row, "case")
         cluster = _name(row, "cluster") or case
-        if (key := (task, case, known := clusters.setdefault((task, case), cluster), algorithm)) in values:
+        key = (task, case, known := clusters.setdefault((task, case), cluster), algorithm)
+        if key in values:
             raise row.error(f"{algorithm} has a second value for the case {case}")
         if known != cluster:
             raise row.error(f"the case {case} is in the cluster {cluster} here, and in {known} above")
         values[key] = row.decimal("value")
-    if not (algorithms := len({key[-1] for key in values})):
+    algorithms = len({key[-1] for key in values})
+    if not algorithms:
         raise InputError(f"{path.name} has no rows.")
     if algorithms > 2000 or algorithms * len(clusters) > _MOST_VALUES:
         raise InputError(

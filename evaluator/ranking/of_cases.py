@@ -114,8 +114,9 @@ def _ranking(
     ranks = ranks_of(np.array([one.score for one in draws]), sign=sign).tolist()
     order = sorted(range(len(names)), key=ranks.__getitem__)
     placings = [Placing(names[at], ranks[at], draws[at].score, intervals[at]) for at in order]
-    points = [Point(one.name, one.score, one.interval) for one in placings]
-    if not (found := contest([draws[at] for at in order], sign=sign)):
+    points = [Point(placing.name, placing.score, placing.interval) for placing in placings]
+    found = contest([draws[at] for at in order], sign=sign)
+    if not found:
         return Ranking(metric, placings, [])
     placings = [
         one._replace(
@@ -126,4 +127,4 @@ def _ranking(
         for at, one in enumerate(placings)
     ]
     figures = ranking_figures(points, metric, found.rank_shares.tolist(), found.p_values.tolist())
-    return Ranking(metric, placings, [one for one in figures if tests or one.name != "significance"])
+    return Ranking(metric, placings, [figure for figure in figures if tests or figure.name != "significance"])

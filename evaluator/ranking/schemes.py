@@ -34,7 +34,7 @@ def compare_schemes(names: Sequence[str], losses: Mapping[str, Mapping[str, floa
     means = rankdata(np.round(table, 10), axis=0).mean(axis=1)
     ranks = dict(zip(losses, ranks_of(table, sign=1).T.tolist(), strict=True))
     ranks[MEAN_RANK] = ranks_of(means, sign=1).tolist()
-    tau = {one: {other: _tau(ranks[one], ranks[other]) for other in ranks} for one in ranks}
+    tau = {rank: {other: _tau(ranks[rank], ranks[other]) for other in ranks} for rank in ranks}
     lacking = {scheme: [name for name in names if name not in own] for scheme, own in losses.items()}
     return Schemes(list(names), ranks, means.round(2).tolist(), tau, lacking)
 

@@ -61,7 +61,8 @@ def difference(one: Draws, other: Draws) -> Difference:
     if clusters < LEAST_CLUSTERS:
         return Difference(gap, None, None)
     least = float(_least_p([one, other])[0, 1])
-    if (error := _error(one.values - other.values, clusters)) <= _NOTHING:
+    error = _error(one.values - other.values, clusters)
+    if error <= _NOTHING:
         # Every cluster has the same difference, so there is no spread to make an interval from.
         return Difference(gap, None, least if abs(gap) > _NOTHING else 1.0)
     half = _t(clusters) * error

@@ -79,7 +79,8 @@ class _Mention(NamedTuple):
 def chosen_letter(reply: str, options: Mapping[str, str]) -> str:
     """Without options, any capital letter may be one."""
     labels = options or _ANY_LETTER
-    if (letter := bare_letter(reply)) in labels:
+    letter = bare_letter(reply)
+    if letter in labels:
         return letter
     said = plain(final_answer(reply))
     for spelling in (str, _unhyphenated):

@@ -128,7 +128,8 @@ def _choice(reply: str, question: str, options: Mapping[str, str]) -> str | Requ
 
 
 def _decision(text: str, question: str) -> str | Request:
-    if (decision := stated_decision(text)) is not None:
+    decision = stated_decision(text)
+    if decision is not None:
         return decision
     if not is_wordy(text):
         return echoed_decision(text, question)

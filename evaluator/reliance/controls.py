@@ -85,7 +85,8 @@ def _pairs_of_images(
         if not first.media or len(asked) < len(rows):
             continue
         files = first.file_types
-        if not (other := waiting.get(files)):
+        other = waiting.get(files)
+        if not other:
             waiting[files] = asked
         elif items[next(iter(other.values()))].case != first.case:
             yield waiting.pop(files), asked

@@ -28,7 +28,8 @@ def with_reliance(
     test_set: TestSet, measured: Measured, answers: Sequence[Answer], controls: Mapping[Control, Answer] = {}
 ) -> Measured:
     """`answers` has one for each item, and `controls` those of the pairs that the run was given."""
-    if not (found := _reliance(test_set, measured, answers, controls)):
+    found = _reliance(test_set, measured, answers, controls)
+    if not found:
         return measured
     result = measured.result.model_copy(update={RELIANCE: found}, deep=True)
     if RELIANCE in test_set.task.metric_ids:

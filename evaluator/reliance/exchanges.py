@@ -144,7 +144,8 @@ class Exchanges:
         siblings = hstack([self.asked_of_picture[pictures], other_words.astype(float)], format="csr")
         answers = numbered([self._items[row].references[0].casefold() for row in rows])
         for _ in range(_MOST_TELLING):
-            if not (telling := _telling(strata, answers, siblings)).any():
+            telling = _telling(strata, answers, siblings)
+            if not telling.any():
                 break
             is_asked = siblings[np.arange(len(rows)), (telling[strata] - 1).clip(min=0)] > 0
             strata = joined(strata, is_asked * (telling[strata] > 0))

@@ -32,7 +32,8 @@ class Trial(NamedTuple):
         wanted = set(re.findall(r'"images/([\w.]+)"', text))
         for turn in range(self.rows // len(given) + 1):
             for file in files:
-                if (name := _moved(file.name, turn * len(files))) in wanted:
+                name = _moved(file.name, turn * len(files))
+                if name in wanted:
                     (folder / "images" / name).symlink_to(file.readlink() if file.is_symlink() else file)
         return folder
 

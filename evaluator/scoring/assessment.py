@@ -34,15 +34,15 @@ class Assessment:
 
 def assess(
     challenge: Challenge,
-    places: Sequence[SplitId],
+    split_ids: Sequence[SplitId],
     output: Output,
     corrections: Sequence[Correction],
     folders: ScoringFolders,
 ) -> dict[SplitId, Assessment]:
     """On each of one task's test sets whose rows the output answers."""
-    challenge, found = challenge.with_corrections(places[0].task, corrections), {}
+    challenge, found = challenge.with_corrections(split_ids[0].task, corrections), {}
     with folders.in_use():
-        results = list(measure_output(challenge, list(map(challenge.test_set, places)), output))
+        results = list(measure_output(challenge, list(map(challenge.test_set, split_ids)), output))
     for test_set, measured, predictions in results:
         by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
         checksum = hashlib.sha256(json.dumps(by_key, sort_keys=True).encode()).hexdigest()

@@ -53,9 +53,9 @@ def find_neighbours(challenge: Challenge, number: int, output: bytes | Path) -> 
     """The most similar come first. A flipped copy counts too."""
     generated = Generated(output)
     real = [
-        (media, name, place.split)
-        for place in challenge.stored(number)
-        for media, name in {m: n for i in challenge.imported(place) for m, n in i.files.items()}.items()
+        (media, name, split_id.split)
+        for split_id in challenge.stored(number)
+        for media, name in {m: n for i in challenge.imported(split_id) for m, n in i.files.items()}.items()
     ]
     known = np.stack([_stored_detail(challenge.media / media) for media, _, _ in real])
     # What all real images share, such as an endoscope's frame, is no sign of copying.

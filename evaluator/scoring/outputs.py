@@ -51,7 +51,8 @@ def measure_output(
     """With what was predicted for each item. A test set that asks what the run was not asked is left out."""
     every: list[Answer] = []
     for test_set in test_sets:
-        if (positions := test_set.positions(output.asked)) is None:
+        positions = test_set.positions(output.asked)
+        if positions is None:
             continue
         every = every or output.answers(test_set.task)
         measured, predicted = _measure(test_set.task.task_kind, challenge, test_set, output, every, positions)

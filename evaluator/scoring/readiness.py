@@ -51,7 +51,9 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
 
 def idle_metrics(task: Task, items: Sequence[Item]) -> list[str]:
     return [
-        one.name for one in task.scorers if isinstance(one, Variant) and not any(map(one.applies_to, items))
+        metric.name
+        for metric in task.scorers
+        if isinstance(metric, Variant) and not any(map(metric.applies_to, items))
     ]
 
 

@@ -70,7 +70,8 @@ def measure(task: Task, items: Sequence[Item], answers: Mapping[str, Sequence[An
             continue
         summary, rows = measured[metric.name]
         # With nothing to count there is no score, which is not a score of 0.
-        if (whole := weighted_sums(np.ones((1, len(items))), rows)).any():
+        whole = weighted_sums(np.ones((1, len(items))), rows)
+        if whole.any():
             overall[metric.name] = float(summary.value(whole)[0])
         for dimension, groups in by_group.items():
             sums = weighted_sums(groupings[dimension][1], rows)

@@ -29,7 +29,12 @@ def read_upload(challenge: Challenge, number: int, phase: str, path: Path) -> tu
     hidden = challenge.hidden_items(number, phase)
     _check_density(path, len(hidden) + len(unscored))
     predictions = read_run(task, path, hidden, unscored=unscored)
-    asked = [row for one in challenge.test_sets(number, phase) for row in one.asked if row[0] in predictions]
+    asked = [
+        row
+        for test_set in challenge.test_sets(number, phase)
+        for row in test_set.asked
+        if row[0] in predictions
+    ]
     answers = [predictions[key] for key, _ in asked]
     if not any(final_answer(answer.text) for answer in answers):
         raise InputError(f"Every answer in {path.name} is empty. Check its columns. This did not use a run.")

@@ -19,7 +19,8 @@ READERS = {
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Row]:
-    if not (read := READERS.get(path.suffix.lower())):
+    read = READERS.get(path.suffix.lower())
+    if not read:
         raise InputError(
             f"{path.name} is not a kind of table that is read. Save it as CSV, xlsx, JSONL or Parquet."
         )

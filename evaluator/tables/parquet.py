@@ -31,7 +31,8 @@ def _records(path: Path) -> Iterator[dict[str, Any]]:
             largest = max((group.total_byte_size for group in groups), default=0)
             # One stored value may be repeated in every row.
             for batch in table.iter_batches(batch_size=min(256, 1 + _MOST_BATCH_BYTES // (largest + 1))):
-                if (decoded := decoded + batch.nbytes) > max(MOST_UNPACKED_BYTES, 100 * path.stat().st_size):
+                decoded = decoded + batch.nbytes
+                if decoded > max(MOST_UNPACKED_BYTES, 100 * path.stat().st_size):
                     raise InputError(f"{path.name} unpacks to more than 1 GB, and 100 times its size.")
                 yield from (with_names(record, names) for record in batch.to_pylist())
     except (FileNotFoundError, PermissionError):

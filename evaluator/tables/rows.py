@@ -151,7 +151,8 @@ def from_records(
             raise Row(source, unit, number, {}).error(TOO_LONG)
         if not isinstance(record, dict):
             raise Row(source, unit, number, {}).error("a row must be an object with named values")
-        if not (layout := layouts.get(header := tuple(record))):
+        layout = layouts.get(header := tuple(record))
+        if not layout:
             if columns.lacking(names := columns.rename(header)):
                 complaints.append(columns.error(f"{source}, {unit} {number}", header))
                 if not columns.allows_gaps:

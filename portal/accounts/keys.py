@@ -54,7 +54,8 @@ def own_keys(portal: Portal, actor: Actor) -> list[KeyView]:
 
 def revoke_key(portal: Portal, actor: Actor, key: int) -> None:
     with portal.database.transaction() as session:
-        if not (found := session.scalar(select(Key).where(Key.id == key, _is_managed_by(actor)))):
+        found = session.scalar(select(Key).where(Key.id == key, _is_managed_by(actor)))
+        if not found:
             raise NotAllowed("You have no such key.")
         if found.role != "participant":
             add_line(portal, session, actor, "key revoked", f"{found.role}: {found.label}")
@@ -63,7 +64,8 @@ def revoke_key(portal: Portal, actor: Actor, key: int) -> None:
 
 def actor_by_key(portal: Portal, secret: str) -> Actor:
     with portal.database.reading() as session:
-        if not (key := session.scalar(select(Key).where(Key.digest == _digest(secret)))):
+        key = session.scalar(select(Key).where(Key.digest == _digest(secret)))
+        if not key:
             raise NotAllowed("This key is not known here, or has been revoked. Make one on the Submit tab.")
         actor = actor_of(portal, session.get_one(User, key.user_id))
     if key.role == "runner":

@@ -54,7 +54,8 @@ def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "",
         rules = portal.challenge.config.registration
         if signs and (signs != rules.agreement_version or read not in ("", digest_of(rules.agreement))):
             raise InputError("The agreement has changed. Reload the page, and read it again.")
-        if not (found := session.get(Registration, user)):
+        found = session.get(Registration, user)
+        if not found:
             if rules.closes and now >= rules.closes:
                 raise InputError(f"Registration closed at {in_utc(rules.closes)}.")
             status = "waiting" if rules.mode == "approval" else "approved"
@@ -73,7 +74,8 @@ def require_signed_text(session: Session, rules: RegistrationRules) -> None:
     """Keeps the words of a version from its first signature on, and refuses others under that version."""
     if not rules.agreement:
         return
-    if not (kept := session.get(Agreement, rules.agreement_version)):
+    kept = session.get(Agreement, rules.agreement_version)
+    if not kept:
         if any(rules.agreement_version in signed for signed in session.scalars(select(Registration.signed))):
             session.add(Agreement(version=rules.agreement_version, text=rules.agreement))
     elif digest_of(kept.text) != digest_of(rules.agreement):
@@ -121,7 +123,8 @@ def registrants(portal: Portal, actor: Actor) -> list[Registrant]:
 
 def decide(portal: Portal, actor: Actor, user: int, decision: Decision) -> None:
     with organizing(portal, actor, f"registration {decision}") as action:
-        if not (found := action.session.get(Registration, user)):
+        found = action.session.get(Registration, user)
+        if not found:
             raise NotAllowed("There is no such registration.")
         found.status, action.detail = decision, action.session.get_one(User, user).name
 

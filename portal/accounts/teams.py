@@ -69,7 +69,7 @@ def rename_team(portal: Portal, actor: Actor, name: str) -> None:
 def invite(portal: Portal, actor: Actor, user: str, *, withdraw: bool = False) -> None:
     with portal.database.transaction() as session:
         team, user = team_of(session, actor), user.strip().removeprefix("@").lower()
-        team.invitations = [one for one in team.invitations if one.user_name != user]
+        team.invitations = [invitation for invitation in team.invitations if invitation.user_name != user]
         if withdraw:
             return
         require_registered(portal, session, actor)
@@ -85,7 +85,8 @@ def invite(portal: Portal, actor: Actor, user: str, *, withdraw: bool = False) -
 def answer_invitation(portal: Portal, actor: Actor, team: int, *, accept: bool) -> None:
     with portal.database.transaction() as session:
         user = session.get_one(User, actor.require_user())
-        if not (invitation := session.get(Invitation, (team, user.name))):
+        invitation = session.get(Invitation, (team, user.name))
+        if not invitation:
             raise NotAllowed("That team has not invited you.")
         if accept:
             require_registered(portal, session, actor)
@@ -126,6 +127,7 @@ def _has_entered(session: Session, team: Team) -> bool:
 
 
 def find_team(session: Session, team: int) -> Team:
-    if not (found := session.get(Team, team)):
+    found = session.get(Team, team)
+    if not found:
         raise NotAllowed("There is no such team.")
     return found

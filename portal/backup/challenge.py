@@ -20,13 +20,14 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
     """What a portal needs. Without `hidden_media`, that is the sample's media and the real images."""
     media = {
         name
-        for place in challenge.stored()
-        for item in challenge.imported(place)
+        for split_id in challenge.stored()
+        for item in challenge.imported(split_id)
         for name in (
             item.files
-            if place.split == Split.SAMPLE
+            if split_id.split == Split.SAMPLE
             or (
-                hidden_media and place.split in (*HIDDEN_SPLITS, *challenge.config.task(place.task).downloads)
+                hidden_media
+                and split_id.split in (*HIDDEN_SPLITS, *challenge.config.task(split_id.task).downloads)
             )
             else item.reference_media
         )
@@ -38,14 +39,14 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
 def backup_files(challenge: Challenge, notes: list[str], *, hidden_media: bool = True) -> dict[str, Path]:
     """What a portal needs, and the media of every other split. `notes` gets what could not be included."""
     media = set()
-    for place, items in challenge.all_splits().items():
-        if hidden_media or place.split not in HIDDEN_SPLITS:
+    for split_id, items in challenge.all_splits().items():
+        if hidden_media or split_id.split not in HIDDEN_SPLITS:
             names = {name for item in items for name in item.files}
             # A folder that was fetched from a Space has no train images that the Space did not offer.
             at_hand = {name for name in names if (challenge.media / name).exists()}
             if lacking := len(names - at_hand):
                 notes.append(
-                    f"{challenge.media} lacks {lacking:,} images of the {place} of task {place.task}."
+                    f"{challenge.media} lacks {lacking:,} images of the {split_id} of task {split_id.task}."
                 )
             media |= at_hand
     files = challenge_files(challenge, hidden_media=hidden_media) | _files_with(challenge, media)
@@ -141,7 +142,8 @@ def _commit(
 
 def get_challenge(storage: Storage, folder: Path) -> None:
     head = storage.head()
-    if not (contents := read_contents(storage, head, CHALLENGE)):
+    contents = read_contents(storage, head, CHALLENGE)
+    if not contents:
         raise StorageError(f"{storage.location} holds no challenge. `medvqa deploy` puts one there.")
     shutil.rmtree(incoming := folder.with_name(f".{folder.name}.incoming"), ignore_errors=True)
     (incoming / "data").mkdir(mode=0o700, parents=True)

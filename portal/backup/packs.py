@@ -56,7 +56,8 @@ class Contents(BaseModel):
 
 
 def read_contents(storage: Storage, head: Head, folder: str) -> Contents | None:
-    if (name := f"{folder}/{MANIFEST}") not in head.names:
+    name = f"{folder}/{MANIFEST}"
+    if name not in head.names:
         if any(other.startswith(f"{folder}/") for other in head.names):
             raise StorageError(f"{storage.location} has lost {name}. Bring it back, or remove {folder}/.")
         return None

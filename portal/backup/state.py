@@ -116,7 +116,8 @@ class StateBackup:
     def restore(self, *, earlier: int = 0, is_own: bool = False) -> None:
         """Into an empty data folder. Unless the storage `is_own`, the portal will need an empty one."""
         head = self.storage.head()
-        if not (contents := read_contents(self.storage, head, STATE)) or earlier >= len(contents.databases):
+        contents = read_contents(self.storage, head, STATE)
+        if not contents or earlier >= len(contents.databases):
             raise StorageError(f"{self.storage.location} holds no such copy of a portal's data.")
         shutil.rmtree(incoming := self._data / "incoming", ignore_errors=True)
         self._fetch(head, contents, incoming, set(), earlier)

@@ -66,7 +66,8 @@ class FolderStorage:
 
     def head(self) -> Head:
         # The mount point of a disk that is not mounted would look like a new challenge.
-        if not (sign := self._folder / SIGN).exists():
+        sign = self._folder / SIGN
+        if not sign.exists():
             raise StorageError(
                 f"{sign} is missing. Mount the storage or, if it is a new one, make the folder and that "
                 "empty file."

@@ -26,7 +26,8 @@ def audit(
         challenge.config.task(task).number,
         challenge.config.require_phase(phase or challenge.config.final_phase),
     )
-    if not (places := [test_set.id for test_set in challenge.test_sets(number, phase)]):
+    places = [test_set.id for test_set in challenge.test_sets(number, phase)]
+    if not places:
         raise InputError(str(challenge.lacks(number, phase)))
     found = findings.audit(challenge, places, gaps=[gap] if gap else findings.USUAL_GAPS)
     if as_json:

@@ -36,7 +36,8 @@ def deploy(
 
     if not all(re.fullmatch(REPO_ID, name) for name in (space, storage or space)):
         raise BadParameter("--space and --storage take owner/name.")
-    if not (token := get_token()):
+    token = get_token()
+    if not token:
         raise InputError(
             "You are not signed in to the Hub. Run `hf auth login`, with a token that may write."
         )

@@ -35,7 +35,8 @@ def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
     if Path(competition, FILE_NAME).exists():
         return Challenge(Path(competition)), {}
     find_config(competition)
-    if not (folder := home() / "challenges" / competition).is_dir():
+    folder = home() / "challenges" / competition
+    if not folder.is_dir():
         raise InputError(
             f"The preset {competition} has no data. Name a challenge folder, or make the preset's with "
             f"`medvqa init {folder} --preset {competition}` and `medvqa import`."
@@ -88,7 +89,9 @@ def validate_repo(
             rows = offer.rows_a_run[number]
         else:
             challenge, bundled = find_challenge(competition)
-            sizes = [len(one.items) for one in challenge.test_sets(number, challenge.config.final_phase)]
+            sizes = [
+                len(test_set.items) for test_set in challenge.test_sets(number, challenge.config.final_phase)
+            ]
             folders, rows = bundled | folders, challenge.config.task(number).rows_a_run(sizes)
         machine = Machine.examine(home() / "runner", Hub(token=get_token(), folders=folders))
         if machine.problem:

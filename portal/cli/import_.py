@@ -44,7 +44,7 @@ def import_(
     columns = dict(named_columns(column))
     by = columns.pop("case", by)
 
-    from evaluator.audit.findings import audit
+    from evaluator.audit.findings import audit, auditable_splits
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
     from evaluator.importing.importer import import_source
@@ -98,15 +98,14 @@ def import_(
                 f"  Its ranking will have no intervals: they need {LEAST_CLUSTERS} independent units, not "
                 f"{units}."
             )
-    shown = done.shown if hides_images else ["the pixels", *done.shown]
-    withheld = ["images" if hides_images else "answers", "ids", "paths", "embedded metadata", *done.withheld]
+    shown = [*kind.shown_beside_columns, *done.shown]
+    withheld = [kind.prediction_noun, "ids", "paths", "embedded metadata", *done.withheld]
     print(f"Scripts will see: {', '.join(shown)}; shuffled, under opaque names.")
     print(f"They will not see: {', '.join(withheld)}.")
     for note in (*done.notes, *judge_costs(challenge, challenge.config.task(task))):
         print(note)
-    places = [one.id for one in challenge.test_sets(task, phase or challenge.config.final_phase)]
-    if places and not hides_images:
-        found = audit(challenge, places)
+    if hidden := auditable_splits(challenge, task, phase or challenge.config.final_phase):
+        found = audit(challenge, hidden)
         for sentence in (
             *(found.warnings() or ["No shortcut and no near copy was found."]),
             found.gaps()[-1],

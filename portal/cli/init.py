@@ -15,7 +15,8 @@ def init(
 
     if preset != "demo" and preset not in PRESETS:
         raise InputError(f"{preset!r} is not one of demo, {', '.join(PRESETS)}.")
-    if (path := folder / FILE_NAME).exists():
+    path = folder / FILE_NAME
+    if path.exists():
         raise InputError(f"{path} exists already, and was left as it is.")
     if preset == "demo":
         from evaluator.demo.build import build_challenge

@@ -30,7 +30,9 @@ def rank(
 
     def plain(ranking: Ranking) -> list[dict[str, object]]:
         names = {"name": "algorithm", "interval": "score_interval"}
-        return [{names.get(k, k): value for k, value in one._asdict().items()} for one in ranking.placings]
+        return [
+            {names.get(k, k): value for k, value in placing._asdict().items()} for placing in ranking.placings
+        ]
 
     found = rank_cases(read_cases(cases), sign=sign_of(direction), worst=worst, seed=seed)
     for note in found.notes:

@@ -79,7 +79,8 @@ def runner(
         account = partial(tell_costs, client)
         serve(partial(hosted_place, settings, hub, folder, portal=client.url, runner=name, add_costs=account))
         return
-    if (machine := Machine.examine(folder, hub, secret_folders=hidden)).problem:
+    machine = Machine.examine(folder, hub, secret_folders=hidden)
+    if machine.problem:
         raise InputError(machine.problem)
     # Slurm keeps a job's environment where its administrators can read it.
     for secret in ("MEDVQA_KEY", "HF_TOKEN", "MEDVQA_HOSTED_TOKEN"):

@@ -31,6 +31,7 @@ def logs(submission: Number = None, portal: PortalUrl = "") -> None:
     from portal.client.api import Client
 
     client = Client.require(portal)
-    if not (found := [client.submission(submission)] if submission else client.submissions()):
+    found = [client.submission(submission)] if submission else client.submissions()
+    if not found:
         raise InputError("Your team has no submission yet.")
     print(client.log(found[0].runs[-1]), end="")

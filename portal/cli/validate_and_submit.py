@@ -28,7 +28,8 @@ def validate_and_submit(
 
     # What could stop the submission is tried before the long rehearsal.
     client, owner = Client.require(portal), hub_user()
-    if (user := client.me().name).lower() != owner.lower():
+    user = client.me().name
+    if user.lower() != owner.lower():
         raise InputError(f"Your key is {user}'s, but your Hub token is {owner}'s. Use one account for both.")
     target, _, folders = find_repo(repo_id, revision, owner)
     offer = client.offer_for(competition, task)

@@ -47,7 +47,8 @@ class Client:
     def find(cls, portal: str = "", key: str = "") -> Self | None:
         """From the arguments, the environment or the last login. A stored key goes only to its own portal."""
         logins = _logins()
-        if not (url := portal or os.environ.get("MEDVQA_PORTAL") or next(reversed(logins), "")):
+        url = portal or os.environ.get("MEDVQA_PORTAL") or next(reversed(logins), "")
+        if not url:
             return None
         url = address_of(url)
         key = (key or os.environ.get("MEDVQA_KEY") or logins.get(url, "")).strip()

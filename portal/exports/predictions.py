@@ -26,7 +26,8 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
     """A table, or an open zip file of images."""
     actor.require_organizer()
     with portal.database.reading() as session:
-        if not (found := session.get(Run, run)) or not portal.files.has(output_key(run)):
+        found = session.get(Run, run)
+        if not found or not portal.files.has(output_key(run)):
             raise NotAllowed("This run has no predictions.")
         task = portal.task(found.submission.task)
         test_sets = portal.challenge.test_sets(task.number, found.submission.phase)

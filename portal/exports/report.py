@@ -118,7 +118,8 @@ def _results(task: Task, results: PublicResults, release: Snapshot | None) -> Se
     board = release.board if release else results.headline
     terms = release.details.terms if release else terms_of(task)
     title = f"Task {task.number}: {terms.title}" + (f" ({board.phase})" if board.phase else "")
-    if not (rows := board.all_rows):
+    rows = board.all_rows
+    if not rows:
         return Section(title, [board.notice or "No submission has been scored."])
     metrics, where = (
         board.titles,

@@ -42,7 +42,11 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
     note_reading(portal, actor, "export", "with sealed scores" if sealed else "")
     leaderboards.refresh()
     tasks = portal.challenge.ready_tasks
-    releases = [one for task in tasks for one in leaderboards.results(task.number).standing_releases]
+    releases = [
+        standing_release
+        for task in tasks
+        for standing_release in leaderboards.results(task.number).standing_releases
+    ]
     tables: dict[str, tuple[list[str], Sequence[_Cells]]] = {
         name: ([field.name for field in fields(kind)], [astuple(view) for view in views])
         for name, kind, views in (
@@ -64,10 +68,16 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
         reliance += _released_reliance(one) if one.board.split != "public" else ()
     tables["image_reliance"] = [*_RELIANCE.split(), *RELIANCE_COLUMNS, "method", "rows", "by_group"], reliance
     released = (
-        row for one in releases if not sealed and one.board.split != "public" for row in _released_scores(one)
+        row
+        for release in releases
+        if not sealed and release.board.split != "public"
+        for row in _released_scores(release)
     )
     tables["scores"] = _SCORES.split(), [*scores, *released]
-    tables["final_results"] = _RESULTS.split(), [row for one in releases for row in _final_results(one)]
+    tables["final_results"] = (
+        _RESULTS.split(),
+        [row for release in releases for row in _final_results(release)],
+    )
     cases = (row for task in tasks for row in _cases(portal, leaderboards, actor, task, sealed=sealed))
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (header, rows) in tables.items():
@@ -155,10 +165,10 @@ def _cases(
 ) -> Iterator[_Cells]:
     """Of the final ranking as it would be, or else of the final release, or else of the public board."""
     results, rounds = leaderboards.results(task.number), rounds_of(portal.challenge, task)
-    if sealed and rounds and portal.challenge.imported(rounds[-1].place):
+    if sealed and rounds and portal.challenge.imported(rounds[-1].split_id):
         board, resampled = (
             leaderboards.preview(actor, task.number).board,
-            leaderboards.resampled(rounds[-1].place),
+            leaderboards.resampled(rounds[-1].split_id),
         )
     elif release := results.final:
         yield from (

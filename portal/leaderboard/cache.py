@@ -112,42 +112,48 @@ class LeaderboardCache:
         own_round = chosen_round(self._portal, number, phase)
         if not self._has_previews:
             self.refresh()
-        if not (preview := self._previews.get(own_round.place)):
-            raise InputError(f"Task {number} has no {own_round.place} yet.")
+        preview = self._previews.get(own_round.split_id)
+        if not preview:
+            raise InputError(f"Task {number} has no {own_round.split_id} yet.")
         with self._portal.database.reading() as session:
             return replace(preview, waiting=reasons_to_wait(self._portal, session, own_round, preview))
 
-    def resampled(self, place: SplitId) -> Intervals:
-        return self._resampled_editions[place]
+    def resampled(self, split_id: SplitId) -> Intervals:
+        return self._resampled_editions[split_id]
 
     def release(self, actor: Actor, number: int, *, seen: str, reason: str, phase: str = "") -> int:
         actor.require_organizer()
-        portal, own_round = self._portal, chosen_round(self._portal, number, phase)
-        audit = audit_for_report(portal, actor, own_round.place)
+        portal, round_ = self._portal, chosen_round(self._portal, number, phase)
+        audit = audit_for_report(portal, actor, round_.split_id)
         self._mark_stale()
         self.refresh()
         with self._lock, portal.database.reading() as session:
-            if (preview := self.preview(actor, number, phase)).digest != seen:
+            preview = self.preview(actor, number, phase)
+            if preview.digest != seen:
                 raise InputError("The results have changed since your preview. Look at them again.")
             if preview.waiting:
                 raise InputError(" ".join(preview.waiting))
-            results, last = self.results(number), own_round.phases[-1].name
+            results, last = self.results(number), round_.phases[-1].name
             public = results.live(last if last in results.boards else "").contenders
             details = Details(
-                terms=terms_of(own_round.task),
+                terms=terms_of(round_.task),
                 public=best_scores(public),
                 audit=audit,
                 corrections=count_corrected(portal.challenge, number),
             )
             details = with_statistics(
-                details, session, portal.files, preview.board, self.resampled(own_round.place)
+                details, session, portal.files, preview.board, self.resampled(round_.split_id)
             )
-        released = publish(portal, actor, own_round, preview, details, reason)
+        released = publish(portal, actor, round_, preview, details, reason)
         self.refresh()
         return released
 
     def _store_intervals(self) -> None:
-        for resampled in [one for one in list(self._resampled_editions.values()) if one.unstored]:
+        for resampled in [
+            resampled_edition
+            for resampled_edition in list(self._resampled_editions.values())
+            if resampled_edition.unstored
+        ]:
             found, resampled.unstored = resampled.unstored, {}
             with self._portal.database.transaction() as session:
                 store_intervals(session, resampled.edition, dict(found))
@@ -157,13 +163,13 @@ class LeaderboardCache:
 
     def _rebuild(self, session: Session, task: Task, with_previews: bool) -> None:
         portal, challenge = self._portal, self._portal.challenge
-        places = {
+        split_ids = {
             p.name: challenge.split_in(task.number, Split.PUBLIC, p.name) for p in challenge.config.phases
         }
         boards = {
-            place: self._with_intervals(LiveBoard.read(challenge, session, task, resampled))
-            for place in set(places.values())
-            if (resampled := self._resampled(session, place))
+            split_id: self._with_intervals(LiveBoard.read(challenge, session, task, resampled))
+            for split_id in set(split_ids.values())
+            if (resampled := self._resampled(session, split_id))
         }
         releases = list(self._results[task.number].releases) if task.number in self._results else []
         newer = select(Release).where(Release.task == task.number, Release.number > len(releases))
@@ -171,19 +177,21 @@ class LeaderboardCache:
             read_snapshot(portal.files, one) for one in session.scalars(newer.order_by(Release.number))
         ]
         latest = None
-        for own_round in rounds_of(challenge, task):
+        for round_ in rounds_of(challenge, task):
             latest = next(
-                (one for one in reversed(releases) if one.board.phase == own_round.place.phase), None
+                (release for release in reversed(releases) if release.board.phase == round_.split_id.phase),
+                None,
             )
-            if (resampled := self._resampled(session, own_round.place)) and with_previews:
-                preview = final_ranking(portal, session, own_round, resampled)
-                self._previews[own_round.place] = replace(
+            resampled = self._resampled(session, round_.split_id)
+            if resampled and with_previews:
+                preview = final_ranking(portal, session, round_, resampled)
+                self._previews[round_.split_id] = replace(
                     preview,
                     number=len(releases) + 1,
                     corrects=latest.number if latest else 0,
                     is_released=latest is not None and digest_of(latest.board) == preview.digest,
                 )
-        by_phase = {name: boards[place] for name, place in places.items() if place in boards}
+        by_phase = {name: boards[split_id] for name, split_id in split_ids.items() if split_id in boards}
         self._results[task.number] = PublicResults(by_phase, releases, latest)
 
     def _with_intervals(self, live: LiveBoard) -> LiveBoard:
@@ -194,22 +202,25 @@ class LeaderboardCache:
             self._is_stale = self._is_stale or not has_time
         return replace(live, entries=rows)
 
-    def _resampled(self, session: Session, place: SplitId) -> Intervals | None:
-        if not self._portal.challenge.imported(place) or not (edition := find_edition(session, place)):
+    def _resampled(self, session: Session, split_id: SplitId) -> Intervals | None:
+        if not self._portal.challenge.imported(split_id) or not (edition := find_edition(session, split_id)):
             return None
-        if place not in self._resampled_editions or self._resampled_editions[place].edition.id != edition.id:
-            self._resampled_editions[place] = Intervals(
+        if (
+            split_id not in self._resampled_editions
+            or self._resampled_editions[split_id].edition.id != edition.id
+        ):
+            self._resampled_editions[split_id] = Intervals(
                 self._portal.files, edition, stored_intervals(session, edition)
             )
-        return self._resampled_editions[place]
+        return self._resampled_editions[split_id]
 
     def _rank_over_tasks(self, session: Session) -> Schemes | None:
         names: dict[int | None, str] = {
             row.id: row.name for row in session.execute(select(Team.id, Team.name))
         }
-        places = {
+        split_ids = {
             f"Task {number}": {names[r.team_id]: float(r.rank) for r in results.headline.rows if r.rank}
             for number, results in self._results.items()
             if results.boards
         }
-        return compare_schemes(list({team: None for own in places.values() for team in own}), places)
+        return compare_schemes(list({team: None for own in split_ids.values() for team in own}), split_ids)

@@ -53,7 +53,11 @@ def entries_apart(
     challenge: Challenge, session: Session, edition: Edition, *conditions: ColumnElement[bool]
 ) -> list[tuple[Edition, list[Entry]]]:
     """Those that belong on the edition's board and have scores only on others, each under its latest."""
-    own = is_scored_on(challenge, edition.place), Submission.runs.any(Run.state == State.SCORED), *conditions
+    own = (
+        is_scored_on(challenge, edition.split_id),
+        Submission.runs.any(Run.state == State.SCORED),
+        *conditions,
+    )
     unscored = select(Submission.id).where(*own, Submission.id.not_in(submissions_scored_on(edition)))
     others = select(Edition).filter_by(task=edition.task, split=edition.split)
     others = others.where(Edition.id != edition.id, Edition.state != EditionState.DRAFT)
@@ -78,6 +82,6 @@ def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
     """By submission. `entries` come best first. Equal scores share a rank, and baselines take none."""
     first_at: dict[float, int] = {}
     return {
-        entry.submission: first_at.setdefault(entry.value, place)
-        for place, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
+        entry.submission: first_at.setdefault(entry.value, rank)
+        for rank, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
     }

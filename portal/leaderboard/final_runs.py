@@ -76,20 +76,20 @@ def rerun_finals(portal: Portal, actor: Actor, task: int, phase: str = "") -> st
         round_ = chosen_round(portal, task, phase)
         edition = _final_edition(portal, session, round_)
         if edition is None:
-            raise InputError(f"Task {task} has no {round_.place} yet. Import it first.")
+            raise InputError(f"Task {task} has no {round_.split_id} yet. Import it first.")
         if has_changed_files(portal, session, task):
             raise InputError("The challenge's files have changed. Apply the new scores first.")
 
         unscored = _finals_without_score(portal, session, round_, edition)
         runnable = [submission for submission in unscored if entrant_of(submission.source).can_run_again]
         to_run = [submission for submission in runnable if all(run.state in ENDED for run in submission.runs)]
-        is_private = round_.place.split == Split.PRIVATE
+        is_private = round_.split_id.split == Split.PRIVATE
         if to_run and is_private and not round_.may_run_private(session, portal.now()):
             raise InputError(
                 "Final submissions meet the private rows only once every team's deadline has passed."
             )
         for submission in to_run:
-            add_free_run(portal, submission, Purpose(round_.place.split))
+            add_free_run(portal, submission, Purpose(round_.split_id.split))
 
         action.detail = f"Task {task}: {len(to_run)} final submissions are queued."
         uploaded = [str(submission.id) for submission in unscored if submission not in runnable]
@@ -173,7 +173,7 @@ def _finals_without_score(
 
 def _final_edition(portal: Portal, session: Session, round_: Round) -> Edition | None:
     """None until the round's final split has been imported."""
-    return find_edition(session, round_.place) if portal.challenge.imported(round_.place) else None
+    return find_edition(session, round_.split_id) if portal.challenge.imported(round_.split_id) else None
 
 
 def _rounds_with_final_runs(portal: Portal) -> list[Round]:

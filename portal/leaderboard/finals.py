@@ -42,18 +42,18 @@ class Finals:
 def candidates(
     challenge: Challenge,
     session: Session,
-    own_round: Round,
+    round_: Round,
     *conditions: ColumnElement[bool],
     states: tuple[EditionState, ...] = SHOWN,
 ) -> dict[int, list[Entry]]:
     """Each team's, best first. Scores of two editions do not compare, so the later phase and edition win."""
-    task, own = own_round.task.number, (Submission.phase.in_(own_round.names), *conditions)
+    task, own = round_.task.number, (Submission.phase.in_(round_.names), *conditions)
     by_team: dict[int, list[Entry]] = {}
-    for place in dict.fromkeys(
-        challenge.split_in(task, Split.PUBLIC, name) for name in reversed(own_round.names)
+    for split_id in dict.fromkeys(
+        challenge.split_in(task, Split.PUBLIC, name) for name in reversed(round_.names)
     ):
-        if edition := find_edition(session, place, states):
-            entries = entries_on(session, edition, is_scored_on(challenge, place), *own)
+        if edition := find_edition(session, split_id, states):
+            entries = entries_on(session, edition, is_scored_on(challenge, split_id), *own)
             entries += [
                 entry for _, apart in entries_apart(challenge, session, edition, *own) for entry in apart
             ]
@@ -63,7 +63,7 @@ def candidates(
 
 
 def choose_finals(
-    own_round: Round,
+    round_: Round,
     by_team: Mapping[int, Sequence[Entry]],
     blanks: Mapping[int, Blanks],
     setbacks: Mapping[int, str] = {},
@@ -72,7 +72,7 @@ def choose_finals(
     finals = Finals([], {})
     for entries in by_team.values():
         by_default = _in_default_order(entries, blanks)
-        wanted = [entry for entry in entries if entry.is_final][: own_round.task.final_entries]
+        wanted = [entry for entry in entries if entry.is_final][: round_.task.final_entries]
         wanted = wanted or by_default[:1]
         if not wanted:
             finals.passed_over[entries[0].submission] = _LACKS_PRIVATE_ROWS
@@ -88,12 +88,12 @@ def choose_finals(
 
 
 def final_entries(
-    challenge: Challenge, session: Session, own_round: Round, states: tuple[EditionState, ...] = SHOWN
+    challenge: Challenge, session: Session, round_: Round, states: tuple[EditionState, ...] = SHOWN
 ) -> Finals:
-    edition = find_edition(session, own_round.place, states)
+    edition = find_edition(session, round_.split_id, states)
     setbacks = _setbacks(session, edition) if edition and edition.split == Split.PRIVATE else {}
-    by_team = candidates(challenge, session, own_round, states=states)
-    return choose_finals(own_round, by_team, _blanks(challenge, session, own_round, states=states), setbacks)
+    by_team = candidates(challenge, session, round_, states=states)
+    return choose_finals(round_, by_team, _blanks(challenge, session, round_, states=states), setbacks)
 
 
 def own_finals(portal: Portal, actor: Actor) -> set[int]:
@@ -103,9 +103,9 @@ def own_finals(portal: Portal, actor: Actor) -> set[int]:
     finals: set[int] = set()
     with portal.database.reading() as session:
         for task in challenge.ready_tasks:
-            for own_round in rounds_of(challenge, task):
-                by_team = candidates(challenge, session, own_round, is_own)
-                chosen = choose_finals(own_round, by_team, _blanks(challenge, session, own_round, is_own))
+            for round_ in rounds_of(challenge, task):
+                by_team = candidates(challenge, session, round_, is_own)
+                chosen = choose_finals(round_, by_team, _blanks(challenge, session, round_, is_own))
                 finals.update(entry.submission for entry in chosen.entries)
     return finals
 
@@ -119,13 +119,13 @@ def latest_final_runs(session: Session, task: int) -> dict[int, Run]:
 def _blanks(
     challenge: Challenge,
     session: Session,
-    own_round: Round,
+    round_: Round,
     *conditions: ColumnElement[bool],
     states: tuple[EditionState, ...] = SHOWN,
 ) -> dict[int, Blanks]:
-    if own_round.place.split != Split.PRIVATE:
+    if round_.split_id.split != Split.PRIVATE:
         return {}
-    return blanks_of_files(challenge, session, own_round.has_submission, *conditions, states=states)
+    return blanks_of_files(challenge, session, round_.has_submission, *conditions, states=states)
 
 
 def _in_default_order(entries: Sequence[Entry], blanks: Mapping[int, Blanks]) -> list[Entry]:

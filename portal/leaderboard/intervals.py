@@ -13,7 +13,7 @@ from evaluator.ranking.schemes import compare_schemes
 from evaluator.ranking.uncertainty import LEVEL, Difference, Interval, contest, difference, score_interval
 from evaluator.reliance.measure import RELIANCE
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
-from portal.scoring.statistics import Intervals, keys_and_cases, run_statistics
+from portal.scoring.statistics import IntervalsByMetric, keys_and_cases, run_statistics
 from portal.store.files import Files, statistics_key
 from portal.store.tables import Edition
 from portal.submissions.visibility import DECIMALS
@@ -22,12 +22,14 @@ from portal.submissions.visibility import DECIMALS
 class Intervals:
     """For one edition. A run's intervals are worked out once, and kept with its score."""
 
-    def __init__(self, files: Files, edition: Edition, stored: Mapping[int, Intervals] | None = None) -> None:
+    def __init__(
+        self, files: Files, edition: Edition, stored: Mapping[int, IntervalsByMetric] | None = None
+    ) -> None:
         self.edition, self._files = edition, files
         cases = [case for _, case in keys_and_cases(files, edition)]
         self._resampler = Resampler(cases) if cases else None
         self._intervals, self._draws = dict(stored or {}), dict[int, Draws | None]()
-        self.unstored: dict[int, Intervals] = {}
+        self.unstored: dict[int, IntervalsByMetric] = {}
 
     def knows(self, row: LeaderboardRow) -> bool:
         return row.run is None or row.run in self._intervals or not self._has_statistics(row.run)

@@ -26,14 +26,14 @@ from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import rounds_of
 
 # Rank and score.
-Place = tuple[int, float]
+Standing = tuple[int, float]
 
 
 @dataclass(frozen=True)
 class Move:
     team: str
-    before: Place | None
-    after: Place | None
+    before: Standing | None
+    after: Standing | None
 
 
 @dataclass(frozen=True)
@@ -58,39 +58,53 @@ def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
     actor.require_organizer()
     challenge = portal.challenge
     with portal.database.reading() as session:
-        if not (editions := pending_editions(portal, session, portal.task(number).number)):
+        editions = pending_editions(portal, session, portal.task(number).number)
+        if not editions:
             return None
         done, total = progress_of(portal, session, editions)
         names = {team: name for team, name in session.execute(select(Team.id, Team.name))}  # noqa: C416
         moves = {}
-        for place in (one.id for one in challenge.test_sets(number)) if done == total else ():
-            old, new = (_places(challenge, session, place, states) for states in (SHOWN, NEXT))
+        for split_id in (test_set.id for test_set in challenge.test_sets(number)) if done == total else ():
+            old, new = (_standings(challenge, session, split_id, states) for states in (SHOWN, NEXT))
             if teams := [*new, *(team for team in old if team not in new)]:
-                title = ", ".join(filter(None, (place.split, place.phase)))
+                title = ", ".join(filter(None, (split_id.split, split_id.phase)))
                 moves[title] = [Move(names[team], old.get(team), new.get(team)) for team in teams]
         return Rescoring(
             number,
-            list(dict.fromkeys(one.key for one in stored_corrections(session, number, is_applied=False))),
+            list(
+                dict.fromkeys(
+                    correction.key for correction in stored_corrections(session, number, is_applied=False)
+                )
+            ),
             has_changed_files(portal, session, number),
             *(done, total),
             [entry.submission for entry in unscorable_entries(portal, session, number)],
             moves,
             digest_of(editions),
-            [one for one in reference_changes(portal, session, number) if one.now != one.proposed],
+            [
+                reference_change
+                for reference_change in reference_changes(portal, session, number)
+                if reference_change.now != reference_change.proposed
+            ],
         )
 
 
-def _places(
-    challenge: Challenge, session: Session, place: SplitId, states: tuple[EditionState, ...]
-) -> dict[int, Place]:
-    if not (edition := find_edition(session, place, states)):
+def _standings(
+    challenge: Challenge, session: Session, split_id: SplitId, states: tuple[EditionState, ...]
+) -> dict[int, Standing]:
+    edition = find_edition(session, split_id, states)
+    if not edition:
         return {}
-    counted = is_scored_on(challenge, place)
-    if place.split == Split.PRIVATE:
+    counted = is_scored_on(challenge, split_id)
+    if split_id.split == Split.PRIVATE:
         rounds = [
-            one for one in rounds_of(challenge, challenge.config.task(place.task)) if one.place == place
+            round_
+            for round_ in rounds_of(challenge, challenge.config.task(split_id.task))
+            if round_.split_id == split_id
         ]
-        finals = (entry for one in rounds for entry in final_entries(challenge, session, one, states).entries)
+        finals = (
+            entry for round_ in rounds for entry in final_entries(challenge, session, round_, states).entries
+        )
         counted = Submission.id.in_([entry.submission for entry in finals])
     ranks = ranks_of(best := best_of_each_team(entries_on(session, edition, counted)))
     return {entry.team: (ranks[entry.submission], entry.value) for entry in best if entry.submission in ranks}

@@ -45,8 +45,8 @@ class LiveBoard:
     @classmethod
     def read(cls, challenge: Challenge, session: Session, task: Task, resampled: Intervals) -> Self:
         edition = resampled.edition
-        is_outdated = find_edition(session, edition.place, (EditionState.COMING,)) is not None
-        entries = entries_on(session, edition, is_scored_on(challenge, edition.place))
+        is_outdated = find_edition(session, edition.split_id, (EditionState.COMING,)) is not None
+        entries = entries_on(session, edition, is_scored_on(challenge, edition.split_id))
         ranked = Contenders.read(
             session, task, edition, entries, is_outdated=is_outdated, late=late_phases(challenge)
         )
@@ -146,7 +146,7 @@ def _read_apart(challenge: Challenge, session: Session, task: Task, edition: Edi
     """The submissions that belong on the edition's board but have scores only on others, by edition."""
     apart = []
     for other, entries in entries_apart(challenge, session, edition):
-        is_newer = other.state == EditionState.COMING and other.place == edition.place
+        is_newer = other.state == EditionState.COMING and other.split_id == edition.split_id
         contenders = Contenders.read(
             session, task, other, entries, is_outdated=not is_newer, late=late_phases(challenge)
         )

@@ -58,10 +58,10 @@ class Preview:
     waiting: tuple[str, ...] = ()
 
 
-def final_ranking(portal: Portal, session: Session, own_round: Round, resampled: Intervals) -> Preview:
-    edition, finals = resampled.edition, final_entries(portal.challenge, session, own_round)
+def final_ranking(portal: Portal, session: Session, round_: Round, resampled: Intervals) -> Preview:
+    edition, finals = resampled.edition, final_entries(portal.challenge, session, round_)
     entries = entries_on(session, edition, Submission.id.in_([entry.submission for entry in finals.entries]))
-    board = resampled.judge(Contenders.read(session, own_round.task, edition, entries).leaderboard())
+    board = resampled.judge(Contenders.read(session, round_.task, edition, entries).leaderboard())
     scored, runs = (
         set(session.scalars(submissions_scored_on(edition))),
         latest_final_runs(session, edition.task),
@@ -71,9 +71,7 @@ def final_ranking(portal: Portal, session: Session, own_round: Round, resampled:
     teams = {
         row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team).where(named))
     }
-    to_run = [
-        e.submission for e in lacking if entrant_of(e.source).can_run_again and own_round.has_final_runs
-    ]
+    to_run = [e.submission for e in lacking if entrant_of(e.source).can_run_again and round_.has_final_runs]
     failures = {n: failure_of(runs[n]) for n in to_run if n in runs and runs[n].state == State.FAILED}
     return Preview(
         board,
@@ -88,24 +86,24 @@ def final_ranking(portal: Portal, session: Session, own_round: Round, resampled:
     )
 
 
-def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview: Preview) -> tuple[str, ...]:
-    reasons, now, closes = [], portal.now(), own_round.closes
-    if has_changed_files(portal, session, own_round.task.number):
+def reasons_to_wait(portal: Portal, session: Session, round_: Round, preview: Preview) -> tuple[str, ...]:
+    reasons, now, closes = [], portal.now(), round_.closes
+    if has_changed_files(portal, session, round_.task.number):
         reasons.append("The challenge's files have changed. Apply the new scores first.")
-    elif pending_editions(portal, session, own_round.task.number):
+    elif pending_editions(portal, session, round_.task.number):
         reasons.append("New scores are waiting below. Apply or discard them first.")
-    elif awaited := _awaited_submissions(portal, session, own_round):
+    elif awaited := _awaited_submissions(portal, session, round_):
         reasons.append(f"Submissions that are still being scored again: {first_few(awaited)}.")
     if closes and now >= closes:
-        if later := own_round.later_deadlines(session, now):
+        if later := round_.later_deadlines(session, now):
             last = in_utc(max(later.values()))
             reasons.append(
                 f"Teams with a later deadline can submit until {last}: {first_few(sorted(later))}."
             )
-        if busy := teams_still_running(session, own_round):
+        if busy := teams_still_running(session, round_):
             reasons.append(f"Teams whose submissions are still being run: {len(busy)}.")
-    elif preview.to_run and own_round.task.private_run == "after_close":
-        name = own_round.phases[-1].name
+    elif preview.to_run and round_.task.private_run == "after_close":
+        name = round_.phases[-1].name
         reasons.append(
             f"Final submissions are run on the private rows once {name} has closed."
             + ("" if closes else ' Give it a deadline, or set private_run = "with_public" on the task.')
@@ -118,12 +116,12 @@ def reasons_to_wait(portal: Portal, session: Session, own_round: Round, preview:
     return tuple(reasons)
 
 
-def _awaited_submissions(portal: Portal, session: Session, own_round: Round) -> list[int]:
+def _awaited_submissions(portal: Portal, session: Session, round_: Round) -> list[int]:
     """Those whose stored output has yet to be scored on a shown edition. Any of them may be a final one."""
     awaited: set[int] = set()
-    for place in portal.challenge.stored(own_round.task.number):
-        if edition := find_edition(session, place):
-            runs = runs_awaited_on(portal.challenge, edition).where(own_round.has_submission)
+    for split_id in portal.challenge.stored(round_.task.number):
+        if edition := find_edition(session, split_id):
+            runs = runs_awaited_on(portal.challenge, edition).where(round_.has_submission)
             awaited.update(session.scalars(select(Run.submission_id).where(Run.id.in_(runs))))
     return sorted(awaited)
 
@@ -138,7 +136,7 @@ def digest_of(board: Leaderboard) -> str:
 
 
 def publish(
-    portal: Portal, actor: Actor, own_round: Round, preview: Preview, details: Details, reason: str
+    portal: Portal, actor: Actor, round_: Round, preview: Preview, details: Details, reason: str
 ) -> int:
     task, number, reason = preview.board.task, preview.number, reason.strip()
     with organizing(
@@ -146,7 +144,7 @@ def publish(
     ) as action:
         if action.session.get(Release, (task, number)):
             raise InputError(f"Release {number} has just been made.")
-        if waiting := reasons_to_wait(portal, action.session, own_round, preview):
+        if waiting := reasons_to_wait(portal, action.session, round_, preview):
             raise InputError(" ".join(waiting))
         if not preview.board.rows:
             raise InputError("No team has a score to release.")

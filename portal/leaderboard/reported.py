@@ -85,7 +85,8 @@ def _read(_: Challenge, path: Path, columns: Columns) -> list[Row]:
 
 def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> ReportedResult:
     def score(column: str, limits: tuple[float, float]) -> float | None:
-        if (value := row.decimal(column)) is None:
+        value = row.decimal(column)
+        if value is None:
             return None
         value /= 1 if row.text(column).endswith("%") else scale
         if not limits[0] <= value <= limits[1]:
@@ -102,7 +103,8 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
     groups_metric = next(metric for metric in (task.ranking_metric, *task.scorers) if metric.name in scores)
     by_group: dict[str, dict[str, float]] = {}
     for column, (dimension, group) in groups.items():
-        if (value := score(column, groups_metric.range)) is not None:
+        value = score(column, groups_metric.range)
+        if value is not None:
             by_group.setdefault(dimension, {})[group] = value
     notes = [
         f"{column}: {row.text(column)}"

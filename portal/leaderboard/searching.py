@@ -13,7 +13,7 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     letters = unicodedata.normalize("NFKD", text).casefold()
-    return "".join(one for one in letters if not unicodedata.combining(one)).translate(_PLAIN)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).translate(_PLAIN)
 
 
 def matches(search: str, *texts: str) -> bool:

@@ -33,7 +33,8 @@ def announcements(portal: Portal) -> Sequence[Announcement]:
 
 def remove_announcement(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "announcement removed") as action:
-        if not (found := action.session.get(Announcement, number)):
+        found = action.session.get(Announcement, number)
+        if not found:
             raise NotAllowed("There is no such announcement.")
         state, action.detail = action.session.get_one(PortalState, 1), found.text
         state.announcement = "" if state.announcement == found.text else state.announcement

@@ -99,7 +99,8 @@ def confirm_destination(portal: Portal, actor: Actor, number: int, code: str) ->
     user = actor.require_user()
     portal.rates.count("10/hour", "codes", user)
     with portal.database.transaction() as session:
-        if not (found := session.get(Destination, number)) or found.user_id != user:
+        found = session.get(Destination, number)
+        if not found or found.user_id != user:
             raise NotAllowed("You have no such destination.")
         if found.code and not secrets.compare_digest(code.strip().encode(), found.code.encode()):
             raise InputError(f"That is not the code that was sent to {found.address}.")

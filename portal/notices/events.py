@@ -128,7 +128,8 @@ def _for_organizers(portal: Portal, session: Session) -> Iterator[Event]:
         Run.state.not_in(ENDED), Run.reason.is_not(None)
     )
     for run, entry, reason in session.execute(stuck):
-        if (reason := Reason(str(reason))) in _HELD:
+        reason = Reason(str(reason))
+        if reason in _HELD:
             yield Event(f"run {run} {reason}", _ORGANIZERS, f"Submission {entry} {_HELD[reason]}.")
         elif reason in _BLOCKED:
             yield Event(

@@ -44,7 +44,8 @@ def _serve(portal: Portal, stop: threading.Event, number: int) -> None:
         .where(Delivery.destination_id == number, Delivery.not_before <= portal.now())
     )
     with portal.database.reading() as session:
-        if not (destination := session.get(Destination, number)):
+        destination = session.get(Destination, number)
+        if not destination:
             return
         notices, servers = (
             session.scalars(due.order_by(Notice.id)).all(),
@@ -57,7 +58,8 @@ def _serve(portal: Portal, stop: threading.Event, number: int) -> None:
         text = _CODE.format(code=destination.code) if destination.code else notice.text
         problem = refusal or _send(portal, destination, servers, text)
         with portal.database.transaction() as session:
-            if not (delivery := session.get(Delivery, (notice.id, number))):
+            delivery = session.get(Delivery, (notice.id, number))
+            if not delivery:
                 return
             session.get_one(Destination, number).problem = problem
             delivery.tries += 1

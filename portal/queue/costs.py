@@ -12,7 +12,8 @@ def add_costs(portal: Portal, costs: Mapping[str, float]) -> float:
     """`costs` is in US dollars, by machine. A machine's only ever grows. Returns what all have cost."""
     with portal.database.transaction() as session:
         for machine, usd in costs.items():
-            if not (known := session.get(MachineCost, machine)):
+            known = session.get(MachineCost, machine)
+            if not known:
                 session.add(MachineCost(machine=machine, usd=usd))
             elif usd > known.usd:
                 known.usd = usd

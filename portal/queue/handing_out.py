@@ -98,8 +98,8 @@ def _step_for(portal: Portal, session: Session, run: Run, runner: str) -> Step |
 def _may_meet_private_rows(portal: Portal, session: Session, submission: Submission) -> bool:
     """A deadline can move after a final run was queued."""
     task = portal.challenge.config.task(submission.task)
-    own_round = round_with(portal.challenge, task, submission.phase)
-    return own_round is not None and own_round.may_run_private(session, portal.now())
+    round_ = round_with(portal.challenge, task, submission.phase)
+    return round_ is not None and round_.may_run_private(session, portal.now())
 
 
 def _lease(

@@ -75,7 +75,8 @@ def task_findings(portal: Portal, actor: Actor, task: int) -> list[Findings]:
 def ratings(portal: Portal, actor: Actor, review: int) -> list[RatingRow]:
     actor.require_organizer()
     with portal.database.reading() as session:
-        if not (found := session.get(Review, review)):
+        found = session.get(Review, review)
+        if not found:
             raise NotAllowed("There is no such review.")
         if _must_stay_blind(session, actor, found):
             raise NotAllowed("You are one of the reviewers. Finish your own ratings first.")

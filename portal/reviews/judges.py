@@ -31,10 +31,11 @@ def judge_agreement(portal: Portal, session: Session, review: Review) -> list[Ju
         rated.setdefault(submission or 0, {}).setdefault(key, []).append(given)
     pairs: dict[tuple[str, str], list[tuple[float, float]]] = {}
     for submission in rated.keys() - {0}:
-        place = portal.challenge.split_in(
+        split_id = portal.challenge.split_in(
             review.task, Split.PUBLIC, session.get_one(Submission, submission).phase
         )
-        if not (edition := find_edition(session, place)):
+        edition = find_edition(session, split_id)
+        if not edition:
             continue
         for judge, scores in _verdicts(portal, session, edition, submission, review).items():
             for key in scores.keys() & rated[submission].keys():

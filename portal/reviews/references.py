@@ -31,17 +31,18 @@ def hidden_place(portal: Portal, actor: Actor, number: int, split: Split, phase:
     challenge, task = portal.challenge, portal.task(number)
     phase = challenge.config.require_phase(phase or challenge.config.final_phase)
     task.task_kind.require_replies(number, "it has no answers to check")
-    if (place := challenge.split_in(number, split, phase)) not in (t.id for t in challenge.test_sets(number)):
-        raise NotAllowed(f"Task {number} has no hidden {place}.")
-    return place
+    split_id = challenge.split_in(number, split, phase)
+    if split_id not in (t.id for t in challenge.test_sets(number)):
+        raise NotAllowed(f"Task {number} has no hidden {split_id}.")
+    return split_id
 
 
-def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts]:
+def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdicts]:
     """From the best entry of each leading team."""
     actor.require_organizer()
     challenge = portal.challenge
     with portal.database.reading() as session:
-        edition = find_edition(session, place)
+        edition = find_edition(session, split_id)
         best = (
             best_of_each_team(entries_on(session, edition, ~Team.is_baseline))[:_MOST_TEAMS]
             if edition
@@ -50,17 +51,19 @@ def verdicts_on(portal: Portal, actor: Actor, place: SplitId) -> Future[Verdicts
         runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
 
     def work() -> Verdicts:
-        corrections = challenge.corrections.get(place.task, ())
+        corrections = challenge.corrections.get(split_id.task, ())
         if len(runs) < 2:
-            return Verdicts(len(runs), [], len(challenge.imported(place)), [], [], [])
-        note_reading(portal, actor, "suspect references read", f"task {place.task}, {place}")
+            return Verdicts(len(runs), [], len(challenge.imported(split_id)), [], [], [])
+        note_reading(portal, actor, "suspect references read", f"task {split_id.task}, {split_id}")
         with ExitStack() as stack, portal.scorer.apart() as scorer:
             outputs = {team: stack.enter_context(stored_output(portal, run)) for team, run in runs.items()}
-            folders = replace(folders_of(portal, place.task), progress=None, turn_seconds=None)
-            return scorer.call(judge_references, place, corrections, outputs, folders)
+            folders = replace(folders_of(portal, split_id.task), progress=None, turn_seconds=None)
+            return scorer.call(judge_references, split_id, corrections, outputs, folders)
 
     whose = tuple((team, run.id) for team, run in runs.items())
-    return portal.computations.of((actor.user_id, place, challenge.test_set(place).fingerprint, whose), work)
+    return portal.computations.of(
+        (actor.user_id, split_id, challenge.test_set(split_id).fingerprint, whose), work
+    )
 
 
 def extremes_file(found: Verdicts) -> bytes:
@@ -72,9 +75,9 @@ def extremes_file(found: Verdicts) -> bytes:
     return as_csv(["right", "key", "image", "question", "references"], rows)
 
 
-def picture_of(portal: Portal, actor: Actor, place: SplitId, key: str) -> bytes:
+def picture_of(portal: Portal, actor: Actor, split_id: SplitId, key: str) -> bytes:
     actor.require_organizer()
-    names = next((item.images for item in portal.challenge.imported(place) if item.key == key), [])
+    names = next((item.images for item in portal.challenge.imported(split_id) if item.key == key), [])
     if not names:
         raise NotAllowed("No row with that key has an image.")
     return picture_from(portal, names)

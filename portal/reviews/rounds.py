@@ -66,7 +66,8 @@ def change_review(
     }
     with organizing(portal, actor, "review changed", f"review {review}, {readable(changes)}") as action:
         session = action.session
-        if not (found := session.get(Review, review)):
+        found = session.get(Review, review)
+        if not found:
             raise NotAllowed("There is no such review.")
         if reviewers is not None:
             found.reviewers = _checked_names(session, reviewers)
@@ -85,21 +86,22 @@ def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[Test
     challenge = portal.challenge
     finals = {
         e.submission
-        for one in rounds_of(challenge, task)
-        for e in final_entries(challenge, session, one).entries
+        for round_ in rounds_of(challenge, task)
+        for e in final_entries(challenge, session, round_).entries
     }
     for phase in reversed(challenge.config.phases):
-        place = challenge.split_in(task.number, Split.PUBLIC, phase.name)
-        edition = find_edition(session, place)
-        if edition and (entries := entries_on(session, edition, is_scored_on(challenge, place))):
-            return challenge.test_set(place), best_of_each_team(
+        split_id = challenge.split_in(task.number, Split.PUBLIC, phase.name)
+        edition = find_edition(session, split_id)
+        if edition and (entries := entries_on(session, edition, is_scored_on(challenge, split_id))):
+            return challenge.test_set(split_id), best_of_each_team(
                 sorted(entries, key=lambda e: e.submission not in finals)
             )
     raise InputError(f"Task {task.number} has no scored submission yet.")
 
 
 def _checked_names(session: Session, reviewers: str) -> list[str]:
-    if not (names := list(dict.fromkeys(re.findall(r"[^\s,;@]+", reviewers.lower())))):
+    names = list(dict.fromkeys(re.findall(r"[^\s,;@]+", reviewers.lower())))
+    if not names:
         raise InputError("Name the reviewers by their Hub user names.")
     entrants = select(User.name).join(Submission, Submission.team_id == User.team_id)
     if entrant := session.scalar(entrants.where(or_(func.lower(User.name).in_(names), User.sub.in_(names)))):

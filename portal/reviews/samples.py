@@ -54,7 +54,8 @@ def sample_for(
         (first,), others = load_scans(paths[:1], window), load_scans(paths, window)[1:]
         files: dict[object, str] = {}
         for submission, own in answers.items():
-            if (evidence := (answer := own[item.key]).evidence) not in files:
+            evidence = (answer := own[item.key]).evidence
+            if evidence not in files:
                 shown = drawn_over(ImageOps.contain(first, (_LARGEST_SIDE,) * 2), evidence, first.size)
                 files[evidence] = f"reviews/{uuid4().hex}.png"
                 portal.files.put(files[evidence], bare_png(tiled([shown, *others])))
@@ -93,7 +94,8 @@ def _checked(count: int, most: int) -> int:
 
 
 def _answers(test_set: TestSet, submission: int, output: Output) -> dict[str, Answer]:
-    if (positions := test_set.positions(output.asked)) is None:
+    positions = test_set.positions(output.asked)
+    if positions is None:
         raise InputError(
             f"Submission {submission} ran on other {test_set.task.task_kind.row_noun}. Run it again first."
         )

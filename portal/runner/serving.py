@@ -85,7 +85,8 @@ def run_runner(
     try:
         seen = hub.token
         while not signals and not queue.refusal:
-            if (token := newest_token()) and token != seen and _take_token(hub, token, hello):
+            token = newest_token()
+            if token and token != seen and _take_token(hub, token, hello):
                 seen = token
             worker.poll()
             _wait(lambda: signals)

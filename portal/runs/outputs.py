@@ -64,10 +64,11 @@ class ReadyOutput:
         self.checksum = hashlib.sha256(keys + output.content).hexdigest()[:40]
         self.inputs_checksum = store_asked(portal, output.asked)
 
-    def is_new_to(self, entry: Submission) -> bool:
+    def is_new_to(self, submission: Submission) -> bool:
         """The same ids and answers are another run once the rows have been replaced."""
         return all(
-            run.state == State.FAILED or run.inputs_checksum != self.inputs_checksum for run in entry.runs
+            run.state == State.FAILED or run.inputs_checksum != self.inputs_checksum
+            for run in submission.runs
         )
 
     def run(self, now: datetime, **facts: object) -> Run:

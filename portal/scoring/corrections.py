@@ -89,12 +89,13 @@ def propose(
 ) -> None:
     challenge, task = portal.challenge, portal.task(number)
     test_sets = challenge.test_sets(number, challenge.config.require_phase(phase) if phase else None)
-    items = [item for one in test_sets for item in challenge.imported(one.id) if item.key == key]
+    items = [item for test_set in test_sets for item in challenge.imported(test_set.id) if item.key == key]
     if not items:
         raise InputError(f"No hidden question has the key {key[:80]!r}. A predictions file lists the keys.")
     if len({Correction.of(item, ()) for item in items}) > 1:
         raise InputError(f"Several phases have a question with the key {key}. Name the phase.")
-    if not (texts := [text.strip() for text in given if text.strip()]):
+    texts = [text.strip() for text in given if text.strip()]
+    if not texts:
         raise InputError(f"{key} needs a reference.")
     try:
         correction = Correction.of(items[0], task.task_kind.references(texts, items[0].inputs))

@@ -91,7 +91,7 @@ def drop_draft(session: Session, edition: Edition) -> None:
 
 def runs_for(challenge: Challenge, edition: Edition) -> Select[int]:
     """Those whose output may answer its rows."""
-    own = is_scored_on(challenge, edition.place), Run.purpose.in_([Purpose(edition.split), Purpose.BOTH])
+    own = is_scored_on(challenge, edition.split_id), Run.purpose.in_([Purpose(edition.split), Purpose.BOTH])
     return select(Run.id).join(Submission).where(*own, Run.state == State.SCORED).correlate(None)
 
 

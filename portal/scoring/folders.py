@@ -67,12 +67,12 @@ def verdicts_file(portal: Portal, actor: Actor, task: int) -> bytes:
     rows = (
         (
             variant.name,
-            one["model"],
-            *(str(one["entry"].get(name, "")) for name in _ENTRY),
-            one["score"],
-            one["reason"],
+            record["model"],
+            *(str(record["entry"].get(name, "")) for name in _ENTRY),
+            record["score"],
+            record["reason"],
         )
         for variant, judge in portal.task(task).variants(Judge)
-        for one in judge.journal(portal.files.folder).records.values()
+        for record in judge.journal(portal.files.folder).records.values()
     )
     return as_csv(["metric", "model", *_ENTRY, "score", "reason"], rows)

@@ -273,16 +273,20 @@ class ScoringLoop:
             self._caught_up.add(edition.id)
 
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | Unscored]:
-        places, corrections = [one.place for one in editions], challenge.corrections.get(editions[0].task, ())
+        split_ids, corrections = (
+            [one.split_id for one in editions],
+            challenge.corrections.get(editions[0].task, ()),
+        )
         folders = folders_of(self._portal, editions[0].task)
         with stored_output(self._portal, run) as output:
-            found = self._scorer.call(assess, places, output, corrections, folders)
+            found = self._scorer.call(assess, split_ids, output, corrections, folders)
         keep_verdicts(self._portal)
-        for edition in (edition for edition in editions if edition.place in found):
-            self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.place].statistics)
+        for edition in (edition for edition in editions if edition.split_id in found):
+            self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.split_id].statistics)
         return [
-            found.get(place) or Unscored(NOT_ASKED, challenge.test_set(place).count_unasked(output.asked))
-            for place in places
+            found.get(split_id)
+            or Unscored(NOT_ASKED, challenge.test_set(split_id).count_unasked(output.asked))
+            for split_id in split_ids
         ]
 
     @property
@@ -301,14 +305,16 @@ def _failure_from(error: Exception, run_id: int) -> Failure:
 
 def _live_editions(challenge: Challenge, session: Session, run: Run) -> list[Edition]:
     """The one that the run is for comes first."""
-    entry = run.submission
-    places = [
-        one.id
-        for one in challenge.test_sets(entry.task, entry.phase)
-        if run.purpose in (one.id.split, Purpose.BOTH)
+    submission = run.submission
+    split_ids = [
+        test_set.id
+        for test_set in challenge.test_sets(submission.task, submission.phase)
+        if run.purpose in (test_set.id.split, Purpose.BOTH)
     ]
-    return [edition for place in places if (edition := find_edition(session, place, LIVE))]
+    return [edition for split_id in split_ids if (edition := find_edition(session, split_id, LIVE))]
 
 
 def _are_of(challenge: Challenge, editions: list[Edition]) -> bool:
-    return all(challenge.test_set(one.place).fingerprint == one.fingerprint for one in editions)
+    return all(
+        challenge.test_set(edition.split_id).fingerprint == edition.fingerprint for edition in editions
+    )

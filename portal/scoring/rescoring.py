@@ -61,12 +61,12 @@ def start_rescoring(
 
 def pending_editions(portal: Portal, session: Session, task: int) -> list[Edition]:
     """Those that applying would put on the boards."""
-    found = (find_edition(session, place, NEXT) for place in portal.challenge.stored(task))
+    found = (find_edition(session, split_id, NEXT) for split_id in portal.challenge.stored(task))
     return [edition for edition in found if edition and edition.state != EditionState.SHOWN]
 
 
 def has_changed_files(portal: Portal, session: Session, task: int) -> bool:
-    found = (find_edition(session, place, LIVE) for place in portal.challenge.stored(task))
+    found = (find_edition(session, split_id, LIVE) for split_id in portal.challenge.stored(task))
     return any(edition and edition.state == EditionState.COMING for edition in found)
 
 
@@ -87,22 +87,20 @@ def digest_of(editions: Sequence[Edition]) -> str:
 def apply_rescoring(portal: Portal, actor: Actor, number: int, *, seen: str) -> None:
     with organizing(portal, actor, "rescoring applied") as action:
         session = action.session
-        if (
-            not (editions := pending_editions(portal, session, portal.task(number).number))
-            or digest_of(editions) != seen
-        ):
+        editions = pending_editions(portal, session, portal.task(number).number)
+        if not editions or digest_of(editions) != seen:
             raise InputError("The corrections have changed since your preview. Look at them again.")
         done, total = progress_of(portal, session, editions)
         if done < total:
             raise InputError(
                 "Some submissions are still being scored again. Look at the rank changes once more."
             )
-        keys = [one.key for one in stored_corrections(session, number, is_applied=False)]
+        keys = [correction.key for correction in stored_corrections(session, number, is_applied=False)]
         action.detail = f"task {number}, {total} submissions; corrected: {readable(keys)}"
         portal.change_challenge(proposed_challenge(portal, session, number))
         session.execute(update(CorrectedReference).filter_by(task=number).values(is_applied=True))
         for edition in editions:
-            others = update(Edition).filter_by(**edition.place._asdict()).where(Edition.id != edition.id)
+            others = update(Edition).filter_by(**edition.split_id._asdict()).where(Edition.id != edition.id)
             session.execute(others.values(state=EditionState.PAST))
             edition.state = EditionState.SHOWN
 
@@ -128,15 +126,20 @@ def discard_rescoring(portal: Portal, actor: Actor, number: int) -> None:
 def unscorable_entries(portal: Portal, session: Session, task: int) -> list[Unscorable]:
     can_run_again = whose_entrant(lambda entrant: entrant.can_run_again)
     found = []
-    for place in (place for place in portal.challenge.stored(task) if place.split == Split.PUBLIC):
-        if not (edition := find_edition(session, place, NEXT)):
+    for split_id in (
+        split_id for split_id in portal.challenge.stored(task) if split_id.split == Split.PUBLIC
+    ):
+        edition = find_edition(session, split_id, NEXT)
+        if not edition:
             continue
         query = (
             select(Submission.id, Team.name, func.max(Score.problem), can_run_again)
             .join_from(Score, Run)
             .join(Submission)
             .join(Team)
-            .where(Score.edition_id == edition.id, Score.problem != "", is_scored_on(portal.challenge, place))
+            .where(
+                Score.edition_id == edition.id, Score.problem != "", is_scored_on(portal.challenge, split_id)
+            )
             .where(~Submission.is_withdrawn, Team.disqualified_for == "")
             .where(Submission.id.not_in(submissions_scored_on(edition)))
         )

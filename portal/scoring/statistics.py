@@ -17,7 +17,7 @@ from portal.store.files import Files, cases_key, statistics_key
 from portal.store.tables import Edition, Score
 
 # By metric.
-Intervals = dict[str, Interval]
+IntervalsByMetric = dict[str, Interval]
 
 
 def keys_and_cases(files: Files, edition: Edition) -> list[tuple[str, str]]:
@@ -26,7 +26,8 @@ def keys_and_cases(files: Files, edition: Edition) -> list[tuple[str, str]]:
 
 
 def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> list[tuple[Summary, Rows]]:
-    if not (path := files.path(statistics_key(run, edition.tag))).exists():
+    path = files.path(statistics_key(run, edition.tag))
+    if not path.exists():
         return []
     found = {}
     is_whole = not only or edition.metrics[only].get("mean")
@@ -51,7 +52,7 @@ def item_values(files: Files, edition: Edition, run: int, name: str = "") -> Flo
     return np.full(edition.size, np.nan)
 
 
-def stored_intervals(session: Session, edition: Edition) -> dict[int, Intervals]:
+def stored_intervals(session: Session, edition: Edition) -> dict[int, IntervalsByMetric]:
     own = select(Score.run_id, Score.intervals).filter_by(edition_id=edition.id)
     return {
         run: {name: (low, high) for name, (low, high) in found.items()}
@@ -60,6 +61,6 @@ def stored_intervals(session: Session, edition: Edition) -> dict[int, Intervals]
     }
 
 
-def store_intervals(session: Session, edition: Edition, by_run: Mapping[int, Intervals]) -> None:
+def store_intervals(session: Session, edition: Edition, by_run: Mapping[int, IntervalsByMetric]) -> None:
     for run, found in by_run.items():
         session.execute(update(Score).filter_by(edition_id=edition.id, run_id=run).values(intervals=found))

@@ -36,9 +36,9 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
             yield f"{problem.partition('. ')[0]}. Import one below."
             continue
         for one in rounds_of(challenge, task):
-            if not challenge.imported(one.place):
-                yield f"Task {task.number} has no {one.place} for its final ranking. Import one below."
-            if not one.closes and one.place.split == Split.PRIVATE and task.private_run == "after_close":
+            if not challenge.imported(one.split_id):
+                yield f"Task {task.number} has no {one.split_id} for its final ranking. Import one below."
+            if not one.closes and one.split_id.split == Split.PRIVATE and task.private_run == "after_close":
                 yield f"Set a deadline for the phase {one.phases[-1].name}, under Rules."
         if task.number not in scored:
             yield f"Try task {task.number}: submit its starter or a run file, and see it scored."

@@ -18,7 +18,8 @@ def skip_ahead(portal: Portal, actor: Actor) -> str:
     with organizing(portal, actor, "clock moved") as action:
         if portal.mode.clock is None:
             raise NotAllowed("Only a rehearsal's clock can be moved.")
-        if not (coming := coming_for_anyone(portal)):
+        coming = coming_for_anyone(portal)
+        if not coming:
             raise InputError("Nothing is still to open or close. Set a deadline under Admin, Rules.")
         portal.mode.clock.skipped += coming.at - portal.now() + timedelta(seconds=1)
         action.detail = f"It is now {in_utc(portal.now())}, when {coming.name} {coming.verb}."

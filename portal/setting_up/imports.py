@@ -91,7 +91,8 @@ class Progress:
 def progress(portal: Portal, actor: Actor) -> Progress:
     actor.require_organizer()
     bench = portal.import_draft
-    if not (step := bench.step):
+    step = bench.step
+    if not step:
         return Progress(header=bench.header)
     if not step.done():
         with suppress(FileNotFoundError):
@@ -135,7 +136,8 @@ def start_import(portal: Portal, actor: Actor, order: Order) -> None:
 
 def apply_import(portal: Portal, actor: Actor) -> None:
     with at_workbench(portal, actor):
-        if not (staged := progress(portal, actor).staged):
+        staged = progress(portal, actor).staged
+        if not staged:
             raise InputError("No import is waiting to be applied.")
         _require_phase(portal, staged.order.phase)
         with FileLock((folder := portal.challenge.folder) / "data/import.lock"):
@@ -155,11 +157,8 @@ def discard_import(portal: Portal, actor: Actor) -> None:
 
 
 def staged_images(portal: Portal, actor: Actor, row: int) -> list[str]:
-    if (
-        not (staged := progress(portal, actor).staged)
-        or row >= len(staged.rows)
-        or not staged.rows[row].images
-    ):
+    staged = progress(portal, actor).staged
+    if not staged or row >= len(staged.rows) or not staged.rows[row].images:
         raise NotAllowed("No waiting import has such a row.")
     return staged.rows[row].images
 
@@ -183,7 +182,8 @@ def _has_images(portal: Portal, task: int) -> bool:
 
 def _header(challenge: Challenge, number: int, path: Path) -> Header:
     format_ = format_of(challenge.config.task(number))
-    if not (row := next(format_.question_rows(path, replace(format_.columns(), needed=[])), None)):
+    row = next(format_.question_rows(path, replace(format_.columns(), needed=[])), None)
+    if not row:
         raise InputError(f"{path.name} has no rows.")
     firsts = {name: str(row.cells.get(ours, ""))[:60] for name, ours in row.names.items() if name}
     found = {role: row.own_name(role) for role in (*ROLES, "image_id") if role in row.cells}

@@ -14,10 +14,10 @@ NEXT = (EditionState.DRAFT, *LIVE)
 
 
 def find_edition(
-    session: Session, place: SplitId, states: tuple[EditionState, ...] = SHOWN
+    session: Session, split_id: SplitId, states: tuple[EditionState, ...] = SHOWN
 ) -> Edition | None:
     """In the first of the states that one is in."""
-    own = select(Edition).filter_by(**place._asdict()).where(Edition.state.in_(states))
+    own = select(Edition).filter_by(**split_id._asdict()).where(Edition.state.in_(states))
     return min(session.scalars(own), key=lambda one: states.index(EditionState(one.state)), default=None)
 
 

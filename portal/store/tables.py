@@ -291,7 +291,7 @@ class Edition(Stored):
     group_sizes: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
     @property
-    def place(self) -> SplitId:
+    def split_id(self) -> SplitId:
         return SplitId(self.task, Split(self.split), self.phase)
 
     @property

@@ -44,7 +44,8 @@ class Admission:
         if self.baseline:
             return baseline_team(session, checked_name(self.baseline)), self.phase(session)
         require_registered(self.portal, session, self.actor)
-        if (team := team_of(session, self.actor)).disqualified_for:
+        team = team_of(session, self.actor)
+        if team.disqualified_for:
             raise NotAllowed(f"Your team is disqualified: {team.disqualified_for}")
         return team, self.phase(session)
 
@@ -70,19 +71,19 @@ class Admission:
             **facts,
         )
 
-    def add_run(self, session: Session, entry: Submission, run: Run) -> None:
+    def add_run(self, session: Session, submission: Submission, run: Run) -> None:
         """Counting and adding are one transaction, so runs that arrive together cannot overdraw."""
-        if entry.is_barred:
+        if submission.is_barred:
             raise NotAllowed(BARRED)
         if self.baseline:
             run.paid_by = PaidBy.ORGANIZERS
             add_line(self.portal, session, self.actor, "baseline added", f"{self.baseline}, task {self.task}")
         else:
-            team, task = session.get_one(Team, entry.team_id), self.portal.task(self.task)
-            run.paid_by = payer(usage(session, team, task, entry.phase, self.at))
-        run.created_at, entry.is_withdrawn = self.at, False
-        entry.runs.append(run)
-        session.add(entry)
+            team, task = session.get_one(Team, submission.team_id), self.portal.task(self.task)
+            run.paid_by = payer(usage(session, team, task, submission.phase, self.at))
+        run.created_at, submission.is_withdrawn = self.at, False
+        submission.runs.append(run)
+        session.add(submission)
         session.flush()
 
 
@@ -114,7 +115,8 @@ def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
 
 
 def baseline_team(session: Session, name: str) -> Team:
-    if not (team := session.scalar(select(Team).where(Team.name == name))):
+    team = session.scalar(select(Team).where(Team.name == name))
+    if not team:
         session.add(team := Team(name=name, is_baseline=True))
         session.flush()
     if not team.is_baseline:

@@ -56,14 +56,13 @@ def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) ->
         session.execute(update(Submission).where(*own).values(is_withdrawn=is_replaced))
         if not output:
             return
-        if not (
-            entry := session.scalar(select(Submission).where(*own, Submission.commit == output.checksum))
-        ):
+        submission = session.scalar(select(Submission).where(*own, Submission.commit == output.checksum))
+        if not submission:
             team = session.scalar(select(Team).join(Submission).where(is_automatic)) or new_team(
                 session, NAME
             )
             team.is_baseline = True
-            entry = Submission(
+            submission = Submission(
                 team=team,
                 task=task,
                 phase=phase,
@@ -72,8 +71,8 @@ def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) ->
                 commit=output.checksum,
                 method=METHOD,
             )
-            session.add(entry)
-        if output.is_new_to(entry):
-            entry.runs.append(run := output.run(portal.now(), paid_by=PaidBy.ORGANIZERS))
+            session.add(submission)
+        if output.is_new_to(submission):
+            submission.runs.append(run := output.run(portal.now(), paid_by=PaidBy.ORGANIZERS))
             session.flush()
             output.store(run)

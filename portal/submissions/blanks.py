@@ -63,7 +63,7 @@ def blanks_of_files(
     found = sorted(session.execute(query), key=lambda row: -states.index(EditionState(row[2].state)))
     by_submission: dict[int, Blanks] = {}
     for submission, phase, edition, count, problem in found:
-        if challenge.split_in(edition.task, Split(edition.split), phase) != edition.place:
+        if challenge.split_in(edition.task, Split(edition.split), phase) != edition.split_id:
             continue
         blanks = by_submission.get(submission, Blanks())
         if edition.split == Split.PUBLIC:

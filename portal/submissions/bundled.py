@@ -15,9 +15,14 @@ from portal.submissions.intake import submit_repo
 def enter_bundled_repos(portal: Portal) -> None:
     tasks = portal.challenge.ready_tasks
     for repo_id, folder in portal.hub.folders.items():
-        if (owner := repo_id.partition("/")[0]) != TRY_OUT_USER:
+        owner = repo_id.partition("/")[0]
+        if owner != TRY_OUT_USER:
             actor = sign_in(portal, sub=f"bundled:{owner}", name=owner)
-            entered = {one.task for one in own_submissions(portal, actor) if one.repo_id == repo_id}
+            entered = {
+                submission.task
+                for submission in own_submissions(portal, actor)
+                if submission.repo_id == repo_id
+            }
             for task in (
                 t for t in tasks if t.number not in entered and (folder / script_name(t.number)).exists()
             ):

@@ -60,21 +60,17 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")
-        own_round = round_with(portal.challenge, task, entry.phase)
+        round_ = round_with(portal.challenge, task, entry.phase)
         changes_finals = change.is_final is not None or change.is_withdrawn is not None
         is_teams_choice = changes_finals and not actor.is_organizer
-        if (
-            own_round
-            and is_teams_choice
-            and (why := why_choice_is_fixed(portal, session, entry.team, own_round))
-        ):
+        if round_ and is_teams_choice and (why := why_choice_is_fixed(portal, session, entry.team, round_)):
             raise InputError(why)
         if change.is_withdrawn is not None:
             if entry.is_barred and not actor.is_organizer:
                 raise NotAllowed(BARRED)
             entry.is_barred = change.is_withdrawn and actor.is_organizer
         if change.is_final:
-            choose_as_final(session, entry, own_round)
+            choose_as_final(session, entry, round_)
         for name, value in wanted.items():
             setattr(entry, name, value)
         entry.is_final = entry.is_final and not entry.is_withdrawn

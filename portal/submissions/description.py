@@ -36,7 +36,7 @@ def describe(portal: Portal) -> Description:
 
 def _as_told(task: Task) -> Task:
     return task.model_copy(
-        update={"metrics": [one if isinstance(one, str) else one.as_told for one in task.metrics]}
+        update={"metrics": [metric if isinstance(metric, str) else metric.as_told for metric in task.metrics]}
     )
 
 
@@ -44,7 +44,10 @@ def hidden_sizes(portal: Portal, task: Task) -> dict[Split, int]:
     """In the phase that is open, or else the next or the last."""
     phases = portal.challenge.config.phases
     phase = current_or_next(phases, portal.now()) or phases[-1]
-    return {one.id.split: len(one.items) for one in portal.challenge.test_sets(task.number, phase.name)}
+    return {
+        test_set.id.split: len(test_set.items)
+        for test_set in portal.challenge.test_sets(task.number, phase.name)
+    }
 
 
 def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
@@ -55,9 +58,8 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
     version = hashlib.sha256(
         repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns)).encode()
     )
-    if not (
-        path := portal.database.path.parent / "cache" / f"{task}-rehearsal-{version.hexdigest()}.zip"
-    ).exists():
+    path = portal.database.path.parent / "cache" / f"{task}-rehearsal-{version.hexdigest()}.zip"
+    if not path.exists():
         pack_sample(portal.challenge, chosen, path)
     return path
 

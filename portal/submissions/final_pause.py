@@ -23,20 +23,20 @@ def is_paused_for_final_runs(portal: Portal, session: Session) -> ColumnElement[
     challenge, names = portal.challenge, [phase.name for phase in portal.challenge.config.phases]
     paused: ColumnElement[bool] = false()
     for task in challenge.config.tasks:
-        for own_round in rounds_of(challenge, task):
-            later = names[names.index(own_round.phases[-1].name) + 1 :]
-            if later and _is_in_final_runs(portal, session, own_round):
+        for round_ in rounds_of(challenge, task):
+            later = names[names.index(round_.phases[-1].name) + 1 :]
+            if later and _is_in_final_runs(portal, session, round_):
                 paused |= Submission.phase.in_(later) & (Run.purpose != Purpose.PRIVATE)
     return paused
 
 
-def _is_in_final_runs(portal: Portal, session: Session, own_round: Round) -> bool:
-    now, closes = portal.now(), own_round.closes
-    if closes is None or now < closes or own_round.task.private_run == "with_public":
+def _is_in_final_runs(portal: Portal, session: Session, round_: Round) -> bool:
+    now, closes = portal.now(), round_.closes
+    if closes is None or now < closes or round_.task.private_run == "with_public":
         return False
-    if own_round.is_released(session) or not own_round.may_run_private(session, now):
+    if round_.is_released(session) or not round_.may_run_private(session, now):
         return False
-    is_final_run = own_round.has_submission & (Run.purpose == Purpose.PRIVATE)
+    is_final_run = round_.has_submission & (Run.purpose == Purpose.PRIVATE)
     # One that waits out a fault of the platform could keep the others waiting for days.
     is_under_way = Run.steps.any(
         (Step.kind != StepKind.RESCORE) & (is_due(portal) | (Step.state == StepState.RUNNING))
@@ -47,5 +47,5 @@ def _is_in_final_runs(portal: Portal, session: Session, own_round: Round) -> boo
     last_end = session.scalar(select(func.max(Run.finished_at)).join(Submission).where(is_final_run))
     if last_end is None:
         return False
-    step = timedelta(seconds=own_round.task.limits.run_seconds)
+    step = timedelta(seconds=round_.task.limits.run_seconds)
     return now < closes + step * (math.floor((last_end - closes) / step) + 1)

@@ -24,11 +24,11 @@ def flags_of(session: Session, entries: Sequence[Submission]) -> dict[int, list[
 
 def is_flagged() -> ColumnElement[bool]:
     """For a query of submissions and their teams."""
-    run, entry, team = aliased(Run), aliased(Submission), aliased(Team)
+    run, submission, team = aliased(Run), aliased(Submission), aliased(Team)
     twins = (
         select(run.id)
-        .join(entry, run.submission)
-        .join(team, entry.team)
+        .join(submission, run.submission)
+        .join(team, submission.team)
         .where(run.predictions_checksum == Run.predictions_checksum, team.id != Team.id, ~team.is_baseline)
         .correlate(Run, Team)
     )

@@ -98,46 +98,48 @@ def _views(
     query = query.options(joinedload(Submission.team), selectinload(Submission.runs))
     with portal.database.reading() as session:
         entries = session.scalars(query.order_by(Submission.id.desc()).limit(most)).all()
-        scores = visible_scores(portal, session, actor, [entry.id for entry in entries])
+        scores = visible_scores(portal, session, actor, [submission.id for submission in entries])
         flags = flags_of(session, entries) if actor.is_organizer else {}
         positions = _queue_positions(session, actor, entries)
         warnings = _warnings(portal, session, entries)
     return [
         SubmissionView(
-            id=entry.id,
-            team=entry.team.name,
-            task=entry.task,
-            phase=entry.phase,
-            source=entry.source,
-            name=entrant_of(entry.source).name(entry),
-            repo_id=entry.repo_id,
-            file_name=entry.file_name,
-            commit=entry.commit,
-            accepted_at=entry.accepted_at,
-            method=entry.method,
-            label=entry.label,
-            is_final=entry.is_final and not has_failed(entry),
-            is_withdrawn=entry.is_withdrawn,
+            id=submission.id,
+            team=submission.team.name,
+            task=submission.task,
+            phase=submission.phase,
+            source=submission.source,
+            name=entrant_of(submission.source).name(submission),
+            repo_id=submission.repo_id,
+            file_name=submission.file_name,
+            commit=submission.commit,
+            accepted_at=submission.accepted_at,
+            method=submission.method,
+            label=submission.label,
+            is_final=submission.is_final and not has_failed(submission),
+            is_withdrawn=submission.is_withdrawn,
             scores={
                 split: {metric: round(value, DECIMALS) for metric, value in one.score.by_metric.items()}
-                for split, one in scores.get(entry.id, {}).items()
+                for split, one in scores.get(submission.id, {}).items()
             },
             is_outdated=any(
-                one.is_outdated for split, one in scores.get(entry.id, {}).items() if split == Split.PUBLIC
+                one.is_outdated
+                for split, one in scores.get(submission.id, {}).items()
+                if split == Split.PUBLIC
             ),
             runs=tuple(
                 _run_view(actor, run, positions.get(run.id), warnings.get(run.id, []))
-                for run in visible_runs(actor, entry)
+                for run in visible_runs(actor, submission)
             ),
-            flags=tuple(flags.get(entry.id, ())),
+            flags=tuple(flags.get(submission.id, ())),
         )
-        for entry in entries
+        for submission in entries
     ]
 
 
 def _queue_positions(session: Session, actor: Actor, entries: Sequence[Submission]) -> dict[int, int]:
     """By run. A team that saw the final runs leave the queue could time them."""
-    if not any(run.state == State.QUEUED for entry in entries for run in entry.runs):
+    if not any(run.state == State.QUEUED for submission in entries for run in submission.runs):
         return {}
     is_queued = Run.state == State.QUEUED
     waiting = in_turn(
@@ -148,21 +150,21 @@ def _queue_positions(session: Session, actor: Actor, entries: Sequence[Submissio
 
 def _warnings(portal: Portal, session: Session, entries: Sequence[Submission]) -> dict[int, list[str]]:
     """Warnings that can change, and so are not stored. By the last run that each submission's team sees."""
-    challenge, is_listed = portal.challenge, Submission.id.in_([entry.id for entry in entries])
+    challenge, is_listed = portal.challenge, Submission.id.in_([submission.id for submission in entries])
     blanks = blanks_of_files(challenge, session, is_listed, states=LIVE)
     queued = select(Submission.id).join(Run).where(is_listed, Run.state == State.QUEUED)
     paused = set(session.scalars(queued.where(is_paused_for_final_runs(portal, session))))
     private_ranks = {task.number for task in challenge.config.tasks if task.final_split == "private"}
     warnings = {}
-    for entry in entries:
+    for submission in entries:
         texts = []
-        if entry.id in blanks:
-            texts.append(blanks[entry.id].warning(private_ranks=entry.task in private_ranks))
-        if entry.is_final and not is_scored(entry):
-            texts.append(CHOICE_FAILED if has_failed(entry) else CHOICE_WAITS)
-        if entry.id in paused:
+        if submission.id in blanks:
+            texts.append(blanks[submission.id].warning(private_ranks=submission.task in private_ranks))
+        if submission.is_final and not is_scored(submission):
+            texts.append(CHOICE_FAILED if has_failed(submission) else CHOICE_WAITS)
+        if submission.id in paused:
             texts.append(PAUSE)
-        for run in [run for run in entry.runs if run.purpose != Purpose.PRIVATE][-1:]:
+        for run in [run for run in submission.runs if run.purpose != Purpose.PRIVATE][-1:]:
             warnings[run.id] = texts
     return warnings
 

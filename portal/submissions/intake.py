@@ -45,23 +45,23 @@ def submit_repo(
             raise
         return _accept_unchecked(admission, repo_id, chosen, error.failure, again=again)
     with portal.database.transaction() as session:
-        entry = admission.submission(session, source=entrant.source, revision=chosen)
-        check_unclaimed(session, checked, entry.team_id)
-        entry = same_commit(session, entry, checked.commit) or entry
-        if is_new_run := has_failed(entry):
+        submission = admission.submission(session, source=entrant.source, revision=chosen)
+        check_unclaimed(session, checked, submission.team_id)
+        submission = same_commit(session, submission, checked.commit) or submission
+        if is_new_run := has_failed(submission):
             # A failed commit may come again from a copy of its repo, the first being gone.
-            entry.repo_id, entry.commit = checked.repo_id, checked.commit
-            earlier = charged_failure(entry)
-            admission.add_run(session, entry, new_run(StepKind.PREPARE))
+            submission.repo_id, submission.commit = checked.repo_id, checked.commit
+            earlier = charged_failure(submission)
+            admission.add_run(session, submission, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
     portal.signals.run_queued.send()
-    return Receipt(entry.id, checked.repo_id, checked.commit, is_new_run)
+    return Receipt(submission.id, checked.repo_id, checked.commit, is_new_run)
 
 
-def same_commit(session: Session, entry: Submission, commit: str) -> Submission | None:
+def same_commit(session: Session, submission: Submission, commit: str) -> Submission | None:
     same = select(Submission).filter_by(
-        team_id=entry.team_id, task=entry.task, phase=entry.phase, commit=commit
+        team_id=submission.team_id, task=submission.task, phase=submission.phase, commit=commit
     )
     return session.scalar(same)
 
@@ -85,9 +85,13 @@ def _accept_unchecked(
     with admission.portal.database.transaction() as session:
         # The late check may find it to be another.
         entrant = hub_entrants(admission.portal.task(admission.task))[0]
-        entry = admission.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
+        submission = admission.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
-            team_id=entry.team_id, task=entry.task, phase=entry.phase, repo_id=repo_id, revision=revision
+            team_id=submission.team_id,
+            task=submission.task,
+            phase=submission.phase,
+            repo_id=repo_id,
+            revision=revision,
         )
         if waiting := session.scalar(
             same.join(Run).where(Run.state == State.CHECKING, Submission.commit.is_(None))
@@ -99,8 +103,8 @@ def _accept_unchecked(
             return Receipt(waiting.id, repo_id, None, is_new_run=False)
         run = new_run(StepKind.CHECK, warnings=[AGAIN] if again else [])
         fail_or_retry(admission.portal, current_step(run), failure)
-        admission.add_run(session, entry, run)
+        admission.add_run(session, submission, run)
         # A full commit is known without the Hub.
-        if revision and (known := same_commit(session, entry, revision)):
+        if revision and (known := same_commit(session, submission, revision)):
             _ask_first(charged_failure(known), again=again)
-    return Receipt(entry.id, repo_id, None, is_new_run=True)
+    return Receipt(submission.id, repo_id, None, is_new_run=True)

@@ -71,35 +71,43 @@ def _model_flag(portal: Portal, model: str, commit: str, arrival: datetime) -> s
     return f"It loaded {model} at {commit[:7]}, which was made after it arrived." if is_new else ""
 
 
-def _last_arrival(entry: Submission) -> datetime:
+def _last_arrival(submission: Submission) -> datetime:
     return max(
-        [entry.accepted_at, *(run.created_at for run in entry.runs if run.paid_by != PaidBy.ORGANIZERS)]
+        [
+            submission.accepted_at,
+            *(run.created_at for run in submission.runs if run.paid_by != PaidBy.ORGANIZERS),
+        ]
     )
 
 
 def _check_late(portal: Portal, run_id: int) -> bool:
     """False when the Hub is still not answering."""
     with portal.database.reading() as session:
-        entry = session.get_one(Run, run_id).submission
-        actor, is_baseline = actor_of(portal, session.get_one(User, entry.user_id)), entry.team.is_baseline
-    repo_id, revision = str(entry.repo_id), entry.revision
+        submission = session.get_one(Run, run_id).submission
+        actor, is_baseline = (
+            actor_of(portal, session.get_one(User, submission.user_id)),
+            submission.team.is_baseline,
+        )
+    repo_id, revision = str(submission.repo_id), submission.revision
     try:
-        if entry.task not in [task.number for task in portal.challenge.ready_tasks]:
+        if submission.task not in [task.number for task in portal.challenge.ready_tasks]:
             raise Failed(Reason.PLATFORM_ERROR, "The task has been removed.")
         is_exact = re.fullmatch(COMMIT, revision or "") is not None
-        if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, entry.accepted_at)):
+        if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, submission.accepted_at)):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
         entrant, checked = check_repo(
-            portal, actor, portal.task(entry.task), repo_id, revision, is_baseline=is_baseline
+            portal, actor, portal.task(submission.task), repo_id, revision, is_baseline=is_baseline
         )
         with portal.database.transaction() as session:
-            if (run := session.get_one(Run, run_id)).state == State.CHECKING:
+            run = session.get_one(Run, run_id)
+            if run.state == State.CHECKING:
                 run.submission.source = entrant.source
                 run.flags = [] if is_exact else [_PINNED_BY_DATE]
                 _pin(portal, session, run, checked, is_proven=is_exact or not _has_closed(portal, run))
     except Failed as error:
         with portal.database.transaction() as session:
-            if (run := session.get_one(Run, run_id)).state == State.CHECKING:
+            run = session.get_one(Run, run_id)
+            if run.state == State.CHECKING:
                 fail_or_retry(portal, current_step(run), error.failure)
         return error.failure.reason != Reason.HUB_UNAVAILABLE and not error.failure.holds_runner
     portal.signals.run_queued.send()
@@ -107,18 +115,20 @@ def _check_late(portal: Portal, run_id: int) -> bool:
 
 
 def _has_closed(portal: Portal, run: Run) -> bool:
-    entry = run.submission
-    own = (phase for phase in phases_of(portal, entry.team) if phase.name == entry.phase)
-    return not entry.team.is_baseline and any(phase.closes and phase.closes <= portal.now() for phase in own)
+    submission = run.submission
+    own = (phase for phase in phases_of(portal, submission.team) if phase.name == submission.phase)
+    return not submission.team.is_baseline and any(
+        phase.closes and phase.closes <= portal.now() for phase in own
+    )
 
 
 def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: bool) -> None:
     """Unless it `is_proven`, the commit may have been pushed after the deadline, with an earlier date."""
-    entry = run.submission
-    check_unclaimed(session, repo, entry.team_id)
+    submission = run.submission
+    check_unclaimed(session, repo, submission.team_id)
     is_agreed = AGAIN in run.warnings or run.paid_by == PaidBy.ORGANIZERS
     run.warnings = []
-    if earlier := same_commit(session, entry, repo.commit):
+    if earlier := same_commit(session, submission, repo.commit):
         detail = f"See submission {earlier.id}."
         if not is_agreed and (failure := charged_failure(earlier)):
             # Nobody is there to be asked.
@@ -130,7 +140,7 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
             _queue(portal, again, is_proven=is_proven)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return
-    entry.repo_id, entry.commit = repo.repo_id, repo.commit
+    submission.repo_id, submission.commit = repo.repo_id, repo.commit
     _queue(portal, run, is_proven=is_proven)
 
 

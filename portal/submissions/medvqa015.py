@@ -30,7 +30,8 @@ class DraftView:
 
 def add_draft(portal: Portal, *, file_name: str, repo: str) -> str:
     """Returns the user whom the file names."""
-    if not (named := re.fullmatch(r"([\w.-]{1,96})-_-_-\d+-_-_-task(\d{1,4})\.json", file_name, re.ASCII)):
+    named = re.fullmatch(r"([\w.-]{1,96})-_-_-\d+-_-_-task(\d{1,4})\.json", file_name, re.ASCII)
+    if not named:
         raise InputError("The file must be named <user>-_-_-<time>-_-_-task<N>.json.")
     user, task, repo_id = named[1], task_for_repos(portal, int(named[2])).number, parse_repo(repo)[0]
     with portal.database.transaction() as session:

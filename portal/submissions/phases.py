@@ -71,7 +71,8 @@ def late_phases(challenge: Challenge) -> list[str]:
 
 def open_phase(portal: Portal, team: Team, instant: datetime) -> Phase:
     phases = phases_of(portal, team)
-    if not (phase := current_or_next(phases, instant)):
+    phase = current_or_next(phases, instant)
+    if not phase:
         raise InputError(f"Submissions closed at {in_utc(phases[-1].closes or instant)}.")
     if phase.opens and instant < phase.opens:
         raise InputError(f"No phase is open. {phase.name} opens at {in_utc(phase.opens)}.")
@@ -80,13 +81,15 @@ def open_phase(portal: Portal, team: Team, instant: datetime) -> Phase:
 
 def baseline_phase(challenge: Challenge, task: int, phase: str) -> str:
     """Baselines belong to no phase, unless it has a split of its own."""
-    return phase if any(place.phase == phase for place in challenge.stored(task)) else NO_PHASE
+    return phase if any(split_id.phase == phase for split_id in challenge.stored(task)) else NO_PHASE
 
 
-def is_scored_on(challenge: Challenge, place: SplitId) -> ColumnElement[bool]:
+def is_scored_on(challenge: Challenge, split_id: SplitId) -> ColumnElement[bool]:
     """For a query of submissions."""
     own = [
-        other.phase for other in challenge.stored(place.task) if other.split == place.split and other.phase
+        other.phase
+        for other in challenge.stored(split_id.task)
+        if other.split == split_id.split and other.phase
     ]
-    in_phase = Submission.phase == place.phase if place.phase else Submission.phase.not_in(own)
-    return (Submission.task == place.task) & in_phase
+    in_phase = Submission.phase == split_id.phase if split_id.phase else Submission.phase.not_in(own)
+    return (Submission.task == split_id.task) & in_phase

@@ -48,9 +48,11 @@ def refund(portal: Portal, actor: Actor, submission: int) -> None:
             run.paid_by = PaidBy.ORGANIZERS
 
 
-def add_free_run(portal: Portal, entry: Submission, purpose: Purpose = Purpose.PUBLIC) -> None:
-    first = StepKind.PREPARE if entry.commit else StepKind.CHECK
-    entry.runs.append(new_run(first, purpose=purpose, created_at=portal.now(), paid_by=PaidBy.ORGANIZERS))
+def add_free_run(portal: Portal, submission: Submission, purpose: Purpose = Purpose.PUBLIC) -> None:
+    first = StepKind.PREPARE if submission.commit else StepKind.CHECK
+    submission.runs.append(
+        new_run(first, purpose=purpose, created_at=portal.now(), paid_by=PaidBy.ORGANIZERS)
+    )
     portal.database.after_commit(portal.signals.run_queued.send)
     if purpose == Purpose.PRIVATE:
         portal.database.after_commit(portal.signals.results_changed.send)

@@ -22,13 +22,13 @@ class Round:
     """The counting phases that share a final split. Most challenges have one."""
 
     task: Task
-    place: SplitId
+    split_id: SplitId
     phases: tuple[Phase, ...]
 
     @property
     def names(self) -> list[str]:
         """What its submissions, baselines included, have as their phase."""
-        return [*([] if self.place.phase else [NO_PHASE]), *(phase.name for phase in self.phases)]
+        return [*([] if self.split_id.phase else [NO_PHASE]), *(phase.name for phase in self.phases)]
 
     @property
     def has_submission(self) -> ColumnElement[bool]:
@@ -37,7 +37,7 @@ class Round:
 
     @property
     def has_final_runs(self) -> bool:
-        return self.place.split == Split.PRIVATE and self.task.runs_jobs
+        return self.split_id.split == Split.PRIVATE and self.task.runs_jobs
 
     @property
     def closes(self) -> datetime | None:
@@ -45,7 +45,7 @@ class Round:
 
     def is_released(self, session: Session) -> bool:
         phases = select(Release.board["phase"].as_string()).where(Release.task == self.task.number)
-        return self.place.phase in {phase or NO_PHASE for phase in session.scalars(phases)}
+        return self.split_id.phase in {phase or NO_PHASE for phase in session.scalars(phases)}
 
     def later_deadlines(self, session: Session, now: datetime) -> dict[str, datetime]:
         """Those that have not passed, by the team's name."""
@@ -70,27 +70,26 @@ def rounds_of(challenge: Challenge, task: Task) -> list[Round]:
     """The one that ends last comes last."""
     phases: dict[SplitId, tuple[Phase, ...]] = {}
     for phase in (phase for phase in challenge.config.phases if phase.counts):
-        place = challenge.split_in(task.number, Split(task.final_split), phase.name)
-        phases[place] = (*phases.pop(place, ()), phase)
-    return [Round(task, place, own) for place, own in phases.items()]
+        split_id = challenge.split_in(task.number, Split(task.final_split), phase.name)
+        phases[split_id] = (*phases.pop(split_id, ()), phase)
+    return [Round(task, split_id, own) for split_id, own in phases.items()]
 
 
 def round_with(challenge: Challenge, task: Task, phase: str) -> Round | None:
-    return next((one for one in rounds_of(challenge, task) if phase in one.names), None)
+    return next((round_ for round_ in rounds_of(challenge, task) if phase in round_.names), None)
 
 
 def released_phases(challenge: Challenge, session: Session) -> set[str]:
     """Those whose results are out, in any task."""
-    rounds = [own_round for task in challenge.config.tasks for own_round in rounds_of(challenge, task)]
-    return {
-        phase.name for own_round in rounds if own_round.is_released(session) for phase in own_round.phases
-    }
+    rounds = [round_ for task in challenge.config.tasks for round_ in rounds_of(challenge, task)]
+    return {phase.name for round_ in rounds if round_.is_released(session) for phase in round_.phases}
 
 
 def chosen_round(portal: Portal, number: int, phase: str = "") -> Round:
     """By default the last."""
     challenge = portal.challenge
     name = challenge.config.require_phase(phase or challenge.config.final_phase)
-    if not (found := round_with(challenge, portal.task(number), name)):
+    found = round_with(challenge, portal.task(number), name)
+    if not found:
         raise InputError(f"The phase {name} does not count for a final ranking.")
     return found

@@ -20,8 +20,8 @@ def require_kept_rules(challenge: Challenge, session: Session) -> None:
             f"The phase {min(lost)} has submissions, so it must keep its name. Keep it among the phases; "
             "others can follow it."
         )
-    for place in (place for place in challenge.stored() if place.phase not in names):
+    for split_id in (split_id for split_id in challenge.stored() if split_id.phase not in names):
         raise InputError(
-            f"The phase {place.phase} has a split of its own, so it must keep its name. Keep it among the "
-            f"phases, or remove {split_path(challenge.folder, place)}."
+            f"The phase {split_id.phase} has a split of its own, so it must keep its name. Keep it among the "
+            f"phases, or remove {split_path(challenge.folder, split_id)}."
         )

@@ -50,22 +50,24 @@ def submit_file(
         read, warnings = portal.scorer.call_within(bounds, read_upload, task, phase, Path(folder, name))
     output = ReadyOutput(portal, read)
     with portal.database.transaction() as session:
-        entry = admission.submission(session, source=RunFile.source, file_name=name, commit=output.checksum)
-        entry = same_commit(session, entry, output.checksum) or entry
-        if not output.is_new_to(entry):
-            return Receipt(entry.id, name, output.checksum, is_new_run=False)
-        admission.add_run(session, entry, run := output.run(admission.at, warnings=warnings))
+        submission = admission.submission(
+            session, source=RunFile.source, file_name=name, commit=output.checksum
+        )
+        submission = same_commit(session, submission, output.checksum) or submission
+        if not output.is_new_to(submission):
+            return Receipt(submission.id, name, output.checksum, is_new_run=False)
+        admission.add_run(session, submission, run := output.run(admission.at, warnings=warnings))
         portal.files.put(upload_key(run.id), content)
         output.store(run)
     portal.signals.output_stored.send()
-    return Receipt(entry.id, name, output.checksum, is_new_run=True)
+    return Receipt(submission.id, name, output.checksum, is_new_run=True)
 
 
 def take_repo_file(portal: Portal, run_id: int) -> bool:
     """Turns a file of answers that came in a repo into a run file. False if it has been refused."""
     with portal.database.reading() as session:
-        entry = session.get_one(Run, run_id).submission
-        task, phase = portal.challenge.config.task(entry.task), entry.phase
+        submission = session.get_one(Run, run_id).submission
+        task, phase = portal.challenge.config.task(submission.task), submission.phase
     if not task.answers_file or not is_repo_file(content := portal.files.get(output_key(run_id))):
         return True
     bounds = _bounds(portal, task.number, task.answers_file, content)
@@ -74,7 +76,8 @@ def take_repo_file(portal: Portal, run_id: int) -> bool:
         output = ReadyOutput(portal, read)
     except InputError as error:
         with portal.database.transaction() as session:
-            if (run := session.get_one(Run, run_id)).state == State.SCORING:
+            run = session.get_one(Run, run_id)
+            if run.state == State.SCORING:
                 # No code has met a hidden row, so the team may read why.
                 current_step(run).stage = Stage.FETCH
                 fail(portal, run, Failure(reason=Reason.OUTPUT_INVALID, detail=str(error)))
@@ -97,5 +100,5 @@ def safe_name(name: str) -> str:
 
 
 def _bounds(portal: Portal, task: int, name: str, content: bytes) -> Bounds:
-    rows = sum(len(portal.challenge.imported(place)) for place in portal.challenge.stored(task))
+    rows = sum(len(portal.challenge.imported(split_id)) for split_id in portal.challenge.stored(task))
     return Bounds.for_file(name, size=len(content), rows=rows)

@@ -37,7 +37,7 @@ def visible_scores(
 ) -> dict[int, dict[str, VisibleScore]]:
     """By submission and split, the score that is on the board, or else the latest."""
     editions = _visible_editions(session, actor)
-    changing = {edition.place for edition in editions.values() if edition.state == EditionState.COMING}
+    changing = {edition.split_id for edition in editions.values() if edition.state == EditionState.COMING}
     query = select(Score, Submission.id, Submission.phase).join_from(Score, Run).join(Submission)
     query = query.where(Score.edition_id.in_(editions), Score.problem == "")
     if submissions is not None:
@@ -48,9 +48,9 @@ def visible_scores(
         edition = editions[score.edition_id]
         # A phase may have been given a split of its own since the submission was scored.
         is_of_own_split = (
-            portal.challenge.split_in(edition.task, Split(edition.split), phase) == edition.place
+            portal.challenge.split_in(edition.task, Split(edition.split), phase) == edition.split_id
         )
-        current_state = EditionState.COMING if edition.place in changing else EditionState.SHOWN
+        current_state = EditionState.COMING if edition.split_id in changing else EditionState.SHOWN
         is_outdated = not is_of_own_split or edition.state != current_state
         preference = (
             is_of_own_split,

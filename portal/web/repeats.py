@@ -17,7 +17,8 @@ class Repeats:
         self._replies: OrderedDict[bytes, asyncio.Future[list[Message]]] = OrderedDict()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not (key := _key_of(scope)):
+        key = _key_of(scope)
+        if not key:
             await self._app(scope, receive, send)
             return
         messages: list[Message] = []

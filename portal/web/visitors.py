@@ -44,6 +44,7 @@ class VisitorLimit:
 def _network(host: str) -> str:
     """One household has a whole IPv6 network."""
     with suppress(ValueError):
-        if (address := ip_address(host)).version == 6:
+        address = ip_address(host)
+        if address.version == 6:
             return str(getattr(address, "ipv4_mapped", None) or ip_network((address, 64), strict=False))
     return host

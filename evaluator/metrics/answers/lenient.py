@@ -52,7 +52,8 @@ def _says(reading: str, reference: str, question: str) -> bool:
     """It has the reference's terms, and what else it has neither denies them nor is another guess."""
     if essence(reading) == essence(reference) or labels(reading) == labels(reference):
         return True
-    if (wanted_quantity := quantity_in(reference)) and wanted_quantity.text == in_digits(reference):
+    wanted_quantity = quantity_in(reference)
+    if wanted_quantity and wanted_quantity.text == in_digits(reference):
         given_quantity = quantity_in(reading)
         return given_quantity is not None and is_near(given_quantity, wanted_quantity, tolerance=0)
     given, wanted, asked = terms(reading), terms(reference), terms(question)

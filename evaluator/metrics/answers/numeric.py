@@ -16,7 +16,8 @@ class Numeric(MeanMetric):
         return str(self._tolerance)
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
-        if not (wanted := list(filter(None, map(quantity_in, item.references)))):
+        wanted = list(filter(None, map(quantity_in, item.references)))
+        if not wanted:
             return None
         given = quantity_in(answer.text)
         return given is not None and any(is_near(given, right, self._tolerance) for right in wanted)

@@ -26,7 +26,7 @@ class BestPair(MeanMetric):
     def pair_score(self, candidate: str, reference: str) -> float: ...
 
     def item_score(self, item: Item, answer: Answer) -> float:
-        return max(self.pair_score(one, reference) for one in answer.texts for reference in item.references)
+        return max(self.pair_score(text, reference) for text in answer.texts for reference in item.references)
 
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         # Medical answers repeat: 1,526 rows of Kvasir-VQA hold 272 different pairs.

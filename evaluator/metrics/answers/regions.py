@@ -27,11 +27,12 @@ class RegionOverlap(MeanMetric):
         return self._against
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        is_silent = not any(one.type != "heatmap" for answer in answers for one in answer.evidence)
+        is_silent = not any(piece.type != "heatmap" for answer in answers for piece in answer.evidence)
         return 'No answer has a box or a mask under "evidence".' if is_silent else None
 
     def item_score(self, item: Item, answer: Answer) -> float | None:
-        if not (regions := item.inputs.get("regions")):
+        regions = item.inputs.get("regions")
+        if not regions:
             return None
         annotators = [[Evidence(*one) for one in own] for own in regions["annotators"]]
         width, height = regions["size"] or _extent(

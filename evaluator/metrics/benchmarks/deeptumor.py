@@ -163,7 +163,8 @@ class DeepTumorFreeForm(_BySubtype):
         return None
 
     def _numeric(self, reference: str, reply: str) -> _Judgement:
-        if not (truth := _NUMBER.search(reference)):
+        truth = _NUMBER.search(reference)
+        if not truth:
             return None, {"numeric": 1}
         given = _NUMBER.search(reply)
         error = relative_error(float(given[0]) if given else None, float(truth[0]))

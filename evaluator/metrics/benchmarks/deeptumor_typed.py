@@ -18,7 +18,8 @@ class TypedAccuracy(Metric):
     def statistics(self, items: Sequence[Item], answers: Sequence[Answer]) -> Rows:
         cases, case_of_item = distinct_cases(items, answers)
         scores = [
-            max([_score(subtype, one, reply) for one in references]) for subtype, references, reply in cases
+            max([_score(subtype, reference, reply) for reference in references])
+            for subtype, references, reply in cases
         ]
         return np.column_stack([np.array(scores, float)[case_of_item], np.ones(len(items))])
 

@@ -74,7 +74,8 @@ class VqaMedBleu(_Official):
         return float(precision**0.25 * min(1, math.exp(1 - len(theirs) / len(ours))))
 
     def caution(self, answers: Sequence[Answer]) -> str | None:
-        if (count := fmean(len(answer.texts) for answer in answers)) > _USUAL_QUESTIONS_AN_IMAGE:
+        count = fmean(len(answer.texts) for answer in answers)
+        if count > _USUAL_QUESTIONS_AN_IMAGE:
             return (
                 f"There are {count:.0f} questions an image. The official BLEU counts only the best, so a "
                 "long list of generic ones scores well; question_f1 counts them all."

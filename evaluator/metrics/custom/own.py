@@ -87,6 +87,6 @@ def _arguments(item: Item, answer: Answer) -> tuple[str, Sequence[str], dict[str
         "reply": answer.parts or answer.text,
         "explanation": answer.explanation,
         "confidence": answer.confidence,
-        "evidence": [one._asdict() for one in answer.evidence],
+        "evidence": [piece._asdict() for piece in answer.evidence],
     }
     return final_answer(answer.text), item.references, {**item.inputs, **groups, **fields}

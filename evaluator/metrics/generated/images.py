@@ -58,7 +58,8 @@ class _OverObjectives(Metric):
     def statistics(self, items: Sequence[Item], answers: Sequence[ImageSets]) -> Rows:
         rows = np.zeros((len(items), 2))
         for objective in _objectives(items, answers, official=self.is_official):
-            if (score := self.of_objective(list(objective.values()))) is not None:
+            score = self.of_objective(list(objective.values()))
+            if score is not None:
                 rows[list(objective)] = score, 1
         return rows
 
@@ -67,7 +68,9 @@ class Fidelity(_OverObjectives):
     word, range = "fidelity", (0, 1000)
 
     def of_objective(self, prompts: Sequence[ImageSets]) -> float:
-        return 1000 / (1 + sum(frechet_distance(one.generated, one.real) for one in prompts) / len(prompts))
+        return 1000 / (
+            1 + sum(frechet_distance(prompt.generated, prompt.real) for prompt in prompts) / len(prompts)
+        )
 
 
 class Agreement(_OverObjectives):
@@ -85,7 +88,7 @@ class Diversity(_OverObjectives):
     def of_objective(self, prompts: Sequence[ImageSets]) -> float:
         from scipy.spatial.distance import pdist
 
-        return float(np.mean([pdist(_unit(one.generated)).mean() for one in prompts]))
+        return float(np.mean([pdist(_unit(prompt.generated)).mean() for prompt in prompts]))
 
 
 class EnergyDistance(Metric):
@@ -166,7 +169,9 @@ class Fid(SetMetric):
             for item, one in zip(items, answers, strict=True)
             for name, vector in zip(item.reference_media, one.real, strict=True)
         }
-        return frechet_distance(np.vstack([one.generated for one in answers]), np.vstack(list(real.values())))
+        return frechet_distance(
+            np.vstack([answer.generated for answer in answers]), np.vstack(list(real.values()))
+        )
 
 
 class Ssim(Metric):
@@ -182,4 +187,6 @@ class Ssim(Metric):
             ours, options = image.astype(np.float32), {"channel_axis": -1, "data_range": 255}
             return float(max(structural_similarity(ours, one.astype(np.float32), **options) for one in real))
 
-        return np.array([[np.mean([best(image, one.real) for image in one.generated]), 1] for one in answers])
+        return np.array(
+            [[np.mean([best(image, answer.real) for image in answer.generated]), 1] for answer in answers]
+        )

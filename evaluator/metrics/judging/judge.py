@@ -99,7 +99,8 @@ class Judge(Metric):
 
     def rate(self, lasting: Path, key: str, score: int) -> str:
         """An organizer's verdict on what it has refused. Returns the row's key."""
-        if not (refusal := self.unrated(lasting).get(key)):
+        refusal = self.unrated(lasting).get(key)
+        if not refusal:
             raise InputError("That answer has a verdict already, or was never refused.")
         if score not in self.scale.scores:
             raise InputError(f"The rating must be from {self.scale.lowest} to {self.scale.highest}.")

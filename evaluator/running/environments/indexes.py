@@ -128,7 +128,8 @@ def _index_of_uv(shape: str, what: str, *flags: str) -> str:
     """Offline, uv says where it would have looked."""
     command = _compile("--offline", "--verbose", *flags)
     said = subprocess.run(command, input="torch", capture_output=True, text=True, env={}).stderr
-    if not (found := re.search(rf"(https://{shape})/torch/", said)):
+    found = re.search(rf"(https://{shape})/torch/", said)
+    if not found:
         raise InputError(f"This uv does not say where {what} is. Install the pinned one.")
     return found[1]
 

@@ -71,7 +71,8 @@ class Installer:
         base = self._base(job.base_requirements, job.allowed_hosts)
         requirements = repo / "requirements.txt"
         given = requirements.read_text("utf-8-sig", errors="replace") if requirements.is_file() else ""
-        if (text := without_markdown(given)) != given:
+        text = without_markdown(given)
+        if text != given:
             self.log.say(f"requirements.txt holds Markdown. It is read as: {', '.join(text.splitlines())}")
         # A rebuilt base may hold other versions than the layer was resolved against.
         key = _key(base, _record(base), text, "" if _is_self_contained(text) else job.commit)

@@ -20,7 +20,8 @@ def splice(one: socket.socket, other: socket.socket, moved: Callable[[], None] =
     while events := poller.poll(_IDLE_SECONDS * 1000):
         for descriptor, _ in events:
             source, target = ends[descriptor]
-            if not (chunk := source.recv(1 << 18)):
+            chunk = source.recv(1 << 18)
+            if not chunk:
                 return
             target.sendall(chunk)
             moved()

@@ -142,7 +142,11 @@ class Confining(ABC):
         def same(access: str, paths: Sequence[Path]) -> list[Mount]:
             return [Mount(access, path, path) for path in paths]
 
-        exposed = [one for one in self._secret_folders if any(map(one.is_relative_to, self._visible))]
+        exposed = [
+            secret_folder
+            for secret_folder in self._secret_folders
+            if any(map(secret_folder.is_relative_to, self._visible))
+        ]
         return [
             Mount("write", command.tmp, Path("/tmp")),
             *same("read", self._visible),

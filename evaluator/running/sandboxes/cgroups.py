@@ -38,14 +38,16 @@ def delegated() -> Path | None:
 
 @contextmanager
 def memory_group(most_bytes: int) -> Iterator[Path | None]:
-    if not (parent := delegated()):
+    parent = delegated()
+    if not parent:
         yield None
         return
     (group := parent / f"stage-{uuid4().hex}").mkdir()
     try:
         (group / "memory.max").write_text(str(most_bytes))
         (group / "memory.oom.group").write_text("1")
-        if (swap := group / "memory.swap.max").exists():
+        swap = group / "memory.swap.max"
+        if swap.exists():
             swap.write_text("0")
         yield group
     finally:

@@ -25,7 +25,8 @@ SANDBOXES = {kind.title.lower(): kind for kind in (Bubblewrap, Apptainer, Docker
 
 def choose_sandbox(folder: Path, secret_folders: Sequence[Path]) -> tuple[Confining, str | None]:
     """The first that passes, or else the first that was tried and what is wrong with each."""
-    if (named := os.environ.get("MEDVQA_SANDBOX", "").lower()) and named not in SANDBOXES:
+    named = os.environ.get("MEDVQA_SANDBOX", "").lower()
+    if named and named not in SANDBOXES:
         raise InputError(f"MEDVQA_SANDBOX is {named!r}, and must be one of {', '.join(SANDBOXES)}.")
     kinds = [SANDBOXES[named]] if named else list(SANDBOXES.values())
     sandboxes = [kind(folder / "etc", secret_folders=[folder, *secret_folders]) for kind in kinds]
@@ -34,7 +35,8 @@ def choose_sandbox(folder: Path, secret_folders: Sequence[Path]) -> tuple[Confin
         fix = " On Debian or Ubuntu: sudo apt-get install bubblewrap" if kinds[0] is Bubblewrap else ""
         problems.append(f"{sandboxes[0].title} is not installed.{fix}")
     for sandbox in (one for one in sandboxes if sys.platform == "linux" and shutil.which(one.program)):
-        if not (problem := find_problem(sandbox, folder, secret_folders)):
+        problem = find_problem(sandbox, folder, secret_folders)
+        if not problem:
             return sandbox, None
         problems.append(f"{sandbox.title} {problem} {sandbox.fix()}")
     return sandboxes[0], "\n".join(problems) or "Sandboxes need Linux."

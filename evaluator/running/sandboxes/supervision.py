@@ -123,7 +123,7 @@ class _Family:
             return usage.descendants(self._pid)
         if not self._first:
             start = [*INIT, self._tether]
-            seen = (one for one in psutil.process_iter(["cmdline", "create_time"]))
+            seen = (process for process in psutil.process_iter(["cmdline", "create_time"]))
             found = [one for one in seen if (one.info["cmdline"] or [])[: len(start)] == start]
             self._first = min(found, key=lambda one: (one.info["create_time"], one.pid), default=None)
         first = self._first

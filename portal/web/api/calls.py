@@ -80,7 +80,8 @@ async def made_once(
 ) -> Response:
     """For what depends on nothing but the results and the key."""
     # All who ask meanwhile wait for the first, or each new score would have every reader render the page.
-    if not (making := results.made.get(key)):
+    making = results.made.get(key)
+    if not making:
         # Searches are keys too, and there is no end to them.
         if len(results.made) >= _MOST_KEPT:
             results.made.clear()

@@ -74,7 +74,10 @@ async def get_entries(
 async def get_releases(leaderboards: Leaderboards, task: Id, request: Request) -> Response:
     """The final results. Of the releases of one phase the last holds; those before it have been corrected."""
     results = leaderboards.results(task)
-    shown = [Released(one.number, one.created_at, one.reason, one.board) for one in results.releases]
+    shown = [
+        Released(release.number, release.created_at, release.reason, release.board)
+        for release in results.releases
+    ]
     return await made_once(request, results, "releases", partial(_RELEASES.dump_json, shown), _JSON)
 
 

@@ -63,7 +63,7 @@ _Received = tuple[Outcome, IO[bytes] | None]
 async def _report(portal: ThisPortal, queue: Queue, request: Request) -> AsyncIterator[_Received]:
     """One line of JSON, and after it the output if there is one. It is read only once the key is known."""
     limits = [task.limits for task in portal.challenge.config.tasks]
-    most = max(one.output_mb * MB + 16 * one.log_kb * 1024 + 2 * MB for one in limits)
+    most = max(task_limits.output_mb * MB + 16 * task_limits.log_kb * 1024 + 2 * MB for task_limits in limits)
     if int(request.headers.get("content-length", 0)) > most:
         raise InputError(f"A report may have {most:,} bytes.")
     line, has_output = bytearray(), b""

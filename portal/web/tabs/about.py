@@ -13,7 +13,10 @@ from portal.web.rendering import render
 @router.get("/about")
 def show_about(portal: ThisPortal, actor: Caller) -> str:
     config = portal.challenge.config
-    rows = [(one.name, one.opens, one.closes, one.counts) for one in own_phases(portal, actor)]
+    rows = [
+        (own_phase.name, own_phase.opens, own_phase.closes, own_phase.counts)
+        for own_phase in own_phases(portal, actor)
+    ]
     return render(
         "about.html",
         config=config,

@@ -63,11 +63,21 @@ def show_queue(portal: ThisPortal, actor: Caller, address: Address) -> str:
 @router.get("/people")
 def show_people(portal: ThisPortal, actor: Caller, search: str = "") -> str:
     people = [
-        one
-        for one in registrants(portal, actor)
-        if matches(search, one.name, one.team, one.institution, one.country, one.email, one.status)
+        registrant
+        for registrant in registrants(portal, actor)
+        if matches(
+            search,
+            registrant.name,
+            registrant.team,
+            registrant.institution,
+            registrant.country,
+            registrant.email,
+            registrant.status,
+        )
     ]
-    teams = [one for one in all_teams(portal, actor) if matches(search, one.name, *one.members)]
+    teams = [
+        all_team for all_team in all_teams(portal, actor) if matches(search, all_team.name, *all_team.members)
+    ]
     return render(
         "admin/people.html",
         config=portal.challenge.config,
@@ -98,14 +108,14 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
         changes = reference_changes(portal, session, task.number)
     rounds = [
         (
-            one,
-            leaderboards.preview(actor, task.number, one.phases[-1].name)
-            if portal.challenge.imported(one.place)
+            round_,
+            leaderboards.preview(actor, task.number, round_.phases[-1].name)
+            if portal.challenge.imported(round_.split_id)
             else None,
         )
-        for one in rounds_of(portal.challenge, task)
+        for round_ in rounds_of(portal.challenge, task)
     ]
-    has_own_splits = any(place.phase for place in portal.challenge.stored(task.number))
+    has_own_splits = any(split_id.phase for split_id in portal.challenge.stored(task.number))
     return render(
         "admin/results.html",
         task=task,
@@ -116,7 +126,7 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
         rescoring=rescoring(portal, actor, task.number),
         unscorable=unscorable,
         rescoring_notes=rescoring_notes(portal, task.number),
-        corrections=[one for one in changes if one.now != one.imported],
+        corrections=[change for change in changes if change.now != change.imported],
     )
 
 
@@ -127,7 +137,9 @@ def show_test_sets(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
     phases = [phase.name for phase in challenge.config.phases]
     used = {tuple(auditable_splits(challenge, number, phase)): phase for phase in phases}
     audits = {" and ".join(map(str, own)): audit_of(portal, actor, own) for own in used if own}
-    verdicts = {place: (used[own], verdicts_on(portal, actor, place)) for own in used for place in own}
+    verdicts = {
+        split_id: (used[own], verdicts_on(portal, actor, split_id)) for own in used for split_id in own
+    }
     return render(
         "admin/test_sets.html",
         task=task,

@@ -46,7 +46,7 @@ def submission_cards(
         for run in [run for run in runs if run.state in (State.RUNNING, State.FAILED)][:_MOST_TAILS]
     }
     results = (leaderboards.results(task.number) for task in portal.challenge.ready_tasks)
-    releases = [release for one in results for release in one.standing_releases]
+    releases = [release for result in results for release in result.standing_releases]
     return render(
         "submissions.html",
         portal=portal,

@@ -76,7 +76,8 @@ def show_tools(portal: ThisPortal, actor: Caller, task: ChosenTask, address: Add
 
 def submit_tab(handlers: Handlers) -> None:
     portal = handlers.portal
-    if not (tasks := portal.challenge.ready_tasks):
+    tasks = portal.challenge.ready_tasks
+    if not tasks:
         return
 
     def submit(actor: Actor, task: int, repo: str | None, revision: str | None, again: bool = False) -> Any:

@@ -53,7 +53,8 @@ class Account:
         return {label: hashlib.sha256(name.encode()).hexdigest()[:16] for label, name in names.items()}
 
     def check(self, memory_mb: int = 0, gpus: int = 1) -> None:
-        if not (offer := self._offers.get(self.flavor)):
+        offer = self._offers.get(self.flavor)
+        if not offer:
             raise InputError(f"The Hub has no flavor {self.flavor!r}. It has {', '.join(self._offers)}.")
         if (
             offer.accelerator
@@ -64,7 +65,8 @@ class Account:
                 f"A task's limits.gpus is {gpus}, and {self.flavor} has fewer. Choose a larger flavor."
             )
         # The kernel would end a script that keeps to its limit.
-        if (found := re.fullmatch(r"(\d+) ?GB", offer.ram)) and int(found[1]) * _USABLE_MB_A_GB < memory_mb:
+        found = re.fullmatch(r"(\d+) ?GB", offer.ram)
+        if found and int(found[1]) * _USABLE_MB_A_GB < memory_mb:
             raise InputError(
                 f"{self.flavor} has {offer.ram} of memory. Choose a larger flavor, or lower limits.memory_mb "
                 f"from {memory_mb:,} to {int(found[1]) * _USABLE_MB_A_GB:,}."
@@ -119,7 +121,7 @@ class Account:
     @cached_property
     def _offers(self) -> dict[str, JobHardwareInfo]:
         with hosting_failures():
-            return {one.name: one for one in HfApi(token=self.token).list_jobs_hardware()}
+            return {offer.name: offer for offer in HfApi(token=self.token).list_jobs_hardware()}
 
 
 @contextmanager

@@ -241,7 +241,8 @@ class HostedExecutor(Executor):
 
         def look() -> Outcome | None:
             self._note_cost()
-            if not (text := vm.read(file_name)):
+            text = vm.read(file_name)
+            if not text:
                 return None
             outcome = Outcome.model_validate_json(text)
             log.elsewhere = outcome.progress.log + outcome.progress.hidden_log

@@ -86,7 +86,8 @@ def post_pages(portal: ThisPortal, actor: Caller, new: Pages) -> None:
 @router.post("/set-up/pictures")
 async def post_picture(portal: ThisPortal, actor: Caller, name: str, request: Request) -> Done:
     """A picture for the pages, as the request's body."""
-    if not (content := await _body(actor, request, pages.MOST_PICTURE_BYTES)):
+    content = await _body(actor, request, pages.MOST_PICTURE_BYTES)
+    if not content:
         raise InputError("The file is empty.")
     name = await run_in_threadpool(pages.set_picture, portal, actor, name, content)
     return Done(message=f"Show it in a page with ![what it shows]({name})")

@@ -28,22 +28,24 @@ Place = Annotated[SplitId, Depends(_place)]
 def get_test_set_audit(portal: ThisPortal, actor: Caller, task: Id, phase: str = "") -> Audit:
     """As `medvqa audit`, on the references as they are corrected."""
     hidden_place(portal, actor, task, Split.PUBLIC, phase := phase or portal.challenge.config.final_phase)
-    return audit_of(portal, actor, [one.id for one in portal.challenge.test_sets(task, phase)]).result()
+    return audit_of(
+        portal, actor, [test_set.id for test_set in portal.challenge.test_sets(task, phase)]
+    ).result()
 
 
 @router.get("/tasks/{task}/suspects")
-def get_suspects(portal: ThisPortal, actor: Caller, place: Place) -> Verdicts:
+def get_suspects(portal: ThisPortal, actor: Caller, split_id: Place) -> Verdicts:
     """The rows on which strong submissions agree against the reference, and those all or none get right."""
-    return verdicts_on(portal, actor, place).result()
+    return verdicts_on(portal, actor, split_id).result()
 
 
 @router.get("/tasks/{task}/extremes.csv")
-def get_extremes(portal: ThisPortal, actor: Caller, place: Place) -> Response:
+def get_extremes(portal: ThisPortal, actor: Caller, split_id: Place) -> Response:
     """The rows that everyone or nobody gets right."""
-    table = extremes_file(verdicts_on(portal, actor, place).result())
-    return private_file(table, "text/csv", f"extremes-{place.task}.csv")
+    table = extremes_file(verdicts_on(portal, actor, split_id).result())
+    return private_file(table, "text/csv", f"extremes-{split_id.task}.csv")
 
 
 @router.get("/tasks/{task}/image.png")
-def get_row_image(portal: ThisPortal, actor: Caller, place: Place, key: str) -> Response:
-    return private_file(picture_of(portal, actor, place, key), "image/png")
+def get_row_image(portal: ThisPortal, actor: Caller, split_id: Place, key: str) -> Response:
+    return private_file(picture_of(portal, actor, split_id, key), "image/png")
