@@ -7,11 +7,6 @@ from evaluator.kinds import script_name
 from evaluator.paths import TEMPLATES
 
 
-def light_starter(kind: str) -> str:
-    """The one that needs no model."""
-    return "plain" if kind == "answers" else kind
-
-
 def starter_files(name: str, task: int) -> dict[str, str]:
     starters = {path.parent.name: path.parent for path in sorted(TEMPLATES.glob("*/requirements.txt"))}
     source = starters.get(name)

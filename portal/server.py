@@ -20,7 +20,7 @@ from evaluator.demo.build import TRY_OUT_USER, build_demo
 from evaluator.errors import InputError
 from evaluator.paths import home, write_whole
 from evaluator.running.machine import Machine
-from evaluator.starters import light_starter, starter_files
+from evaluator.starters import starter_files
 from portal.background import background_work
 from portal.backup.challenge import get_challenge
 from portal.backup.storage import Storage
@@ -79,7 +79,7 @@ def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
         for task in (task for task in challenge.config.tasks if task.runs_jobs):
             repos[f"{TRY_OUT_USER}/starter-{task.number}"] = repo = own / f"starter-{task.number}"
             shutil.rmtree(repo, ignore_errors=True)
-            for name, text in starter_files(light_starter(task.kind), task.number).items():
+            for name, text in starter_files(task.task_kind.light_starter, task.number).items():
                 write_whole(repo / name, text.encode())
         with open_portal(
             challenge, data_folder(own), settings=_local_settings(), bundled=repos, mode=mode

@@ -142,10 +142,10 @@ def test_a_run_that_is_in_flight_at_the_upgrade_ends_scored(frozen, ending, hub,
     with closing(sqlite3.connect(folder / "state/portal.sqlite")) as database, database:
         (run,) = database.execute("SELECT id FROM runs WHERE state = 'queued'").fetchone()
         # The rows of a run of the same task and phase, which it would have been given too.
-        same = "SELECT r.inputs_checksum, r.purpose FROM runs r JOIN submissions s ON s.id = r.submission_id"
-        same += " WHERE r.state = 'scored' AND s.source = 'repo' AND s.task = 1 AND r.purpose != 'private'"
+        same = "SELECT r.inputs_checksum FROM runs r JOIN submissions s ON s.id = r.submission_id"
+        same += " WHERE r.state = 'scored' AND s.source = 'repo' AND s.task = 1"
         database.execute(
-            f"UPDATE runs SET (inputs_checksum, purpose) = ({same} ORDER BY r.id DESC), state = 'running', "
+            f"UPDATE runs SET inputs_checksum = ({same} ORDER BY r.id DESC), state = 'running', "
             "stage = 'run', attempt = 1, runner = 'old', lease_token = 'secret', "
             "lease_ends_at = '2030-01-01 00:00:00' WHERE id = ?",
             [run],

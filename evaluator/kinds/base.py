@@ -39,6 +39,8 @@ class TaskKind(ABC):
     name: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
+    # The starter that needs no model, which a dress rehearsal offers.
+    light_starter = "plain"
     shown_beside_columns: tuple[str, ...] = ("the pixels",)
     # What a source's rows are, and what the pages call a split's.
     source, row_noun = "questions", "rows"

@@ -10,6 +10,7 @@ from evaluator.reading.replies import final_answer
 
 class Choices(Answers):
     name = "choices"
+    light_starter = "choices"
     columns = ("question", "options")
 
     def references(self, given: Sequence[str], inputs: Mapping[str, Any]) -> tuple[str, ...]:

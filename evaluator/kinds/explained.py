@@ -36,6 +36,7 @@ _REPO_FILE = b"\n"
 
 class Explained(Answers):
     name = "explained"
+    light_starter = "explained"
     detail_columns = ("explanation", "confidence")
     review_scales = ("correctness", "explanation")
 

@@ -25,6 +25,7 @@ def image_names(index: int, limits: Limits) -> tuple[str, ...]:
 
 class Images(TaskKind):
     name = "images"
+    light_starter = "images"
     columns = ("prompt",)
     shown_beside_columns = ()
     source, row_noun = "prompts", "prompts"

@@ -9,6 +9,7 @@ from evaluator.limits import Limits
 
 class Questions(TaskKind):
     name = "questions"
+    light_starter = "questions"
     columns = ()
 
     def answer(self, value: object, limits: Limits) -> Answer:
