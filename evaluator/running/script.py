@@ -125,7 +125,10 @@ class Script:
     def run(self, inputs: Path) -> Collected:
         """The hidden rows. It gets throw-away views of what the rehearsal filled."""
         with self.team.scratch() as scratch:
-            ended = self._run(self._command(inputs, scratch, scratch.home, scratch.models, hidden=True))
+            try:
+                ended = self._run(self._command(inputs, scratch, scratch.home, scratch.models, hidden=True))
+            finally:
+                self.report.set_script_clock(self.report.script_seconds)
             self.report.set_script_clock(ended.busy_seconds)
             return self._collect(scratch, inputs, self.job.hidden.rows)
 

@@ -14,6 +14,8 @@ class Entrant:
     # What the board says of it, and the tag's colour: "good" or "warning".
     tag: str
     tone = "good"
+    # How a paper's methods say that teams submitted it.
+    in_methods = "as files of predictions"
     # What follows its name in a paper's table, where it is a baseline.
     baseline_mark = "(baseline)"
     # Whether it can answer other rows than those that it has answered, as in a final run.
@@ -40,6 +42,7 @@ class HubEntrant(Entrant, ABC):
     """One commit of a repo on the Hub, which runners run."""
 
     tag = "run here"
+    in_methods = "as code, which was run offline in a sandbox at a pinned commit, without the answers"
     can_run_again = True
 
     @abstractmethod

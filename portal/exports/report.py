@@ -174,10 +174,6 @@ def _best_scores(task: int, best: BestScores) -> Table:
 
 
 def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
-    ways = {
-        "repo": "as code, which was run offline in a sandbox at a pinned commit, without the answers",
-        "file": "as files of predictions",
-    }
     chosen = (
         "one final submission"
         if terms.final_entries == 1
@@ -189,7 +185,7 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
         else f"{board.units:,} {board.unit}"
     )
     sentences = [
-        f"Teams submitted {', or '.join(ways[way] for way in terms.accepts)}.",
+        f"Teams submitted {', or '.join(entrant_of(source).in_methods for source in terms.accepts)}.",
         f"A team had {terms.total_runs} runs in a phase, and {terms.daily_runs} in 24 hours.",
         f"They were scored on the {size} of the {board.split} split by {', '.join(board.titles.values())}, "
         f"and ranked by {board.titles[board.rank_by]} ({board.direction} is better).",

@@ -83,6 +83,7 @@ def rerun_finals(portal: Portal, actor: Actor, task: int, phase: str = "") -> st
         unscored = _finals_without_score(portal, session, round_, edition)
         runnable = [submission for submission in unscored if entrant_of(submission.source).can_run_again]
         to_run = [submission for submission in runnable if all(run.state in ENDED for run in submission.runs)]
+        # A task's `final_split` may also be the public one.
         is_private = round_.split_id.split == Split.PRIVATE
         if to_run and is_private and not round_.may_run_private(session, portal.now()):
             raise InputError(
@@ -143,10 +144,10 @@ def _may_begin(portal: Portal, session: Session, round_: Round, edition: Edition
 
 
 def _can_be_deleted(final_run: Run, round_: Round) -> bool:
-    """Whether it is of this round, was queued by the portal itself, and has never been given to a runner."""
+    """Whether it is of this round, is its submission's first, and has never been given to a runner."""
     submission = final_run.submission
     has_begun = final_run.state != State.QUEUED or final_run.runner is not None
-    # A submission's second final run is an organizer's own doing.
+    # A second final run follows an organizer's rerun or import, and stays.
     is_first = sum(run.purpose == Purpose.PRIVATE for run in submission.runs) == 1
     return submission.phase in round_.names and is_first and not has_begun
 
@@ -164,7 +165,7 @@ def _may_become_final(portal: Portal, session: Session, round_: Round) -> set[in
 def _finals_without_score(
     portal: Portal, session: Session, round_: Round, edition: Edition
 ) -> list[Submission]:
-    """With those that gave way to their team's next best."""
+    """The final submissions that lack a score, and those that were passed over for lack of one."""
     finals = final_entries(portal.challenge, session, round_)
     submission_ids = {final.submission for final in finals.entries} | finals.passed_over.keys()
     submission_ids -= set(session.scalars(submissions_scored_on(edition)))

@@ -13,7 +13,7 @@ from evaluator.pipeline import describe_inputs, describe_job
 from evaluator.running.job import Job, Lease, Record, RunnerStatus, Stage
 from portal.context import Portal
 from portal.entrants import entrant_of
-from portal.queue.health import is_at_work
+from portal.queue.health import may_be_at_work
 from portal.queue.inputs import RunInputs
 from portal.runs.steps import fail, is_due, plan_shards, start
 from portal.runs.summary import steps_of
@@ -90,7 +90,7 @@ def _step_for(portal: Portal, session: Session, run: Run, runner: str) -> Step |
     due = select(Step).where(Step.run_id == run.id, Step.kind.in_(_FOR_RUNNERS), is_due(portal))
     for step in session.scalars(due.order_by(Step.shard)):
         preferred = keeper if step.kind == StepKind.PREPARE else step.only_runner
-        if preferred in (None, runner) or not is_at_work(portal, str(preferred)):
+        if preferred in (None, runner) or not may_be_at_work(portal, str(preferred)):
             return step
     return None
 

@@ -133,6 +133,12 @@ def is_at_work(portal: Portal, runner: str) -> bool:
     return is_online(portal, runner) and not portal.runners.statuses.get(runner, RunnerStatus()).problem
 
 
+def may_be_at_work(portal: Portal, runner: str) -> bool:
+    """Just after the portal's start, a runner has had no time to be heard of."""
+    is_unheard = runner not in portal.runners.last_seen and _is_recent(portal, portal.runners.since)
+    return is_unheard or is_at_work(portal, runner)
+
+
 def is_online(portal: Portal, runner: str) -> bool:
     return runner in portal.runners.last_seen and _is_recent(portal, portal.runners.last_seen[runner])
 

@@ -7,7 +7,7 @@ from evaluator.errors import Failure, Reason
 from evaluator.limits import MB, Limits
 from evaluator.running.job import Outcome, Progress, Record, Stage
 from portal.context import Portal
-from portal.queue.health import is_at_work
+from portal.queue.health import may_be_at_work
 from portal.queue.inputs import RunInputs
 from portal.runs.steps import fail, fail_or_retry, finish, start, try_now
 from portal.runs.summary import steps_of, summarise
@@ -81,7 +81,7 @@ def take_failure(portal: Portal, step: Step, outcome: Outcome) -> None:
     run, failure = step.run, outcome.failure or Failure(reason=Reason.PLATFORM_ERROR)
     was_preparing_again = step.kind == StepKind.ANSWER and step.stage != Stage.RUN
     if was_preparing_again and failure.fault == "participant":
-        if step.runner != run.runner and is_at_work(portal, str(run.runner)):
+        if step.runner != run.runner and may_be_at_work(portal, str(run.runner)):
             # The commit has passed on that runner, so the fault may be this machine's.
             for shard in steps_of(run, StepKind.ANSWER):
                 shard.only_runner = run.runner

@@ -102,6 +102,7 @@ class ScoringLoop:
         """False if the run has to wait, since a correction was applied meanwhile."""
         portal, challenge, started = self._portal, self._portal.challenge, time.monotonic()
         try:
+            join_outputs(portal, self._scorer, run_id)
             if not take_repo_file(portal, run_id):
                 return True
             with portal.database.reading() as session:
@@ -111,7 +112,6 @@ class ScoringLoop:
                 return True
             if not _are_of(challenge, editions):
                 return False
-            join_outputs(portal, self._scorer, run_id)
             found = self._assess(challenge, run, editions)
             if challenge.config.task(editions[0].task) in copy_checked_tasks(challenge):
                 self._check_for_copies(run_id, editions[0].task)

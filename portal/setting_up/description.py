@@ -17,11 +17,11 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.errors import InputError
 from evaluator.items import Split
+from evaluator.kinds import KINDS
 from evaluator.metrics import METRICS
 from evaluator.metrics.judging.judge import RUBRICS
 from evaluator.repos import REPO_ID
 from evaluator.scoring.readiness import check_challenge
-from evaluator.starters import light_starter
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line
 from portal.context import Portal
@@ -87,19 +87,21 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
             tasks.append({"number": edit.number})
         task = next(task for task in tasks if task["number"] == edit.number)
         if task.get("kind") != edit.kind:
-            task["starter"] = light_starter(edit.kind)
+            task["starter"] = KINDS[edit.kind].light_starter if edit.kind in KINDS else "plain"
         old, ids = task.unwrap().get("metrics", []), _listed(edit.metrics)
         if [one for one in old if isinstance(one, str)] != ids:
             metrics = tomlkit.array()
             metrics.extend([*ids, *(one for one in old if not isinstance(one, str))])
             task["metrics"] = metrics
         ranking = (METRICS[one] for one in ids if one in METRICS and METRICS[one].name == edit.rank_by)
+        offered = ["repo", "file"] if edit.accepts == "both" else [edit.accepts]
+        not_in_the_form = [entrant for entrant in task.get("accepts", []) if entrant not in ("repo", "file")]
         task.update(
             title=edit.title,
             kind=edit.kind,
             rank_by=edit.rank_by.strip(),
             direction=next((one.direction for one in ranking), task.get("direction", "higher")),
-            accepts=["repo", "file"] if edit.accepts == "both" else [edit.accepts],
+            accepts=[*offered, *not_in_the_form],
             extra_columns=_listed(edit.extra_columns),
             downloads=[
                 *(one for one in task.get("downloads", ["sample"]) if one != "train"),

@@ -68,7 +68,6 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
     with start() as server:
         until(all_scored)
         until(lambda: sorted(row["team"] for row in server.board()) == sorted(stages))
-    assert query("SELECT attempt FROM runs WHERE id > 1") == [
-        (1 if stage in ("check", "score") else 2,) for stage in stages
-    ]
+    lost = "SELECT total(json_extract(retries, '$.runner_lost')) FROM steps WHERE run_id > 1 GROUP BY run_id"
+    assert query(lost) == [(0 if stage in ("check", "score") else 1,) for stage in stages]
     assert query("SELECT count(*) FROM scores WHERE run_id > 1 GROUP BY run_id") == [(1,)] * len(stages)

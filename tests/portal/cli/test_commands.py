@@ -19,7 +19,7 @@ def test_challenge_evaluate_prints_one_json_object(sandboxed, challenge, tmp_pat
     assert (done.returncode, report["status"], report["reason"]) == (0, "scored", None)
     assert (report["scores"]["accuracy"], report["private_scores"]["accuracy"]) == (3 / 4, 2 / 7)
     assert list(report["seconds"]) == ["fetch", "install", "rehearse", "run", "score"]
-    assert done.stderr.count("chatter") == 2
+    assert done.stderr.count("chatter") == 3
 
 
 def test_a_timeout_exits_with_1_and_its_reason(sandboxed, challenge, tmp_path):

@@ -13,13 +13,17 @@ from evaluator.kinds import KINDS
 from evaluator.limits import Limits
 from evaluator.running.gpus import Gpu
 from evaluator.running.job import Outcome, Progress, Record, RunnerStatus, Stage
+from evaluator.running.local import LocalExecutor
 from evaluator.running.places.this_machine import ThisMachine
+from evaluator.running.report import Report
+from evaluator.running.stages import run_job
 from evaluator.running.worker import Worker
+from portal.leaderboard.final_runs import queue_final_runs
 from portal.queue.health import problems
 from portal.store.files import output_key, shard_output_key
 from portal.submissions.changes import cancel
 from portal.submissions.history import one_submission, own_submissions, run_log
-from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, small_challenge
+from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, small_challenge, with_metrics
 from tests.support.images import noise, output_of
 from tests.support.portals import CHAIR, leaderboard
 from tests.support.repos import script
@@ -288,3 +292,37 @@ for row, own in zip(rows, predictions):
     assert (result.scores, progress.hidden_log.count("ROWS")) == (whole.scores, 4)
     slow = script("time.sleep(0.7 * hidden)")
     assert run_repo(slow, challenge=challenge, run_seconds=2)[0].failure.reason == Reason.TIMEOUT
+
+
+def test_shards_are_joined_where_a_repo_could_also_hold_a_file_of_answers(start_driver, tmp_path):
+    challenge = small_challenge(tmp_path / "explained", task='accepts = ["repo", "file"]\nshard_rows = 2')
+    driver = start_driver(with_metrics(challenge, '"accuracy"', kind="explained"))
+    submission = driver.submit(driver.user("ada"))
+    driver.run_waiting()
+    assert seen(driver, submission).state == "scored"
+
+
+def test_the_scripts_clock_stops_when_its_job_is_interrupted(sharded, machine):
+    sharded.submit(sharded.user("ada"), script("time.sleep(60 * hidden)"))
+    lease = sharded.queue.lease("runner")
+
+    def stop_in_the_hidden_run(progress):
+        if progress.stage == Stage.RUN:
+            report.stop.set()
+
+    report = Report(lease.job, stop_in_the_hidden_run)
+    outcome, _ = run_job(LocalExecutor(lease.job, machine, sharded.queue.inputs, report))
+    assert outcome.failure.reason == Reason.INTERRUPTED
+    assert 0 < report.script_seconds == outcome.progress.script_seconds
+
+
+def test_after_a_restart_a_final_run_waits_to_hear_from_the_runner_that_has_kept_its_commit(sharded, clock):
+    sharded.submit(sharded.user("ada"))
+    sharded.run_waiting()
+    sharded.close()
+    clock.advance(seconds=2)
+    queue_final_runs(sharded.portal)
+    sharded.restart().runners.since = clock()
+    assert sharded.queue.lease("other") is None
+    clock.advance(minutes=2)
+    assert sharded.queue.lease("other")
