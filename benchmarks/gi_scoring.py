@@ -13,8 +13,10 @@ from rouge_score.rouge_scorer import RougeScorer
 
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
-from evaluator.metrics import bleu, labels, meteor, replies, rouge
+from evaluator.metrics.answers import labels
+from evaluator.metrics.texts import bleu, meteor, rouge
 from evaluator.metrics.texts.wordnet import load_wordnet
+from evaluator.reading import replies
 from evaluator.scoring.scores import score
 from tests.support.needs import SCORING
 

@@ -58,7 +58,7 @@ class Apptainer(Confining):
             for link, target in self._links.items():
                 (root / link.name).symlink_to(target)
             for mount in (mount for mount in mounts if mount.access != "system"):
-                argv += ["--mount", _bind(self._prepared(mount, root))]
+                argv += ["--mount", _bind(self._prepared(mount, root, command.tmp))]
             # Without a user namespace the limit counts all of this user's threads.
             processes = command.limits.processes + _threads_of(self._user)
             argv += [str(root), *command.confined_entry(processes=processes)]
@@ -67,11 +67,11 @@ class Apptainer(Confining):
         finally:
             usage.remove(root)
 
-    def _prepared(self, mount: Mount, root: Path) -> Mount:
+    def _prepared(self, mount: Mount, root: Path, tmp: Path) -> Mount:
         """It makes no mount point itself where the kernel gives it no overlay."""
         _make_point(mount, point := root / mount.target.relative_to("/"))
         if mount.target.is_relative_to("/tmp") and mount.target != Path("/tmp"):
-            _make_point(mount, root.with_name("tmp") / mount.target.relative_to("/tmp"))
+            _make_point(mount, tmp / mount.target.relative_to("/tmp"))
         return mount._replace(source=point) if mount.access == "cover" else mount
 
 

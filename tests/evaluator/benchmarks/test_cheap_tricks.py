@@ -37,8 +37,8 @@ REFERENCES = {
     ("mm-neuroonco", 2): "real/mm-neuroonco/mm-neuroonco_benchmark_open_v1.0.json",
 }
 TASKS = [(name, task) for name in (*PRESETS, "demo") for task in find_config(name).tasks]
-OF_TEXTS = [(name, task.number) for name, task in TASKS if not task.task_kind.writes_images]
-OF_IMAGES = [(name, task.number) for name, task in TASKS if task.task_kind.writes_images]
+OF_TEXTS = [(name, task.number) for name, task in TASKS if task.kind != "images"]
+OF_IMAGES = [(name, task.number) for name, task in TASKS if task.kind == "images"]
 STYLES = [
     "{}",
     "**{}**<|im_end|>",
@@ -89,7 +89,7 @@ def half_right(task, items):
         source = one
         while position % 2 and set(source.references) & set(one.references):
             source = shuffle.choice(items)
-        answers.append(source.references if task.task_kind.lists_answers else source.references[0])
+        answers.append(source.references if task.kind == "questions" else source.references[0])
     return answers
 
 
@@ -113,7 +113,7 @@ def tricks(task, items):
         "the commonest answers run together": " ".join(answer for answer, _ in answers.most_common(4)),
         "both decisions in sentences": "There is an abnormality. There is no abnormality.",
     }
-    if task.task_kind.lists_answers:
+    if task.kind == "questions":
         commonest = Counter(text for one in items for text in one.references).most_common(100)
         same |= {f"{n} commonest questions": tuple(text for text, _ in commonest[:n]) for n in (4, 16, 100)}
         same |= {"generic questions": tuple(GENERIC), "one question repeated": (GENERIC[1],) * 4}

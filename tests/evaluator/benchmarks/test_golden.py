@@ -7,9 +7,10 @@ import pytest
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
 from evaluator.errors import InputError
-from evaluator.metrics import bleu, meteor, vqa_med
+from evaluator.metrics.benchmarks import vqa_med
 from evaluator.metrics.benchmarks.deeptumor_types import answer_type
 from evaluator.metrics.benchmarks.vqa_med_words import CONTRACTIONS, STOP_WORDS
+from evaluator.metrics.texts import bleu, meteor
 from evaluator.scoring.scores import score
 from tests.support.challenges import as_answer
 from tests.support.needs import golden_cases

@@ -8,8 +8,9 @@ from nltk.translate.meteor_score import single_meteor_score
 from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu import BLEU
 
-from evaluator.metrics import METRICS, cautions, meteor
+from evaluator.metrics import METRICS, cautions
 from evaluator.metrics.base import rounded
+from evaluator.metrics.texts import meteor
 from evaluator.metrics.texts.wordnet import load_wordnet
 from evaluator.scoring.scores import weighted_sums
 from tests.support.challenges import as_answer, item

@@ -54,7 +54,7 @@ def test_the_build_of_torch_is_one_that_the_driver_can_run(install, cuda, archit
 def test_an_install_for_an_old_driver_asks_pytorchs_own_index(run_repo, monkeypatch, tmp_path):
     (node := tmp_path / "nvidia0").touch()
     monkeypatch.setattr(
-        "evaluator.pipeline.find_gpus", lambda: [Gpu("GPU-a", "A", node, torch_backend="cu126")]
+        "evaluator.running.one_off.find_gpus", lambda: [Gpu("GPU-a", "A", node, torch_backend="cu126")]
     )
     # The proxy refuses it, and so nothing is fetched from there.
     monkeypatch.setattr("evaluator.running.environments.installer.torch_hosts", list)
@@ -94,7 +94,7 @@ def test_a_job_with_a_gpu_sees_what_cuda_reads_in_sys(run_repo, tmp_path, monkey
     (tmp_path / "sys/bus/pci/devices/card").symlink_to("../../../devices/pci0000:00/card")
     (node := tmp_path / "nvidia0").touch()
     monkeypatch.setattr(module, "_SYS", tmp_path / "sys")
-    monkeypatch.setattr("evaluator.pipeline.find_gpus", lambda: [Gpu("MIG-1", "A", node)])
+    monkeypatch.setattr("evaluator.running.one_off.find_gpus", lambda: [Gpu("MIG-1", "A", node)])
     body = f"""
         vendor = Path("{tmp_path}/sys/bus/pci/devices/card/vendor").read_text()
         print(vendor, os.environ["CUDA_VISIBLE_DEVICES"])

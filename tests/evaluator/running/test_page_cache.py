@@ -67,7 +67,9 @@ for path in ("weights", "maker/shared/weights"):
 """
     files = script(CHANNEL + body) | {"weights": bytes(SIZE)}
     assert run_repo(files, challenge=challenge)[0].failure is None
-    reads = (re.findall(r"READ (\d+)", run_repo(files, challenge=challenge)[1].log) for _ in range(TRIES))
+    # The second try finds what the rehearsal itself has read.
+    logs = (run_repo(files, challenge=challenge)[1].log for _ in range(TRIES))
+    reads = (re.findall(r"READ (\d+)", log)[:2] for log in logs)
     if is_mended:
         assert next(reads) == ["0" * len(PATTERN)] * 2
     else:

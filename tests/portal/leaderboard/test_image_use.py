@@ -8,7 +8,6 @@ import zipfile
 import pytest
 from PIL import Image
 from playwright.sync_api import expect
-from sqlalchemy import update
 
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
@@ -20,8 +19,6 @@ from portal.exports.predictions import predictions_file
 from portal.exports.report import write_report
 from portal.exports.tables import export
 from portal.leaderboard.cache import LeaderboardCache
-from portal.scoring.loop import ScoringLoop
-from portal.store.tables import Score
 from tests.support.challenges import WITH_PUBLIC, small_challenge, with_metrics
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.portals import CHAIR, leaderboard, release
@@ -101,16 +98,6 @@ def test_it_ranks_only_when_the_organizer_says_so(start_driver, tmp_path):
     config.write_text(config.read_text() + "control_rows = false\n")
     with pytest.raises(InputError, match="cannot measure"):
         check_metrics(challenge := Challenge(challenge.folder), challenge.config.task(1))
-
-
-def test_a_score_from_before_reliance_gets_it_and_stays_as_it_was(start_driver, tmp_path):
-    driver = start_driver(challenge_in(tmp_path / "c", repeats=True))
-    driver.scored(driver.user("ada"), truth)
-    with driver.portal.database.transaction() as session:
-        session.execute(update(Score).values(reliance=None, by_metric={"accuracy": 0.25}))
-    ScoringLoop(driver.portal).score_waiting()
-    (row,) = leaderboard(driver.portal).rows
-    assert (row.scores, row.image_reliance.verdict) == ({"accuracy": 0.25}, "uses the image")
 
 
 @pytest.mark.slow

@@ -157,4 +157,4 @@ def test_experts_rate_explanations_blind_with_the_evidence_drawn(
         chair.get_by_role("button", name="Show on the board").click()
         expect(chair.locator("#admin")).to_contain_text("Clarity and relevance")
         screenshot(chair, "admin-reviews")
-        assert until(lambda: server.board(2)[0]["scores"].get("expert_faithfulness")) == 4
+        assert until(lambda: server.board(2)[0]["scores"].get("expert_clarity_and_relevance")) == 4

@@ -142,10 +142,11 @@ def test_a_run_costs_once_its_hidden_stage_has_begun(portal, driver, ada, reason
     assert used(portal, ada) == cost
 
 
-def test_a_platform_fault_a_rerun_and_a_refund_cost_nothing(portal, driver, ada, chair):
+def test_a_platform_fault_a_rerun_and_a_refund_cost_nothing(portal, driver, ada, chair, clock):
     lost = driver.submit(ada)
     for _ in range(4):
-        driver.fail(Reason.RUNNER_LOST, Stage.RUN)
+        driver.fail(Reason.PLATFORM_ERROR, Stage.RUN)
+        clock.advance(minutes=1)
     assert (driver.latest_run(ada, lost).state, used(portal, ada)) == ("failed", 0)
     rerun(portal, chair, lost)
     driver.answer(driver.queue.lease("runner"))
