@@ -22,13 +22,14 @@ COMMANDS = 20
 def in_a_portal():
     with tempfile.TemporaryDirectory() as scratch, StandInHub() as hub:
         env = hub.environment | {"MEDVQA_HOME": f"{scratch}/home", "MEDVQA_ORGANIZERS": "chair"}
+        env["MEDVQA_RETRY_SECONDS"] = "0.1"
         started = time.monotonic()
         with Served(["demo"], Path(scratch, "log"), env=env) as server:
             until(lambda: len(server.board()) >= 3)
             print(f"first start to a filled board: {time.monotonic() - started:.1f} s")
             organizer = server.client("chair")
             # The demo's other entries would be ahead in the queue.
-            until(lambda: not organizer.get("/api/v1/admin/health").json()["open_runs"])
+            until(lambda: is_quiet(organizer))
             cached = [one for team in range(TEAMS) for one in submit_all(server, hub, f"team{team}")[1:]]
     times = [seconds for seconds, _ in cached]
     median, high = statistics.median(times), statistics.quantiles(times, n=20)[-1]
@@ -55,6 +56,12 @@ def one_command():
         f"challenge_evaluate, {COMMANDS} in a row: median {statistics.median(times[1:]):.2f} s, 95% within "
         f"{high:.2f} s (target 1 s); {statistics.median(walls[1:]):.2f} s in all\n{stages}"
     )
+
+
+def is_quiet(organizer):
+    """The stand-in Hub has no encoder, so with the vision extra the image task's runs end up held."""
+    runs = [entry["runs"][-1] for entry in organizer.get("/api/v1/admin/submissions").json()]
+    return all(run["state"] == "scored" or run["reason"] == "metric_failed" for run in runs)
 
 
 def submit_all(server, hub, team):
