@@ -20,7 +20,7 @@ from tests.support.servers import Runner, Served, last_run, runner_key, submit, 
 from tests.support.slurm import slurm_cluster
 
 SHARDS = 40
-SLEEP_SECONDS = {"one": 10, "eight": 10, "slurm": 1, "killed": 1}
+SLEEP_SECONDS = {"one": 10, "eight": 10, "slurm": 1, "killed": 3}
 KILL_EVERY_SECONDS = 6
 ANSWER = """
     time.sleep({seconds} * hidden)
@@ -87,7 +87,8 @@ def with_runners_killed(trial):
             victims = chance.sample(names, len(names) // 2)
             for name in victims:
                 runners[name].kill()
-            runners.update({name: stack.enter_context(trial.runner(name, "--slots=2")) for name in victims})
+                # Nothing waits for it to be up, so the kills keep their pace.
+                runners[name] = stack.push(trial.runner(name, "--slots=2"))
             kills += len(victims)
         result = trial.result()
     [(lost,)] = trial.query("SELECT sum(json_extract(retries, '$.runner_lost')) FROM steps WHERE run_id = ?")

@@ -37,7 +37,7 @@ def references(task):
 def make_challenge(folder: Path, rules=RULES):
     """The real references, on stand-in images."""
     command("init", challenge := folder / "challenge", "--preset", "vqa-med-2021")
-    both = 'accepts = ["repo", "file"]\nfinal_split = "public"\nquota.total = 10'
+    both = 'accepts = ["repo", "file"]\nfinal_split = "public"\nquota.total = 10\nshard_rows = 250'
     file = challenge / "challenge.toml"
     file.write_text(file.read_text().replace('accepts = ["repo"]', both) + rules)
     (sample := folder / "sample.txt").write_text("sample|pulmonary embolism\n")

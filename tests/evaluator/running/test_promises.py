@@ -44,6 +44,12 @@ print("REACHED", json.dumps(reached))
 EVERYTHING = {"answers", "database", "other team", "token", "runner's process", "listener", "base"}
 
 
+@pytest.fixture
+def challenge(tmp_path):
+    """The hidden rows come in two shards."""
+    return small_challenge(tmp_path / "challenge", task="shard_rows = 6")
+
+
 @pytest.fixture(params=[*KINDS, "sandbox off"])
 def place(request, machine, machine_of):
     return machine_of(request.param) if request.param in KINDS else replace(machine, sandbox=NoSandbox())
@@ -70,7 +76,7 @@ def probe(place, portal, run_repo, monkeypatch):
             "answers": f"{portal.challenge.folder}/data/task1/*.parquet",
             "database": str(portal.database.path),
             "other team": f"{place.folder}/*/teams/*/repo/snapshot/{marker}",
-            "hidden inputs": f"{place.inputs}/*/images/img000010.png",
+            "hidden inputs": f"{place.inputs}/*/images/img000004.png",
         }
         base = f"{place.folder}/{place.sandbox.name}/bases/*/env/pyvenv.cfg"
         port = listener.getsockname()[1]

@@ -164,7 +164,7 @@ for image in glob.glob(os.environ["MEDVQA_INPUT"] + "/images/*"):
 def test_a_canary_in_the_private_inputs_is_nowhere_before_the_close(
     sandboxed, hub, tmp_path, medvqa_home, place
 ):
-    challenge = small_challenge(tmp_path / "challenge")
+    challenge = small_challenge(tmp_path / "challenge", task="shard_rows = 2")
     stand_in(tmp_path / "secret.png", seed=tmp_path)
     image = store_image(Image.open(tmp_path / "secret.png"), challenge.media)
     question = f"{CANARY}-{uuid4().hex}"
