@@ -214,7 +214,8 @@ def check(entries, clients, folder):
         ]
         alone = json.loads(command("score", "--competition", "vqa-med-2021", *flags))["scores"]
         assert counted["scores"]["public"] == {name: round(value, 4) for name, value in alone.items()}, (
-            entry.name
+            entry.name,
+            alone,
         )
     for team, runs in enumerate(RUNS):
         used = [

@@ -137,7 +137,14 @@ class Format:
         items = [item for _, item in read]
         if not items:
             raise InputError(f"{path.name} holds no questions.")
-        return items
+        if not self.usual_question or "question" not in self.kind.columns:
+            return items
+        # As on import, since a reply's reading depends on its question.
+        usual = {"question": self.usual_question}
+        return [
+            item if item.inputs.get("question") else item._replace(inputs={**item.inputs, **usual})
+            for item in items
+        ]
 
     def predictions(self, path: Path, items: Sequence[Item]) -> Iterator[tuple[Row, str, Reply]]:
         """Each row with the key of the question that it answers."""

@@ -39,3 +39,9 @@ def test_a_first_id_without_its_answer_is_not_taken_for_a_title(tmp_path):
 )
 def test_rows_are_found_by_a_data_frames_index_or_a_retyped_question(tmp_path, run):
     assert answers(tmp_path, "gi-2025", GI, run, "run.csv") == {"0": "no", "1": "2"}
+
+
+def test_references_without_questions_are_read_with_the_question_that_an_import_gives_them(tmp_path):
+    (references := tmp_path / "references.txt").write_text("synpic1|cyst\n")
+    (item,) = format_of(find_config("vqa-med-2021").task(1)).references(references)
+    assert item.inputs["question"] == "what abnormality is seen in the image?"
