@@ -8,7 +8,8 @@ __all__ = ["Floats", "np"]
 
 class _LateNumpy:
     def __getattr__(self, name: str) -> Any:
-        setattr(self, name, found := getattr(import_module("numpy"), name))
+        found = getattr(import_module("numpy"), name)
+        setattr(self, name, found)
         return found
 
 

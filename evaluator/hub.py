@@ -67,8 +67,10 @@ class Hub:
 
     def whoami(self) -> Any:
         try:
-            hf_raise_for_status(response := self._http.get(f"{self.endpoint}/api/whoami-v2"))
-            self.account = (user := response.json())["name"]
+            response = self._http.get(f"{self.endpoint}/api/whoami-v2")
+            hf_raise_for_status(response)
+            user = response.json()
+            self.account = user["name"]
         except errors.HfHubHTTPError as error:
             is_refused = error.response.status_code == 401
             raise Failed(
@@ -112,7 +114,8 @@ class Hub:
         url = f"{self.endpoint}/api/models/{repo_id}/commits/{quote(revision or 'main', safe='')}"
         with self._failures(repo_id, revision):
             while url:
-                hf_raise_for_status(response := self._http.get(url))
+                response = self._http.get(url)
+                hf_raise_for_status(response)
                 for commit in response.json():
                     if datetime.fromisoformat(commit["date"]) <= instant:
                         return str(commit["id"])

@@ -96,4 +96,5 @@ class Item(NamedTuple):
         return dict.fromkeys(self.media, self.image_key) | dict(real)
 
     def first_group(self, dimension: str) -> str:
-        return groups[0] if (groups := self.groups.get(dimension)) else ""
+        groups = self.groups.get(dimension)
+        return groups[0] if groups else ""

@@ -30,10 +30,11 @@ def unpacked(value: Any) -> Any:
     with suppress(json.JSONDecodeError, RecursionError):
         return DECODER.decode(text)
     text = _ELEMENT.sub(
-        lambda found: found[1] + "," * bool(found[2]), _SCALAR.sub(r"\1", _ARRAY.sub(r"\1", text))
+        lambda found: found[1] + ("," if found[2] else ""), _SCALAR.sub(r"\1", _ARRAY.sub(r"\1", text))
     )
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        if isinstance(found := ast.literal_eval(text), list | tuple | dict):
+        found = ast.literal_eval(text)
+        if isinstance(found, list | tuple | dict):
             return found if isinstance(found, dict) else list(found)
         return sorted(found, key=str) if isinstance(found, set) else value
     return value

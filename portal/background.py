@@ -97,7 +97,8 @@ def background_work(
     every(_VERDICTS_SECONDS, partial(keep_verdicts, portal))
     every(_KEEP_SECONDS, partial(mark_kept_commits, portal))
     every(_NOTICE_SECONDS, _after_changes(portal, note_events))
-    every(_TICK_SECONDS, partial(send_due, portal, stop := threading.Event()))
+    stop = threading.Event()
+    every(_TICK_SECONDS, partial(send_due, portal, stop))
     if portal.mode.is_demo:
         every(_TICK_SECONDS, partial(apply_when_done, portal, Actor(name="the demo", is_organizer=True)))
     every(_MODELS_SECONDS, partial(flag_changed_models, portal))

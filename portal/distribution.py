@@ -70,7 +70,8 @@ def is_light() -> bool:
 
 
 def _zipped(files: Mapping[str, bytes]) -> bytes:
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
         for name, content in files.items():
             # With a fixed time, the same source gives the same file.
             entry = zipfile.ZipInfo(f"medvqa_portal-{VERSION}/{name}")

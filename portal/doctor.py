@@ -159,7 +159,8 @@ def _storage(settings: Settings) -> str:
         if settings.space_host:
             raise InputError("A Space forgets its disk. Set MEDVQA_STORAGE, or use `medvqa deploy`.")
         return "the data folder alone; set MEDVQA_STORAGE, or run `medvqa backup`, for a second copy"
-    contents = read_contents(storage, head := storage.head(), STATE)
+    head = storage.head()
+    contents = read_contents(storage, head, STATE)
     storage.require_writable()
     if contents and (
         lost := {pack.name for pack in (*contents.files, *contents.databases[-1:])} - head.names

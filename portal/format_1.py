@@ -66,7 +66,9 @@ def upgrade_format_1(stored: Portal) -> None:
                 edition.state = EditionState.SHOWN
         _complete_releases(portal, session)
         # Format 1 did not note the metrics' variants, so the organizers get to see whether any score differs.
-        for edition in (one for one in current if not _has_later_metrics(challenge.test_set(one.split_id))):
+        for edition in (
+            edition for edition in current if not _has_later_metrics(challenge.test_set(edition.split_id))
+        ):
             draft(
                 portal,
                 session,
@@ -135,15 +137,19 @@ def _add_digests(
             [t for t in test_sets if t.id.task == run.submission.task],
         )
         # A script's rows show by their order whether they are the same. A file's show it only by its score.
-        own = [one for one in own if is_script or run.id not in has_scores or (run.id, one.id) in scored]
-        same = (run.inputs_checksum, is_script, tuple(one.id for one in own))
+        own = [
+            edition
+            for edition in own
+            if is_script or run.id not in has_scores or (run.id, edition.id) in scored
+        ]
+        same = (run.inputs_checksum, is_script, tuple(edition.id for edition in own))
         if same not in converted:
             keys = json.loads(portal.files.text(f"indexes/{run.inputs_checksum}.json") or "[]")
-            own = [one for one in own if not is_script or _is_in_order(portal, one, keys)]
-            digests = dict(row for one in own for row in one.asked)
+            own = [edition for edition in own if not is_script or _is_in_order(portal, edition, keys)]
+            digests = dict(row for edition in own for row in edition.asked)
             converted[same] = (
                 store_asked(portal, [(key, digests.get(key, "")) for key in keys]),
-                [one.id for one in own],
+                [edition.id for edition in own],
             )
         run.inputs_checksum, split_ids = converted[same]
         known.update((run.id, split_id) for split_id in split_ids)
@@ -187,7 +193,8 @@ def _adopt(portal: Portal, session: Session, old: Edition, known: set[tuple[int,
     if runs := [
         run for run, by_metric in scores if (run, old.split_id) in known and by_metric.keys() == names
     ]:
-        (new := add_edition(portal, session, test_set, EditionState.SHOWN)).tag = old.tag
+        new = add_edition(portal, session, test_set, EditionState.SHOWN)
+        new.tag = old.tag
         if _has_later_metrics(test_set):
             cases = portal.files.get(cases_key(new.fingerprint))
             new.fingerprint = hashlib.sha256(f"version 1 {new.fingerprint}".encode()).hexdigest()

@@ -33,5 +33,6 @@ def hide_progress_bars() -> None:
 
 
 def start_logging() -> None:
-    (handler := logging.StreamHandler()).setFormatter(Redacting())
+    handler = logging.StreamHandler()
+    handler.setFormatter(Redacting())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

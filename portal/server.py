@@ -107,7 +107,8 @@ def serve_space(repository: Path) -> None:
     port = int(os.environ.get("GRADIO_SERVER_PORT", 7860))
     settings, folder, own = Settings.from_environment(), repository / "challenge", home() / "space"
     if source := None if folder.is_dir() else storage_of(settings):
-        shutil.rmtree(folder := own / "challenge", ignore_errors=True)
+        folder = own / "challenge"
+        shutil.rmtree(folder, ignore_errors=True)
         get_challenge(source, folder)
     if not folder.is_dir():
         serve_demo(host=host, port=port)

@@ -65,7 +65,7 @@ class Audit(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def shortcuts(self) -> list[Probe]:
-        return sorted((one for one in self.probes if one.is_shortcut), key=lambda one: -one.score)
+        return sorted((probe for probe in self.probes if probe.is_shortcut), key=lambda probe: -probe.score)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -75,29 +75,29 @@ class Audit(BaseModel):
     def warnings(self) -> list[str]:
         """Each says what to do."""
         found = [
-            f"Shortcut, {one.name}: {one.score:.1%} right without the image, against {one.baseline:.1%}. "
-            + one.advice
-            for one in self.shortcuts
+            f"Shortcut, {probe.name}: {probe.score:.1%} right without the image, "
+            f"against {probe.baseline:.1%}. {probe.advice}"
+            for probe in self.shortcuts
         ]
         if self.near_copies:
-            names = first_few([f"{one.image} and {one.other_image}" for one in self.near_copies])
+            names = first_few([f"{pair.image} and {pair.other_image}" for pair in self.near_copies])
             found.append(
                 f"Hidden images with a near copy in another split: {len(self.near_copies):,} ({names}). "
                 "Remove one of each pair, or import with --column case=NAME to keep them together."
             )
         return found + [
-            f"Image reliance cannot be measured on the {one.split}. Ask the same questions of several "
+            f"Image reliance cannot be measured on the {split.split}. Ask the same questions of several "
             "images, or let a task that takes repos have control rows and 100 cases or more."
-            for one in self.splits
-            if not one.measures_reliance
+            for split in self.splits
+            if not split.measures_reliance
         ]
 
     def gaps(self) -> list[str]:
         return [
-            f"The {one.split} ({one.rows:,} rows, {one.cases:,} cases) can detect a gap of "
-            f"{one.detectable_gap:.1%} between two teams. Cases needed: "
-            f"{'; '.join(f'{cases:,} for {gap * 100:g}%' for gap, cases in one.cases_needed.items())}."
-            for one in self.splits
+            f"The {split.split} ({split.rows:,} rows, {split.cases:,} cases) can detect a gap of "
+            f"{split.detectable_gap:.1%} between two teams. Cases needed: "
+            f"{'; '.join(f'{cases:,} for {gap * 100:g}%' for gap, cases in split.cases_needed.items())}."
+            for split in self.splits
         ]
 
 

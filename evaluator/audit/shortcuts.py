@@ -60,12 +60,13 @@ def probe(task: Task, items: Sequence[Item], sizes: Sequence[tuple[int, int, int
     baselines = [guesser.chance, commonest, by_question]
     probes, best = [], (-1.0, np.zeros(0, np.int64))
     for name, beaten, table in _probes(task, items, guesser, exchanges, sizes):
-        hits = guesser.hits(guesses := guesser.guess(table))
+        guesses = guesser.guess(table)
+        hits = guesser.hits(guesses)
         rivals = baselines[:beaten]
         is_shortcut = all(_is_clear(hits - own, exchanges.cases) for own in rivals)
         advice = _ADVICE.get(name, _ADVICE["column"]) if is_shortcut else ""
         probes.append(Probe(name, float(hits.mean()), float(max(map(np.mean, rivals))), is_shortcut, advice))
-        best = max(best, (probes[-1].score, guesses), key=lambda one: one[0])
+        best = max(best, (probes[-1].score, guesses), key=lambda scored: scored[0])
     return Probed(float(guesser.chance.mean()), probes, guesser.texts(best[1]))
 
 
@@ -91,7 +92,8 @@ def _probes(
         yield "image size", _QUESTION, guesser.given(features.of_sizes(sizes))
     if len({item.picture for item in items}) < len(items):
         yield "other questions", _QUESTION, guesser.given(features.of_other_questions(exchanges))
-    if len(set(file_types := [item.file_types for item in items])) > 1:
+    file_types = [item.file_types for item in items]
+    if len(set(file_types)) > 1:
         yield "file types", _QUESTION, guesser.given(one_hot(numbered(file_types)))
 
 

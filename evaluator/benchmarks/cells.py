@@ -42,16 +42,18 @@ def listed(row: Row, column: str) -> tuple[str, ...]:
 
 def references_of(row: Row) -> tuple[tuple[str, ...], tuple[float, ...]]:
     """With their weights, if any has one."""
-    if not isinstance(value := row.cells.get("answer"), list):
+    value = row.cells.get("answer")
+    if not isinstance(value, list):
         text = row.text("answer")
         if text and text[-1] not in "])}":
             return (text,), ()
         # Several numbers in brackets are one answer, such as a box.
-        if not isinstance(value := unpacked(text), list) or (value[1:] and all(map(_is_number, value))):
+        value = unpacked(text)
+        if not isinstance(value, list) or (value[1:] and all(map(_is_number, value))):
             return (text,) if text else (), ()
     elif box := as_box(value):
         return (box,), ()
-    parts = (replace(row, cells=one if isinstance(one, dict) else {"answer": one}) for one in value)
+    parts = (replace(row, cells=part if isinstance(part, dict) else {"answer": part}) for part in value)
     given = [(text, part.decimal("weight")) for part in parts if (text := part.text("answer"))]
     weights = tuple(1 if weight is None else weight for _, weight in given)
     return tuple(text for text, _ in given), weights if set(weights) - {1} else ()

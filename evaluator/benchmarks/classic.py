@@ -16,14 +16,16 @@ class OpenAndClosedFormat(Format):
     own_groups = ("answer_type",)
 
     def complete(self, row: Row) -> None:
-        is_closed = isinstance(answer := row.cells.get("answer"), str) and is_yes_or_no(answer)
+        answer = row.cells.get("answer")
+        is_closed = isinstance(answer, str) and is_yes_or_no(answer)
         row.cells["answer_type"] = row.text("answer_type").lower() or ("closed" if is_closed else "open")
 
 
 class VqaRadFormat(OpenAndClosedFormat):
     def complete(self, row: Row) -> None:
         super().complete(row)
-        if isinstance(types := row.cells.get("question_type"), str):
+        types = row.cells.get("question_type")
+        if isinstance(types, str):
             row.cells["question_type"] = types.upper().split(",")
 
     def usual_rows(self, rows: Iterable[tuple[int, Row]], selection: Selection) -> Iterable[tuple[int, Row]]:

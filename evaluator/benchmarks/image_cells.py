@@ -35,7 +35,8 @@ def with_shared_images(rows: Iterable[Row]) -> Iterator[Row]:
     """VLMEvalKit's tables hold an image once, and name that row's id in its later rows."""
     embedded: dict[str, str] = {}
     for row in rows:
-        if isinstance(cell := row.cells.get("image"), str) and "key" in row.cells:
+        cell = row.cells.get("image")
+        if isinstance(cell, str) and "key" in row.cells:
             row.cells["image"] = embedded.get(cell, cell)
             if _BASE64.match(cell.lstrip("[\"'")[:200]):
                 embedded[row.text("key")] = cell
@@ -44,15 +45,18 @@ def with_shared_images(rows: Iterable[Row]) -> Iterator[Row]:
 
 def image_name(row: Row) -> str:
     """What run files know the row's images by."""
-    if isinstance(name := row.cells.get("image_id"), str) and name and name[0] not in "[(":
+    name = row.cells.get("image_id")
+    if isinstance(name, str) and name and name[0] not in "[(":
         return name.strip()
-    if isinstance(image := row.cells.get("image"), dict) and not name:
+    image = row.cells.get("image")
+    if isinstance(image, dict) and not name:
         return str(image.get("path") or "")
-    return "+".join(one for one in images_in(row, name) or images_of(row) if isinstance(one, str))
+    return "+".join(image for image in images_in(row, name) or images_of(row) if isinstance(image, str))
 
 
 def images_in(row: Row, cell: Any) -> list[str | bytes]:
-    if isinstance(cell := unpacked(cell), list):
+    cell = unpacked(cell)
+    if isinstance(cell, list):
         return [image for part in cell for image in images_in(row, part)]
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")

@@ -31,7 +31,8 @@ class KeyFinder:
                 raise row.error(f"{image} has several questions, so the row needs its id or its question")
             # An image and a question can occur together twice; such rows pair up in their order.
             return keys.pop(0) if len(keys) > 1 else keys[0]
-        if len(keys := self._by_content.get((None, question), [])) == 1 and question:
+        keys = self._by_content.get((None, question), [])
+        if len(keys) == 1 and question:
             return keys[0]
         if not self._count_up:
             raise row.error("the questions have ids of their own, so the row needs its id")
@@ -49,7 +50,8 @@ class KeyFinder:
                 value = item.inputs.get(name, item.inputs.get(f"other_{name}"))
                 if value is not None:
                     own.setdefault(row.as_text(value, name), []).append(item.key)
-        keys = self._by_column[name].get(given := whole(given), [])
+        given = whole(given)
+        keys = self._by_column[name].get(given, [])
         return keys[0] if len(keys) == 1 else given
 
     def _checked(self, row: Row, key: str, question: str) -> str:

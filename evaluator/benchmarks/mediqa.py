@@ -62,7 +62,7 @@ class MediqaFormat(Format):
 
 def _responses(row: Row) -> list[dict[str, Any]]:
     given = row.cells["responses"]
-    if not isinstance(given, list) or not all(isinstance(one, dict) for one in given):
+    if not isinstance(given, list) or not all(isinstance(response, dict) for response in given):
         raise row.error("the responses must be a list of objects")
     return given
 

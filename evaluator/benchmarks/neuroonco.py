@@ -28,7 +28,8 @@ class NeuroOncoFormat(Format):
     @staticmethod
     def _flattened(path: Path) -> Iterator[tuple[int, object]]:
         for image in read_table(path, _IMAGES):
-            if not isinstance(pairs := image.cells.pop("pairs", None), list):
+            pairs = image.cells.pop("pairs", None)
+            if not isinstance(pairs, list):
                 yield image.number, image.cells
                 continue
             for q_index, pair in enumerate(pairs, start=1):

@@ -193,6 +193,7 @@ class Format:
         layout = None
         for row in rows:
             if row.names is not layout:
-                self.found_columns.update(layout := row.names)
+                layout = row.names
+                self.found_columns.update(layout)
                 answer_columns.add(row.own_name("answer"))
             yield row

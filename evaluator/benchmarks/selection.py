@@ -40,7 +40,8 @@ class Selection:
         self._columns.update(dict.fromkeys(row.names or row.cells))
         is_kept = True
         for (name, is_negated), patterns in self._wanted.items():
-            values = tuple(map(whole, listed(row, column := row.column(name)))) or ("",)
+            column = row.column(name)
+            values = tuple(map(whole, listed(row, column))) or ("",)
             if column in row.cells:
                 self._seen.setdefault(name, {}).update(dict.fromkeys(values))
             is_kept &= is_negated != any(

@@ -76,7 +76,8 @@ def _with_question_fields(rows: list[Row], layout: Layout) -> Iterator[Row]:
     at = next(filter(is_question, (0, 1)), None)
     for row in rows:
         if at is not None:
-            if len(fields := row.cells["answer"]) < at + 2:
+            fields = row.cells["answer"]
+            if len(fields) < at + 2:
                 raise row.error(f"the other lines have a question and an answer, in {at + 3} fields")
             row.cells.update(question=fields[at], answer=layout.references_after_question(fields[at + 1 :]))
             row.cells.update({"question_type": fields[0]} if at else {})
@@ -96,7 +97,8 @@ def native_lines(path: Path) -> Iterator[Row]:
         saved = split_lines(path, lines, start[2] if start else ",")
         split = ((number, cells[:2] + list(filter(None, cells[2:]))) for number, cells in saved)
     for number, cells in dropwhile(lambda line: _is_title(line[1]), split):
-        if any(fields := [cell.strip() for cell in cells]):
+        fields = [cell.strip() for cell in cells]
+        if any(fields):
             row = Row(path.name, "line", number, {"key": fields[0], "answer": fields[1:]})
             if len(fields) < 2 or not fields[0]:
                 raise row.error("a line must be an image's id, then |, then its text")

@@ -311,7 +311,8 @@ class Config(BaseModel):
         return ([phase for phase in self.phases if phase.counts] or self.phases)[-1].name
 
     def require_phase(self, name: str) -> str:
-        if name not in (names := [phase.name for phase in self.phases]):
+        names = [phase.name for phase in self.phases]
+        if name not in names:
             raise InputError(f"{self.name} has no phase {name[:80]!r}. Its phases are: {', '.join(names)}.")
         return name
 

@@ -55,14 +55,15 @@ class Challenge:
     def stored(self, task: int | None = None) -> list[SplitId]:
         """The splits that have been imported, for one task or all."""
         if task is None:
-            return [split_id for one in self.config.tasks for split_id in self.stored(one.number)]
+            return [split_id for listed in self.config.tasks for split_id in self.stored(listed.number)]
         if task not in self._stored:
             self._stored[task] = list(find_splits(self.folder, task))
         return self._stored[task]
 
     def split_in(self, task: int, split: Split, phase: str) -> SplitId:
         """The phase's own, or else the shared one, which need not exist."""
-        return own if (own := SplitId(task, split, phase)) in self.stored(task) else SplitId(task, split)
+        own = SplitId(task, split, phase)
+        return own if own in self.stored(task) else SplitId(task, split)
 
     def imported(self, split_id: SplitId) -> tuple[Item, ...]:
         """Without corrections."""
@@ -121,7 +122,7 @@ class Challenge:
     def lacks(self, task: int, phase: str | None = None) -> str | None:
         """What must be imported before the task can take submissions in this phase, or in any."""
         if phase is None:
-            problems = [self.lacks(task, one.name) for one in self.config.phases]
+            problems = [self.lacks(task, listed.name) for listed in self.config.phases]
             return problems[0] if all(problems) else None
         chosen = self.config.task(task)
         runs_repos = chosen.runs_jobs
@@ -146,7 +147,8 @@ class Challenge:
 
     def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
         """For rows that no import has brought, such as the demo's."""
-        write_items(self.folder, split_id := SplitId(task, split, phase), items)
+        split_id = SplitId(task, split, phase)
+        write_items(self.folder, split_id, items)
         self._forget(split_id)
 
     def write_splits(self, splits: Mapping[SplitId, Sequence[Item]], ledger: bytes) -> None:

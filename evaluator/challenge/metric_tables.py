@@ -77,7 +77,8 @@ class MetricTable(BaseModel):
     @property
     def label(self) -> str:
         """What `rank_by` and the board call it."""
-        usual = Path(own[1]).stem if (own := _OWN.fullmatch(self.id)) else self.id
+        own = _OWN.fullmatch(self.id)
+        usual = Path(own[1]).stem if own else self.id
         return self.name or (METRICS[self.id].name if self.id in METRICS else usual)
 
     @property
@@ -135,13 +136,14 @@ class MetricTable(BaseModel):
         for path in self.files(folder) if folder and self.id != "bertscore" else ():
             if not (folder and path.is_file() and path.resolve().is_relative_to(folder.resolve())):
                 raise ValueError(f"{path} is not a file in the challenge's folder")
-        if not isinstance(inner := self._inner(folder), Metric) or (self.only and inner.reads != "text"):
+        inner = self._inner(folder)
+        if not isinstance(inner, Metric) or (self.only and inner.reads != "text"):
             raise ValueError(f"{self.id} compares whole sets of images, so it takes no options")
         if self.family in ("own", "judge"):
             inner.name, inner.title = self.label, self.label.replace("_", " ").capitalize()
         only = {
             plain_name(column): sorted(
-                str(one).casefold() for one in (wanted if isinstance(wanted, list) else [wanted])
+                str(allowed).casefold() for allowed in (wanted if isinstance(wanted, list) else [wanted])
             )
             for column, wanted in self.only.items()
         }
@@ -186,7 +188,8 @@ class MetricTable(BaseModel):
                 f"{unknown[0]!r} is not among the metrics that can be averaged ({', '.join(usable)})"
             )
         parts = [others[name] for name in self.mean]
-        if {part.direction for part in parts} != {direction := self.direction or parts[0].direction}:
+        direction = self.direction or parts[0].direction
+        if {part.direction for part in parts} != {direction}:
             raise ValueError(
                 f"{self.name} mixes metrics in which higher is better with some in which lower is"
             )

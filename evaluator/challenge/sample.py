@@ -36,7 +36,8 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
         Challenge(Path(folder), challenge.config).write_split(task.number, Split.SAMPLE, items)
         files = {path.relative_to(folder).as_posix(): path for path in Path(folder).rglob("*.parquet")}
         files |= {f"data/media/{name}": challenge.media / name for item in items for name in item.media}
-        with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
+        partial = Path(folder, "partial")
+        with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
             archive.writestr(_ROWS, json.dumps([item._asdict() for item in items]))
             for name, path in files.items():
                 archive.write(path, name)
@@ -71,7 +72,8 @@ def pack_published(challenge: Challenge, task: Task, split: Split, target: Path)
         )
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        with zipfile.ZipFile(partial := Path(folder, "partial"), "w", strict_timestamps=False) as archive:
+        partial = Path(folder, "partial")
+        with zipfile.ZipFile(partial, "w", strict_timestamps=False) as archive:
             archive.writestr("metadata.jsonl", "".join(lines))
             for name, stored in files.items():
                 archive.write(challenge.media / stored, name)

@@ -73,7 +73,8 @@ def finish_applying(folder: Path) -> None:
     applying = folder / APPLYING
     if applying.exists():
         for path in files_of_splits(applying):
-            (target := folder / path.relative_to(applying)).parent.mkdir(exist_ok=True)
+            target = folder / path.relative_to(applying)
+            target.parent.mkdir(exist_ok=True)
             with suppress(FileNotFoundError):
                 path.replace(target)
         shutil.rmtree(applying, ignore_errors=True)
@@ -87,16 +88,16 @@ def write_items(folder: Path, split_id: SplitId, items: Sequence[Item]) -> None:
     for row in rows:
         row.update({name: json.dumps(row[name]) for name in _JSON_COLUMNS})
     facts = {"medvqa_format": str(FORMAT_VERSION), "medvqa_phase": split_id.phase}
-    pq.write_table(
-        pa.Table.from_pylist(rows).replace_schema_metadata(facts), buffer := pa.BufferOutputStream()
-    )
+    buffer = pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows).replace_schema_metadata(facts), buffer)
     write_whole(split_path(folder, split_id), buffer.getvalue().to_pybytes(), durable=True)
 
 
 def read_items(folder: Path, split_id: SplitId) -> tuple[Item, ...]:
     import pyarrow.parquet as pq
 
-    with _damage(path := split_path(folder, split_id)):
+    path = split_path(folder, split_id)
+    with _damage(path):
         table = pq.ParquetFile(path).read()
     version = (table.schema.metadata or {}).get(b"medvqa_format")
     if version not in (b"1", b"2"):

@@ -45,7 +45,8 @@ def thumbnails(challenge: Challenge, task: int, names: Sequence[str]) -> dict[st
         with ThreadPoolExecutor(4) as pool:
             known.update(zip(new, pool.map(make, new), strict=True))
         sizes, values = zip(*known.values(), strict=True)
-        np.savez(buffer := io.BytesIO(), names=list(known), sizes=sizes, values=values)
+        buffer = io.BytesIO()
+        np.savez(buffer, names=list(known), sizes=sizes, values=values)
         with suppress(OSError):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_whole(path, buffer.getvalue())

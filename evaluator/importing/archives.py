@@ -30,7 +30,8 @@ _DAMAGE = (
 
 def unpack(archive: Path, target: Path, on_file: Callable[[], object] = lambda: None) -> None:
     """`target` appears whole or not at all. Links and a Mac's side files are left out."""
-    shutil.rmtree(partial := archive.with_name(f"{archive.name}.partial"), ignore_errors=True)
+    partial = archive.with_name(f"{archive.name}.partial")
+    shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     room = shutil.disk_usage(partial).free - _SPARE_BYTES
     most, written = min(room, MOST_GROWTH * archive.stat().st_size + 10 * MB), 0
@@ -46,7 +47,8 @@ def unpack(archive: Path, target: Path, on_file: Callable[[], object] = lambda: 
             if ".." in parts:
                 raise InputError(f"{archive.name} names a file outside itself: {name[:100]!r}.")
             if source and parts and "__MACOSX" not in parts and not parts[-1].startswith("._"):
-                (path := partial.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
+                path = partial.joinpath(*parts)
+                path.parent.mkdir(parents=True, exist_ok=True)
                 with source, path.open("wb") as file:
                     shutil.copyfileobj(source, file, MB)
                 on_file()

@@ -65,7 +65,8 @@ def _recognised_by_rows(
     recognised = {}
     for case, marks in cases.items():
         own_rows = [mark for mark in marks.rows if uses[mark] == 1 and not marks.has_images]
-        if len(splits := ledger.splits_with(own_rows) - {Split.TRAIN}) == 1:
+        splits = ledger.splits_with(own_rows) - {Split.TRAIN}
+        if len(splits) == 1:
             recognised[case] = splits
     return recognised if len(recognised) > max(len(cases) / 2, _FEWEST_RECOGNISED) else {}
 

@@ -107,7 +107,8 @@ def _item(number: int, prompt: _Prompt, problems: dict[str, str]) -> Item:
             problems[name] = str(error)
         else:
             # Each page is a real image.
-            media += (pages := [image for image, _ in with_arrays(stored.result().names)])
+            pages = [image for image, _ in with_arrays(stored.result().names)]
+            media += pages
             names += [name] * len(pages)
     inputs = {"prompt": prompt.text, "number": number}
     # An output answers this wording, and must not be scored against another that takes its number.

@@ -95,8 +95,8 @@ def read_source(
                     item._replace(inputs={**item.inputs, "views": list(views)}),
                 )
             own = [
-                (one if isinstance(one, str) else f"the image in {row.place}", intake.add(one))
-                for one in images
+                (cell if isinstance(cell, str) else f"the image in {row.place}", intake.add(cell))
+                for cell in images
             ]
             inputs = {
                 name: value for name, value in item.inputs.items() if not NUMBERED_IMAGE.fullmatch(name)

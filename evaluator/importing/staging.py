@@ -13,7 +13,8 @@ STAGED = "data/staged"
 
 def staged_copy(challenge: Challenge) -> Challenge:
     """It shares the media, whose names are checksums, and starts with the same splits."""
-    discard_staged(folder := challenge.folder)
+    folder = challenge.folder
+    discard_staged(folder)
     (folder / "data").mkdir(mode=0o700, exist_ok=True)
     (folder / STAGED / "data").mkdir(parents=True)
     shared = [path for path in folder.iterdir() if path.name != "data"]
@@ -23,7 +24,8 @@ def staged_copy(challenge: Challenge) -> Challenge:
     for path in shared:
         (folder / STAGED / path.relative_to(folder)).symlink_to(path)
     for path in files_of_splits(folder):
-        (link := folder / STAGED / path.relative_to(folder)).parent.mkdir(exist_ok=True)
+        link = folder / STAGED / path.relative_to(folder)
+        link.parent.mkdir(exist_ok=True)
         link.hardlink_to(path)
     return Challenge(folder / STAGED, challenge.config)
 

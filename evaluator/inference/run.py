@@ -49,10 +49,16 @@ def run_model(
         for start in range(len(records), len(questions), settings.batch_size):
             batch = questions[start : start + settings.batch_size]
             prompts = [
-                prompt_for(one.item.inputs["question"], one.item.inputs.get("options")) for one in batch
+                prompt_for(question.item.inputs["question"], question.item.inputs.get("options"))
+                for question in batch
             ]
-            replies = answerer.reply([_scans(one.images, tuple(settings.window)) for one in batch], prompts)
-            records += [_record(task, one, reply) | origin for one, reply in zip(batch, replies, strict=True)]
+            replies = answerer.reply(
+                [_scans(question.images, tuple(settings.window)) for question in batch], prompts
+            )
+            records += [
+                _record(task, question, reply) | origin
+                for question, reply in zip(batch, replies, strict=True)
+            ]
             with path.open("a") as file:
                 file.writelines(json.dumps(record) + "\n" for record in records[start:])
             advance(len(batch))
@@ -91,7 +97,8 @@ def _earlier(path: Path, questions: Sequence[Question], origin: dict[str, str]) 
     for number, line in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else (), start=1):
         expected = (questions[number - 1].identity if number <= len(questions) else {}) | origin
         try:
-            records.append(record := dict(json.loads(line)))
+            record = dict(json.loads(line))
+            records.append(record)
         except (ValueError, TypeError):
             record = {}
         if not expected.items() <= record.items():

@@ -253,7 +253,8 @@ def most_values(rows: int) -> int:
 
 def _entries(content: bytes, rows: int) -> Sequence[object]:
     # Parsed, a file of nothing but tiny values takes thirty times its size.
-    if sum(map(content.count, b"[{,")) > (most := most_values(rows)):
+    most = most_values(rows)
+    if sum(map(content.count, b"[{,")) > most:
         raise Failed(Reason.OUTPUT_TOO_LARGE, f"The file has more than {most:,} commas and brackets.")
     try:
         # Numbers stay as they were written, so that the answer 2.50 is not scored as 2.5.

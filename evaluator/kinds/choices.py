@@ -30,7 +30,8 @@ def _letter(answer: str, options: Mapping[str, str]) -> str:
         return letter
     letters = [letter for letter, text in options.items() if text.casefold() == answer.casefold()]
     if not letters and (marked := re.fullmatch(r"\(?([A-Za-z])\s?[.:)]\s*(.*?)\.?", answer)):
-        text = options.get(letter := marked[1].upper(), "").casefold().rstrip(".")
+        letter = marked[1].upper()
+        text = options.get(letter, "").casefold().rstrip(".")
         letters = [letter] if text and marked[2].casefold() in ("", text) else []
     if not letters:
         raise ValueError(

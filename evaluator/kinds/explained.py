@@ -84,14 +84,15 @@ class Explained(Answers):
                 raise Fault.BAD_EVIDENCE.failed(f"Prediction number {position} {error}.") from None
         packed = {}
         for kind in ("mask", "heatmap"):
-            if files := {str(one.data): kind for own in named for one in own if one.type == kind}:
+            if files := {str(piece.data): kind for own in named for piece in own if piece.type == kind}:
                 decoded = decoder.decode(work, files, limits)
                 packed.update({Evidence(kind, name): content.decode() for name, content in decoded})
         # One file may be named in every row.
-        if sum(len(packed.get(one, "")) for own in named for one in own) > limits.output_mb * MB:
+        if sum(len(packed.get(piece, "")) for own in named for piece in own) > limits.output_mb * MB:
             raise Failed(Reason.OUTPUT_TOO_LARGE, f"The evidence may take {limits.output_mb:,} MB.")
         return [
-            entry | {"evidence": [{"type": one.type, "data": packed.get(one, one.data)} for one in own]}
+            entry
+            | {"evidence": [{"type": piece.type, "data": packed.get(piece, piece.data)} for piece in own]}
             for entry, own in zip(entries, named, strict=True)
         ]
 
@@ -99,7 +100,8 @@ class Explained(Answers):
 def collect_repo_file(path: Path, limits: Limits, decoder: Decoder) -> bytes:
     """A file of JSON Lines, with its masks taken in. The portal alone can tell which rows it answers."""
     content, entries = read_untrusted(path, most_bytes=limits.output_mb * MB), []
-    if sum(map(content.count, b"[{,\n")) > (most := most_values(10_000)):
+    most = most_values(10_000)
+    if sum(map(content.count, b"[{,\n")) > most:
         raise Failed(Reason.OUTPUT_TOO_LARGE, f"{path.name} has more than {most:,} values.")
     for number, line in enumerate(content.splitlines(), start=1):
         try:
@@ -138,17 +140,17 @@ def _number(value: Any) -> float:
 def _evidence(entry: Mapping[str, Any]) -> Iterator[Evidence]:
     given = unpacked(_field(entry, "evidence") or [])
     given = [given] if isinstance(given, dict) else given
-    if not isinstance(given, list) or not all(isinstance(one, dict) and "data" in one for one in given):
+    if not isinstance(given, list) or not all(isinstance(piece, dict) and "data" in piece for piece in given):
         raise ValueError('has evidence that is not a list of {"type": ..., "data": ...}')
     count = 0
     # Medico's type "other" can be neither drawn nor scored.
-    for one in (one for one in given if one.get("type") != "other"):
-        kind = _TYPES.get(str(one.get("type")))
+    for piece in (piece for piece in given if piece.get("type") != "other"):
+        kind = _TYPES.get(str(piece.get("type")))
         if not kind:
             raise ValueError(
-                f"has evidence of the type {str(one.get('type'))[:40]!r}, not box, mask or heatmap"
+                f"has evidence of the type {str(piece.get('type'))[:40]!r}, not box, mask or heatmap"
             )
-        data = unpacked(one["data"]) if kind == "box" else str(one["data"])
+        data = unpacked(piece["data"]) if kind == "box" else str(piece["data"])
         for part in data if isinstance(data, list) and all(isinstance(box, list) for box in data) else [data]:
             count = count + 1
             if count > _MOST_EVIDENCE:

@@ -31,7 +31,8 @@ class Manifest(BaseModel):
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                shutil.rmtree(partial := folder.with_suffix(".partial"), ignore_errors=True)
+                partial = folder.with_suffix(".partial")
+                shutil.rmtree(partial, ignore_errors=True)
                 (partial / "images" if self.files else partial).mkdir(parents=True)
                 (partial / "metadata.jsonl").write_text(self.metadata, "utf-8")
                 for name, stored in self.files.items():

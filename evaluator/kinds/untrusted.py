@@ -57,7 +57,8 @@ class Decoder:
         """`names` says what each file is. What comes back is checked, in case the child was taken over."""
         with tempfile.TemporaryDirectory(prefix="decoding-", dir=self.folder) as scratch:
             Path(scratch).chmod(0o755)
-            (out := Path(scratch, "out")).mkdir()
+            out = Path(scratch, "out")
+            out.mkdir()
             plan = {"folder": str(images), "names": names, "limits": limits.model_dump()}
             (out / "plan.json").write_text(json.dumps(plan))
             status, said = self._run(["-P", "-m", "evaluator.kinds.decoding"], images, out, limits)

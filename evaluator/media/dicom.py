@@ -38,7 +38,8 @@ class _Frame(NamedTuple):
 
 
 def read_dicom(file: IO[bytes]) -> list[Page]:
-    if not _has_pixels(data := dcmread(file, force=True)):
+    data = dcmread(file, force=True)
+    if not _has_pixels(data):
         raise ValueError("it is a DICOM file without an image")
     return _pages([data])
 
@@ -53,7 +54,8 @@ def files_of_series(folder: Path) -> list[Path]:
 def read_series(folder: Path) -> list[Page]:
     slices = []
     for path in files_of_series(folder):
-        if _has_pixels(data := dcmread(path, force=True)):
+        data = dcmread(path, force=True)
+        if _has_pixels(data):
             slices.append(data)
         # Reports and outlines have no rows, but a slice that was cut short may have none either.
         elif "Rows" in data or "Image" in getattr(
@@ -121,16 +123,18 @@ def _rescaled(frame: _Frame, stored: Any) -> Any:
     if tags.get("ModalityLUTSequence"):
         return apply_modality_lut(stored, tags)
     slope = _first(tags.get("RescaleSlope") or tags.get("DoseGridScaling") or 1)
-    if (slope, intercept := _first(tags.get("RescaleIntercept") or 0)) == (1, 0):
+    intercept = _first(tags.get("RescaleIntercept") or 0)
+    if (slope, intercept) == (1, 0):
         return stored
     values = stored.astype(np.float64) * slope + intercept
     with np.errstate(all="ignore"):
         smaller = (values.astype(kind) for kind in (np.int16, np.int32, np.float32))
-        return next((one for one in smaller if np.array_equal(one, values)), values)
+        return next((narrowed for narrowed in smaller if np.array_equal(narrowed, values)), values)
 
 
 def _without_padding(frame: _Frame) -> Any:
-    if not isinstance(padding := frame.file.get("PixelPaddingValue"), int):
+    padding = frame.file.get("PixelPaddingValue")
+    if not isinstance(padding, int):
         return frame.values
     return frame.values[frame.values != _rescaled(frame, np.array([padding]))[0]]
 

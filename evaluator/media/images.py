@@ -17,7 +17,8 @@ from evaluator.paths import write_whole
 
 def store_image(image: Image.Image, media: Path) -> str:
     """Store as PNG whatever it was: in real data sets the format tells where an image came from."""
-    if not (media / (name := _name_of(image))).exists():
+    name = _name_of(image)
+    if not (media / name).exists():
         write_whole(media / name, bare_png(image, level=3))
     return name
 
@@ -27,7 +28,8 @@ def store_page(page: Page, media: Path) -> tuple[str, ...]:
     picture, values = store_image(page.shown, media), page.values
     if values.dtype == np.uint8 and np.array_equal(values, np.asarray(page.shown)):
         return (picture,)
-    np.save(buffer := io.BytesIO(), np.ascontiguousarray(values, values.dtype.newbyteorder("<")))
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(values, values.dtype.newbyteorder("<")))
     name = hashlib.sha256(buffer.getbuffer()).hexdigest()[:32] + ARRAY_SUFFIX
     if not (media / name).exists():
         write_whole(media / name, buffer.getvalue())
@@ -39,7 +41,8 @@ def is_blank(path: Path) -> bool:
     if path.suffix != ".png" or not path.exists():
         return False
     with Image.open(path, formats=["PNG"]) as image:
-        return bool(((pixels := np.asarray(image)) == pixels[0, 0]).all())
+        pixels = np.asarray(image)
+        return bool((pixels == pixels[0, 0]).all())
 
 
 def is_intact(path: Path) -> bool:

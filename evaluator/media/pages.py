@@ -20,7 +20,8 @@ class Page(NamedTuple):
 
 def check_size(pages: int, height: int, width: int, bytes_a_pixel: int) -> None:
     """Before decoding, since a small file can unpack to any size."""
-    if height * width > (most := 2 * (Image.MAX_IMAGE_PIXELS or height * width)):
+    most = 2 * (Image.MAX_IMAGE_PIXELS or height * width)
+    if height * width > most:
         raise ValueError(f"it has {height * width:,} pixels, and the limit is {most:,}")
     if pages > MOST_PAGES:
         raise ValueError(f"it has more than {MOST_PAGES:,} pages or frames")
@@ -36,7 +37,7 @@ def natural_window(planes: Sequence[Any]) -> Window:
     finite = [values for values in finite if values.size]
     if not finite:
         return 0, 1
-    low, high = min(float(one.min()) for one in finite), max(float(one.max()) for one in finite)
+    low, high = min(float(page.min()) for page in finite), max(float(page.max()) for page in finite)
     step = 1 + sum(values.size for values in finite) // _MOST_SAMPLED
     sample = np.concatenate([values[::step] for values in finite]).astype(np.float64)
     # Padding is one value far below all others.

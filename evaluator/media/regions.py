@@ -104,7 +104,8 @@ def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int
     shown = image.convert("RGB")
     for kind, data in evidence:
         if kind == "heatmap" and isinstance(data, str):
-            heat = np.broadcast_to(values := np.asarray(unpack(data)[1]), (*values.shape[:2], 3))
+            values = np.asarray(unpack(data)[1])
+            heat = np.broadcast_to(values, (*values.shape[:2], 3))
             is_grey = (heat[..., :1] == heat).all()
             heat = np.dstack([heat[..., 0], heat[..., 0] // 2, 0 * heat[..., 0]]) if is_grey else heat
             shown = Image.blend(

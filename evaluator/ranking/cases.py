@@ -28,7 +28,8 @@ def read_cases(path: Path) -> dict[str, pd.DataFrame]:
     for row in read_table(path, _COLUMNS):
         task, algorithm, case = _name(row, "task") or "all", _name(row, "algorithm"), _name(row, "case")
         cluster = _name(row, "cluster") or case
-        key = (task, case, known := clusters.setdefault((task, case), cluster), algorithm)
+        known = clusters.setdefault((task, case), cluster)
+        key = (task, case, known, algorithm)
         if key in values:
             raise row.error(f"{algorithm} has a second value for the case {case}")
         if known != cluster:

@@ -38,9 +38,12 @@ class Rankings:
         return [
             *(
                 Section(
-                    name, (), [ranking_table(f"{name}: the ranking.", one.metric, one.placings)], one.figures
+                    name,
+                    (),
+                    [ranking_table(f"{name}: the ranking.", ranking.metric, ranking.placings)],
+                    ranking.figures,
                 )
-                for name, one in rankings.items()
+                for name, ranking in rankings.items()
             ),
             Section(
                 "Methods",
@@ -74,10 +77,11 @@ def rank_cases(
             )
         draws[task] = [resampler.draw(np.column_stack([row, np.ones(len(row))]), mean_of) for row in values]
         is_share = bool(values.min() >= 0 and values.max() <= 1)
-        intervals = [score_interval(one, is_share=is_share) for one in draws[task]]
+        intervals = [score_interval(drawn, is_share=is_share) for drawn in draws[task]]
         rankings[task] = _ranking("Mean", names, draws[task], intervals, sign)
     losses = {
-        task: {n: sign * one.score for n, one in zip(names, own, strict=True)} for task, own in draws.items()
+        task: {n: sign * drawn.score for n, drawn in zip(names, own, strict=True)}
+        for task, own in draws.items()
     }
     overall = (
         _by_mean_rank(names, list(draws.values()), sign) if len(tasks) > 1 else next(iter(rankings.values()))
@@ -86,7 +90,7 @@ def rank_cases(
 
 
 def _by_mean_rank(names: Sequence[str], tasks: Sequence[Sequence[Draws]], sign: int) -> Ranking:
-    scores = np.array([[[one.score, *one.values] for one in own] for own in tasks])
+    scores = np.array([[[drawn.score, *drawn.values] for drawn in own] for own in tasks])
     means = rankdata(sign * scores.round(10), axis=1).mean(axis=0)
     clusters = min(own[0].clusters for own in tasks)
     # A mean rank moves in steps, so it has percentiles where a mean has a standard error.
@@ -111,7 +115,7 @@ def _ranking(
     *,
     tests: bool = True,
 ) -> Ranking:
-    ranks = ranks_of(np.array([one.score for one in draws]), sign=sign).tolist()
+    ranks = ranks_of(np.array([drawn.score for drawn in draws]), sign=sign).tolist()
     order = sorted(range(len(names)), key=ranks.__getitem__)
     placings = [Placing(names[at], ranks[at], draws[at].score, intervals[at]) for at in order]
     points = [Point(placing.name, placing.score, placing.interval) for placing in placings]
@@ -119,12 +123,12 @@ def _ranking(
     if not found:
         return Ranking(metric, placings, [])
     placings = [
-        one._replace(
+        placing._replace(
             rank_interval=found.rank_intervals[at],
             p_first=round(float(found.p_first[at]), 3),
-            separable_from_first=bool(found.p_values[0, at] < LEVEL) if tests and one.rank != 1 else None,
+            separable_from_first=bool(found.p_values[0, at] < LEVEL) if tests and placing.rank != 1 else None,
         )
-        for at, one in enumerate(placings)
+        for at, placing in enumerate(placings)
     ]
     figures = ranking_figures(points, metric, found.rank_shares.tolist(), found.p_values.tolist())
     return Ranking(metric, placings, [figure for figure in figures if tests or figure.name != "significance"])

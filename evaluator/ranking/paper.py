@@ -71,15 +71,15 @@ def ranking_table(caption: str, metric: str, placings: Sequence[Placing]) -> Tab
     header = ["Name", "Rank", metric, "95% interval", "Rank interval", "Chance of 1st", "Against 1st"]
     rows = [
         [
-            one.name,
-            str(one.rank or ""),
-            score_text(one.score),
-            _interval_text(*one.interval) if one.interval else "",
-            " to ".join(map(str, dict.fromkeys(one.rank_interval or ()))),
-            "" if one.p_first is None else f"{one.p_first:.1%}",
-            {None: "", True: "behind", False: "not separable"}[one.separable_from_first],
+            placing.name,
+            str(placing.rank or ""),
+            score_text(placing.score),
+            _interval_text(*placing.interval) if placing.interval else "",
+            " to ".join(map(str, dict.fromkeys(placing.rank_interval or ()))),
+            "" if placing.p_first is None else f"{placing.p_first:.1%}",
+            {None: "", True: "behind", False: "not separable"}[placing.separable_from_first],
         ]
-        for one in placings
+        for placing in placings
     ]
     kept = [at for at in range(len(header)) if any(row[at] for row in rows)]
     return Table(caption, [header[at] for at in kept], [[row[at] for at in kept] for row in rows])

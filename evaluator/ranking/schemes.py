@@ -40,4 +40,5 @@ def compare_schemes(names: Sequence[str], losses: Mapping[str, Mapping[str, floa
 
 
 def _tau(one: list[int], other: list[int]) -> float | None:
-    return None if isnan(tau := kendalltau(one, other).statistic) else round(float(tau), 3)
+    tau = kendalltau(one, other).statistic
+    return None if isnan(tau) else round(float(tau), 3)

@@ -133,7 +133,8 @@ def _weighed(text: str) -> set[int]:
     last_sentence = [mention for mention in settled if mention.sentence == settled[-1].sentence]
     last_paragraph = [mention for mention in _affirmed(text.rpartition("\n\n")[2]) if not mention.is_supposed]
     for some in (last_sentence, asserted, last_paragraph):
-        if len(options := set().union(*(mention.options for mention in some))) == 1:
+        options = set().union(*(mention.options for mention in some))
+        if len(options) == 1:
             return options
     return set().union(*(mention.options for mention in mentions))
 

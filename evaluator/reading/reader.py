@@ -154,7 +154,8 @@ def _number(text: str, question: str) -> str | Request:
 def _bare_number(text: str) -> str:
     if text[:1].isdecimal():
         return text
-    return digits if (digits := in_digits(text).rstrip(".")).isdecimal() else text
+    digits = in_digits(text).rstrip(".")
+    return digits if digits.isdecimal() else text
 
 
 def _quotation(text: str, question: str) -> str | Request:

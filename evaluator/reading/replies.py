@@ -137,7 +137,7 @@ def unabridged(reply: str) -> str:
 def stated(text: str) -> str:
     """What follows its last "Final answer", or else its last "Answer:", or nothing."""
     found = list(_STATEMENT.finditer(text))
-    for statement in reversed([one for one in found if one["final"] or one["label"]] or found):
+    for statement in reversed([match for match in found if match["final"] or match["label"]] or found):
         # A heading, and not a sentence that happens to end in the word.
         is_heading = statement[0][-1] not in "rR" or _LEAD_IN.search(text[: statement.start()][-40:])
         if is_heading and (

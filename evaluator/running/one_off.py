@@ -45,7 +45,8 @@ class _OneOff:
                 # On Ctrl-C this ends the sandboxes.
                 self._stop()
         self._check_time()
-        tell(progress := self._progress())
+        progress = self._progress()
+        tell(progress)
         if self._failures:
             return Outcome(progress=progress, failure=self._failures[0]), []
         return Outcome(progress=progress), [output for job in running if (output := job.result()) is not None]

@@ -76,7 +76,9 @@ class _Watch:
                 at = 0
                 while at < len(events):
                     number, kind, _, length = _EVENT.unpack_from(events, at)
-                    name = events[(at := at + _EVENT.size) : (at := at + length)].rstrip(b"\0")
+                    name_at = at + _EVENT.size
+                    at = name_at + length
+                    name = events[name_at:at].rstrip(b"\0")
                     if kind & _LOST or (kind & _APPEARED and kind & _IS_FOLDER):
                         self.forget()
                         return

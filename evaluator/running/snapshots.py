@@ -74,13 +74,15 @@ def keep(snapshot: Path, kept: Path, commit: str, *, wanted: Collection[str]) ->
             # Under another name first, so that half a commit is never taken for all of it.
             shutil.rmtree(folder.replace(kept / uuid4().hex))
     if commit in wanted and not (kept / commit).exists():
-        shutil.copytree(snapshot, partial := kept / uuid4().hex, copy_function=os.link)
+        partial = kept / uuid4().hex
+        shutil.copytree(snapshot, partial, copy_function=os.link)
         partial.rename(kept / commit)
 
 
 def bring_back(kept: Path, cache: Path) -> Path:
     """To where `download` would have put it."""
-    shutil.rmtree(snapshot := cache / "snapshot", ignore_errors=True)
+    snapshot = cache / "snapshot"
+    shutil.rmtree(snapshot, ignore_errors=True)
     return shutil.copytree(kept, snapshot, copy_function=os.link)
 
 

@@ -44,7 +44,7 @@ def assess(
     with folders.in_use():
         results = list(measure_output(challenge, list(map(challenge.test_set, split_ids)), output))
     for test_set, measured, predictions in results:
-        by_key = {item.key: one for item, one in zip(test_set.items, predictions, strict=True)}
+        by_key = {item.key: prediction for item, prediction in zip(test_set.items, predictions, strict=True)}
         checksum = hashlib.sha256(json.dumps(by_key, sort_keys=True).encode()).hexdigest()
         found[test_set.id] = Assessment(
             result=measured.result,
@@ -78,5 +78,6 @@ def _pack(statistics: Mapping[str, Rows], items: Sequence[Item]) -> bytes:
     arrays = {
         f"{metric}.{p}": getattr(rows, p) for metric, rows in sparse.items() for p in (*_PARTS, "shape")
     }
-    np.savez_compressed(buffer := io.BytesIO(), **arrays)
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
     return buffer.getvalue()

@@ -46,7 +46,7 @@ NEIGHBOURS = TypeAdapter(list[Neighbour])
 
 def shown_neighbours(found: list[Neighbour]) -> list[Neighbour]:
     """The first copies, or else the one nearest pair."""
-    return [one for one in found if one.is_copy][:_MOST_SHOWN] or found[:1]
+    return [pair for pair in found if pair.is_copy][:_MOST_SHOWN] or found[:1]
 
 
 def find_neighbours(challenge: Challenge, number: int, output: bytes | Path) -> list[Neighbour]:

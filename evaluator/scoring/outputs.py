@@ -41,7 +41,8 @@ def join_shards(challenge: Challenge, number: int, shards: Sequence[tuple[Path, 
 
 def score_output(challenge: Challenge, test_sets: Sequence[TestSet], output: Output) -> dict[Split, Scores]:
     return {
-        one.id.split: measured.result for one, measured, _ in measure_output(challenge, test_sets, output)
+        test_set.id.split: measured.result
+        for test_set, measured, _ in measure_output(challenge, test_sets, output)
     }
 
 

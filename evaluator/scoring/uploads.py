@@ -43,9 +43,8 @@ def read_upload(challenge: Challenge, number: int, phase: str, path: Path) -> tu
 
 def read_repo_file(challenge: Challenge, number: int, phase: str, collected: bytes) -> Output:
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, challenge.config.task(number).answers_file or "run.jsonl")).write_bytes(
-            collected.lstrip()
-        )
+        path = Path(folder, challenge.config.task(number).answers_file or "run.jsonl")
+        path.write_bytes(collected.lstrip())
         return read_upload(challenge, number, phase, path)[0]
 
 
@@ -69,7 +68,8 @@ def _check_density(path: Path, rows: int) -> None:
             f"{path.name} has more than {most_values(rows):,} values and lines. Keep the ids and answers "
             "alone."
         )
-    if unpacked > (most := 20 * MB + 2048 * rows):
+    most = 20 * MB + 2048 * rows
+    if unpacked > most:
         raise InputError(
             f"{path.name} unpacks to more than {most // MB:,} MB. Save the ids and answers as CSV."
         )

@@ -18,7 +18,8 @@ def class_names(features: Mapping[str, Any]) -> dict[str, list[str]]:
 def with_names(record: dict[str, Any], names: Mapping[str, list[str]]) -> dict[str, Any]:
     """A list of classes is a set of labels, not a choice of references. The class -1 is a withheld one."""
     for column, own in names.items():
-        numbers = value if isinstance(value := record.get(column), list) else [value]
+        value = record.get(column)
+        numbers = value if isinstance(value, list) else [value]
         known = (number for number in numbers if isinstance(number, int) and 0 <= number < len(own))
         record[column] = "; ".join(str(own[number]) for number in known)
     return record

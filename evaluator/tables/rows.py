@@ -64,7 +64,8 @@ class Row:
                 f"the comma in the {column} {text!r} can be read two ways. Write a decimal point"
             )
         with suppress(ValueError):
-            if math.isfinite(value := float(text.rstrip("%").replace(",", "."))):
+            value = float(text.rstrip("%").replace(",", "."))
+            if math.isfinite(value):
                 return value / 100 if text.endswith("%") else value
         raise self.error(f"the {column} {text[:40]!r} is not a number")
 
@@ -151,9 +152,11 @@ def from_records(
             raise Row(source, unit, number, {}).error(TOO_LONG)
         if not isinstance(record, dict):
             raise Row(source, unit, number, {}).error("a row must be an object with named values")
-        layout = layouts.get(header := tuple(record))
+        header = tuple(record)
+        layout = layouts.get(header)
         if not layout:
-            if columns.lacking(names := columns.rename(header)):
+            names = columns.rename(header)
+            if columns.lacking(names):
                 complaints.append(columns.error(f"{source}, {unit} {number}", header))
                 if not columns.allows_gaps:
                     raise complaints[0]

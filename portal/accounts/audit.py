@@ -34,7 +34,8 @@ def organizing(portal: Portal, actor: Actor, name: str, detail: str = "") -> Ite
     """The transaction of an organizer's action, which may fill in the detail as it goes."""
     actor.require_organizer()
     with portal.database.transaction() as session:
-        yield (action := Action(session, detail))
+        action = Action(session, detail)
+        yield action
         add_line(portal, session, actor, name, action.detail)
     portal.signals.results_changed.send()
 

@@ -59,7 +59,8 @@ def register(portal: Portal, actor: Actor, contact: Contact, *, signs: str = "",
             if rules.closes and now >= rules.closes:
                 raise InputError(f"Registration closed at {in_utc(rules.closes)}.")
             status = "waiting" if rules.mode == "approval" else "approved"
-            session.add(found := Registration(user_id=user, registered_at=now, status=status, signed={}))
+            found = Registration(user_id=user, registered_at=now, status=status, signed={})
+            session.add(found)
         found.institution, found.country, found.email = contact.institution, contact.country, contact.email
         if signs and rules.agreement:
             found.signed = {signs: now.isoformat()} | found.signed

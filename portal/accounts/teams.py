@@ -98,7 +98,8 @@ def answer_invitation(portal: Portal, actor: Actor, team: int, *, accept: bool) 
 
 def leave_team(portal: Portal, actor: Actor) -> None:
     with portal.database.transaction() as session:
-        _require_free(session, team := team_of(session, actor))
+        team = team_of(session, actor)
+        _require_free(session, team)
         if len(team.members) > 1:
             move(session, session.get_one(User, actor.user_id), new_team(session, actor.name))
 
@@ -112,7 +113,8 @@ def move(session: Session, user: User, team: Team) -> None:
 
 
 def _require_room(portal: Portal, taken: int) -> None:
-    if taken >= (size := portal.challenge.config.registration.team_size):
+    size = portal.challenge.config.registration.team_size
+    if taken >= size:
         raise InputError(f"A team may have {size} members, open invitations included.")
 
 

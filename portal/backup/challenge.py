@@ -83,7 +83,8 @@ def _files_with(challenge: Challenge, media: Iterable[str]) -> dict[str, Path]:
 
 def gather_for_runners(challenge: Challenge) -> None:
     """The hidden inputs alone, with a folder for each split, since a run sees its folders whole."""
-    shutil.rmtree(root := challenge.folder / FOR_RUNNERS, ignore_errors=True)
+    root = challenge.folder / FOR_RUNNERS
+    shutil.rmtree(root, ignore_errors=True)
     root.mkdir()
     for task in (task for task in challenge.ready_tasks if task.runs_jobs):
         for test_set in challenge.test_sets(task.number):
@@ -118,7 +119,9 @@ def add_to_challenge(storage: Storage, files: dict[str, Path], scratch: Path) ->
         pack, path = write_pack(CHALLENGE, files, Path(name))
 
         def contents(old: Contents) -> Contents:
-            return Contents(packs=[*(one for one in old.packs if one != pack), pack], is_edited=True)
+            return Contents(
+                packs=[*(earlier for earlier in old.packs if earlier != pack), pack], is_edited=True
+            )
 
         _commit(storage, {pack: path}, contents, Path(name))
 
@@ -145,7 +148,8 @@ def get_challenge(storage: Storage, folder: Path) -> None:
     contents = read_contents(storage, head, CHALLENGE)
     if not contents:
         raise StorageError(f"{storage.location} holds no challenge. `medvqa deploy` puts one there.")
-    shutil.rmtree(incoming := folder.with_name(f".{folder.name}.incoming"), ignore_errors=True)
+    incoming = folder.with_name(f".{folder.name}.incoming")
+    shutil.rmtree(incoming, ignore_errors=True)
     (incoming / "data").mkdir(mode=0o700, parents=True)
     for pack in contents.packs:
         unpack(storage, head, pack, incoming)

@@ -24,7 +24,8 @@ def is_large(folder: Path, key: str) -> bool:
 
 def identity(path: Path) -> tuple[int, int]:
     """Outputs are replaced, and never changed in place."""
-    return (status := path.stat()).st_ino, status.st_mtime_ns
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
 
 
 class LargeFiles:
@@ -41,7 +42,9 @@ class LargeFiles:
     def note_saved(self, listed: Mapping[str, Pack], saved: Mapping[str, tuple[int, int]]) -> None:
         with self.lock:
             self._listed = listed
-            self._cached = {key: one for key, one in (self._cached | dict(saved)).items() if key in listed}
+            self._cached = {
+                key: stamp for key, stamp in (self._cached | dict(saved)).items() if key in listed
+            }
         self._trim()
 
     def has(self, key: str) -> bool:

@@ -47,7 +47,8 @@ class Contents(BaseModel):
         return [*self.packs, *self.large.values()]
 
     def write(self, scratch: Path) -> Path:
-        (path := scratch / MANIFEST).write_text(self.model_dump_json())
+        path = scratch / MANIFEST
+        path.write_text(self.model_dump_json())
         return path
 
     def unneeded(self, folder: str, names: frozenset[str]) -> set[str]:
@@ -74,7 +75,8 @@ def read_contents(storage: Storage, head: Head, folder: str) -> Contents | None:
 
 def write_pack(folder: str, files: Mapping[str, Path], scratch: Path) -> tuple[Pack, Path]:
     """The same files give the same pack, under the same name."""
-    with zipfile.ZipFile(path := scratch / "pack", "w", compresslevel=1) as archive:
+    path = scratch / "pack"
+    with zipfile.ZipFile(path, "w", compresslevel=1) as archive:
         for name in sorted(files):
             is_dense = name.endswith((".png", ".gz", ".npz"))
             archive.compression = zipfile.ZIP_STORED if is_dense else zipfile.ZIP_DEFLATED
@@ -85,14 +87,14 @@ def write_pack(folder: str, files: Mapping[str, Path], scratch: Path) -> tuple[P
 
 def link_whole(folder: str, file: Path, scratch: Path) -> tuple[Pack, Path]:
     """One file as it is. The link keeps it the same until it has been sent."""
-    (path := scratch / "pack").hardlink_to(file)
+    path = scratch / "pack"
+    path.hardlink_to(file)
     return _named(folder, path, ".bin")
 
 
 def _named(folder: str, path: Path, suffix: str) -> tuple[Pack, Path]:
-    pack = Pack(
-        name=f"{folder}/{(digest := _digest(path))[:24]}{suffix}", sha256=digest, size=path.stat().st_size
-    )
+    digest = _digest(path)
+    pack = Pack(name=f"{folder}/{digest[:24]}{suffix}", sha256=digest, size=path.stat().st_size)
     return pack, path.replace(path.with_name(uuid4().hex))
 
 

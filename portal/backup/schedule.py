@@ -111,9 +111,9 @@ class BackupSchedule:
             failures, self.problem, self._keys = 0, "", set()
             with self._changed:
                 self._copied, self._copied_at = changes, time.monotonic()
-                for _, _, done in (one for one in self._waiting if one[0] <= changes):
+                for _, _, done in (waiter for waiter in self._waiting if waiter[0] <= changes):
                     done.set_result(None)
-                self._waiting = [one for one in self._waiting if one[0] > changes]
+                self._waiting = [waiter for waiter in self._waiting if waiter[0] > changes]
 
     def _changed_keys(self) -> set[str]:
         self._keys |= self._files.take_changed()

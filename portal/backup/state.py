@@ -119,7 +119,8 @@ class StateBackup:
         contents = read_contents(self.storage, head, STATE)
         if not contents or earlier >= len(contents.databases):
             raise StorageError(f"{self.storage.location} holds no such copy of a portal's data.")
-        shutil.rmtree(incoming := self._data / "incoming", ignore_errors=True)
+        incoming = self._data / "incoming"
+        shutil.rmtree(incoming, ignore_errors=True)
         self._fetch(head, contents, incoming, set(), earlier)
         self._mark_file.unlink(missing_ok=True)
         self._move_in(incoming)
@@ -279,7 +280,8 @@ class StateBackup:
             if pack.name not in head.names:
                 raise StorageError(f"{self.storage.location} has lost {pack.name}.")
             # Its folder also keeps the run's number from being given out again.
-            (path := incoming / FILES / key).parent.mkdir(parents=True, exist_ok=True)
+            path = incoming / FILES / key
+            path.parent.mkdir(parents=True, exist_ok=True)
             if self.large:
                 path.unlink(missing_ok=True)
             else:

@@ -89,8 +89,10 @@ class FolderStorage:
                 raise Conflict(f"{self.location} has changed.")
             # A manifest comes last, since nothing counts until it is named there.
             for name in sorted(add, key=lambda name: name.endswith(MANIFEST)):
-                (target := self._folder / name).parent.mkdir(mode=0o700, exist_ok=True)
-                shutil.copyfile(add[name], partial := target.with_name(".partial"))
+                target = self._folder / name
+                target.parent.mkdir(mode=0o700, exist_ok=True)
+                partial = target.with_name(".partial")
+                shutil.copyfile(add[name], partial)
                 _sync(partial)
                 partial.replace(target)
                 _sync(target.parent)

@@ -33,7 +33,9 @@ def audit(
     if as_json:
         print(found.model_dump_json())
         return
-    rows = [[one.name, f"{one.score:.1%}", "shortcut" * one.is_shortcut] for one in found.probes]
+    rows = [
+        [probe.name, f"{probe.score:.1%}", "shortcut" if probe.is_shortcut else ""] for probe in found.probes
+    ]
     print_columns([["Right without the image", "", ""], ["chance", f"{found.chance:.1%}", ""], *rows])
     if found.blind_score is not None:
         print(f"The best of these scores {found.blind_score:.4f} in {printable(found.metric)}.")
@@ -41,7 +43,9 @@ def audit(
         print(f"\n{printable(sentence)}")
     if found.near_copies:
         print()
-        print_columns([[one.image, one.split, one.other_image, one.other_split] for one in found.near_copies])
+        print_columns(
+            [[pair.image, pair.split, pair.other_image, pair.other_split] for pair in found.near_copies]
+        )
     if found.unchecked_images:
         print(
             f"\nImages that are not in {challenge.media}, and were not compared: {found.unchecked_images:,}."

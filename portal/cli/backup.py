@@ -29,7 +29,8 @@ def backup(
         raise InputError(f"{to} is not empty. Each backup needs a folder of its own.")
     to.mkdir(mode=0o700, parents=True, exist_ok=True)
     (to / SIGN).touch()
-    StateBackup(storage := FolderStorage(to), data, is_one_off=True).save_once()
+    storage = FolderStorage(to)
+    StateBackup(storage, data, is_one_off=True).save_once()
     put_challenge(storage, files)
     for note in notes:
         print(f"Not in the backup: {note}")

@@ -30,14 +30,16 @@ def follow(client: Client, number: int, *, as_json: bool = False) -> None:
     while True:
         try:
             submission = client.submission(number)
-            log(client.log(run := submission.runs[-1]))
+            run = submission.runs[-1]
+            log(client.log(run))
             if not run.is_open:
                 break
             now = summary(submission)
         except Unreachable as error:
             now = f"{error} Still waiting."
         if now != said:
-            print(said := now, file=sys.stderr)
+            said = now
+            print(said, file=sys.stderr)
         time.sleep(_POLL_SECONDS)
     print(json.dumps(as_data(submission)) if as_json else summary(submission))
     if run.state != State.SCORED:

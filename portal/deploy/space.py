@@ -100,12 +100,14 @@ def plan_deployment(
     own = _hosting_variables(hosting, variables)
     # The choice is remembered, so that a forgotten flag cannot upload a hospital's scans.
     where = {None: variables.get("MEDVQA_MEDIA", "space"), True: "runners", False: "space"}[media_on_runners]
-    files = challenge_files(challenge, hidden_media=(hidden_media := where == "space"))
+    hidden_media = where == "space"
+    files = challenge_files(challenge, hidden_media=hidden_media)
     is_hosted = bool((dict(variables) | own).get("MEDVQA_HOSTED"))
     if is_hosted and not hidden_media:
         raise InputError("A Space that rents machines sends them the media. Pass --media_on_space.")
     # Its own worker keeps a second copy of the inputs.
-    if (size := sum(path.stat().st_size for path in files.values())) * (1 + is_hosted) > _MOST_BYTES:
+    size = sum(path.stat().st_size for path in files.values())
+    if size * (1 + is_hosted) > _MOST_BYTES:
         raise InputError(
             f"The challenge has {size / MB:,.0f} MB, too much for a Space. Pass --media_on_runners."
         )
@@ -146,7 +148,8 @@ def plan_deployment(
 def _set_storage_token(
     api: HfApi, space: str, storage: str, token: str | None, ask: Callable[[str], str]
 ) -> None:
-    account = check_storage_token(token := token or ask(how_to_get_storage_token(storage)), storage, space)
+    token = token or ask(how_to_get_storage_token(storage))
+    account = check_storage_token(token, storage, space)
     api.add_space_secret(space, STORAGE_TOKEN, token)
     api.add_space_variable(space, STORAGE_ACCOUNT, account)
 

@@ -28,7 +28,8 @@ def check_storage_token(token: str, storage: str, space: str) -> str:
 
 
 def check_challenge_token(token: str, storage: str) -> None:
-    require_narrow_token(hub := Hub(token=token), "MEDVQA_CHALLENGE_TOKEN", READS_GATED)
+    hub = Hub(token=token)
+    require_narrow_token(hub, "MEDVQA_CHALLENGE_TOKEN", READS_GATED)
     if hub.can("read", f"datasets/{storage}"):
         raise InputError(
             f"MEDVQA_CHALLENGE_TOKEN can read {storage}, which holds the answers. Runners get this "

@@ -45,7 +45,9 @@ def image_use(
             f"Images that were not at hand: {audit.unchecked_images:,}." if audit.unchecked_images else ""
         )
         paragraphs.append(" ".join(filter(None, [METHOD, copies, unchecked, *audit.gaps()])))
-        guesses = [[one.name, f"{one.score:.1%}", "yes" if one.is_shortcut else "no"] for one in audit.probes]
+        guesses = [
+            [probe.name, f"{probe.score:.1%}", "yes" if probe.is_shortcut else "no"] for probe in audit.probes
+        ]
         header = ["Guessing from", "Right", "Shortcut"]
         caption = f"{where}: rows answered rightly without the image."
         tables.append(Table(caption, header, [["chance", f"{audit.chance:.1%}", ""], *guesses]))

@@ -31,7 +31,7 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
             raise NotAllowed("This run has no predictions.")
         task = portal.task(found.submission.task)
         test_sets = portal.challenge.test_sets(task.number, found.submission.phase)
-        editions = [_edition_of(portal, session, one, run) for one in test_sets]
+        editions = [_edition_of(portal, session, test_set, run) for test_set in test_sets]
     note_reading(portal, actor, "predictions read", f"run {run}")
     with stored_output(portal, found) as output:
         if isinstance(output.content, Path) and (download := task.task_kind.download_of(output.content)):

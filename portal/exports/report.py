@@ -69,7 +69,8 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
                 scheme_tables(leaderboards.over_tasks),
             )
         )
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, text in paper_files(portal.challenge.config.name, sections).items():
             archive.writestr(name, text)
     return buffer.getvalue()
@@ -92,7 +93,7 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
     runs = pd.DataFrame(valid).fillna(0).astype(int).sort_index(key=lambda teams: teams.map(str.casefold))
     counts = {
         "Registered": len(people),
-        "Signed the agreement": sum(bool(one.signed) for one in people),
+        "Signed the agreement": sum(bool(person.signed) for person in people),
         "Teams that submitted": entered,
         "Teams with a valid run": len(runs),
         "Valid runs": sum(runs.sum()),

@@ -64,8 +64,8 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
             list(_live_scores(portal, session, viewer)),
             list(_live_reliance(portal, session, viewer)),
         )
-    for one in releases if not sealed else ():
-        reliance += _released_reliance(one) if one.board.split != "public" else ()
+    for stored in releases if not sealed else ():
+        reliance += _released_reliance(stored) if stored.board.split != "public" else ()
     tables["image_reliance"] = [*_RELIANCE.split(), *RELIANCE_COLUMNS, "method", "rows", "by_group"], reliance
     released = (
         row
@@ -79,7 +79,8 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
         [row for release in releases for row in _final_results(release)],
     )
     cases = (row for task in tasks for row in _cases(portal, leaderboards, actor, task, sealed=sealed))
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, (header, rows) in tables.items():
             records = [dict(zip(header, row, strict=True)) for row in rows]
             archive.writestr(f"{name}.json", json.dumps(records, default=datetime.isoformat, indent=1))
@@ -126,7 +127,8 @@ def _live_reliance(portal: Portal, session: Session, viewer: Actor) -> Iterator[
 
 
 def _released_reliance(release: Snapshot) -> Iterator[_Cells]:
-    for row in (board := release.board).all_rows:
+    board = release.board
+    for row in board.all_rows:
         if row.image_reliance:
             whose = row.team, board.task, row.submission, board.split, board.phase, release.number
             yield *whose, *_reliance(row.image_reliance)

@@ -174,7 +174,8 @@ class LeaderboardCache:
         releases = list(self._results[task.number].releases) if task.number in self._results else []
         newer = select(Release).where(Release.task == task.number, Release.number > len(releases))
         releases += [
-            read_snapshot(portal.files, one) for one in session.scalars(newer.order_by(Release.number))
+            read_snapshot(portal.files, release)
+            for release in session.scalars(newer.order_by(Release.number))
         ]
         latest = None
         for round_ in rounds_of(challenge, task):

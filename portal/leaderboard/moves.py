@@ -106,5 +106,6 @@ def _standings(
             entry for round_ in rounds for entry in final_entries(challenge, session, round_, states).entries
         )
         counted = Submission.id.in_([entry.submission for entry in finals])
-    ranks = ranks_of(best := best_of_each_team(entries_on(session, edition, counted)))
+    best = best_of_each_team(entries_on(session, edition, counted))
+    ranks = ranks_of(best)
     return {entry.team: (ranks[entry.submission], entry.value) for entry in best if entry.submission in ranks}

@@ -81,7 +81,11 @@ def final_ranking(portal: Portal, session: Session, round_: Round, resampled: In
             | ({teams[n] for n in finals.passed_over} - {r.team for r in board.all_rows})
         ),
         [Setback(teams[submission], submission, why) for submission, why in finals.passed_over.items()],
-        [Setback(teams[submission], submission, one.message) for submission, one in failures.items() if one],
+        [
+            Setback(teams[submission], submission, failure.message)
+            for submission, failure in failures.items()
+            if failure
+        ],
         to_run,
     )
 

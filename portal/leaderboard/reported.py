@@ -50,7 +50,8 @@ def import_reported(
     if unknown := chosen.keys() - usual.keys() - groups.keys():
         raise InputError(f"{min(unknown)!r} is not one of {', '.join([*usual, *list(groups)[:12]])}.")
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, safe_name(name))).write_bytes(content)
+        path = Path(folder, safe_name(name))
+        path.write_bytes(content)
         bounds = Bounds.for_file(path.name, size=len(content), rows=_MOST_ROWS)
         table = portal.scorer.call_within(
             bounds,

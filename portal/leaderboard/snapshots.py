@@ -153,12 +153,14 @@ def with_statistics(
         if draws := resampled.draws(row):
             parts = {"score": [draws.score, draws.clusters], "draws": draws.values, "marks": draws.marks}
             arrays.update({f"{row.submission}.{name}": part for name, part in parts.items()})
-    np.savez_compressed(buffer := io.BytesIO(), **arrays)
-    files.put(key := f"releases/{uuid4().hex}.npz", buffer.getvalue())
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    key = f"releases/{uuid4().hex}.npz"
+    files.put(key, buffer.getvalue())
     stored = session.scalars(select(Score).where(Score.edition_id == edition.id, Score.run_id.in_(rows)))
     scores = {
-        rows[one.run_id].submission: ExactScores(by_metric=one.by_metric, by_group=one.by_group)
-        for one in stored
+        rows[exact.run_id].submission: ExactScores(by_metric=exact.by_metric, by_group=exact.by_group)
+        for exact in stored
     }
     return details.model_copy(
         update={"fingerprint": edition.fingerprint, "scores": scores, "statistics": key}

@@ -65,9 +65,20 @@ def destinations(portal: Portal, actor: Actor) -> Destinations:
     owners = (actor.require_user(), None) if actor.is_organizer else (actor.require_user(),)
     with portal.database.reading() as session:
         found = [
-            one for owner in owners for one in session.scalars(select(Destination).filter_by(user_id=owner))
+            destination
+            for owner in owners
+            for destination in session.scalars(select(Destination).filter_by(user_id=owner))
         ]
-        own = [DestinationView(one.id, one.kind, _shown(one), one.problem, not one.code) for one in found]
+        own = [
+            DestinationView(
+                destination.id,
+                destination.kind,
+                _shown(destination),
+                destination.problem,
+                not destination.code,
+            )
+            for destination in found
+        ]
         return Destinations(own, bool(addresses(session, Kind.MAIL_SERVER)), addresses(session, Kind.HOST))
 
 
@@ -90,7 +101,8 @@ def add_destination(portal: Portal, actor: Actor, kind: Kind, address: str) -> N
             if old.address == address or kind not in (Kind.ORGANIZERS, Kind.HOST):
                 _remove(session, old)
         code = f"{secrets.randbelow(10**8):08}" if kind == Kind.MAIL else ""
-        session.add(new := Destination(user_id=owner, kind=kind, address=address, code=code))
+        new = Destination(user_id=owner, kind=kind, address=address, code=code)
+        session.add(new)
         if not is_own:
             add_line(portal, session, actor, "destination added", _shown(new))
 
@@ -153,7 +165,8 @@ def mail_service(server: str, recipient: str) -> Any:
 def _checked_service(portal: Portal, kind: Kind, address: str) -> str:
     scheme = address.partition("://")[0].lower()
     if kind == Kind.HOST:
-        if not _HOST.fullmatch(address := address.lower().rstrip("/")):
+        address = address.lower().rstrip("/")
+        if not _HOST.fullmatch(address):
             raise InputError("Give the host alone, such as https://hooks.slack.com.")
     elif kind == Kind.MAIL_SERVER and scheme not in _MAIL_SERVICES:
         raise InputError(f"A mail server's address starts with one of: {', '.join(_MAIL_SERVICES)}.")

@@ -27,7 +27,7 @@ def own_notices(portal: Portal, actor: Actor) -> list[NoticeView]:
         found = session.scalars(
             select(Notice).where(_is_for(actor)).order_by(Notice.id.desc()).limit(_MOST_LISTED)
         )
-        return [NoticeView(one.id, one.at, one.text, one.id > seen) for one in found]
+        return [NoticeView(notice.id, notice.at, notice.text, notice.id > seen) for notice in found]
 
 
 def unread_count(portal: Portal, actor: Actor) -> int:

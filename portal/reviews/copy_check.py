@@ -40,7 +40,7 @@ def copy_reports(portal: Portal, actor: Actor, task: int) -> list[CopyReport]:
     reports = []
     for run, submission, team in runs:
         if found := neighbours(portal, actor, run):
-            copies = [one for one in found if one.is_copy]
+            copies = [pair for pair in found if pair.is_copy]
             reports.append(
                 CopyReport(run, submission, team, len(found), len(copies), shown_neighbours(found))
             )
@@ -54,11 +54,13 @@ def neighbours(portal: Portal, actor: Actor, run: int) -> list[Neighbour]:
 
 def picture(portal: Portal, actor: Actor, run: int, rank: int, *, real: bool) -> bytes:
     """One side of the pair that stands at `rank` among the run's neighbours, as PNG."""
-    if rank >= len(found := neighbours(portal, actor, run)):
+    found = neighbours(portal, actor, run)
+    if rank >= len(found):
         raise NotAllowed("There is no such image.")
     if real:
         return (portal.challenge.media / found[rank].media).read_bytes()
-    if portal.files.has(key := neighbour_key(run, rank)):
+    key = neighbour_key(run, rank)
+    if portal.files.has(key):
         return portal.files.get(key)
     with portal.files.at_hand(output_key(run)) as output:
         return Generated(output).read(found[rank].image)

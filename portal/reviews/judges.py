@@ -56,7 +56,7 @@ def _verdicts(
     keys = [key for key, _ in keys_and_cases(portal.files, edition)]
     values = {judge: item_values(portal.files, edition, run, judge).tolist() for judge in judges}
     return {
-        judge: {key: one for key, one in zip(keys, own, strict=True) if not isnan(one)}
+        judge: {key: verdict for key, verdict in zip(keys, own, strict=True) if not isnan(verdict)}
         for judge, own in values.items()
     }
 

@@ -38,7 +38,7 @@ def next_sheet(portal: Portal, actor: Actor, back: int | None = None) -> Sheet:
         sheets = {review: sheet_of(session, actor, review) for review in _open_reviews(session, actor)}
         if not sheets:
             raise NotAllowed("You have not been asked to review anything.")
-        review = min(sheets, key=lambda one: sheets[one].position is None)
+        review = min(sheets, key=lambda review: sheets[review].position is None)
         if back is None or back >= sheets[review].total:
             return sheets[review]
         image = _in_order(actor, review)[back]

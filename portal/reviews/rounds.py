@@ -28,7 +28,8 @@ from portal.submissions.rounds import rounds_of
 
 def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, images_a_team: int) -> int:
     actor.require_organizer()
-    kind = (chosen := portal.task(task)).task_kind
+    chosen = portal.task(task)
+    kind = chosen.task_kind
     with portal.database.reading() as session:
         names = _checked_names(session, reviewers)
         test_set, entries = _entries_to_rate(portal, session, chosen)
@@ -42,11 +43,8 @@ def start_review(portal: Portal, actor: Actor, *, task: int, reviewers: str, ima
     with organizing(portal, actor, "review started", f"task {task}: {', '.join(names)}") as action:
         session = action.session
         session.execute(update(Review).where(Review.task == task).values(is_open=False))
-        session.add(
-            review := Review(
-                task=task, created_at=portal.now(), reviewers=names, scales=scales, images=images
-            )
-        )
+        review = Review(task=task, created_at=portal.now(), reviewers=names, scales=scales, images=images)
+        session.add(review)
     return review.id
 
 

@@ -54,7 +54,8 @@ def sample_for(
         (first,), others = load_scans(paths[:1], window), load_scans(paths, window)[1:]
         files: dict[object, str] = {}
         for submission, own in answers.items():
-            evidence = (answer := own[item.key]).evidence
+            answer = own[item.key]
+            evidence = answer.evidence
             if evidence not in files:
                 shown = drawn_over(ImageOps.contain(first, (_LARGEST_SIDE,) * 2), evidence, first.size)
                 files[evidence] = f"reviews/{uuid4().hex}.png"
@@ -127,12 +128,14 @@ def _slots(items: Sequence[Item], images_a_prompt: int) -> Iterator[tuple[Item, 
     for turn in range(images_a_prompt):
         for item in prompts:
             if free := sorted(set(item.reference_media) - used):
-                used.add(media := shuffle.choice(free))
+                media = shuffle.choice(free)
+                used.add(media)
                 yield item, numbers[item.key][turn], media
 
 
 def _store(portal: Portal, image: Image.Image, side: int, **facts: object) -> ReviewImage:
     """All in one size, shape and format, none of which can then tell where an image is from."""
     square = ImageOps.fit(image, (side, side), Image.Resampling.LANCZOS)
-    portal.files.put(key := f"reviews/{uuid4().hex}.png", bare_png(square))
+    key = f"reviews/{uuid4().hex}.png"
+    portal.files.put(key, bare_png(square))
     return ReviewImage(file=key, **facts)

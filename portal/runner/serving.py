@@ -68,7 +68,8 @@ def run_runner(
             "--media."
         )
     _logger.info("Checking the inputs of %s.", hello["challenge"])
-    (cache := InputCache(client, folder / "portals", media)).prepare(hello["hidden_inputs"])
+    cache = InputCache(client, folder / "portals", media)
+    cache.prepare(hello["hidden_inputs"])
     queue = RemoteQueue(client, cache)
     worker = Worker(name, queue, place(Needs.model_validate(hello["needs"])))
     signals: list[int] = []

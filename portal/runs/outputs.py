@@ -49,7 +49,8 @@ def join_outputs(portal: Portal, scorer: Scorer, run_id: int) -> None:
 
 def store_asked(portal: Portal, asked: Asked) -> str:
     """Kept for good, since an output means nothing without it. Returns its checksum."""
-    if not portal.files.has(asked_key(checksum := asked_checksum(asked))):
+    checksum = asked_checksum(asked)
+    if not portal.files.has(asked_key(checksum)):
         portal.files.put(asked_key(checksum), json.dumps(asked).encode())
     return checksum
 

@@ -66,8 +66,14 @@ def stored_corrections(session: Session, task: int, *, is_applied: bool) -> list
         select(CorrectedReference).filter_by(task=task, is_applied=is_applied).order_by(CorrectedReference.id)
     )
     return [
-        Correction(one.key, one.picture, one.asked, tuple(one.was), tuple(one.references))
-        for one in session.scalars(own)
+        Correction(
+            correction.key,
+            correction.picture,
+            correction.asked,
+            tuple(correction.was),
+            tuple(correction.references),
+        )
+        for correction in session.scalars(own)
     ]
 
 

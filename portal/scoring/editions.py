@@ -30,7 +30,8 @@ class Unscored:
 
 def add_edition(portal: Portal, session: Session, test_set: TestSet, state: EditionState) -> Edition:
     task = test_set.task
-    if not portal.files.has(key := cases_key(test_set.fingerprint)):
+    key = cases_key(test_set.fingerprint)
+    if not portal.files.has(key):
         portal.files.put(key, json.dumps([(item.key, item.case) for item in test_set.by_key]).encode())
     edition = Edition(
         **test_set.id._asdict(),

@@ -106,7 +106,8 @@ class ScoringLoop:
             if not take_repo_file(portal, run_id):
                 return True
             with portal.database.reading() as session:
-                editions = _live_editions(challenge, session, run := session.get_one(Run, run_id))
+                run = session.get_one(Run, run_id)
+                editions = _live_editions(challenge, session, run)
             if not editions:
                 self._fail(run_id, "The split has been removed.")
                 return True
@@ -146,7 +147,8 @@ class ScoringLoop:
         with files.at_hand(output_key(run_id)) as output:
             pairs, generated = self._scorer.call(find_neighbours, task, output), Generated(output)
             for rank, pair in enumerate(shown_neighbours(pairs)):
-                (image := generated.open(pair.image)).thumbnail(_SHOWN_SIZE)
+                image = generated.open(pair.image)
+                image.thumbnail(_SHOWN_SIZE)
                 files.put(neighbour_key(run_id, rank), bare_png(image))
         files.put(neighbours_key(run_id), NEIGHBOURS.dump_json(pairs))
 
@@ -165,8 +167,8 @@ class ScoringLoop:
             if run.state != State.SCORING or live != [edition.id for edition in editions]:
                 return
             if not isinstance(found[0], Unscored):
-                for edition, one in zip(editions, found, strict=True):
-                    store_score(session, edition, run.id, one)
+                for edition, result in zip(editions, found, strict=True):
+                    store_score(session, edition, run.id, result)
                 step = current_step(run)
                 step.record = {"seconds": {Stage.SCORE: seconds}}
                 finish(portal, step)
@@ -274,7 +276,7 @@ class ScoringLoop:
 
     def _assess(self, challenge: Challenge, run: Run, editions: list[Edition]) -> list[Assessment | Unscored]:
         split_ids, corrections = (
-            [one.split_id for one in editions],
+            [edition.split_id for edition in editions],
             challenge.corrections.get(editions[0].task, ()),
         )
         folders = folders_of(self._portal, editions[0].task)

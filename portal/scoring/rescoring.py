@@ -151,12 +151,12 @@ def rerun_unscorable(portal: Portal, actor: Actor, number: int) -> str:
     """Returns what was done."""
     with organizing(portal, actor, "outdated submissions rerun") as action:
         found = unscorable_entries(portal, action.session, portal.task(number).number)
-        entries = [action.session.get_one(Submission, one.submission) for one in found if one.can_run_again]
+        entries = [action.session.get_one(Submission, gap.submission) for gap in found if gap.can_run_again]
         idle = [entry for entry in entries if all(run.state in ENDED for run in entry.runs)]
         for entry in idle:
             add_free_run(portal, entry)
         action.detail = f"Task {number}: {len(idle)} submissions are queued, at no cost to their teams."
-        if files := [str(one.submission) for one in found if not one.can_run_again]:
+        if files := [str(gap.submission) for gap in found if not gap.can_run_again]:
             action.detail += f" Uploaded runs cannot be rerun: submissions {', '.join(files)}."
     return action.detail
 

@@ -33,7 +33,8 @@ def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> 
     is_whole = not only or edition.metrics[only].get("mean")
     for name, rows in unpack_statistics(path, "" if is_whole else only).items():
         facts = edition.metrics.get(name, {"id": ""})
-        if isinstance(metric := METRICS.get(facts["id"]), Metric):
+        metric = METRICS.get(facts["id"])
+        if isinstance(metric, Metric):
             found[name] = Summary(name, metric.range, metric.value_as_of(facts["version"])), rows
         # The others are the challenge's own, and are means.
         elif facts["id"]:
@@ -41,7 +42,7 @@ def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> 
     for name, facts in edition.metrics.items():
         if facts.get("mean") and is_whole:
             found[name] = averaged(name, facts["mean"], found)
-    return [one for name, one in found.items() if only in ("", name)]
+    return [statistic for name, statistic in found.items() if only in ("", name)]
 
 
 def item_values(files: Files, edition: Edition, run: int, name: str = "") -> Floats:

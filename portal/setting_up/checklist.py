@@ -35,11 +35,15 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
         if problem := challenge.lacks(task.number):
             yield f"{problem.partition('. ')[0]}. Import one below."
             continue
-        for one in rounds_of(challenge, task):
-            if not challenge.imported(one.split_id):
-                yield f"Task {task.number} has no {one.split_id} for its final ranking. Import one below."
-            if not one.closes and one.split_id.split == Split.PRIVATE and task.private_run == "after_close":
-                yield f"Set a deadline for the phase {one.phases[-1].name}, under Rules."
+        for round_ in rounds_of(challenge, task):
+            if not challenge.imported(round_.split_id):
+                yield f"Task {task.number} has no {round_.split_id} for its final ranking. Import one below."
+            if (
+                not round_.closes
+                and round_.split_id.split == Split.PRIVATE
+                and task.private_run == "after_close"
+            ):
+                yield f"Set a deadline for the phase {round_.phases[-1].name}, under Rules."
         if task.number not in scored:
             yield f"Try task {task.number}: submit its starter or a run file, and see it scored."
     if not config.seed:

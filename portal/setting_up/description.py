@@ -75,36 +75,42 @@ def start_from(portal: Portal, actor: Actor, preset: str) -> None:
 
 def rename(portal: Portal, actor: Actor, name: str) -> None:
     with at_workbench(portal, actor):
-        (document := read_document(portal))["name"] = name.strip()
+        document = read_document(portal)
+        document["name"] = name.strip()
         _save(portal, actor, tomlkit.dumps(document), f"its name, to {name}")
 
 
 def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
     """A number that no task has adds one."""
     with at_workbench(portal, actor):
-        tasks = (document := read_document(portal))["tasks"]
+        document = read_document(portal)
+        tasks = document["tasks"]
         if all(task["number"] != edit.number for task in tasks):
             tasks.append({"number": edit.number})
         task = next(task for task in tasks if task["number"] == edit.number)
         if task.get("kind") != edit.kind:
             task["starter"] = KINDS[edit.kind].light_starter if edit.kind in KINDS else "plain"
         old, ids = task.unwrap().get("metrics", []), _listed(edit.metrics)
-        if [one for one in old if isinstance(one, str)] != ids:
+        if [metric for metric in old if isinstance(metric, str)] != ids:
             metrics = tomlkit.array()
-            metrics.extend([*ids, *(one for one in old if not isinstance(one, str))])
+            metrics.extend([*ids, *(metric for metric in old if not isinstance(metric, str))])
             task["metrics"] = metrics
-        ranking = (METRICS[one] for one in ids if one in METRICS and METRICS[one].name == edit.rank_by)
+        ranking = (
+            METRICS[metric_id]
+            for metric_id in ids
+            if metric_id in METRICS and METRICS[metric_id].name == edit.rank_by
+        )
         offered = ["repo", "file"] if edit.accepts == "both" else [edit.accepts]
         not_in_the_form = [entrant for entrant in task.get("accepts", []) if entrant not in ("repo", "file")]
         task.update(
             title=edit.title,
             kind=edit.kind,
             rank_by=edit.rank_by.strip(),
-            direction=next((one.direction for one in ranking), task.get("direction", "higher")),
+            direction=next((metric.direction for metric in ranking), task.get("direction", "higher")),
             accepts=[*offered, *not_in_the_form],
             extra_columns=_listed(edit.extra_columns),
             downloads=[
-                *(one for one in task.get("downloads", ["sample"]) if one != "train"),
+                *(split for split in task.get("downloads", ["sample"]) if split != "train"),
                 *["train"] * edit.offers_train,
             ],
         )
@@ -157,7 +163,8 @@ def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool =
 def _require_same_tasks(portal: Portal, challenge: Challenge, entered: set[int]) -> None:
     tasks = {task.number: task for task in challenge.config.tasks}
     for old in portal.challenge.config.tasks:
-        new = tasks.get(number := old.number)
+        number = old.number
+        new = tasks.get(number)
         if (number in entered or (new and portal.challenge.stored(number))) and (
             not new or new.kind != old.kind
         ):
@@ -174,7 +181,9 @@ def _parsed(text: str, folder: Path | None) -> Config:
     try:
         return Config.model_validate(tomllib.loads(text), context=folder)
     except ValidationError as error:
-        raise InputError(" ".join(f"{describe_problem(one)}." for one in error.errors()[:5])) from None
+        raise InputError(
+            " ".join(f"{describe_problem(problem)}." for problem in error.errors()[:5])
+        ) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"This is not valid TOML: {error}.") from None
 

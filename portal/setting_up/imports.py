@@ -121,8 +121,9 @@ def start_import(portal: Portal, actor: Actor, order: Order) -> None:
         parse_shares(order.cut)
         _require_phase(portal, order.phase)
         columns = {role: name for role, name in order.columns.items() if name}
+        path = _table(portal, order.table)
         source = Source(
-            str(path := _table(portal, order.table)),
+            str(path),
             # An upload-only task needs no images.
             uploads_folder(portal) if _has_images(portal, order.task) else None,
             cluster_by=columns.pop("case", ""),
@@ -140,7 +141,8 @@ def apply_import(portal: Portal, actor: Actor) -> None:
         if not staged:
             raise InputError("No import is waiting to be applied.")
         _require_phase(portal, staged.order.phase)
-        with FileLock((folder := portal.challenge.folder) / "data/import.lock"):
+        folder = portal.challenge.folder
+        with FileLock(folder / "data/import.lock"):
             if staged.stamp != splits_stamp(folder) or not all(map(Path.exists, staged.files.values())):
                 raise InputError("The splits have changed since this import was made. Import again.")
             keep_in_storage(portal, staged.files)
@@ -204,7 +206,8 @@ def _stage(challenge: Challenge, config: Config, order: Order, source: Source, p
     check_challenge(staged)
     notes = [note.replace(RESTART, "") for note in (*done.notes, *judge_costs(staged, task))]
     if hidden := auditable_splits(staged, task.number, order.phase or staged.config.final_phase):
-        notes += [*(found := audit(staged, hidden)).warnings(), found.gaps()[-1]]
+        found = audit(staged, hidden)
+        notes += [*found.warnings(), found.gaps()[-1]]
     if done.withheld:
         notes.append(f"Scripts will not see these columns: {', '.join(done.withheld)}.")
     items = [item for own in done.splits.values() for item in own]

@@ -21,10 +21,11 @@ MOST_PICTURE_BYTES = 8 << 20
 
 def set_pages(portal: Portal, actor: Actor, pages: Sequence[Page]) -> None:
     with at_workbench(portal, actor):
-        (document := read_document(portal)).pop("pages", None)
+        document = read_document(portal)
+        document.pop("pages", None)
         if pages:
             document["pages"] = [
-                {"title": one.title, "text": tomlkit.string(one.text, multiline=True)} for one in pages
+                {"title": page.title, "text": tomlkit.string(page.text, multiline=True)} for page in pages
             ]
         save_text(portal, tomlkit.dumps(document))
         with organizing(portal, actor, "pages edited", ", ".join(page.title for page in pages)):
@@ -37,7 +38,8 @@ def set_pages(portal: Portal, actor: Actor, pages: Sequence[Page]) -> None:
 def set_picture(portal: Portal, actor: Actor, name: str, content: bytes) -> str:
     """No content removes it. Returns its name."""
     with at_workbench(portal, actor):
-        if not re.fullmatch(PICTURE, name := re.sub(r"[^\w.-]", "-", name, flags=re.ASCII).lstrip(".-")):
+        name = re.sub(r"[^\w.-]", "-", name, flags=re.ASCII).lstrip(".-")
+        if not re.fullmatch(PICTURE, name):
             raise InputError(
                 "A picture is a PNG, JPEG, GIF or WebP file, with a name of 100 characters at most."
             )

@@ -99,7 +99,8 @@ def remove_uploads(portal: Portal, actor: Actor) -> None:
 
 
 def _take(portal: Portal, path: Path) -> None:
-    (target := uploads_folder(portal) / path.name).parent.mkdir(exist_ok=True)
+    target = uploads_folder(portal) / path.name
+    target.parent.mkdir(exist_ok=True)
 
     def unpack() -> None:
         try:

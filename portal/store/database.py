@@ -72,7 +72,8 @@ class Database:
     def migrate(self) -> None:
         """Only for whoever holds the data folder's lock: an earlier version may be using the tables."""
         with self._failures(), self.transaction() as session:
-            (config := _migrations()).attributes["connection"] = session.connection()
+            config = _migrations()
+            config.attributes["connection"] = session.connection()
             command.upgrade(config, "head")
 
     @contextmanager

@@ -18,7 +18,9 @@ def find_edition(
 ) -> Edition | None:
     """In the first of the states that one is in."""
     own = select(Edition).filter_by(**split_id._asdict()).where(Edition.state.in_(states))
-    return min(session.scalars(own), key=lambda one: states.index(EditionState(one.state)), default=None)
+    return min(
+        session.scalars(own), key=lambda edition: states.index(EditionState(edition.state)), default=None
+    )
 
 
 def submissions_scored_on(edition: Edition) -> Select[int]:

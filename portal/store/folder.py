@@ -13,7 +13,8 @@ def data_folder(challenge: Path, chosen: Path | None = None) -> Path:
 
 
 def existing_data_folder(challenge: Path, chosen: Path | None = None) -> Path:
-    if not ((data := data_folder(challenge, chosen)) / DATABASE).exists():
+    data = data_folder(challenge, chosen)
+    if not (data / DATABASE).exists():
         raise InputError(f"{data} holds no portal's data. Name its folder with --data-dir.")
     require_its_database(data)
     return data

@@ -109,7 +109,7 @@ def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
         except MedVQAError as error:
             problem = str(error)
         own = team_of(session, actor)
-        names = [one.name for one in open_phases(phases_of(portal, own), now)] if own.deadlines else []
+        names = [phase.name for phase in open_phases(phases_of(portal, own), now)] if own.deadlines else []
     other = names[0 if own.prefers_later_phase else -1] if names[1:] else ""
     return Allowance(problem, phase, used, other)
 
@@ -117,7 +117,8 @@ def allowance(portal: Portal, actor: Actor, task: int) -> Allowance:
 def baseline_team(session: Session, name: str) -> Team:
     team = session.scalar(select(Team).where(Team.name == name))
     if not team:
-        session.add(team := Team(name=name, is_baseline=True))
+        team = Team(name=name, is_baseline=True)
+        session.add(team)
         session.flush()
     if not team.is_baseline:
         raise InputError(f"A team is called {name}. Give the baseline another name.")

@@ -73,6 +73,7 @@ def _enter(portal: Portal, task: int, phase: str, output: ReadyOutput | None) ->
             )
             session.add(submission)
         if output.is_new_to(submission):
-            submission.runs.append(run := output.run(portal.now(), paid_by=PaidBy.ORGANIZERS))
+            run = output.run(portal.now(), paid_by=PaidBy.ORGANIZERS)
+            submission.runs.append(run)
             session.flush()
             output.store(run)

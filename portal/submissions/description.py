@@ -80,7 +80,8 @@ def published_split(portal: Portal, actor: Actor, task: int, split: Split) -> Pa
     if not actor.is_organizer:
         with portal.database.reading() as session:
             require_registered(portal, session, actor)
-    if split not in (chosen := portal.task(task)).downloads or not portal.challenge.items(task, split):
+    chosen = portal.task(task)
+    if split not in chosen.downloads or not portal.challenge.items(task, split):
         raise NotAllowed(f"Task {task} has no {split} split to download.")
     version = hashlib.sha256(repr((portal.challenge.items(task, split), chosen.extra_columns)).encode())
     path = portal.database.path.parent / "cache" / f"{task}-{split}-{version.hexdigest()}.zip"

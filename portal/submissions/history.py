@@ -119,12 +119,12 @@ def _views(
             is_final=submission.is_final and not has_failed(submission),
             is_withdrawn=submission.is_withdrawn,
             scores={
-                split: {metric: round(value, DECIMALS) for metric, value in one.score.by_metric.items()}
-                for split, one in scores.get(submission.id, {}).items()
+                split: {metric: round(value, DECIMALS) for metric, value in score.score.by_metric.items()}
+                for split, score in scores.get(submission.id, {}).items()
             },
             is_outdated=any(
-                one.is_outdated
-                for split, one in scores.get(submission.id, {}).items()
+                score.is_outdated
+                for split, score in scores.get(submission.id, {}).items()
                 if split == Split.PUBLIC
             ),
             runs=tuple(

@@ -136,7 +136,8 @@ def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: b
         elif has_failed(earlier) and not earlier.is_barred:
             earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
-            earlier.runs.append(again := new_run(StepKind.CHECK, **paid))
+            again = new_run(StepKind.CHECK, **paid)
+            earlier.runs.append(again)
             _queue(portal, again, is_proven=is_proven)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return

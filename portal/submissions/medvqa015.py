@@ -51,7 +51,9 @@ def own_drafts(portal: Portal, actor: Actor) -> list[DraftView]:
     actor.require_user()
     own = select(Draft).where(Draft.user_name == actor.name, Draft.created_at > _oldest(portal))
     with portal.database.reading() as session:
-        return [DraftView(one.id, one.task, one.repo_id, one.created_at) for one in session.scalars(own)]
+        return [
+            DraftView(draft.id, draft.task, draft.repo_id, draft.created_at) for draft in session.scalars(own)
+        ]
 
 
 def confirm_draft(portal: Portal, actor: Actor, draft: int, *, again: bool = False) -> Receipt:

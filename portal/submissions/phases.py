@@ -44,9 +44,11 @@ class Milestone(NamedTuple):
 
 def next_milestone(portal: Portal, phases: list[Phase]) -> Milestone | None:
     moments = [(portal.challenge.config.registration.closes, "Registration", "closes")]
-    moments += [one for p in phases for one in ((p.opens, p.name, "opens"), (p.closes, p.name, "closes"))]
+    moments += [
+        moment for p in phases for moment in ((p.opens, p.name, "opens"), (p.closes, p.name, "closes"))
+    ]
     coming = (Milestone(at, name, verb) for at, name, verb in moments if at and at > portal.now())
-    return min(coming, key=lambda one: as_named(one.at), default=None)
+    return min(coming, key=lambda moment: as_named(moment.at), default=None)
 
 
 def open_phases(phases: list[Phase], instant: datetime) -> list[Phase]:

@@ -65,7 +65,7 @@ def extend_deadline(
     portal: Portal, actor: Actor, team: int, *, phase: str, until: datetime, after_release: bool = False
 ) -> None:
     with organizing(portal, actor, "deadline extended") as action:
-        closes = {one.name: one.closes for one in portal.challenge.config.phases}.get(phase)
+        closes = {listed.name: listed.closes for listed in portal.challenge.config.phases}.get(phase)
         if closes is None or until < closes:
             raise InputError(
                 f"{phase} closes at {in_utc(closes)}: name a later time."

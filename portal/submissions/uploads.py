@@ -25,8 +25,10 @@ from portal.submissions.intake import same_commit
 
 def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Admission:
     """What can be refused before the file has been received."""
-    (admission := Admission(portal, actor, task, portal.now(), baseline)).check()
-    if size > (most := portal.task(task, accepting=None if baseline else "file").limits.output_mb) * MB:
+    admission = Admission(portal, actor, task, portal.now(), baseline)
+    admission.check()
+    most = portal.task(task, accepting=None if baseline else "file").limits.output_mb
+    if size > most * MB:
         raise InputError(f"The file has {size / MB:,.1f} MB, and the limit is {most} MB.")
     portal.task(task).task_kind.require_replies(
         task, "its answers cannot be uploaded. Add the baseline's repo"
@@ -56,7 +58,8 @@ def submit_file(
         submission = same_commit(session, submission, output.checksum) or submission
         if not output.is_new_to(submission):
             return Receipt(submission.id, name, output.checksum, is_new_run=False)
-        admission.add_run(session, submission, run := output.run(admission.at, warnings=warnings))
+        run = output.run(admission.at, warnings=warnings)
+        admission.add_run(session, submission, run)
         portal.files.put(upload_key(run.id), content)
         output.store(run)
     portal.signals.output_stored.send()

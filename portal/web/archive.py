@@ -22,7 +22,8 @@ def write_archive(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) 
     leaderboards.refresh()
     challenge, boards = portal.challenge, []
     common = {"config": challenge.config, "papers": papers(portal), "is_static": True}
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
         for task in challenge.ready_tasks:
             for name, title, board, release in _boards(leaderboards, task):
                 boards.append((task, name, title))

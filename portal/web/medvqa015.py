@@ -86,7 +86,8 @@ def old_client_routes() -> APIRouter:
     def stream(session_hash: str) -> Response:
         messages = filter(None, (replies.pop(session_hash, None), {"msg": "close_stream"}))
         return Response(
-            "".join(f"data: {json.dumps(one)}\n\n" for one in messages), media_type="text/event-stream"
+            "".join(f"data: {json.dumps(message)}\n\n" for message in messages),
+            media_type="text/event-stream",
         )
 
     return router

@@ -67,7 +67,7 @@ def _script() -> bytes:
 
 
 def _task(portal: ThisPortal, task: int = 0) -> Task:
-    return portal.task(task or next((one.number for one in portal.challenge.ready_tasks), 1))
+    return portal.task(task or next((ready.number for ready in portal.challenge.ready_tasks), 1))
 
 
 def _address(portal: ThisPortal, hx_current_url: Annotated[str, Header()] = "") -> str:

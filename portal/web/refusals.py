@@ -42,7 +42,8 @@ async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
 
 async def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
     problems = (
-        f"{'.'.join(map(str, one['loc'][1:])) or 'The request'}: {one['msg']}." for one in error.errors()[:5]
+        f"{'.'.join(map(str, problem['loc'][1:])) or 'The request'}: {problem['msg']}."
+        for problem in error.errors()[:5]
     )
     return refusal(422, " ".join(problems).encode(errors="replace").decode())
 

@@ -51,8 +51,9 @@ def _markdown(text: str, pictures: str = "/pictures/") -> Markup:
     """HTML in it stays text. A bare name is one of the challenge's own pictures."""
     parser = MarkdownIt("js-default")
     tokens = parser.parse(text)
-    for image in (one for token in tokens for one in token.children or () if one.type == "image"):
-        if re.fullmatch(PICTURE, name := str(image.attrs["src"]).removeprefix("pictures/")):
+    for image in (child for token in tokens for child in token.children or () if child.type == "image"):
+        name = str(image.attrs["src"]).removeprefix("pictures/")
+        if re.fullmatch(PICTURE, name):
             image.attrs["src"] = pictures + name
     return Markup(parser.renderer.render(tokens, parser.options, {}))
 

@@ -124,7 +124,8 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     def try_out(request: Request, name: Annotated[str, Form()] = "") -> Response:
         if not may_try_out(portal, request):
             return try_out_form(request)
-        if not re.fullmatch(USER_NAME, name := name.strip()):
+        name = name.strip()
+        if not re.fullmatch(USER_NAME, name):
             return problem(400, "A user name has only letters, digits, dots, dashes and underscores.")
         sign_in(portal, sub=TRY_OUT_PREFIX + name.lower(), name=name)
         return _begin_session(portal, request, TRY_OUT_PREFIX + name.lower())

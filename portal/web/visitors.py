@@ -29,7 +29,8 @@ class VisitorLimit:
                 portal.rates.count(f"{portal.settings.visitor_rate}/minute", "requests", _network(host))
             except TooOften as error:
                 if not await run_in_threadpool(self._is_known, Request(scope)):
-                    (reply := refusal(429, f"{error} Or sign in.")).headers["Retry-After"] = "60"
+                    reply = refusal(429, f"{error} Or sign in.")
+                    reply.headers["Retry-After"] = "60"
                     await reply(scope, receive, send)
                     return
         await self._app(scope, receive, send)

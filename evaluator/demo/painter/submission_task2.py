@@ -33,7 +33,8 @@ def paint(prompt: str, random: np.random.Generator, skill: int) -> Image.Image:
 
 def main() -> None:
     skill, random = json.loads(Path("model.json").read_text())["skill"], np.random.default_rng(1)
-    (output := Path("generated_images")).mkdir()
+    output = Path("generated_images")
+    output.mkdir()
     rows = map(json.loads, Path(os.environ["MEDVQA_INPUT"], "metadata.jsonl").read_text().splitlines())
     for row in rows:
         for number in range(1, row["images"] + 1):

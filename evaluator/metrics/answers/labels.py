@@ -43,7 +43,8 @@ class AnswerAccuracy(BestPair):
     name, title = "answer_accuracy", "Answer accuracy"
 
     def pair_score(self, candidate: str, reference: str) -> float:
-        return bool(given := essence(candidate)) and given == essence(reference)
+        given = essence(candidate)
+        return bool(given) and given == essence(reference)
 
 
 class _Macro(Metric):

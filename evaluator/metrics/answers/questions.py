@@ -31,7 +31,9 @@ class QuestionF1(MeanMetric):
             [_content(text) for text in answer.texts if text.strip()],
             list(map(_content, item.references)),
         )
-        likeness = np.array([[subsequence_f1(one, other) for other in theirs] for one in ours], ndmin=2)
+        likeness = np.array(
+            [[subsequence_f1(question, other) for other in theirs] for question in ours], ndmin=2
+        )
         return float(
             2 * likeness[linear_sum_assignment(likeness, maximize=True)].sum() / (len(ours) + len(theirs))
         )

@@ -34,9 +34,9 @@ class RegionOverlap(MeanMetric):
         regions = item.inputs.get("regions")
         if not regions:
             return None
-        annotators = [[Evidence(*one) for one in own] for own in regions["annotators"]]
+        annotators = [[Evidence(*region) for region in own] for own in regions["annotators"]]
         width, height = regions["size"] or _extent(
-            [one for own in annotators for one in own], answer.evidence
+            [region for own in annotators for region in own], answer.evidence
         )
         ours, theirs = (
             covered(answer.evidence, (width, height)),
@@ -44,7 +44,7 @@ class RegionOverlap(MeanMetric):
         )
         if self._against == "majority":
             return self._overlap(ours, 2 * np.sum(theirs, axis=0) > len(theirs))
-        scores = [self._overlap(ours, one) for one in theirs]
+        scores = [self._overlap(ours, marked) for marked in theirs]
         return max(scores) if self._against == "best" else fmean(scores)
 
     def _overlap(self, one: Any, other: Any) -> float:

@@ -31,4 +31,5 @@ def _score(subtype: str, reference: str, reading: str) -> float:
         return threshold_accuracy(relative_error(given.values[0] if given else None, wanted.values[0]))
     if kind == "binary" and (truth := stated_decision(reference)):
         return stated_decision(reading) == truth
-    return bool(words := essence(reading)) and words == essence(reference)
+    words = essence(reading)
+    return bool(words) and words == essence(reference)

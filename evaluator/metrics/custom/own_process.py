@@ -20,7 +20,8 @@ def main() -> None:
     sys.path.insert(0, os.getcwd())
     try:
         signal.setitimer(signal.ITIMER_REAL, seconds * _TIMES_AS_LONG_TO_LOAD)
-        if not callable(function := runpy.run_path(file).get(name)):
+        function = runpy.run_path(file).get(name)
+        if not callable(function):
             raise NameError(f"{os.path.basename(file)} has no function {name}")
         for arguments in calls:
             signal.setitimer(signal.ITIMER_REAL, seconds)

@@ -153,8 +153,11 @@ class Fbd(SetMetric):
         generated, real = [], []
         for objective in _objectives(items, answers, official=self.is_official):
             first, *rest = objective.values()
-            generated += [one.generated for one in (first, *rest)]
-            real += [first.real, *(one.real for one in rest if not np.array_equal(one.real, first.real))]
+            generated += [prompt.generated for prompt in (first, *rest)]
+            real += [
+                first.real,
+                *(prompt.real for prompt in rest if not np.array_equal(prompt.real, first.real)),
+            ]
         return frechet_distance(np.vstack(generated), np.vstack(real))
 
 
@@ -166,8 +169,8 @@ class Fid(SetMetric):
         """Each real image counts once, however many prompts it serves."""
         real = {
             name: vector
-            for item, one in zip(items, answers, strict=True)
-            for name, vector in zip(item.reference_media, one.real, strict=True)
+            for item, answer in zip(items, answers, strict=True)
+            for name, vector in zip(item.reference_media, answer.real, strict=True)
         }
         return frechet_distance(
             np.vstack([answer.generated for answer in answers]), np.vstack(list(real.values()))
@@ -185,7 +188,9 @@ class Ssim(Metric):
 
         def best(image: Any, real: Any) -> float:
             ours, options = image.astype(np.float32), {"channel_axis": -1, "data_range": 255}
-            return float(max(structural_similarity(ours, one.astype(np.float32), **options) for one in real))
+            return float(
+                max(structural_similarity(ours, image.astype(np.float32), **options) for image in real)
+            )
 
         return np.array(
             [[np.mean([best(image, answer.real) for image in answer.generated]), 1] for answer in answers]

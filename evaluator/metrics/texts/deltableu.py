@@ -45,7 +45,10 @@ class DeltaBleu(Metric):
             theirs = list(map(tokens, item.references))
             weights = item.weights or [1] * len(theirs)
             for order in range(4):
-                given, wanted = ngrams(ours, order + 1), [ngrams(one, order + 1) for one in theirs]
+                given, wanted = (
+                    ngrams(ours, order + 1),
+                    [ngrams(reference, order + 1) for reference in theirs],
+                )
                 for gram, count in given.items():
                     if holders := [
                         (own[gram], weight)

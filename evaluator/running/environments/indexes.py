@@ -86,7 +86,9 @@ def _pip_settings() -> dict[str, str]:
         [sys.executable, "-m", "pip", "config", "debug"], text=True, start_new_session=True
     )
     scopes = dict(re.findall(r"(?m)^(\w+):\n((?: .*\n)*)", said))
-    files = [path for one in _PIP_SCOPES for path in re.findall(r"  (.+), exists: True", scopes.get(one, ""))]
+    files = [
+        path for scope in _PIP_SCOPES for path in re.findall(r"  (.+), exists: True", scopes.get(scope, ""))
+    ]
     parser = RawConfigParser()
     parser.read([] if os.environ.get("PIP_CONFIG_FILE") == os.devnull else files)
     pairs = [pair for section in filter(parser.has_section, _PIP_SECTIONS) for pair in parser.items(section)]
@@ -114,7 +116,7 @@ def _file_hosts(index: str) -> list[str]:
     # A mirror may only redirect to the files.
     with suppress(httpx2.HTTPError, IndexError):
         reply = httpx2.head(urls[0], follow_redirects=True)
-        urls += [str(one.url) for one in (*reply.history, reply)]
+        urls += [str(hop.url) for hop in (*reply.history, reply)]
     return list(dict.fromkeys(map(host_and_port, urls)))
 
 

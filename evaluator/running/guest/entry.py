@@ -50,7 +50,8 @@ def pin(repo_id: str, commit: str, folder: str) -> None:
 def unpin_earlier() -> None:
     """An earlier job's pin leads to a folder that now holds another repo."""
     for snapshot in glob.glob("models--*/snapshots/*", root_dir=os.environ["HF_HUB_CACHE"]):
-        if os.path.islink(path := os.path.join(os.environ["HF_HUB_CACHE"], snapshot)):
+        path = os.path.join(os.environ["HF_HUB_CACHE"], snapshot)
+        if os.path.islink(path):
             shutil.rmtree(os.path.dirname(os.path.dirname(path)), ignore_errors=True)
 
 

@@ -58,7 +58,8 @@ def _end_with_input() -> None:
 
 def main() -> None:
     tether, *argv = sys.argv[1:]
-    forbid_calls(libc := ctypes.CDLL(None))
+    libc = ctypes.CDLL(None)
+    forbid_calls(libc)
     # So that the command can neither read this process nor take it over.
     libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)

@@ -233,7 +233,8 @@ def _on_node(cluster: Slurm, folder: Path, command: Command, torch: Torch | None
         while not finished.wait(1):
             write_whole(folder / "log", log.text().encode())
 
-    (copier := threading.Thread(target=copy_log, daemon=True)).start()
+    copier = threading.Thread(target=copy_log, daemon=True)
+    copier.start()
     result: Ended | Failure | _Unfit
     try:
         machine = Machine.examine(cluster.folder, Hub(), secret_folders=cluster.secret_folders)

@@ -98,7 +98,8 @@ class ThisMachine(Place):
             return ""
         problem, again = self._verdicts.get(gpu.uuid, ("", 0))
         if time.monotonic() >= again and not gpu.busy:
-            self._verdicts[gpu.uuid] = (problem := problem or _CHECKING), float("inf")
+            problem = problem or _CHECKING
+            self._verdicts[gpu.uuid] = problem, float("inf")
             threading.Thread(target=self._try, args=(gpu, self._needs), daemon=True).start()
         return problem
 

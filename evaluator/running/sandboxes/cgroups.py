@@ -42,7 +42,8 @@ def memory_group(most_bytes: int) -> Iterator[Path | None]:
     if not parent:
         yield None
         return
-    (group := parent / f"stage-{uuid4().hex}").mkdir()
+    group = parent / f"stage-{uuid4().hex}"
+    group.mkdir()
     try:
         (group / "memory.max").write_text(str(most_bytes))
         (group / "memory.oom.group").write_text("1")

@@ -69,7 +69,8 @@ class Apptainer(Confining):
 
     def _prepared(self, mount: Mount, root: Path, tmp: Path) -> Mount:
         """It makes no mount point itself where the kernel gives it no overlay."""
-        _make_point(mount, point := root / mount.target.relative_to("/"))
+        point = root / mount.target.relative_to("/")
+        _make_point(mount, point)
         if mount.target.is_relative_to("/tmp") and mount.target != Path("/tmp"):
             _make_point(mount, tmp / mount.target.relative_to("/tmp"))
         return mount._replace(source=point) if mount.access == "cover" else mount
@@ -107,7 +108,8 @@ class Docker(Confining):
 
     @cached_property
     def _image(self) -> str:
-        with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as archive:
+        content = io.BytesIO()
+        with tarfile.open(fileobj=content, mode="w") as archive:
             for link, target in self._links.items():
                 member = tarfile.TarInfo(link.name)
                 member.type, member.linkname = tarfile.SYMTYPE, str(target)
@@ -140,7 +142,8 @@ def _bind(mount: Mount) -> str:
 
 def _fields(*fields: str) -> str:
     """Both read a mount as a line of CSV."""
-    csv.writer(line := io.StringIO(), lineterminator="").writerow(fields)
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(fields)
     return line.getvalue()
 
 

@@ -34,7 +34,9 @@ def choose_sandbox(folder: Path, secret_folders: Sequence[Path]) -> tuple[Confin
     if not shutil.which(sandboxes[0].program):
         fix = " On Debian or Ubuntu: sudo apt-get install bubblewrap" if kinds[0] is Bubblewrap else ""
         problems.append(f"{sandboxes[0].title} is not installed.{fix}")
-    for sandbox in (one for one in sandboxes if sys.platform == "linux" and shutil.which(one.program)):
+    for sandbox in (
+        sandbox for sandbox in sandboxes if sys.platform == "linux" and shutil.which(sandbox.program)
+    ):
         problem = find_problem(sandbox, folder, secret_folders)
         if not problem:
             return sandbox, None
@@ -57,7 +59,8 @@ def find_problem(
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="selftest-", dir=state)))
         folder.chmod(0o755)
         (folder / "closed").mkdir(mode=0o700 if outside is not None else 0o755)
-        (canary := folder / "closed/canary").write_text("canary")
+        canary = folder / "closed/canary"
+        canary.write_text("canary")
         work, frozen, tmp = (sandbox.make_writable(folder / name) for name in ("work", "frozen", "tmp"))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         listener.setblocking(False)

@@ -124,8 +124,10 @@ class _Family:
         if not self._first:
             start = [*INIT, self._tether]
             seen = (process for process in psutil.process_iter(["cmdline", "create_time"]))
-            found = [one for one in seen if (one.info["cmdline"] or [])[: len(start)] == start]
-            self._first = min(found, key=lambda one: (one.info["create_time"], one.pid), default=None)
+            found = [process for process in seen if (process.info["cmdline"] or [])[: len(start)] == start]
+            self._first = min(
+                found, key=lambda process: (process.info["create_time"], process.pid), default=None
+            )
         first = self._first
         return [first, *usage.descendants(first.pid)] if first and first.is_running() else []
 

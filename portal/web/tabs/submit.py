@@ -101,7 +101,7 @@ def submit_tab(handlers: Handlers) -> None:
         with gr.Row():
             with gr.Column(scale=3):
                 pane_of_task("allowance", every=1)
-                with gr.Column(visible=any(one.runs_jobs for one in tasks)):
+                with gr.Column(visible=any(task.runs_jobs for task in tasks)):
                     repo = gr.Textbox(
                         label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
                     )

@@ -61,7 +61,8 @@ def _pinned(download: Callable[..., Any]) -> Callable[..., Any]:
 
 def _pinned_at_home(download: Callable[..., Any]) -> Callable[..., Any]:
     """Also in the module that defines it, where `HfApi` and the `hf` command take it from."""
-    setattr(sys.modules[download.__module__], download.__name__, pinned := _pinned(download))
+    pinned = _pinned(download)
+    setattr(sys.modules[download.__module__], download.__name__, pinned)
     return pinned
 
 

@@ -203,7 +203,8 @@ class HostedExecutor(Executor):
         def counted(chunks: Iterable[bytes]) -> Iterator[bytes]:
             nonlocal size
             for chunk in chunks:
-                check_size(size := size + len(chunk), job.limits.repo_mb * MB)
+                size = size + len(chunk)
+                check_size(size, job.limits.repo_mb * MB)
                 yield chunk
 
         for file in repos[0].files:

@@ -81,7 +81,8 @@ def post_refund(portal: ThisPortal, actor: Caller, submission: Id) -> None:
 @router.get("/runs/{run}/predictions")
 def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
     """A CSV file with each item's score, or a zip file of generated images."""
-    if isinstance(content := predictions_file(portal, actor, run), bytes):
+    content = predictions_file(portal, actor, run)
+    if isinstance(content, bytes):
         return private_file(content, "text/csv", f"run-{run}.csv")
     return private_file(content, "application/zip", f"run-{run}.zip")
 

@@ -45,9 +45,8 @@ def get_missing(portal: ThisPortal, actor: Caller) -> list[str]:
 
 @router.get("/set-up/challenge.toml")
 def get_file(portal: ThisPortal, actor: Caller) -> Response:
-    response = private_file(
-        (text := description.file_text(portal, actor)).encode(), "application/toml", FILE_NAME
-    )
+    text = description.file_text(portal, actor)
+    response = private_file(text.encode(), "application/toml", FILE_NAME)
     response.headers["ETag"] = f'"{description.digest_of(text)}"'
     return response
 

@@ -27,7 +27,8 @@ Place = Annotated[SplitId, Depends(_place)]
 @router.get("/tasks/{task}/audit")
 def get_test_set_audit(portal: ThisPortal, actor: Caller, task: Id, phase: str = "") -> Audit:
     """As `medvqa audit`, on the references as they are corrected."""
-    hidden_place(portal, actor, task, Split.PUBLIC, phase := phase or portal.challenge.config.final_phase)
+    phase = phase or portal.challenge.config.final_phase
+    hidden_place(portal, actor, task, Split.PUBLIC, phase)
     return audit_of(
         portal, actor, [test_set.id for test_set in portal.challenge.test_sets(task, phase)]
     ).result()
