@@ -8,9 +8,11 @@ import threading
 import time
 from pathlib import Path
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.hub import Hub
 from evaluator.limits import Limits
 from evaluator.running.environments.installer import Installer
+from evaluator.running.environments.torch_builds import TorchBuild
 from evaluator.running.job import Inputs, Job
 from evaluator.running.log import Log
 from evaluator.running.machine import Machine
@@ -28,19 +30,21 @@ def main():
         (repo / "requirements.txt").write_text("\n".join(LAYER))
         machine, rows = Machine.examine(scratch / "runner", Hub()), Inputs(checksum="", rows=1)
         job = Job(
-            **dict.fromkeys(("team", "repo_id", "commit", "kind"), ""),
+            **dict.fromkeys(("team", "repo_id", "commit", "kind", "preparation"), ""),
             task=1,
             limits=Limits(),
-            base_requirements=BASE,
+            base=BaseEnvironment(requirements=BASE),
             sample=rows,
             hidden=rows,
+            run_rows=1,
         )
         times = []
         # Each team starts with an empty download cache. The first also builds the base.
         for team in range(4):
             workspace = Workspace(machine.folder / f"team{team}", machine.sandbox_for(""))
             started = time.monotonic()
-            installer = Installer(machine.folder, workspace.sandbox, "", Log(1 << 16), threading.Event())
+            log = Log(1 << 16)
+            installer = Installer(machine.folder, workspace.sandbox, TorchBuild(), log, threading.Event())
             built = installer.prepare(job, workspace, repo)
             times.append(time.monotonic() - started)
 

@@ -97,13 +97,13 @@ class Hub:
                 raise Failed(Reason.BAD_REPO, f"The file name {file.path!r} leads outside the repo.")
         if not re.fullmatch(COMMIT, info.sha or ""):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} has no commit yet.")
-        return Repo(info.id, str(info.sha), files)
+        return Repo(info.id, str(info.sha), files, info.last_modified)
 
     def can(self, action: Literal["read", "write"], repo: str) -> bool:
         """`repo` is `datasets/owner/name` or `spaces/owner/name`."""
         with self._failures(repo):
             response = self._http.get(
-                f"{self.endpoint}/api/{repo}{'/auth-check/write' * (action == 'write')}"
+                f"{self.endpoint}/api/{repo}{'/auth-check/write' if action == 'write' else ''}"
             )
             if response.status_code not in (401, 403, 404):
                 hf_raise_for_status(response)

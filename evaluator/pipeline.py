@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
-from evaluator.challenge.config import Config, Task
+from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
 from evaluator.errors import Failed, Failure
@@ -35,7 +35,7 @@ class Evaluation:
 
 
 def describe_job(
-    config: Config,
+    challenge: Challenge,
     task: Task,
     sample: InputSet,
     hidden: Inputs,
@@ -46,6 +46,7 @@ def describe_job(
     repo_id: str,
     commit: str,
 ) -> Job:
+    config = challenge.config
     return Job(
         team=team,
         preparation=preparation,
@@ -56,7 +57,7 @@ def describe_job(
         metrics=tuple(task.metric_ids),
         answers_file=task.answers_file,
         limits=task.limits,
-        base_requirements=tuple(config.base_requirements),
+        base=challenge.base,
         shared_models=tuple(config.shared_models),
         allowed_hosts=tuple(config.allowed_hosts),
         redirected_datasets=tuple(config.redirected_datasets),
@@ -71,10 +72,11 @@ def describe_inputs(inputs: InputSet) -> Inputs:
     return Inputs(checksum=inputs.checksum, rows=len(inputs.asked))
 
 
-def describe_needs(config: Config) -> Needs:
+def describe_needs(challenge: Challenge) -> Needs:
+    config = challenge.config
     limits = [task.limits for task in config.tasks if task.runs_jobs]
     return Needs(
-        base_requirements=tuple(config.base_requirements),
+        base=challenge.base,
         allowed_hosts=tuple(config.allowed_hosts),
         seconds=max((own.job_seconds for own in limits), default=0),
         memory_mb=max((own.memory_mb for own in limits), default=0),
@@ -179,7 +181,7 @@ def _run(
     except Failed as error:
         return Evaluation(error.failure), []
     first = describe_job(
-        challenge.config,
+        challenge,
         task,
         sample,
         shards[0],

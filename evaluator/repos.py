@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -34,6 +35,8 @@ class Repo:
     repo_id: str
     commit: str
     files: tuple[RepoFile, ...]
+    # Of a folder, when its newest file was saved.
+    committed_at: datetime | None = field(default=None, compare=False)
 
     @property
     def size(self) -> int:
@@ -88,7 +91,8 @@ def describe_folder(repo_id: str, folder: Path, revision: str | None = None) -> 
     commit = hashlib.sha256(repr(files).encode()).hexdigest()[:40]
     if revision not in (None, "main", commit):
         raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} is a folder, whose only revision is {commit}.")
-    return Repo(repo_id, commit, tuple(files))
+    saved = max(((folder / file.path).stat().st_mtime for file in files), default=0)
+    return Repo(repo_id, commit, tuple(files), datetime.fromtimestamp(saved, UTC))
 
 
 def check_submittable(repo: Repo, *, script: str | None, most_bytes: int, instead: str = "") -> None:

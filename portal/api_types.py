@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pydantic import BaseModel
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.challenge.config import Config
 from evaluator.running.job import Record, Stage
 
@@ -44,6 +45,8 @@ class Me(BaseModel):
 
 class Description(BaseModel):
     config: Config
+    # What every script starts from, with its locked versions.
+    base: BaseEnvironment
     # By the number of each task that is open.
     hidden_rows: dict[int, int]
     # The most that one run of a script has to answer.

@@ -131,7 +131,7 @@ def _warm_up(process: ScoringProcess) -> None:
 def _place(portal: Portal, machine: Machine) -> Place:
     settings, config = portal.settings, portal.challenge.config
     if settings.hosted:
-        needs, name = describe_needs(config), settings.url or config.name
+        needs, name = describe_needs(portal.challenge), settings.url or config.name
         return hosted_place(
             settings,
             portal.hub,
@@ -142,7 +142,7 @@ def _place(portal: Portal, machine: Machine) -> Place:
             add_costs=partial(add_costs, portal),
         )
     # A trial should not wait for gigabytes of torch, only to try a GPU that it does not need.
-    needs_of_gpus = None if portal.mode.try_out or portal.mode.is_demo else describe_needs(config)
+    needs_of_gpus = None if portal.mode.try_out or portal.mode.is_demo else describe_needs(portal.challenge)
     return ThisMachine(machine, needs_of_gpus, budget=Budget(settings.cache_gb * GB, GB))
 
 

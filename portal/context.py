@@ -98,6 +98,8 @@ class Portal:
     now: Callable[[], datetime] = utc_now
     # None where the data folder itself is lasting.
     backups: BackupSchedule | None = None
+    # Why the base environment could not be locked at the start.
+    lock_problem: str = ""
     signals: Signals = field(default_factory=Signals)
     runners: Runners = field(default_factory=Runners)
     rates: Rates = field(default_factory=Rates)

@@ -13,6 +13,7 @@ from evaluator.hub import API_SECONDS, Hub
 from evaluator.items import Split
 from evaluator.pipeline import describe_needs
 from evaluator.reading.model import model_folder
+from evaluator.running import system_packages
 from evaluator.running.budget import GB, Budget
 from evaluator.running.gpus import find_gpus
 from evaluator.running.job import Needs
@@ -29,6 +30,10 @@ from portal.runner.serving import greet
 from portal.settings import Settings
 
 Check = Callable[[], str]
+
+
+class Advice(InputError):
+    """Some submissions will fail without the fix, but the machine can work."""
 
 
 def machine_checks(machine: Machine, needs: Callable[[], Needs]) -> dict[str, Check]:
@@ -51,13 +56,23 @@ def machine_checks(machine: Machine, needs: Callable[[], Needs]) -> dict[str, Ch
             raise InputError(f"The disk of {machine.folder} is nearly full. Free some, or move MEDVQA_HOME.")
         return f"{shutil.disk_usage(machine.folder).free / GB:,.1f} GB are free in {machine.folder}"
 
-    return {"sandbox": sandbox, "CUDA": cuda, "room": room}
+    return {"sandbox": sandbox, "CUDA": cuda, "room": room, "system packages": _system_packages}
+
+
+def _system_packages() -> str:
+    missing = system_packages.lacking()
+    if missing:
+        raise Advice(
+            f"Some teams' packages need {', '.join(missing)}. On Debian or Ubuntu: sudo apt-get install "
+            f"{' '.join(dict.fromkeys(missing.values()))}"
+        )
+    return "it has a compiler, git, and the libraries that OpenCV needs, such as libGL"
 
 
 def needs_of(folder: Path | None, client: Client | None) -> Needs:
     if client:
         return Needs.model_validate(client.get("/runner/hello")["needs"])
-    return describe_needs(Challenge(folder).config) if folder else Needs()
+    return describe_needs(Challenge(folder)) if folder else Needs()
 
 
 def runner_checks(client: Client, hub: Hub) -> dict[str, Check]:

@@ -24,6 +24,7 @@ from evaluator.starters import starter_files
 from portal.background import background_work
 from portal.backup.challenge import get_challenge
 from portal.backup.storage import Storage
+from portal.base_lock import lock_base
 from portal.context import Mode, MovableClock, Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import locked, open_portal, storage_of
@@ -79,7 +80,7 @@ def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
         for task in (task for task in challenge.config.tasks if task.runs_jobs):
             repos[f"{TRY_OUT_USER}/starter-{task.number}"] = repo = own / f"starter-{task.number}"
             shutil.rmtree(repo, ignore_errors=True)
-            for name, text in starter_files(task.task_kind.light_starter, task.number).items():
+            for name, text in starter_files(task.starter, task.number).items():
                 write_whole(repo / name, text.encode())
         with open_portal(
             challenge, data_folder(own), settings=_local_settings(), bundled=repos, mode=mode
@@ -166,6 +167,7 @@ def _run(portal: Portal, listener: socket.socket) -> bool:
         secret_folders=[data, portal.challenge.folder],
         trusted=portal.hub.folders,
     )
+    lock_base(portal, machine)
     leaderboards, queue = LeaderboardCache(portal), DatabaseQueue(portal, machine.inputs)
     with background_work(portal, leaderboards, queue, machine):
         app = create_app(portal, leaderboards, queue, session_secret=_session_secret(portal.settings, data))

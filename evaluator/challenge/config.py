@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Collection
+from datetime import date
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -21,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
@@ -79,6 +81,7 @@ class Task(BaseModel):
     # "with_public" lets every submission meet the private rows, and so carry a little of them out.
     private_run: Literal["after_close", "with_public"] = "after_close"
     unofficial: bool = False
+    # By default its kind's.
     starter: str = "plain"
     groups: list[str] = ["question_type"]
     # The score of a group with fewer cases would tell the public which single answers were right.
@@ -189,6 +192,12 @@ class Task(BaseModel):
             raise ValueError(f"{RELIANCE} is taken of another metric, and there is none")
         return task | {"metrics": [*others, RELIANCE] if task.get("rank_by") == RELIANCE else others}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _starts_as_its_kind(cls, task: Any) -> Any:
+        kind = KINDS.get(str(task.get("kind"))) if isinstance(task, dict) else None
+        return {"starter": kind.light_starter} | task if kind else task
+
     @model_validator(mode="after")
     def _resolve_tables(self, info: ValidationInfo) -> Self:
         known: dict[str, Measure] = {
@@ -273,6 +282,8 @@ class Config(BaseModel):
     synthetic: bool = False
     seed: int = 0
     base_requirements: list[str] = ["numpy", "pillow"]
+    python: str = Field("", pattern=r"^(3\.(9|[1-9][0-9]))?$")
+    packages_as_of: date | None = Field(None, strict=False)
     shared_models: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
     allowed_hosts: list[Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?$")]] = []
     # Scripts from older templates ask the Hub for these, and are given their inputs instead.
@@ -304,6 +315,12 @@ class Config(BaseModel):
     def _do_without_vision(cls, tasks: list[Task]) -> list[Task]:
         ssim = {"metrics": ["ssim"], "rank_by": "ssim", "direction": "higher", "encoder": ""}
         return [t.model_copy(update=ssim) if t.ssim_without_vision and not has_vision() else t for t in tasks]
+
+    @property
+    def asked_base(self) -> BaseEnvironment:
+        return BaseEnvironment(
+            requirements=tuple(self.base_requirements), python=self.python, packages_as_of=self.packages_as_of
+        )
 
     @property
     def final_phase(self) -> str:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.challenge.config import FILE_NAME, Config, Task
 from evaluator.challenge.corrections import Correction, corrected
 from evaluator.challenge.encoder_pins import pinned_encoder
+from evaluator.challenge.lock import read_lock
 from evaluator.challenge.split_files import find_splits, finish_applying, read_items, swap_in, write_items
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.errors import InputError, first_few
@@ -25,11 +27,23 @@ class Challenge:
         self.folder = folder.resolve()
         finish_applying(self.folder)
         self.config = config or Config.read(folder / FILE_NAME)
+        self.lock = read_lock(self.folder)
         self.media = self.folder / "data" / "media"
         self.corrections: dict[int, tuple[Correction, ...]] = {}
         self._stored: dict[int, list[SplitId]] = {}
         self._imported: dict[SplitId, tuple[Item, ...]] = {}
         self._test_sets: dict[SplitId, dict[tuple[Correction, ...], TestSet]] = {}
+
+    @property
+    def base(self) -> BaseEnvironment:
+        """Locked, unless there is no lock for what the challenge file now asks."""
+        asked = self.config.asked_base
+        return self.lock if self.lock and self.lock.fulfils(asked) else asked
+
+    def with_lock(self, lock: BaseEnvironment) -> Self:
+        other = copy.copy(self)
+        other.lock = lock
+        return other
 
     def with_config(self, config: Config) -> Self:
         other = copy.copy(self)

@@ -39,7 +39,7 @@ class TaskKind(ABC):
     name: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
-    # The starter that needs no model, which a dress rehearsal offers.
+    # The starter of a task that names none. It needs no model.
     light_starter = "plain"
     shown_beside_columns: tuple[str, ...] = ("the pixels",)
     # What a source's rows are, and what the pages call a split's.

@@ -27,7 +27,14 @@ def check_gpu(sandbox: Sandbox, state: Path, gpu: Gpu, torch: Torch, stop: threa
         work, tmp = (sandbox.make_writable(Path(name, part)) for part in ("work", "tmp"))
         argv: list[str | Path] = [environment / "bin/python", "-I", GUEST / "cuda.py"]
         command = Command(
-            argv, work, tmp, _SECONDS, Limits(), readable=[environment], writable=[work], gpus=[gpu]
+            argv,
+            work,
+            tmp,
+            _SECONDS,
+            Limits(),
+            readable=[environment, *torch.python_folders],
+            writable=[work],
+            gpus=[gpu],
         )
         log = Log(8192)
         try:

@@ -7,12 +7,13 @@ import subprocess
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 from xml.etree import ElementTree
 
 from evaluator.errors import InputError
+from evaluator.running.environments.torch_builds import TorchBuild
 
 # A desktop session holds a little memory; somebody's training run holds more.
 _BUSY_FROM_SHARE = 0.1
@@ -46,8 +47,7 @@ class Gpu:
     used_mb: int = 0
     # The devices that open a slice.
     capabilities: tuple[Path, ...] = ()
-    # uv's name for the build of torch that it needs. Empty for the default one.
-    torch_backend: str = ""
+    torch_build: TorchBuild = field(default_factory=TorchBuild)
 
 
 def find_gpus(named: str | None = None) -> list[Gpu]:
@@ -57,12 +57,13 @@ def find_gpus(named: str | None = None) -> list[Gpu]:
         return []
     report, gpus = ElementTree.fromstring(_ask("-q", "-x")), []
     for index, entry in enumerate(report.findall("gpu")):
+        architecture = entry.findtext("product_architecture", "")
         card = Gpu(
             entry.findtext("uuid", ""),
             entry.findtext("product_name", ""),
             Path(f"/dev/nvidia{entry.findtext('minor_number')}"),
-            torch_backend=_backend(
-                report.findtext("cuda_version", ""), entry.findtext("product_architecture", "")
+            torch_build=TorchBuild(
+                _backend(report.findtext("cuda_version", ""), architecture), architecture == "Blackwell"
             ),
         )
         is_sliced = entry.findtext("mig_mode/current_mig") == "Enabled"
@@ -131,9 +132,7 @@ def _slices(card: Gpu, entry: ElementTree.Element) -> Iterator[Gpu]:
 
 
 def _measured(gpu: Gpu, entry: ElementTree.Element) -> Gpu:
-    amounts = (
-        entry.findtext(f"fb_memory_usage/{field}", "").partition(" ")[0] for field in ("used", "total")
-    )
+    amounts = (entry.findtext(f"fb_memory_usage/{part}", "").partition(" ")[0] for part in ("used", "total"))
     used, total = (int(amount) if amount.isdecimal() else 0 for amount in amounts)
     return replace(gpu, used_mb=used, busy=used > _BUSY_FROM_SHARE * total)
 

@@ -1,12 +1,14 @@
 """What passes between a portal and a runner. It is all JSON, with no reference and no portal path."""
 
 from collections.abc import Sequence
+from datetime import date
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.errors import Failure
 from evaluator.kinds.base import Collected
 from evaluator.limits import Limits
@@ -36,6 +38,8 @@ class Record(_Message):
     device: str = ""
     python: str = ""
     packages: dict[str, str] = {}
+    # The commit's date, if the script ran only with the packages of that day.
+    packages_as_of: date | None = None
     models: dict[str, str] = {}
     seconds: dict[Stage, float] = {}
     # None without a GPU, and for a script that ends before it can be watched.
@@ -75,7 +79,7 @@ class Job(_Message):
     kind: str
     metrics: tuple[str, ...] = ()
     limits: Limits
-    base_requirements: tuple[str, ...]
+    base: BaseEnvironment
     shared_models: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     redirected_datasets: tuple[str, ...] = ()
@@ -102,7 +106,7 @@ class Job(_Message):
 class Needs(_Message):
     """What a runner must know of a challenge before its first job."""
 
-    base_requirements: tuple[str, ...] = ()
+    base: BaseEnvironment = BaseEnvironment()
     allowed_hosts: tuple[str, ...] = ()
     # The most that the limits allow a job.
     seconds: int = 0

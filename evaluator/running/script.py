@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -19,13 +20,14 @@ from evaluator.kinds.manifest import linked_folders
 from evaluator.limits import MB
 from evaluator.running import usage
 from evaluator.running.decoding import SandboxedDecoder
-from evaluator.running.environments.indexes import find_certificates
+from evaluator.running.environments.indexes import find_certificates, usual_hosts
 from evaluator.running.environments.installer import Installer, Torch
+from evaluator.running.environments.pythons import folders_of
 from evaluator.running.gpus import Gpu
-from evaluator.running.job import Job
+from evaluator.running.job import Job, Record
 from evaluator.running.log import Log
 from evaluator.running.report import Report
-from evaluator.running.sandboxes.command import GUEST, Command, Ended, Pin
+from evaluator.running.sandboxes.command import GUEST, PYTHON, Command, Ended, Pin
 from evaluator.running.sandboxes.verdict import require_success
 from evaluator.running.trial import Trial
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
@@ -59,9 +61,13 @@ class Preparation(BaseModel):
 
     # The team's repo, and then the shared models.
     pins: list[Pin]
+    # When the team's commit was made, if that is known.
+    committed_at: datetime | None = None
     # The environments, once they are installed.
+    python: Path = PYTHON
     base: Path = Path()
     layer: Path = Path()
+    installed: Record = Record()
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,8 @@ class Script:
         """What its runs can read that is not the team's own."""
         system = self.team.sandbox.system
         models = [pin.folder for pin in self.preparation.pins[1:]]
-        return [*system, self.preparation.base, *find_certificates().files, *models] if system else []
+        environment = [*folders_of(self.preparation.python), self.preparation.base]
+        return [*system, *environment, *find_certificates().files, *models] if system else []
 
     @property
     def source(self) -> str:
@@ -155,9 +162,7 @@ class Script:
         log = report.hidden_log if is_hidden else report.log
         on_start = report.start_script_clock if is_hidden else lambda: None
         if cluster := self._cluster_for(hidden=is_hidden):
-            torch = (
-                self.installer.torch(job.base_requirements, job.allowed_hosts) if cluster.has_gpus else None
-            )
+            torch = self.installer.torch(job.base, job.allowed_hosts) if cluster.has_gpus else None
             ended = cluster.run(command, log, report.stop, torch, on_start)
         else:
             on_start()
@@ -222,6 +227,7 @@ class Script:
                 "PYTHONUNBUFFERED": "1",
             },
             readable=[
+                *folders_of(self.preparation.python),
                 base,
                 layer,
                 inputs,
@@ -234,7 +240,7 @@ class Script:
             views=views,
             aliases={} if scratch.work == self.team.usual_work else {scratch.work: self.team.usual_work},
             pins=pins,
-            hosts=None if hidden else [*self.hub.hosts, *job.allowed_hosts],
+            hosts=None if hidden else [*self.hub.hosts, *usual_hosts(), *job.allowed_hosts],
             gpus=self.gpus,
         )
 

@@ -61,6 +61,20 @@ class Executor(ABC):
         self.report.log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")
         return repo
 
+    def describe_shared_models(self) -> dict[str, Repo]:
+        """By their listed IDs. One that the token cannot read is left out, since few scripts load each."""
+        found = {}
+        for repo_id in self.job.shared_models:
+            earlier_commit = self.job.earlier.models.get(repo_id)
+            with shared_model_failures(repo_id):
+                try:
+                    found[repo_id] = self.hub.describe(repo_id, earlier_commit)
+                except Failed as error:
+                    if error.failure.fault == "platform" or earlier_commit:
+                        raise
+                    self.report.log.say("This machine's token cannot read one of the shared models.")
+        return found
+
 
 def run_job(executor: Executor) -> tuple[Outcome, Collected | None]:
     """Never raises: the outcome has the failure, if there is one."""
@@ -118,6 +132,12 @@ def shared_model_failures(repo_id: str) -> Iterator[None]:
     except Failed as error:
         if error.failure.fault == "platform":
             raise
-        raise Failed(
-            Reason.PLATFORM_ERROR, f"The runner's token cannot read the shared model {repo_id}."
-        ) from error
+        raise unreadable_shared_model(repo_id) from error
+
+
+def unreadable_shared_model(repo_id: str) -> Failed:
+    return Failed(
+        Reason.PLATFORM_ERROR,
+        f"The runner's token cannot read the shared model {repo_id}. Its account must accept that model's "
+        "terms on the Hub.",
+    )

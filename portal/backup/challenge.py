@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.lock import LOCK_NAME
 from evaluator.challenge.split_files import files_of_splits, split_path
 from evaluator.items import HIDDEN_SPLITS, Split
 from portal.backup.packs import Contents, Pack, read_contents, unpack, write_pack
@@ -64,7 +65,12 @@ def backup_files(challenge: Challenge, notes: list[str], *, hidden_media: bool =
 
 def _files_with(challenge: Challenge, media: Iterable[str]) -> dict[str, Path]:
     folder, tasks = challenge.folder, challenge.config.tasks
-    paths = [folder / FILE_NAME, *files_of_splits(folder), *folder.glob("data/features/[!.]*")]
+    paths = [
+        folder / FILE_NAME,
+        *folder.glob(LOCK_NAME),
+        *files_of_splits(folder),
+        *folder.glob("data/features/[!.]*"),
+    ]
     paths += challenge.pictures().values()
     paths += [
         path

@@ -16,6 +16,7 @@ from portal.cli.eval_ import eval_
 from portal.cli.export import export
 from portal.cli.import_ import import_
 from portal.cli.init import init
+from portal.cli.lock import lock
 from portal.cli.login import login
 from portal.cli.new import new
 from portal.cli.rank import rank
@@ -47,6 +48,7 @@ _FOR_ORGANIZERS = (
     init,
     import_,
     audit,
+    lock,
     serve,
     challenge_evaluate,
     full_evaluate,

@@ -24,7 +24,7 @@ def doctor(
     from evaluator.paths import home
     from evaluator.running.machine import Machine
     from portal.client.api import Client
-    from portal.doctor import Check, machine_checks, needs_of, portal_checks, runner_checks
+    from portal.doctor import Advice, Check, machine_checks, needs_of, portal_checks, runner_checks
     from portal.hosting import check_hosting
     from portal.settings import Settings
 
@@ -39,6 +39,8 @@ def doctor(
     for name, check in checks.items():
         try:
             print(f"ok      {name}: {check()}")
+        except Advice as advice:
+            print(f"warning {name}: {advice}")
         except MedVQAError as error:
             print(f"FAILED  {name}: {error}")
             has_failed = True

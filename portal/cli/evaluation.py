@@ -85,7 +85,7 @@ def validate_repo(
         if client:
             offer = client.offer()
             print(f"Validating for task {number} of {offer.config.name}, at {client.url}.", file=sys.stderr)
-            challenge = client.sample(offer.config, number, Path(scratch))
+            challenge = client.sample(offer.config, number, Path(scratch)).with_lock(offer.base)
             rows = offer.rows_a_run[number]
         else:
             challenge, bundled = find_challenge(competition)

@@ -122,7 +122,7 @@ def _job_of(portal: Portal, session: Session, inputs: RunInputs, step: Step, hid
     task = portal.challenge.config.task(submission.task)
     (preparation,) = steps_of(run, StepKind.PREPARE)
     job = describe_job(
-        portal.challenge.config,
+        portal.challenge,
         task,
         inputs.samples[task.number],
         describe_inputs(hidden.shards[step.shard]),

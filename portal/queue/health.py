@@ -86,6 +86,11 @@ def problems(portal: Portal, actor: Actor) -> list[str]:
             session.scalars(select(Submission.task).join(Run).where(Run.state == State.QUEUED))
         )
     messages = [portal.backups.problem] if portal.backups and portal.backups.problem else []
+    if portal.lock_problem:
+        messages.append(
+            f"{portal.lock_problem[:500]} Until it is, runners may build other versions than each other. "
+            "Run `medvqa lock` on a machine that reaches the package index, and restart."
+        )
     for reason, detail, count in put_off:
         failure = Failure(reason=Reason(str(reason)), detail=detail)
         messages.append(f"{failure.message} {_FIXES[failure.reason]} Runs that wait, at no cost: {count:,}.")

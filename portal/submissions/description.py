@@ -26,6 +26,7 @@ def describe(portal: Portal) -> Description:
         config=challenge.config.model_copy(
             update={"seed": 0, "tasks": list(map(_as_told, challenge.config.tasks))}
         ),
+        base=challenge.base,
         hidden_rows={number: sum(own.values()) for number, own in sizes.items()},
         rows_a_run={
             task.number: task.rows_a_run(sizes[task.number].values()) for task in challenge.ready_tasks

@@ -8,6 +8,7 @@ import threading
 import time
 from base64 import b64decode, urlsafe_b64encode
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -321,8 +322,16 @@ class Handler(BaseHTTPRequestHandler):
             for name, data in repo.commits[commit].items()
         ]
         gated = "manual" if repo.gated is True else repo.gated
+        modified = datetime.fromisoformat(repo.dates[commit]).astimezone(UTC)
         self.reply(
-            {"id": repo.id, "sha": commit, "gated": gated, "private": repo.private, "siblings": siblings}
+            {
+                "id": repo.id,
+                "sha": commit,
+                "lastModified": f"{modified:%Y-%m-%dT%H:%M:%S}.000Z",
+                "gated": gated,
+                "private": repo.private,
+                "siblings": siblings,
+            }
         )
 
     def commits(self, repo_id, revision):

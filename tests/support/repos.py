@@ -23,11 +23,12 @@ def script(body="", *, task=1):
     return {f"submission_task{task}.py": "\n".join(map(textwrap.dedent, (start, body, end)))}
 
 
-def wheel(name, version, files):
+def wheel(name, version, files, *, requires=()):
     buffer = io.BytesIO()
     info = f"{name}-{version}.dist-info"
+    needs = "".join(f"Requires-Dist: {line}\n" for line in requires)
     files = files | {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}",
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     with zipfile.ZipFile(buffer, "w") as archive:

@@ -10,6 +10,8 @@ from evaluator.importing.importer import import_source
 from evaluator.importing.sources import Source
 from evaluator.importing.splits import parse_shares
 
+_OF_THE_BASE = ("base_requirements", "packages_as_of", "shared_models")
+
 
 def stand_in(path, seed=None, **options):
     """A small image that no other seed gives."""
@@ -22,7 +24,7 @@ def stand_in(path, seed=None, **options):
 def from_preset(folder, preset="custom", *changes, keep_base=False):
     """With the demo's light base environment, which the tests have already built."""
     lines = PRESETS[preset].read_text().splitlines()
-    text = "\n".join(line for line in lines if keep_base or not line.startswith("base_requirements"))
+    text = "\n".join(line for line in lines if keep_base or not line.startswith(_OF_THE_BASE))
     for old, new in zip(changes[::2], changes[1::2], strict=True):
         text = text.replace(old, new)
     folder.mkdir(parents=True)

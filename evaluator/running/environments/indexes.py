@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 import tomllib
+from collections.abc import Sequence
 from configparser import RawConfigParser
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,16 @@ from evaluator.hub import host_and_port
 _PIP_SCOPES = ("global", "user", "site", "env")
 _PIP_SECTIONS = ("global", "install")
 _LOOK_UP_SECONDS = 60
+# Where `git+https` lines, prebuilt wheels such as flash-attn's, and `nltk.download` lead.
+_CODE_HOSTS = (
+    "github.com",
+    "api.github.com",
+    "codeload.github.com",
+    "raw.githubusercontent.com",
+    "objects.githubusercontent.com",
+    "release-assets.githubusercontent.com",
+    "gitlab.com",
+)
 _CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
 
 
@@ -152,6 +163,16 @@ def _compile(*flags: str) -> list[str]:
 def torch_hosts() -> list[str]:
     """Its files are on a sibling of the index's host."""
     return [f"*.{str(urlsplit(torch_index('cpu')).hostname).partition('.')[2]}"]
+
+
+def usual_hosts() -> list[str]:
+    """What any install and any rehearsal may reach."""
+    return [*_CODE_HOSTS, *torch_hosts()]
+
+
+def install_hosts(allowed_hosts: Sequence[str]) -> list[str]:
+    indexes = find_indexes()
+    return [*indexes.hosts, *indexes.file_hosts(), *usual_hosts(), *allowed_hosts]
 
 
 def _public(locations: list[str]) -> list[str]:

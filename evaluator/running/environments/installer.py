@@ -2,37 +2,38 @@
 
 import hashlib
 import os
-import re
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import ValidationError
-from uv import find_uv_bin
 
+from evaluator.base_environment import OWN_PYTHON, BaseEnvironment, minor_version
 from evaluator.errors import Failed, Reason
 from evaluator.kinds.untrusted import read_untrusted
-from evaluator.limits import MB, Limits
+from evaluator.limits import MB
 from evaluator.running import usage
-from evaluator.running.environments.indexes import find_certificates, find_indexes, torch_hosts
-from evaluator.running.environments.requirements import without_markdown
+from evaluator.running.environments.fitting import fit_to_gpu, fit_to_network
+from evaluator.running.environments.indexes import install_hosts
+from evaluator.running.environments.pythons import find_python, folders_of, wanted_python
+from evaluator.running.environments.requirements import Requirements, name_of, read_requirements
+from evaluator.running.environments.resolving import resolve, resolve_base
+from evaluator.running.environments.torch_builds import TORCH_PACKAGES, TorchBuild, without_build
+from evaluator.running.environments.uv import Uv
 from evaluator.running.job import Job, Record
 from evaluator.running.log import Log
 from evaluator.running.sandboxes.base import Sandbox
-from evaluator.running.sandboxes.command import GUEST, PYTHON, Command
-from evaluator.running.sandboxes.verdict import require_success
 from evaluator.running.workspace import Workspace, locked
 
 _LAYERS_KEPT = 3
-_CLEANED = ".medvqa-requirements.txt"
-_VERSIONS = ".medvqa-versions.txt"
 
 
 @dataclass(frozen=True)
 class Environment:
+    python: Path
     base: Path
     layer: Path
     record: Record
@@ -44,132 +45,148 @@ class Torch:
 
     environment: Path
     backend: str
+    # Of its interpreter, if that is not the runner's own.
+    python_folders: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
 class Installer:
-    """Installing runs the packages' code, so it too happens in the sandbox, with a cache for each team."""
-
     # The runner's folder.
     folder: Path
     sandbox: Sandbox
-    # The build of torch that the GPU needs, as uv names it.
-    gpu_backend: str
+    gpu_build: TorchBuild
     log: Log
     stop: threading.Event
 
     @property
-    def _backend(self) -> str:
-        return os.environ.get("UV_TORCH_BACKEND") or self.gpu_backend
+    def _build(self) -> TorchBuild:
+        return replace(self.gpu_build, backend=os.environ.get("UV_TORCH_BACKEND") or self.gpu_build.backend)
 
-    def torch(self, base_requirements: Sequence[str], hosts: Sequence[str]) -> Torch:
+    def torch(self, base: BaseEnvironment, hosts: Sequence[str]) -> Torch:
         """The base's, or else the one that a team would get."""
-        has_it = any(Requirement(line).name.lower() == "torch" for line in base_requirements)
-        return Torch(self._base(base_requirements if has_it else ["torch"], hosts), self.gpu_backend)
+        if not any(name_of(line) == "torch" for line in base.requirements):
+            base = BaseEnvironment(requirements=("torch",))
+        version = base.python or OWN_PYTHON
+        python = find_python(version, self.folder, self.log, self.stop)
+        return Torch(self._base(base, version, hosts), self.gpu_build.backend, folders_of(python))
 
-    def prepare(self, job: Job, team: Workspace, repo: Path) -> Environment:
-        base = self._base(job.base_requirements, job.allowed_hosts)
-        requirements = repo / "requirements.txt"
-        given = requirements.read_text("utf-8-sig", errors="replace") if requirements.is_file() else ""
-        text = without_markdown(given)
-        if text != given:
-            self.log.say(f"requirements.txt holds Markdown. It is read as: {', '.join(text.splitlines())}")
+    def prepare(
+        self, job: Job, team: Workspace, repo: Path, *, versions: Mapping[str, str] = {}
+    ) -> Environment:
+        """With `versions`, those and no others are installed."""
+        usual = job.base.python or OWN_PYTHON
+        version = minor_version(job.earlier.python) or wanted_python(repo, usual, self.log)
+        python = find_python(version, self.folder, self.log, self.stop)
+        base = self._base(job.base, version, job.allowed_hosts)
+        wanted, backend = self._requirements(job, repo, self.log)
         # A rebuilt base may hold other versions than the layer was resolved against.
-        key = _key(base, _record(base), text, "" if _is_self_contained(text) else job.commit)
-        layer, versions = team.folder / "layers" / key, job.earlier.packages
+        key = _key(base, _record(base), wanted, "" if wanted.is_self_contained else job.commit)
+        layer = team.folder / "layers" / key
         if versions and not (_is_ready(layer) and _record(layer).packages == versions):
-            self.log.say("The versions that this commit had the first time are installed.")
             layer = layer.with_name(_key(key, versions))
         if _is_ready(layer):
             self.log.say("The environment is cached.")
         else:
             _drop_old(layer.parent)
-            # The base's packages are named without their pins: the team's win, and the rest must still fit.
-            names = [Requirement(line).name for line in job.base_requirements]
-            files = {} if text == given else {_CLEANED: text}
-            arguments = ["-r", *(files or ["requirements.txt"]), *names] if text.strip() else []
-            if versions:
-                # Another machine may need another build of the same torch.
-                pins = (
-                    f"{name}=={re.sub(r'[+](cu[0-9]+|cpu)$', '', version)}"
-                    for name, version in versions.items()
-                )
-                files[_VERSIONS] = "\n".join(pins)
-                arguments = ["-c", _VERSIONS, *(arguments or names)] if arguments or names else []
-            self._install(
-                team, layer, arguments, job.limits, base=base, repo=repo, files=files, hosts=job.allowed_hosts
-            )
+            if versions or wanted != Requirements():
+                wanted = _held_to(_with_base(wanted, job.base), versions)
+            _install(self._uv(job, team, repo), wanted, layer, python=python, backend=backend, base=base)
         _mark(layer).touch()
-        return Environment(base, layer, _record(layer))
+        # A team's package can write the record, and the version of Python later names a folder of ours.
+        record = Record(python=_record(base).python, packages=_record(layer).packages)
+        return Environment(python, base, layer, record)
 
-    def _base(self, requirements: Sequence[str], hosts: Sequence[str]) -> Path:
-        key = _key(PYTHON, sys.version, sorted(requirements), *filter(None, [self._backend]))
+    def versions_as_of(
+        self, instant: datetime, job: Job, team: Workspace, repo: Path, installed: Record
+    ) -> dict[str, str]:
+        """What the team would have had then, with the torch that is installed."""
+        # The log stays quiet, so that it still ends with the script's crash.
+        wanted, _ = self._requirements(job, repo, Log(1024))
+        torch = {
+            name: version
+            for name, version in without_build(installed.packages).items()
+            if name in TORCH_PACKAGES
+        }
+        uv = replace(self._uv(job, team, repo), log=Log(1024))
+        return resolve(uv, _with_base(wanted, job.base), minor_version(installed.python), instant, torch)
+
+    def _requirements(self, job: Job, repo: Path, log: Log) -> tuple[Requirements, str]:
+        """With the backend to install them with."""
+        wanted, backend = fit_to_gpu(read_requirements(repo, log), self._build, log)
+        if wanted.index or wanted.extra_indexes or wanted.links:
+            wanted = fit_to_network(wanted, install_hosts(job.allowed_hosts), log)
+        return wanted, backend
+
+    def _uv(self, job: Job, team: Workspace, repo: Path) -> Uv:
+        return Uv(team, self.log, self.stop, job.limits, job.allowed_hosts, repo)
+
+    def _base(self, asked: BaseEnvironment, version: str, hosts: Sequence[str]) -> Path:
+        python, backend = find_python(version, self.folder, self.log, self.stop), self._build.backend
+        packages = asked.packages_as_of if asked.versions is None else sorted(asked.versions.items())
+        key = _key(python, sys.version, sorted(asked.requirements), packages, backend)
         with locked(self.folder / self.sandbox.name / "bases" / key, self.stop) as folder:
             base = folder / "env"
             if not _is_ready(base):
                 self.log.say("Building the challenge's base environment. This happens once.")
+                uv = Uv(Workspace(folder, self.sandbox), self.log, self.stop, allowed_hosts=hosts)
                 try:
-                    self._install(Workspace(folder, self.sandbox), base, requirements, Limits(), hosts=hosts)
+                    wanted = _base_requirements(uv, asked, version, backend)
+                    _install(uv, wanted, base, python=python, backend=backend)
                 except Failed as error:
-                    if error.failure.fault == "platform":
-                        raise
-                    raise Failed(Reason.PLATFORM_ERROR, "The base environment cannot be built.") from error
+                    raise _base_failure(error, asked, version) from error
                 usage.remove(folder / "uv")
                 _mark(base).touch()
         return base
 
-    def _install(
-        self,
-        owner: Workspace,
-        target: Path,
-        arguments: Sequence[str],
-        limits: Limits,
-        *,
-        base: Path | None = None,
-        repo: Path | None = None,
-        files: Mapping[str, str] = {},
-        hosts: Sequence[str] = (),
-    ) -> None:
-        indexes, certificates, uv = find_indexes(), find_certificates(), Path(find_uv_bin()).resolve()
+
+def _base_requirements(uv: Uv, base: BaseEnvironment, python: str, backend: str) -> Requirements:
+    if base.versions is None and base.packages_as_of:
+        base = resolve_base(uv, base)
+    pins = []
+    for name, version in (base.versions or {}).items():
+        # Another Python, or an old GPU, may have no build of the locked version. It gets the last before it.
+        may_lack_it = python != base.python or (backend and name in TORCH_PACKAGES)
+        pins.append(f"{name}<={version.partition('+')[0]}" if may_lack_it else f"{name}=={version}")
+    return Requirements(lines=list(base.requirements), constraints=pins)
+
+
+def _base_failure(error: Failed, base: BaseEnvironment, python: str) -> Failed:
+    usual = base.python or OWN_PYTHON
+    if error.failure.fault == "platform":
+        return Failed(error.failure.reason, error.failure.detail)
+    if python == usual:
+        return Failed(Reason.PLATFORM_ERROR, "The base environment cannot be built.")
+    return Failed(
+        Reason.INSTALL_FAILED,
+        f"The challenge's base environment cannot be built for Python {python}. Its own is {usual}.",
+    )
+
+
+def _with_base(wanted: Requirements, base: BaseEnvironment) -> Requirements:
+    """The base's packages are named without their pins: the team's win, and the rest must still fit."""
+    return replace(wanted, lines=[*wanted.lines, *map(name_of, base.requirements)])
+
+
+def _held_to(wanted: Requirements, versions: Mapping[str, str]) -> Requirements:
+    """Another machine may need another build of the same torch."""
+    pins = {name: f"{name}=={version}" for name, version in without_build(versions).items()}
+    # Such a package need not fit the others, so the others must not be held to fit it.
+    apart = [
+        pins.pop(name_of(line), line) if "://" not in line else line for line in wanted.without_dependencies
+    ]
+    return replace(wanted, constraints=[*wanted.constraints, *pins.values()], without_dependencies=apart)
+
+
+def _install(
+    uv: Uv, wanted: Requirements, target: Path, *, python: Path, backend: str, base: Path | None = None
+) -> None:
+    usage.remove(target)
+    try:
+        uv.install(wanted, target, python=python, backend=backend, base=base)
+        _record(target)
+    except Failed:
         usage.remove(target)
-        cache = owner.cache("uv", most_bytes=limits.disk_mb * MB // 4)
-        with owner.scratch() as scratch:
-            for name, text in files.items():
-                (scratch.work / name).write_text(text, "utf-8")
-            command = Command(
-                argv=[PYTHON, "-I", GUEST / "install.py", uv, target, base or "", *arguments],
-                cwd=scratch.work,
-                tmp=scratch.tmp,
-                seconds=limits.install_seconds,
-                limits=limits,
-                env={
-                    **indexes.env,
-                    **certificates.env,
-                    **({"UV_TORCH_BACKEND": self._backend} if self._backend else {}),
-                    "HOME": str(scratch.home),
-                    "UV_CACHE_DIR": str(cache),
-                    "UV_LINK_MODE": "copy",
-                    "UV_NO_CONFIG": "1",
-                    "UV_PYTHON_DOWNLOADS": "never",
-                },
-                readable=[uv, *indexes.folders, *certificates.files, *filter(None, (base, repo))],
-                writable=[owner.sandbox.make_writable(target), cache, scratch.work, scratch.home],
-                views={repo: scratch.work} if repo else {},
-                hosts=[
-                    *indexes.hosts,
-                    *(indexes.file_hosts() if arguments else ()),
-                    *hosts,
-                    *(torch_hosts() if self._backend else ()),
-                ],
-            )
-            try:
-                require_success(
-                    owner.sandbox.run(command, self.log, self.stop), self.log, Reason.INSTALL_FAILED
-                )
-                _record(target)
-            except Failed:
-                usage.remove(target)
-                raise
+        raise
 
 
 def _record(environment: Path) -> Record:
@@ -177,16 +194,6 @@ def _record(environment: Path) -> Record:
         return Record.model_validate_json(read_untrusted(environment / "installed.json", most_bytes=MB))
     except (OSError, Failed, ValidationError):
         raise Failed(Reason.INSTALL_FAILED, "A package damaged the environment.") from None
-
-
-def _is_self_contained(requirements: str) -> bool:
-    """False when a line points to a file, a folder or a URL, which can change while the text does not."""
-    lines = [line.partition("#")[0].strip() for line in requirements.splitlines()]
-    try:
-        parsed = [Requirement(line) for line in lines if line]
-    except InvalidRequirement:
-        return False
-    return not any(line.url or line.name.endswith((".whl", ".zip", ".gz")) for line in parsed)
 
 
 def _key(*parts: object) -> str:

@@ -266,7 +266,8 @@ def _why_unfit(
         except Failed as error:
             if error.failure.reason != Reason.MACHINE_UNFIT or not torch:
                 raise
-            other = gpu.torch_backend if gpu.torch_backend != torch.backend else None
+            backend = gpu.torch_build.backend
+            other = backend if backend != torch.backend else None
             return _Unfit(_node(), error.failure.detail, other)
     return None
 

@@ -28,9 +28,9 @@ _logger = logging.getLogger(__name__)
 def try_gpu(machine: Machine, gpu: Gpu, needs: Needs) -> str:
     """Returns the version of torch that computes on it."""
     log, stop = Log(2000), threading.Event()
-    installer = Installer(machine.folder, machine.sandbox_for(""), gpu.torch_backend, log, stop)
+    installer = Installer(machine.folder, machine.sandbox_for(""), gpu.torch_build, log, stop)
     try:
-        torch = installer.torch(needs.base_requirements, needs.allowed_hosts)
+        torch = installer.torch(needs.base, needs.allowed_hosts)
     except Failed as error:
         raise InputError(f"torch cannot be installed. {error.failure.detail} {log.text()[-500:]}") from None
     return check_gpu(machine.sandbox, machine.folder, gpu, torch, stop)

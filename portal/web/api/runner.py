@@ -97,7 +97,7 @@ def hello(portal: ThisPortal, queue: Queue) -> Greeting:
         hub_account=portal.hub.account,
         lacks_media=queue.lacks_media(),
         hidden_inputs=queue.hidden_checksums,
-        needs=describe_needs(portal.challenge.config),
+        needs=describe_needs(portal.challenge),
         room=describe_room(portal),
     )
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from evaluator.base_environment import BaseEnvironment
 from evaluator.errors import Reason
 from evaluator.running import gpus as module
 from evaluator.running.environments.indexes import find_indexes, torch_hosts, torch_index
+from evaluator.running.environments.torch_builds import TorchBuild
 from evaluator.running.gpus import Gpu, GpuWatch, cuda_devices, find_gpus
 from evaluator.running.job import Needs
 from evaluator.running.places.this_machine import ThisMachine
@@ -48,16 +50,15 @@ def test_gpus_are_read_from_the_driver_and_narrowed_by_the_environment(install, 
 )
 def test_the_build_of_torch_is_one_that_the_driver_can_run(install, cuda, architecture, backend):
     install(card("a", 0, architecture=architecture), cuda=cuda)
-    assert find_gpus()[0].torch_backend == backend
+    assert find_gpus()[0].torch_build.backend == backend
 
 
 def test_an_install_for_an_old_driver_asks_pytorchs_own_index(run_repo, monkeypatch, tmp_path):
     (node := tmp_path / "nvidia0").touch()
-    monkeypatch.setattr(
-        "evaluator.running.one_off.find_gpus", lambda: [Gpu("GPU-a", "A", node, torch_backend="cu126")]
-    )
+    gpu = Gpu("GPU-a", "A", node, torch_build=TorchBuild("cu126"))
+    monkeypatch.setattr("evaluator.running.one_off.find_gpus", lambda: [gpu])
     # The proxy refuses it, and so nothing is fetched from there.
-    monkeypatch.setattr("evaluator.running.environments.installer.torch_hosts", list)
+    monkeypatch.setattr("evaluator.running.environments.indexes.torch_hosts", list)
     result, progress = run_repo(script() | {"requirements.txt": "torch==0.0.1"})
     host = torch_index("cu126").split("/")[2]
     assert (result.failure.reason, f"hosts: {host}" in progress.log) == (Reason.INSTALL_FAILED, True)
@@ -117,9 +118,9 @@ def test_a_gpu_counts_as_used_once_memory_is_taken_on_it(install, monkeypatch):
 def test_a_gpu_on_which_torch_cannot_compute_gets_no_job(driver, machine, tmp_path, monkeypatch):
     indexes = replace(find_indexes(), folders=[tmp_path / "wheels"])
     indexes = replace(indexes, env=indexes.env | {"UV_FIND_LINKS": torch_wheel(tmp_path / "wheels")})
-    monkeypatch.setattr("evaluator.running.environments.installer.find_indexes", lambda: indexes)
+    monkeypatch.setattr("evaluator.running.environments.uv.find_indexes", lambda: indexes)
     gpus, ada = [Gpu("GPU-old", "Old card", Path(os.devnull))], driver.user("ada")
-    place = ThisMachine(machine, Needs(base_requirements=("torch==99",)), gpus=lambda: gpus)
+    place = ThisMachine(machine, Needs(base=BaseEnvironment(requirements=("torch==99",))), gpus=lambda: gpus)
     submission, worker = driver.submit(ada), Worker("lab", driver.queue, place)
     until(lambda: worker.poll() or "driver on your system is too old" in str(problems(driver.portal, CHAIR)))
     assert driver.latest_run(ada, submission).state == "queued"

@@ -2,7 +2,7 @@ import pytest
 
 from evaluator.errors import Failed
 from evaluator.kinds.medvqa015 import renumbered
-from evaluator.running.environments.requirements import without_markdown
+from evaluator.running.environments.markdown import without_markdown
 from tests.support.repos import script
 
 ROWS = [
@@ -21,8 +21,10 @@ ROWS = [
             "Ours\n====\n**Dependencies**\ntxt\nCopy code\nnumpy\ntorch peft timm",
             ["numpy", "torch peft timm"],
         ),
-        ("!pip install -q 'numpy<3' peft -f wheels", ["numpy<3", "peft", "-f wheels"]),
-        ("numpy\n```\npip install --no-cache-dir peft # for LoRA\n```", ["numpy", "peft"]),
+        (
+            "numpy\n```\npip install --no-cache-dir peft # for LoRA\n```",
+            ["numpy", "pip install --no-cache-dir peft # for LoRA"],
+        ),
     ],
 )
 def test_markdown_in_requirements_is_read_as_meant(text, wanted):
@@ -65,7 +67,7 @@ def test_shuffled_predictions_that_name_no_question_are_refused_and_not_misplace
     ("body", "hint"),
     [
         ("open('/home/' + 'ada/model.pt')", "/home/ada/model.pt is a path of your own machine"),
-        ("import no_such_package", "Add that module's package"),
+        ("import no_such_package", "Add no-such-package to requirements.txt"),
         ("1 / 0", "see the log."),
     ],
 )

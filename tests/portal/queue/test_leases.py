@@ -198,7 +198,7 @@ def test_a_rerun_uses_the_first_runs_packages_and_models(
     known = find_indexes()
     links = ",".join(filter(None, (known.env.get("UV_FIND_LINKS"), str(index))))
     indexes = replace(known, env=known.env | {"UV_FIND_LINKS": links}, folders=[*known.folders, index])
-    monkeypatch.setattr("evaluator.running.environments.installer.find_indexes", lambda: indexes)
+    monkeypatch.setattr("evaluator.running.environments.uv.find_indexes", lambda: indexes)
     body = """
         import medvqa_test_package as package
         from huggingface_hub import HfApi, hf_hub_download

@@ -83,7 +83,7 @@ def worker_with(driver, hub, tmp_path):
     workers = []
 
     def make(settings):
-        needs = describe_needs(driver.portal.challenge.config)
+        needs = describe_needs(driver.portal.challenge)
         whose = {"portal": "portal", "runner": "rented", "add_costs": partial(add_costs, driver.portal)}
         place = hosted_place(settings, driver.portal.hub, tmp_path, needs, **whose)
         workers.append(Worker("rented", driver.queue, place))
@@ -239,7 +239,7 @@ def test_dropped_replies_and_a_gpu_that_does_not_come_cost_no_second_rehearsal(
     monkeypatch.setattr("evaluator.running.places.hosted.place._SETTLE_SECONDS", 0)
     driver = start_driver(small_challenge(tmp_path / "sharded", task="shard_rows = 2"))
     whose = {"portal": "portal", "runner": "rented", "add_costs": partial(add_costs, driver.portal)}
-    one_slot, needs = settings.with_hosting("", 50, 1), describe_needs(driver.portal.challenge.config)
+    one_slot, needs = settings.with_hosting("", 50, 1), describe_needs(driver.portal.challenge)
     worker = Worker(
         "rented", driver.queue, hosted_place(one_slot, driver.portal.hub, tmp_path, needs, **whose)
     )

@@ -40,7 +40,9 @@ def _rows() -> list[dict[str, Any]]:
 
 def _has_all_images() -> bool:
     latest = max(filter(os.path.isdir, glob.glob("generated_images*")), key=os.path.getmtime, default="")
-    return len(glob.glob("prompt*.png", root_dir=latest or ".")) >= sum(row["images"] for row in _rows())
+    return len(glob.glob(os.path.join(glob.escape(latest), "prompt*.png"))) >= sum(
+        row["images"] for row in _rows()
+    )
 
 
 def _stop_before_scoring() -> None:

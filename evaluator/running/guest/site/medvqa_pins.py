@@ -3,6 +3,8 @@
 The rehearsal is online, where the Hub would answer with its newest commit, or refuse for want of a token.
 """
 
+from __future__ import annotations
+
 import functools
 import json
 import os

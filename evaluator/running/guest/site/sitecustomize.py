@@ -1,5 +1,7 @@
 """Wraps a few functions of other libraries, at the moment that a script imports them."""
 
+from __future__ import annotations
+
 import importlib.machinery
 import sys
 from collections.abc import Callable, Sequence

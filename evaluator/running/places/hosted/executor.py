@@ -25,7 +25,7 @@ from evaluator.limits import MB
 from evaluator.repos import Repo, check_size
 from evaluator.running import usage
 from evaluator.running.budget import READY, Budget
-from evaluator.running.environments.indexes import find_indexes, torch_hosts
+from evaluator.running.environments.indexes import find_indexes, install_hosts, torch_hosts
 from evaluator.running.job import Job, Outcome
 from evaluator.running.places.hosted import inside
 from evaluator.running.places.hosted.account import Account
@@ -83,7 +83,7 @@ class HostedExecutor(Executor):
     def fetch(self) -> Collected | None:
         job = self.job
         usage.remove(self._copy)
-        repos = [self.describe_repo(), *map(self._describe_shared, job.shared_models)]
+        repos = [self.describe_repo(), *self.describe_shared_models().values()]
         sample = self.inputs(job.sample.checksum)
         self.report.log.say("Waiting for a machine.")
         self._online = online = self._rent(self._hosts())
@@ -176,16 +176,10 @@ class HostedExecutor(Executor):
             cost_usd=round(sum(map(self._account.cost, self._bill.seconds), self.job.spent_usd), 2)
         )
 
-    def _describe_shared(self, repo_id: str) -> Repo:
-        with shared_model_failures(repo_id):
-            return self.hub.describe(repo_id, self.job.earlier.models.get(repo_id))
-
     def _hosts(self) -> list[str]:
-        indexes = find_indexes()
-        named = [*self.hub.hosts, *indexes.hosts, *indexes.file_hosts(), *self.job.allowed_hosts]
+        named = [*self.hub.hosts, *install_hosts(self.job.allowed_hosts)]
         named += [f"{name}.{domain}" for domain, names in _KNOWN_HOSTS.items() for name in names]
-        if self._account.has_gpu:
-            named += [pattern.replace("*", name) for pattern in torch_hosts() for name in _TORCH_HOSTS]
+        named += [pattern.replace("*", name) for pattern in torch_hosts() for name in _TORCH_HOSTS]
         # Only an address can have a port.
         hosts = (name if name[0].isdigit() else name.partition(":")[0] for name in named if "*" not in name)
         return list(dict.fromkeys(hosts))
@@ -193,7 +187,9 @@ class HostedExecutor(Executor):
     def _first_files(self, repos: Sequence[Repo], sample: Path) -> _Files:
         job, commits = self.job, [(repo.repo_id, repo.commit) for repo in repos]
         commits[0] = job.repo_id, job.commit
-        order = inside.Order(commits=commits, needs_gpu=self._account.has_gpu)
+        order = inside.Order(
+            commits=commits, committed_at=repos[0].committed_at, needs_gpu=self._account.has_gpu
+        )
         yield "job.json", [job.model_dump_json().encode()]
         yield "order.json", [order.model_dump_json().encode()]
         yield from _files_of(PACKAGE, f"code/{PACKAGE.name}", "*.py")

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from shutil import copyfileobj
 
@@ -25,6 +26,7 @@ from evaluator.running.report import Report, failure_from
 from evaluator.running.sandboxes.command import Pin
 from evaluator.running.sandboxes.other_user import OtherUser
 from evaluator.running.sandboxes.selftest import find_problem
+from evaluator.running.script import Preparation
 
 _REPORT_SECONDS = 1
 _ROOT = Path(ROOT)
@@ -33,6 +35,7 @@ _ROOT = Path(ROOT)
 class Order(BaseModel):
     # The team's repo and then the shared models, each in `repos/<position>`.
     commits: list[tuple[str, str]]
+    committed_at: datetime | None
     needs_gpu: bool
 
 
@@ -51,9 +54,10 @@ class _InRentedMachine(LocalExecutor):
         self._order = order
         self.team.folder.mkdir(parents=True, exist_ok=True)
 
-    def download(self) -> list[Pin]:
+    def download(self) -> Preparation:
         commits = enumerate(self._order.commits)
-        return [Pin(repo_id, commit, _ROOT / f"repos/{position}") for position, (repo_id, commit) in commits]
+        pins = [Pin(repo_id, commit, _ROOT / f"repos/{position}") for position, (repo_id, commit) in commits]
+        return Preparation(pins=pins, committed_at=self._order.committed_at)
 
     def fetch(self) -> Collected | None:
         host, _, port = host_and_port(self.hub.endpoint).rpartition(":")
@@ -68,7 +72,7 @@ class _InRentedMachine(LocalExecutor):
 
     def install(self) -> None:
         for gpu in self.gpus:
-            torch = self.installer.torch(self.job.base_requirements, self.job.allowed_hosts)
+            torch = self.installer.torch(self.job.base, self.job.allowed_hosts)
             check_gpu(self.team.sandbox, self.machine.folder, gpu, torch, self.report.stop)
         super().install()
 

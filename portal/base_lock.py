@@ -1,0 +1,73 @@
+"""A portal's lock of its base environment."""
+
+import logging
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from evaluator.base_environment import BaseEnvironment
+from evaluator.challenge.lock import LOCK_NAME, write_lock
+from evaluator.errors import InputError
+from evaluator.locking import make_lock
+from evaluator.running.job import Record
+from evaluator.running.machine import Machine
+from portal.context import Portal
+from portal.store.tables import Run, State, Submission
+
+_logger = logging.getLogger(__name__)
+
+
+def lock_base(portal: Portal, machine: Machine) -> None:
+    """At a start. A portal that reaches no package index still opens, and Admin says that it has no lock."""
+    challenge = portal.challenge
+    if not any(task.runs_jobs for task in challenge.config.tasks):
+        return
+    try:
+        # Requirements can be typed in Admin, which must not be a way to run code on the portal.
+        lock = next_lock(portal, machine, is_trusted=False)
+    except InputError as error:
+        _logger.warning("%s", error)
+        portal.lock_problem = str(error)
+        return
+    portal.challenge = challenge.with_lock(lock)
+    if lock != _stored_lock(portal):
+        portal.files.put(LOCK_NAME, lock.model_dump_json().encode())
+    if lock != challenge.lock:
+        # The folder may be read-only.
+        with suppress(OSError):
+            write_lock(challenge.folder, lock)
+
+
+def next_lock(portal: Portal, machine: Machine, *, is_trusted: bool) -> BaseEnvironment:
+    config = portal.challenge.config
+    known = [lock for lock in (portal.challenge.lock, _stored_lock(portal)) if lock]
+    fitting = [lock for lock in known if lock.fulfils(config.asked_base)]
+    return make_lock(
+        config.asked_base,
+        machine,
+        allowed_hosts=config.allowed_hosts,
+        earlier=next(iter(fitting or known), None),
+        records=[] if known else _records(portal),
+        is_trusted=is_trusted,
+    )
+
+
+def _stored_lock(portal: Portal) -> BaseEnvironment | None:
+    """A Space fetches the challenge's folder anew at each start, so its lock lasts only with the data."""
+    if not portal.files.has(LOCK_NAME):
+        return None
+    return BaseEnvironment.model_validate_json(portal.files.get(LOCK_NAME))
+
+
+def _records(portal: Portal) -> list[Record]:
+    """Of each team's latest scored run that has one, so that no team's own pins count twice."""
+    scored = (
+        select(Submission.team_id, Run.record).join_from(Run, Submission).where(Run.state == State.SCORED)
+    )
+    latest: dict[int, Record] = {}
+    with portal.database.reading() as session:
+        for team, stored in session.execute(scored.order_by(Run.id)):
+            if stored.get("packages"):
+                latest.pop(team, None)
+                latest[team] = Record.model_validate(stored)
+    return list(latest.values())
