@@ -10,6 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from evaluator.base_environment import BaseEnvironment, minor_version
+from evaluator.challenge.lock import is_pin, is_python
 from evaluator.errors import Failed, InputError
 from evaluator.limits import Limits
 from evaluator.running.environments.resolving import resolve_base
@@ -40,26 +41,30 @@ def make_lock(
     """
     if earlier and earlier.fulfils(asked):
         return earlier
-    if not earlier and not asked.packages_as_of and (recorded := lock_of_records(asked, records)):
-        return recorded
-    kept = earlier.versions if earlier and earlier.packages_as_of == asked.packages_as_of else None
+    kept: dict[str, str] = {}
+    if earlier and earlier.packages_as_of == asked.packages_as_of:
+        kept = earlier.versions or {}
+    elif not earlier and not asked.packages_as_of and (record := _most_typical(records, asked)):
+        # They are only preferred: a record also has its team's own packages, and versions from no index.
+        kept = _well_formed_versions(record)
+        asked = asked.model_copy(update={"python": minor_version(record.python)})
     sandbox, log = NoSandbox() if machine.problem else machine.sandbox, Log(4096)
     with tempfile.TemporaryDirectory(prefix="lock-", dir=machine.folder) as name:
         Path(name).chmod(0o755)
         limits = Limits(install_seconds=_SECONDS)
         uv = Uv(Workspace(Path(name), sandbox), log, threading.Event(), limits, allowed_hosts)
         try:
-            return resolve_base(uv, asked, preferred=kept or {}, may_build=is_trusted or not machine.problem)
+            return resolve_base(uv, asked, preferred=kept, may_build=is_trusted or not machine.problem)
         except Failed as error:
-            said = log.text().strip() or str(error)
-            if "missing an upload date" in said:
-                said += (
+            message = log.text().strip() or str(error)
+            if "missing an upload date" in message:
+                message += (
                     "\nThis index gives no dates. Lock on a machine with another, or remove packages_as_of."
                 )
-            raise InputError(f"The base environment cannot be locked. {said}") from None
+            raise InputError(f"The base environment cannot be locked. {message}") from None
 
 
-def lock_of_records(asked: BaseEnvironment, records: Sequence[Record]) -> BaseEnvironment | None:
+def _most_typical(records: Sequence[Record], asked: BaseEnvironment) -> Record | None:
     """A record mixes the base with its team's pins. So this takes the one that is most like the others.
 
     Its versions are known to fit together, which a vote on each package would not be. The latest wins a tie.
@@ -67,22 +72,27 @@ def lock_of_records(asked: BaseEnvironment, records: Sequence[Record]) -> BaseEn
     usable = [record for record in records if _has_base(record, asked)]
     if not usable:
         return None
-    sets = [without_build(record.packages) for record in usable]
+    sets = [_well_formed_versions(record) for record in usable]
     in_all = set(sets[0]).intersection(*sets)
     votes = Counter(pair for versions in sets for pair in versions.items())
 
     def likeness(position: int) -> tuple[int, int]:
         return sum(votes[name, sets[position][name]] for name in in_all), position
 
-    best = max(range(len(usable)), key=likeness)
-    versions = {name: sets[best][name] for name in sorted(in_all)}
-    return asked.model_copy(update={"python": minor_version(usable[best].python), "versions": versions})
+    return usable[max(range(len(usable)), key=likeness)]
+
+
+def _well_formed_versions(record: Record) -> dict[str, str]:
+    """A team's package can write anything into its record."""
+    versions = without_build(record.packages)
+    return {name: version for name, version in versions.items() if is_pin(name, version)}
 
 
 def _has_base(record: Record, asked: BaseEnvironment) -> bool:
-    if not record.python or record.packages_as_of or asked.python not in ("", minor_version(record.python)):
+    python = minor_version(record.python)
+    if not is_python(python) or asked.python not in ("", python) or record.packages_as_of:
         return False
-    versions = {canonicalize_name(name): version for name, version in record.packages.items()}
+    versions = _well_formed_versions(record)
     for requirement in map(Requirement, asked.requirements):
         if requirement.marker and not requirement.marker.evaluate():
             continue

@@ -6,12 +6,13 @@ from contextlib import suppress
 from sqlalchemy import select
 
 from evaluator.base_environment import BaseEnvironment
-from evaluator.challenge.lock import LOCK_NAME, write_lock
+from evaluator.challenge.lock import LOCK_NAME, parse_lock, write_lock
 from evaluator.errors import InputError
 from evaluator.locking import make_lock
 from evaluator.running.job import Record
 from evaluator.running.machine import Machine
 from portal.context import Portal
+from portal.store.folder import DATABASE, data_folder
 from portal.store.tables import Run, State, Submission
 
 _logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def lock_base(portal: Portal, machine: Machine) -> None:
     portal.challenge = challenge.with_lock(lock)
     if lock != _stored_lock(portal):
         portal.files.put(LOCK_NAME, lock.model_dump_json().encode())
-    if lock != challenge.lock:
+    if lock != challenge.lock and not _rehearses_a_live_challenge(portal):
         # The folder may be read-only.
         with suppress(OSError):
             write_lock(challenge.folder, lock)
@@ -52,11 +53,20 @@ def next_lock(portal: Portal, machine: Machine, *, is_trusted: bool) -> BaseEnvi
     )
 
 
+def _rehearses_a_live_challenge(portal: Portal) -> bool:
+    """A dress rehearsal has no runs. Its lock would displace the versions that the real portal's have had."""
+    is_rehearsal = portal.mode.try_out and not portal.mode.is_demo
+    return is_rehearsal and (data_folder(portal.challenge.folder) / DATABASE).exists()
+
+
 def _stored_lock(portal: Portal) -> BaseEnvironment | None:
     """A Space fetches the challenge's folder anew at each start, so its lock lasts only with the data."""
     if not portal.files.has(LOCK_NAME):
         return None
-    return BaseEnvironment.model_validate_json(portal.files.get(LOCK_NAME))
+    lock = parse_lock(portal.files.get(LOCK_NAME))
+    if lock is None:
+        _logger.warning("The portal's own copy of %s is damaged, and is not used.", LOCK_NAME)
+    return lock
 
 
 def _records(portal: Portal) -> list[Record]:

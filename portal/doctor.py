@@ -162,8 +162,9 @@ def _shared_models(hub: Hub, challenge: Challenge) -> str:
         try:
             hub.describe(model)
         except Failed:
-            raise InputError(
-                f"It cannot read the shared model {model}. Accept its terms as {hub.account}."
+            raise Advice(
+                f"It cannot read the shared model {model}, so scripts that load it will fail. Accept its "
+                f"terms as {hub.account}."
             ) from None
     return ", ".join(challenge.config.shared_models) or "none are listed"
 

@@ -89,7 +89,7 @@ def problems(portal: Portal, actor: Actor) -> list[str]:
     if portal.lock_problem:
         messages.append(
             f"{portal.lock_problem[:500]} Until it is, runners may build other versions than each other. "
-            "Run `medvqa lock` on a machine that reaches the package index, and restart."
+            "Run `medvqa lock` on a machine that reaches the package index, and restart or deploy again."
         )
     for reason, detail, count in put_off:
         failure = Failure(reason=Reason(str(reason)), detail=detail)

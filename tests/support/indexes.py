@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import subprocess
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from packaging.utils import canonicalize_name
@@ -42,11 +44,19 @@ class Index(ThreadingHTTPServer):
     def add_file(self, name, file_name, content, *, day="2024-01-01"):
         self.files[file_name] = canonicalize_name(name), content, day
 
+    def add_git_repo(self, folder):
+        """Serves its `.git` as plain files, which git can clone. Returns the URL."""
+        subprocess.run(["git", "update-server-info"], cwd=folder, check=True)
+        for path in (folder / ".git").rglob("*"):
+            if path.is_file():
+                file_name = f"{folder.name}.git/{path.relative_to(folder / '.git')}"
+                self.files[file_name] = None, path.read_bytes(), None
+        return f"http://{self.host}/files/{folder.name}.git"
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        folder, _, name = self.path.strip("/").partition("/")
-        name = name.replace("%2B", "+")
+        folder, _, name = unquote(urlsplit(self.path).path).strip("/").partition("/")
         listed = self._listed(name)
         if folder == "files" and name in self.server.files:
             self._reply(200, "application/octet-stream", self.server.files[name][1])

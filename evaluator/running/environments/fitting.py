@@ -1,10 +1,11 @@
 """Fits a repo's requirements to this machine: its GPU, and the hosts that it reaches. The log says how."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from urllib.parse import urlsplit
 
 import httpx2
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from evaluator.errors import Failed, Reason
@@ -32,15 +33,16 @@ def fit_to_gpu(wanted: Requirements, build: TorchBuild, log: Log) -> tuple[Requi
         constraints=_without_builds(fitted.constraints, log),
         without_dependencies=_without_builds(fitted.without_dependencies, log),
     )
-    pin = _torch_pin([*fitted.lines, *fitted.constraints])
+    pin = _torch_pin([*fitted.lines, *fitted.constraints, *fitted.without_dependencies])
     if build.can_run(pin):
         backend = build.backend_for(pin)
     else:
         log.say(f"This GPU runs no build of torch{pin}, so torch{build.releases} is installed in its place.")
-        lines = [_unpinned_if_torch(line) for line in fitted.lines]
-        constraints = [_unpinned_if_torch(line) for line in fitted.constraints]
-        fitted = replace(fitted, lines=lines, constraints=[*constraints, f"torch{build.releases}"])
+        fitted = _with_each_line(fitted, _unpinned_if_torch)
+        fitted = replace(fitted, constraints=[*fitted.constraints, f"torch{build.releases}"])
         backend = build.backend
+    if backend:
+        fitted = _with_each_line(fitted, _unhashed_if_torch)
     if pin or fitted != wanted:
         log.say(f"The build of torch follows this machine: it is {backend or 'that of the package index'}.")
     return fitted, backend
@@ -102,9 +104,32 @@ def _torch_pin(lines: Sequence[str]) -> SpecifierSet:
     pin = SpecifierSet()
     for line in lines:
         requirement = parse_requirement(line)
-        if requirement and name_of(line) == "torch":
+        if requirement and name_of(line) == "torch" and _applies_here(requirement):
             pin &= requirement.specifier
     return pin
+
+
+def _applies_here(requirement: Requirement) -> bool:
+    """By the runner's own Python. A marker that makes no sense is left for the installer to report."""
+    try:
+        return requirement.marker is None or requirement.marker.evaluate()
+    except (ValueError, KeyError):
+        return False
+
+
+def _with_each_line(wanted: Requirements, change: Callable[[str], str]) -> Requirements:
+    return replace(
+        wanted,
+        lines=[change(line) for line in wanted.lines],
+        constraints=[change(line) for line in wanted.constraints],
+        without_dependencies=[change(line) for line in wanted.without_dependencies],
+    )
+
+
+def _unhashed_if_torch(line: str) -> str:
+    """A lock file has the hashes of the team's build, and another build has others."""
+    is_by_name = "://" not in line
+    return line.partition(" --hash")[0] if is_by_name and name_of(line) in TORCH_PACKAGES else line
 
 
 def _unpinned_if_torch(line: str) -> str:

@@ -70,6 +70,8 @@ def read_requirements(repo: Path, log: Log) -> Requirements:
     reader = _Reader(repo.resolve(), log)
     if (repo / "requirements.txt").is_file():
         reader.read_file(repo / "requirements.txt", is_constraint=False)
+        if any(" --hash" in line for line in reader.found.lines):
+            log.say("Hashes are checked where they are given, and a package without one is installed too.")
     elif (repo / "pyproject.toml").is_file():
         log.say("There is no requirements.txt, so the dependencies in pyproject.toml are installed.")
         reader.read_project()
@@ -101,13 +103,17 @@ def table_at(document: Any, *keys: str) -> dict[str, Any]:
 class _Reader:
     def __init__(self, repo: Path, log: Log) -> None:
         self._repo, self._log = repo, log
-        self._seen: set[Path] = set()
+        # Each file, with whether it was read as constraints.
+        self._seen: set[tuple[Path, bool]] = set()
+        self._indexes_of_commands: set[str] = set()
         self.found = Requirements()
 
     def read_file(self, path: Path, *, is_constraint: bool) -> None:
-        if path.resolve() in self._seen:
+        reading = (path.resolve(), is_constraint)
+        if reading in self._seen:
+            self._log.say(f"{path.name} is named again, and is read only once.")
             return
-        self._seen.add(path.resolve())
+        self._seen.add(reading)
         if len(self._seen) > _MOST_FILES:
             raise Failed(Reason.INSTALL_FAILED, f"requirements.txt names more than {_MOST_FILES} files.")
         given = read_text(path)
@@ -136,6 +142,10 @@ class _Reader:
             self._log.say(f"The command `{line}` is read as its packages and options.")
         elif parsed.is_idle or parsed.idle_value:
             self._log.say(f"`{line}` has an option that is not needed here, and is ignored.")
+        if parsed.no_deps and parsed.packages:
+            self._log.say(f"The dependencies of {', '.join(parsed.packages)} are not installed.")
+        elif parsed.no_deps and not parsed.editable:
+            self._log.say(f"`{line}` names no package, so --no-deps is ignored.")
         if parsed.is_command or not parsed.packages:
             self._take_options(parsed, path)
         elif parsed.index_url or parsed.extra_index_url or parsed.find_links or parsed.pre:
@@ -152,8 +162,12 @@ class _Reader:
             # It is meant for this command's packages, and the other lines still need the usual index.
             found.extra_indexes.append(parsed.index_url)
         elif parsed.index_url:
+            # As with pip, it also takes the place of the extra indexes on the lines above.
             found.index = parsed.index_url
+            found.extra_indexes = [url for url in found.extra_indexes if url in self._indexes_of_commands]
         found.extra_indexes += parsed.extra_index_url
+        if parsed.is_command:
+            self._indexes_of_commands.update([parsed.index_url, *parsed.extra_index_url])
         for link in parsed.find_links:
             beside = self._inside_repo(path.parent / link)
             found.links.append(f"./{beside.relative_to(self._repo)}" if beside else link)

@@ -16,6 +16,7 @@ from evaluator.limits import MB, Limits
 from evaluator.running.environments.indexes import find_certificates, find_indexes, install_hosts
 from evaluator.running.environments.pythons import folders_of
 from evaluator.running.environments.requirements import Requirements, name_of
+from evaluator.running.environments.torch_builds import TORCH_PACKAGES
 from evaluator.running.log import Log
 from evaluator.running.sandboxes.command import GUEST, Command
 from evaluator.running.sandboxes.verdict import require_success
@@ -67,7 +68,10 @@ class Uv:
                 *(["pyproject.toml"] if wanted.from_project else []),
             ],
             "without_dependencies": _WITHOUT_DEPENDENCIES if wanted.without_dependencies else "",
-            "torch": [line.partition(" --hash")[0] for line in wanted.lines if name_of(line) == "torch"],
+            # Any of them can decide which torch a package must be built against.
+            "torch": [
+                line.partition(" --hash")[0] for line in wanted.lines if name_of(line) in TORCH_PACKAGES
+            ],
         }
         with self._scratch(wanted) as scratch:
             self._run(
