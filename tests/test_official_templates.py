@@ -2,14 +2,10 @@
 
 import json
 import re
-import subprocess
-import sys
 import textwrap
-import zipfile
 
 import pandas as pd
 import pytest
-from PIL import Image
 
 from evaluator.encoders import has_vision
 from evaluator.items import Split
@@ -17,9 +13,10 @@ from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
 from tests.support.lookalikes import kvasir_x1
 from tests.support.needs import need
+from tests.support.official import gi_challenge, official_template
 from tests.support.radiology import with_torch
 from tests.support.servers import Served, until
-from tests.support.sources import from_preset, load, stand_in
+from tests.support.sources import from_preset, load
 
 pytestmark = pytest.mark.slow
 HABITS = """
@@ -67,57 +64,18 @@ GENERATE = """
 """
 
 
-@pytest.fixture
-def fill_in(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "medvqa==0.15.7"],
-        cwd=tmp_path,
-        check=True,
+def fill_in(task, *sections, name=""):
+    text, given = official_template(name or f"gi-2025/submission_task{task}"), iter(sections)
+    filled, count = re.subn(
+        r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁|# +_+END)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
     )
-    wheel = zipfile.ZipFile(next(tmp_path.glob("medvqa-*.whl")))
-
-    def fill(task, *sections, name=""):
-        text, given = (
-            wheel.read(f"medvqa/submission_samples/{name or f'gi-2025/submission_task{task}'}.py").decode(),
-            iter(sections),
-        )
-        filled, count = re.subn(
-            r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁|# +_+END)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
-        )
-        assert count == 2
-        return {f"submission_task{task}.py": filled}
-
-    return fill
+    assert count == 2
+    return {f"submission_task{task}.py": filled}
 
 
 @pytest.fixture
 def gi(tmp_path):
-    challenge = from_preset(tmp_path / "gi", "gi-2025", keep_base=True)
-    config = challenge.folder / "challenge.toml"
-    text = re.sub(
-        r'(?s)metrics = \[\n.*?"lower"\n',
-        'metrics = ["ssim"]\nrank_by = "ssim"\ndirection = "higher"\n',
-        config.read_text(),
-    )
-    config.write_text(text)
-    challenge, rows = with_torch(challenge), "img_id,question,answer\n"
-    for number in range(8):
-        stand_in(tmp_path / f"s{number}.png")
-        rows += f"s{number},The first pixel?,{Image.open(tmp_path / f's{number}.png').getpixel((0, 0))}\n"
-        rows += f"s{number},How wide?,8\n"
-        stand_in(tmp_path / f"r{number}.png")
-    (tmp_path / "rows.csv").write_text(rows)
-    load(challenge, tmp_path / "rows.csv", "sample=1,public=3")
-    (tmp_path / "imagen-test").write_text(json.dumps({n: {"q": [f"a {n}", f"b {n}"]} for n in range(2)}))
-    (tmp_path / "real_mapping").write_text(json.dumps({1: ["r0", "r1"], 3: ["r2", "r3"]}))
-    load(
-        challenge,
-        tmp_path / "imagen-test",
-        "sample=1,public=1",
-        task=2,
-        real_mapping=tmp_path / "real_mapping",
-    )
-    return challenge
+    return with_torch(gi_challenge(tmp_path))
 
 
 def base_and_adapter(folder):
@@ -152,9 +110,8 @@ def submit_each(server, hub, task, repos):
     return ended
 
 
-@pytest.mark.heavy
 def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless(
-    sandboxed, gi, fill_in, hub, tmp_path
+    sandboxed, gi, hub, tmp_path
 ):
     need(has_vision(), "the vision extra is not installed")
     base, adapter = base_and_adapter(tmp_path / "base")
@@ -180,7 +137,7 @@ def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless
 
 
 @pytest.mark.heavy
-def test_the_image_template_and_our_starter_are_scored_unchanged(sandboxed, gi, fill_in, hub, tmp_path):
+def test_the_image_template_and_our_starter_are_scored_unchanged(sandboxed, gi, hub, tmp_path):
     need(has_vision(), "the vision extra is not installed")
     starter = (TEMPLATES / "diffusers/submission_task2.py").read_text()
     starter = re.sub('MODEL = ".*"\nSTEPS = 25', 'import tiny\nMODEL, STEPS = "tiny-model", 1', starter)
@@ -226,8 +183,8 @@ MEDICO = {
     [[CURRENT], pytest.param(sorted(MEDICO.keys() - {CURRENT}), marks=pytest.mark.heavy)],
     ids=["current", "others"],
 )
-def test_the_medico_templates_are_scored_unchanged(names, scoring_data, machine, fill_in, hub, tmp_path):
-    challenge = with_torch(from_preset(tmp_path / "c", "medico-2026", keep_base=True))
+def test_the_medico_templates_are_scored_unchanged(names, scoring_data, machine, hub, tmp_path):
+    challenge = with_torch(from_preset(tmp_path / "c", "medico-2026"))
     rows = pd.read_parquet(source := kvasir_x1(tmp_path, 16)).assign(answer="8")
     rows.to_parquet(source)
     load(challenge, source, "sample=1,public=3")

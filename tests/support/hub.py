@@ -147,7 +147,7 @@ class Handler(BaseHTTPRequestHandler):
             f"/api/models/{self.REPO}(?:/revision/(.+))?": self.model_info,
             f"/api/models/{self.REPO}/commits/(.+)": self.commits,
             f"/api/models/{self.REPO}/auth-check": self.auth_check,
-            f"/api/models/{self.REPO}/tree/([^/]+).*": self.tree,
+            f"/api/models/{self.REPO}/tree/([^/]+)/?(.*)": self.tree,
             f"/{self.REPO}/resolve/([^/]+)/(.+)": self.resolve,
             "/.well-known/openid-configuration": self.discovery,
             "/oauth/authorize": self.authorize,
@@ -343,12 +343,15 @@ class Handler(BaseHTTPRequestHandler):
         self.find(repo_id, reads_files=True)
         self.reply({})
 
-    def tree(self, repo_id, revision):
+    def tree(self, repo_id, revision, folder):
         repo, commit = self.find(repo_id, revision)
+        files = {name: data for name, data in repo.commits[commit].items() if name.startswith(folder)}
+        if folder and not files:
+            raise Refusal(404, "EntryNotFound")
         self.reply(
             [
                 {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-                for name, data in repo.commits[commit].items()
+                for name, data in files.items()
             ]
         )
 

@@ -1,14 +1,15 @@
 """The 76 real radiology images of VQA-Med 2021's second task (from MedPix), read in place."""
 
+import json
 import re
 import zipfile
 from pathlib import PurePosixPath
 
-from evaluator.benchmarks import PRESETS
 from evaluator.challenge.folder import Challenge
 
 # The CPU build of this release is used where the machine has one.
 TORCH = "torch==2.13.0"
+_BESIDE_TORCH = "transformers diffusers peft datasets evaluate scikit-learn pillow requests tqdm pip"
 # Model-written from the pictures, to exercise the pipeline. They are not medical ground truth.
 _BODY_PARTS = {
     "hand": "33133 35147 36115 60492",
@@ -39,10 +40,8 @@ def model_written_question(image):
 
 
 def with_torch(challenge):
-    """With GI's base environment. It takes over a minute to build, so all tests that need torch share it."""
-    base = re.search("(?m)^base_requirements.*", PRESETS["gi-2025"].read_text())[0]
+    """With today's transformers. It takes over a minute to build, so all tests that need torch share it."""
     config = challenge.folder / "challenge.toml"
-    config.write_text(
-        re.sub("(?m)^base_requirements.*", base.replace('"torch"', f'"{TORCH}"'), config.read_text())
-    )
+    rest = re.sub("(?m)^base_requirements.*", "", config.read_text())
+    config.write_text(f"base_requirements = {json.dumps([TORCH, *_BESIDE_TORCH.split()])}\n{rest}")
     return Challenge(challenge.folder)

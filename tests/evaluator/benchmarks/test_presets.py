@@ -34,7 +34,11 @@ def test_a_presets_own_files_lead_to_a_board(
 ):
     source = LOOKALIKES[preset](tmp_path, 24)
     init(folder := tmp_path / "challenge", preset)
-    text = re.sub(r"(?m)^base_requirements.*", "", (folder / "challenge.toml").read_text())
+    text = re.sub(
+        r"(?m)^(base_requirements|packages_as_of|shared_models).*",
+        "",
+        (folder / "challenge.toml").read_text(),
+    )
     text, berts = re.subn(r'\{ id = "bertscore".*?\}|"bertscore"(?=\]\n|,\n)', SMALL_BERT, text)
     need(has_vision() or not berts, "the vision extra is not installed")
     (folder / "challenge.toml").write_text(text)
