@@ -6,6 +6,7 @@ The rehearsal is online, where the Hub would answer with its newest commit, or r
 from __future__ import annotations
 
 import functools
+import glob
 import json
 import os
 import re
@@ -91,11 +92,27 @@ def _link_into(local_dir: str, found: str, commit: str) -> str:
     return os.path.abspath(os.path.join(local_dir, os.path.relpath(found, snapshot)))
 
 
+def _guessing_offline(guess: Callable[..., Any]) -> Callable[..., Any]:
+    """diffusers asks the Hub which file holds a LoRA's weights, and offline refuses to guess."""
+
+    def wrapper(name: Any, file_extension: str = ".safetensors", **options: Any) -> Any:
+        if os.getenv("HF_HUB_OFFLINE") != "1":
+            return guess(name, file_extension, **options)
+        # The rehearsal has fetched the file that was guessed then.
+        cached = os.path.join(os.environ["HF_HUB_CACHE"], f"models--{str(name).replace('/', '--')}")
+        folders = glob.glob(os.path.join(glob.escape(cached), "snapshots", "*"))
+        sys.modules[guess.__module__].HF_HUB_OFFLINE = False  # type: ignore[attr-defined]
+        return guess(name if os.path.exists(name) or not folders else folders[0], file_extension)
+
+    return wrapper
+
+
 PATCHES = (
     {
         "huggingface_hub.hf_api": ("HfApi", _resolving),
         "huggingface_hub.file_download": ("hf_hub_download", _pinned),
         "huggingface_hub": ("snapshot_download", _pinned_at_home),
+        "diffusers.loaders.lora_base": ("_best_guess_weight_name", _guessing_offline),
     }
     if _PINS
     else {}

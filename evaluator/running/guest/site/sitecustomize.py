@@ -19,7 +19,9 @@ class _Loader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         name, wrap = _PATCHES[self.name]
-        setattr(module, name, wrap(getattr(module, name)))
+        # Another version of the library may not have it.
+        if hasattr(module, name):
+            setattr(module, name, wrap(getattr(module, name)))
 
 
 class _Finder:
