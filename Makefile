@@ -58,7 +58,7 @@ setup-tests: setup .venv/installed-tests $(BIOME)
 
 .venv/installed-tests: requirements-dev.txt .venv/installed
 	$(BIN)/uv pip install -q --compile-bytecode --python .venv -r requirements-dev.txt
-	$(BIN)/uv pip install -q --compile-bytecode --python .venv -c requirements.txt torch==2.13.0 "transformers[serving]==5.27.*"
+	$(BIN)/uv pip install -q --compile-bytecode --python .venv -c requirements.txt torch==2.13.0 "transformers[serving]==5.27.*" peft
 	$(BIN)/uv pip install -q --python .venv --no-deps torch-fidelity==0.4.0 bert-score==0.3.13
 	touch $@
 

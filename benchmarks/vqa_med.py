@@ -39,7 +39,7 @@ def make_challenge(folder: Path, rules=RULES):
     command("init", challenge := folder / "challenge", "--preset", "vqa-med-2021")
     both = 'accepts = ["repo", "file"]\nfinal_split = "public"\nquota.total = 10\nshard_rows = 250'
     file = challenge / "challenge.toml"
-    file.write_text(file.read_text().replace('accepts = ["repo"]', both) + rules)
+    file.write_text(file.read_text().replace('accepts = ["repo", "model"]', both) + rules)
     (sample := folder / "sample.txt").write_text("sample|pulmonary embolism\n")
     for task in REFERENCES:
         for name in ("sample", *references(task)):

@@ -23,6 +23,10 @@ class AlreadyReleased(InputError):
     """It would open a phase again whose results are out. That is done only if the organizer says so."""
 
 
+class CostsMoney(InputError):
+    """Its message tells the cost. The work is done only once that has been accepted."""
+
+
 class NotAllowed(MedVQAError):
     """The actor may not do or see this, or it does not exist: callers cannot tell which."""
 
@@ -36,6 +40,8 @@ class Reason(StrEnum):
     REVISION_NOT_FOUND = "revision_not_found"
     SCRIPT_MISSING = "script_missing"
     REPO_TOO_LARGE = "repo_too_large"
+    MODEL_UNFIT = "model_unfit"
+    SPLIT_NOT_ALLOWED = "split_not_allowed"
     DUPLICATE = "duplicate"
     CANCELLED = "cancelled"
     INSTALL_FAILED = "install_failed"
@@ -53,6 +59,9 @@ class Reason(StrEnum):
     RUNNER_LOST = "runner_lost"
     METRIC_FAILED = "metric_failed"
     JUDGE_UNAVAILABLE = "judge_unavailable"
+    ENDPOINT_UNAVAILABLE = "endpoint_unavailable"
+    ENDPOINT_REFUSED = "endpoint_refused"
+    BUDGET_SPENT = "budget_spent"
     READER_UNAVAILABLE = "reader_unavailable"
     TOKEN_REFUSED = "token_refused"
     ALLOWANCE_SPENT = "allowance_spent"
@@ -73,6 +82,8 @@ _PARTICIPANT = {
     Reason.REVISION_NOT_FOUND: "The revision was not found.",
     Reason.SCRIPT_MISSING: "The repo has no script for this task.",
     Reason.REPO_TOO_LARGE: "The repo is too large.",
+    Reason.MODEL_UNFIT: "The model cannot be run here.",
+    Reason.SPLIT_NOT_ALLOWED: "The organizers have not allowed these rows to be sent to the endpoint.",
     Reason.DUPLICATE: "This was submitted before.",
     Reason.CANCELLED: "The run was cancelled.",
     Reason.INSTALL_FAILED: "The requirements could not be installed.",
@@ -103,6 +114,9 @@ _PLATFORM = _HOLDING | {
     Reason.RUNNER_LOST: "The runner disappeared during this run.",
     Reason.METRIC_FAILED: "A metric has failed, so the run is held for the organizers.",
     Reason.JUDGE_UNAVAILABLE: "The judge is not answering.",
+    Reason.ENDPOINT_UNAVAILABLE: "The endpoint is not answering.",
+    Reason.ENDPOINT_REFUSED: "The endpoint cannot be used. Check its address, its model and its key.",
+    Reason.BUDGET_SPENT: "The endpoint's budget would not cover another request.",
     Reason.READER_UNAVAILABLE: "Replies in sentences need the reader's model, which cannot be loaded.",
     Reason.PLATFORM_ERROR: "Something went wrong on the organizers' side.",
 }

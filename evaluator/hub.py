@@ -12,11 +12,11 @@ from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 import httpx2
-from huggingface_hub import HfApi, errors, hf_hub_url, hf_raise_for_status
+from huggingface_hub import HfApi, ModelInfo, errors, hf_hub_url, hf_raise_for_status
 
 from evaluator.downloads import bearer, download
 from evaluator.errors import Failed, Reason
-from evaluator.repos import COMMIT, Repo, RepoFile, describe_folder
+from evaluator.repos import COMMIT, Card, Repo, RepoFile, describe_folder
 
 API_SECONDS = 8
 _CHUNK = 1 << 20
@@ -97,7 +97,7 @@ class Hub:
                 raise Failed(Reason.BAD_REPO, f"The file name {file.path!r} leads outside the repo.")
         if not re.fullmatch(COMMIT, info.sha or ""):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} has no commit yet.")
-        return Repo(info.id, str(info.sha), files, info.last_modified)
+        return Repo(info.id, str(info.sha), files, info.last_modified, _card_of(info))
 
     def can(self, action: Literal["read", "write"], repo: str) -> bool:
         """`repo` is `datasets/owner/name` or `spaces/owner/name`."""
@@ -189,6 +189,25 @@ class Hub:
             raise Failed(Reason.HUB_UNAVAILABLE, own_words(error)) from error
         except (httpx2.HTTPError, ValueError) as error:
             raise _no_answer(error) from error
+
+
+def _card_of(info: ModelInfo) -> Card:
+    """A card is its author's own text, in which each field may be one value or a list."""
+
+    def texts(key: str) -> tuple[str, ...]:
+        value = info.card_data and info.card_data.get(key)
+        return tuple(str(text)[:200] for text in (value if isinstance(value, list) else [value]) if text)
+
+    licences = texts("license")
+    if licences == ("other",):
+        licences = texts("license_name") or licences
+    return Card(
+        is_open=not (info.gated or info.private),
+        parameters=info.safetensors.total if info.safetensors else None,
+        licence=", ".join(licences)[:60],
+        base_models=texts("base_model"),
+        datasets=texts("datasets"),
+    )
 
 
 def _no_answer(error: Exception) -> Failed:

@@ -11,6 +11,7 @@ from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
 from evaluator.errors import Failed, Failure
+from evaluator.hub_models import examine_model, model_job
 from evaluator.items import Split
 from evaluator.kinds.base import Collected
 from evaluator.kinds.explained import is_repo_file
@@ -94,6 +95,7 @@ def evaluate(
     revision: str | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
     after_run: Callable[[], None] = lambda: None,
+    as_model: bool = False,
 ) -> Evaluation:
     """One run takes both hidden splits, since nothing of it reaches a participant."""
     from evaluator.scoring.outputs import Output, score_output
@@ -108,7 +110,16 @@ def evaluate(
         inputs.lay_out()
     shards = list(map(describe_inputs, hidden.shards))
     result, outputs = _run(
-        challenge, task, machine, sample, shards, len(hidden.asked), repo_id, revision, report
+        challenge,
+        task,
+        machine,
+        sample,
+        shards,
+        len(hidden.asked),
+        repo_id,
+        revision,
+        report,
+        as_model=as_model,
     )
     after_run()
     if not outputs:
@@ -175,9 +186,12 @@ def _run(
     repo_id: str,
     revision: str | None,
     report: Callable[[Progress], None],
+    *,
+    as_model: bool = False,
 ) -> tuple[Evaluation, list[Collected]]:
     try:
         repo = machine.hub.describe(repo_id, revision)
+        model = examine_model(machine.hub, repo, challenge.config, task) if as_model else None
     except Failed as error:
         return Evaluation(error.failure), []
     first = describe_job(
@@ -192,6 +206,8 @@ def _run(
         repo_id=repo.repo_id,
         commit=repo.commit,
     )
+    if model:
+        first = model_job(first, challenge.config, model.run_on(task))
     outcome, outputs = run_jobs(
         machine, [first.model_copy(update={"hidden": shard}) for shard in shards], report
     )

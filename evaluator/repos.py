@@ -31,12 +31,25 @@ class RepoFile:
 
 
 @dataclass(frozen=True)
+class Card:
+    """What the Hub says of a repo beside its files."""
+
+    # Whether anyone can download it.
+    is_open: bool = True
+    parameters: int | None = None
+    licence: str = ""
+    base_models: tuple[str, ...] = ()
+    datasets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Repo:
     repo_id: str
     commit: str
     files: tuple[RepoFile, ...]
     # Of a folder, when its newest file was saved.
     committed_at: datetime | None = field(default=None, compare=False)
+    card: Card = field(default=Card(), compare=False)
 
     @property
     def size(self) -> int:

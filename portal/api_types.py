@@ -14,6 +14,8 @@ from evaluator.running.job import Record, Stage
 FAILED_BEFORE = "failed_before"
 # That of the refusal that `after_release` overcomes.
 RELEASED = "released"
+# That of the refusal that `accepts_cost` overcomes.
+COSTS = "costs"
 
 
 class State(StrEnum):
@@ -115,3 +117,5 @@ class SubmissionView:
     is_final_as_best: bool = False
     # Its repo's ID, or its file's name.
     name: str = ""
+    # Of a model: "zero-shot", "fine-tuned", or empty where nobody has said.
+    training: str | None = None

@@ -25,6 +25,7 @@ from evaluator.scoring.outputs import warm_up
 from evaluator.scoring.process import ScoringProcess
 from portal.accounts.actors import Actor
 from portal.context import Portal
+from portal.endpoints.asking import Endpoints
 from portal.hosting import hosted_place
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.final_runs import mark_kept_commits, queue_final_runs
@@ -40,6 +41,7 @@ from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.late_checks import check_waiting, flag_changed_models
 
 EMBEDDED_RUNNER = "embedded"
+_ENDPOINTS = "endpoints"
 _TICK_SECONDS = 2
 _NOTICE_SECONDS = 5
 _IDENTIFY_SECONDS = 120
@@ -72,6 +74,7 @@ def background_work(
     # Without a sandbox it can still run the demo's own repos.
     if portal.runners.why_no_worker and not (settings.worker and machine.trusted):
         worker.drain()
+    of_endpoints = Worker(_ENDPOINTS, queue.of_endpoints(), Endpoints(portal, machine.folder / _ENDPOINTS))
     process = ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringLoop(portal)], [process]
@@ -80,7 +83,7 @@ def background_work(
         steps.append(ScoringLoop(portal, slow=processes[-1], task=task.number))
     scheduler = BackgroundScheduler(
         timezone=UTC,
-        executors={"default": ThreadPoolExecutor(13 + len(steps))},
+        executors={"default": ThreadPoolExecutor(14 + len(steps))},
         job_defaults={"misfire_grace_time": None, "coalesce": True},
     )
     # A tick that finds the last one still at work is normal here.
@@ -90,7 +93,7 @@ def background_work(
         scheduler.add_job(work, "interval", seconds=seconds, next_run_time=datetime.now(UTC))
 
     refresh = leaderboards.refresh_in_turn
-    for work in (queue.reclaim, worker.poll, partial(check_waiting, portal), refresh):
+    for work in (queue.reclaim, worker.poll, of_endpoints.poll, partial(check_waiting, portal), refresh):
         every(_TICK_SECONDS, work)
     every(_TICK_SECONDS, _after_changes(portal, queue_final_runs))
     every(_SPACE_ROOM_SECONDS if settings.space_host else _TICK_SECONDS, partial(measure_room, portal))
@@ -109,13 +112,15 @@ def background_work(
     for step in steps:
         every(_TICK_SECONDS, step.score_waiting)
         portal.signals.output_stored.listeners.append(partial(scheduler.add_job, step.score_waiting))
-    portal.signals.stopping.listeners.append(worker.interrupt)
+    portal.signals.stopping.listeners += [worker.interrupt, of_endpoints.interrupt]
     scheduler.start()
     try:
         yield
     finally:
         stop.set()
+        of_endpoints.interrupt()
         worker.close()
+        of_endpoints.close()
         for step, child in zip(steps, processes, strict=True):
             step.stop.set()
             child.close()

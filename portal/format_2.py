@@ -9,7 +9,7 @@ from portal.context import Portal
 from portal.runs.outputs import stored_output
 from portal.store.tables import Edition, EditionState, PortalState, Run, Score, Submission
 
-FORMAT = 4
+FORMAT = 5
 
 
 def upgrade_format_2(portal: Portal) -> None:

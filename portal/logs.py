@@ -8,12 +8,13 @@ _SHAPES = (
     r"\b(?:hf_oauth_[\w.-]+|hf_[A-Za-z0-9]{20,}|mvq_[\w-]{20,})"
     r"|(?<=[?&]token=)[\w-]+|(?<=[?&]code=)[\w-]+|(?<=Bearer )\S+"
 )
+_SECRET_NAME = re.compile(r"_(SECRET|TOKEN|KEY)$|^MEDVQA_ENDPOINT_KEY")
 
 
 class Redacting(logging.Formatter):
     def __init__(self) -> None:
         super().__init__("%(asctime)s %(levelname)s %(message)s")
-        named = (value for name, value in os.environ.items() if name.endswith(("_SECRET", "_TOKEN", "_KEY")))
+        named = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
         self._secrets = re.compile(
             "|".join([*(re.escape(value) for value in named if len(value) >= 8), _SHAPES])
         )

@@ -5,6 +5,7 @@ import typer
 
 from evaluator.challenge.config import Config, Task
 from evaluator.challenge.metric_tables import MetricTable
+from evaluator.challenge.models import AskingTable, ModelRules
 from evaluator.challenge.rules import Page, Phase, Quota, RegistrationRules
 from evaluator.errors import Reason
 from evaluator.limits import Limits
@@ -37,7 +38,7 @@ def test_every_command_and_flag_is_documented():
 def test_every_setting_is_documented():
     keys = [
         key
-        for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, Page)
+        for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, Page, ModelRules, AskingTable)
         for key in table.model_fields
     ]
     assert lacking([f"`{key}`" for key in keys], PAGES[ROOT / "docs/challenge-file.md"]) == []

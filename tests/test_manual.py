@@ -35,6 +35,7 @@ COMMANDS = {
     for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
 }
 GUIDE = "portal/cli/test_participants.py::test_the_guide_leads_to_a_score_in_five_commands_or_fewer"
+STANDING = "portal/leaderboard/test_standing.py::test_the_manual_leads_from_a_published_test_set_to_a_board"
 RUN_ELSEWHERE = {
     "pip install PORTAL/api/v1/medvqa-client.zip": GUIDE,
     "medvqa login --portal PORTAL": GUIDE,
@@ -52,7 +53,15 @@ RUN_ELSEWHERE = {
     "test_slurm.py::test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_restart",
     "medvqa runner --portal PORTAL --hosted l4x1 --budget_usd 200": "portal/runner/test_hosted.py::"
     "test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash",
-    "medvqa eval --model_dir HuggingFaceTB/SmolVLM-256M-Instruct --json_path closed.json --data_root images "
+    "medvqa challenge_evaluate --competition demo --task 1 --model Salesforce/blip-vqa-base": "portal/"
+    "submissions/test_models.py::test_a_models_folder_is_scored_with_no_portal",
+    "medvqa eval --endpoint http://127.0.0.1:8000/v1 --model NAME --json_path closed.json --data_root images "
+    "--out_dir outputs": "evaluator/inference/test_endpoint.py::"
+    "test_eval_shows_the_cost_keeps_to_the_budget_and_resumes",
+    "medvqa init neuro --preset mm-neuroonco": STANDING,
+    "medvqa import neuro --task 1 --source closed.json --data_root images --split public": STANDING,
+    "medvqa serve neuro --rehearsal": STANDING,
+    "medvqa eval --model HuggingFaceTB/SmolVLM-256M-Instruct --json_path closed.json --data_root images "
     "--out_dir outputs": "evaluator/inference/test_eval.py::"
     "test_smolvlm_killed_in_mid_line_and_resumed_gives_the_summary_of_an_unbroken_run",
 }

@@ -12,6 +12,7 @@ from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.literals import Number
+from evaluator.metrics.benchmarks.deeptumor_types import answer_type
 from evaluator.tables.rows import Columns, Row
 
 _CHOICE_COLUMNS = {
@@ -42,6 +43,9 @@ class DeepTumorFormat(Format):
         if subtype := row.text("question_subtype"):
             # Officially a subtype belongs to the type of its first row.
             row.cells["question_type"] = self._types.setdefault(subtype, row.text("question_type"))
+            # The benchmark's prompt tells a model which form its answer takes.
+            if "reply_type" in self.task.extra_columns:
+                row.cells["reply_type"] = answer_type(subtype, reference="")
 
     def views(self, name: str, root: Path) -> dict[str, str]:
         paths = {view: path.format(name) for view, path in _VIEWS.items()}

@@ -7,7 +7,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -24,6 +23,7 @@ from pydantic import (
 
 from evaluator.base_environment import BaseEnvironment
 from evaluator.challenge.metric_tables import MetricTable
+from evaluator.challenge.models import AskingTable, ModelRules, PromptLine, RequirementLines
 from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
@@ -73,7 +73,7 @@ class Task(BaseModel):
     rank_by: str
     direction: Direction
     format: str = "table"
-    accepts: list[Literal["repo", "file"]] = Field(["repo"], min_length=1)
+    accepts: list[Literal["repo", "model", "file"]] = Field(["repo"], min_length=1)
     published_splits: list[Literal["public", "private"]] = []
     # What those who have signed can download. A train split's licence may forbid that.
     downloads: list[Literal["sample", "train"]] = ["sample"]
@@ -87,6 +87,7 @@ class Task(BaseModel):
     # The score of a group with fewer cases would tell the public which single answers were right.
     least_group: PositiveInt = 10
     extra_columns: list[str] = []
+    asking: AskingTable = AskingTable()
     limits: Limits = Limits()
     # About how many rows one step answers.
     shard_rows: PositiveInt = 5000
@@ -177,6 +178,10 @@ class Task(BaseModel):
     def sign(self) -> int:
         return sign_of(self.direction)
 
+    def require_models(self) -> None:
+        if not self.task_kind.takes_models:
+            raise InputError(f"A model only answers questions, and task {self.number} asks for other things.")
+
     def rows_a_run(self, split_sizes: Collection[int]) -> int:
         return sum(split_sizes) if self.private_run == "with_public" else max(split_sizes, default=0)
 
@@ -224,6 +229,9 @@ class Task(BaseModel):
             raise ValueError(
                 f'accepts cannot hold "file" for {self.kind}: the portal must see them being made'
             )
+        if "model" in self.accepts and not self.task_kind.takes_models:
+            raise ValueError(f'accepts cannot hold "model" for {self.kind}: a model only answers questions')
+        self.asking.check_columns(self.shown_columns)
         return self
 
     @field_validator("kind")
@@ -281,7 +289,10 @@ class Config(BaseModel):
     pages: list[Page] = Field([], max_length=20)
     synthetic: bool = False
     seed: int = 0
-    base_requirements: list[str] = ["numpy", "pillow"]
+    # What the board has one row for.
+    ranks: Literal["teams", "models"] = "teams"
+    models: ModelRules = ModelRules()
+    base_requirements: RequirementLines = ["numpy", "pillow"]
     python: str = Field("", pattern=r"^(3\.(9|[1-9][0-9]))?$")
     packages_as_of: date | None = Field(None, strict=False)
     shared_models: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
@@ -292,16 +303,6 @@ class Config(BaseModel):
     registration: RegistrationRules = RegistrationRules()
     phases: Phases = [Phase(name="main")]
     tasks: list[Task] = Field(min_length=1)
-
-    @field_validator("base_requirements")
-    @classmethod
-    def _requirements_parse(cls, lines: list[str]) -> list[str]:
-        for line in lines:
-            try:
-                Requirement(line)
-            except InvalidRequirement:
-                raise ValueError(f"{line!r} is not a requirement such as 'torch' or 'numpy>=2'") from None
-        return lines
 
     @field_validator("tasks")
     @classmethod
@@ -316,6 +317,14 @@ class Config(BaseModel):
         ssim = {"metrics": ["ssim"], "rank_by": "ssim", "direction": "higher", "encoder": ""}
         return [t.model_copy(update=ssim) if t.ssim_without_vision and not has_vision() else t for t in tasks]
 
+    @model_validator(mode="after")
+    def _phases_name_its_tasks(self) -> Self:
+        numbers = {task.number for task in self.tasks}
+        for phase in self.phases:
+            if unknown := set(phase.tasks) - numbers:
+                raise ValueError(f"the phase {phase.name} names task {min(unknown)}, and there is none")
+        return self
+
     @property
     def asked_base(self) -> BaseEnvironment:
         return BaseEnvironment(
@@ -323,9 +332,20 @@ class Config(BaseModel):
         )
 
     @property
+    def ranks_models(self) -> bool:
+        return self.ranks == "models"
+
+    @property
+    def takes_anyones_models(self) -> bool:
+        return self.ranks_models if self.models.from_anyone is None else self.models.from_anyone
+
+    @property
     def final_phase(self) -> str:
         """The last one that counts."""
         return ([phase for phase in self.phases if phase.counts] or self.phases)[-1].name
+
+    def phases_with(self, task: int) -> list[Phase]:
+        return [phase for phase in self.phases if phase.has_task(task)]
 
     def require_phase(self, name: str) -> str:
         names = [phase.name for phase in self.phases]
@@ -357,6 +377,12 @@ class Config(BaseModel):
             raise InputError(f"{path} is not valid TOML: {error}.") from None
 
 
+_TABLES: tuple[type[BaseModel], ...] = (
+    *(Config, Task, Limits, Quota, RegistrationRules, Phase, Page, MetricTable),
+    *(AskingTable, PromptLine, ModelRules),
+)
+
+
 def describe_problem(problem: Any) -> str:
     key = "".join(
         f"[{part}]" if isinstance(part, int) else f".{part}"
@@ -366,16 +392,12 @@ def describe_problem(problem: Any) -> str:
     if problem["type"] == "missing":
         return f"{key}: is required"
     if problem["type"] == "extra_forbidden":
-        known = [
-            key
-            for table in (Config, Task, Limits, Quota, RegistrationRules, Phase, Page, MetricTable)
-            for key in table.model_fields
-        ]
+        known = [key for table in _TABLES for key in table.model_fields]
         name = problem["loc"][-1]
         if name in known:
             return f"{key}: belongs in another table"
         near = get_close_matches(name, known, n=1)
         return f"{key}: is not a setting" + (f"; did you mean {near[0]}?" if near else "")
     if problem["type"] == "value_error":
-        return f"{key}: {problem['ctx']['error']}"
+        return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
     return f"{key}: {problem['msg']}, not {problem['input']!r}"

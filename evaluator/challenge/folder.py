@@ -17,6 +17,7 @@ from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
 _MOST_VERSIONS_KEPT = 3
+_BORROWED_SAMPLE_ROWS = 8
 PICTURE = r"\w[\w.-]{0,99}\.(?i:png|jpe?g|gif|webp)"
 
 
@@ -109,8 +110,21 @@ class Challenge:
         ]
 
     def items(self, task: int, split: Split, phase: str = "") -> tuple[Item, ...]:
+        if split == Split.SAMPLE:
+            return self._sample(task)
         split_id = self.split_in(task, split, phase)
         return self.test_set(split_id).items if split in HIDDEN_SPLITS else self.imported(split_id)
+
+    def _sample(self, task: int) -> tuple[Item, ...]:
+        """A standing benchmark that has none uses the start of its public split, if that is published."""
+        imported = self.imported(SplitId(task, Split.SAMPLE))
+        if (
+            imported
+            or not self.config.ranks_models
+            or "public" not in self.config.task(task).published_splits
+        ):
+            return imported
+        return self.imported(SplitId(task, Split.PUBLIC))[:_BORROWED_SAMPLE_ROWS]
 
     def hidden_items(self, task: int, phase: str = "") -> list[Item]:
         return [item for test_set in self.test_sets(task, phase) for item in test_set.items]
@@ -136,12 +150,20 @@ class Challenge:
     def lacks(self, task: int, phase: str | None = None) -> str | None:
         """What must be imported before the task can take submissions in this phase, or in any."""
         if phase is None:
-            problems = [self.lacks(task, listed.name) for listed in self.config.phases]
+            problems = [self.lacks(task, listed.name) for listed in self.config.phases_with(task)]
+            if not problems:
+                return f"Task {task} is in no phase. List it in the tasks of one."
             return problems[0] if all(problems) else None
         chosen = self.config.task(task)
+        if any(listed.name == phase and not listed.has_task(task) for listed in self.config.phases):
+            return f"Task {task} is not part of the phase {phase}."
         runs_repos = chosen.runs_jobs
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
-            items = self.imported(self.split_in(task, split, phase))
+            items = (
+                self._sample(task)
+                if split == Split.SAMPLE
+                else self.imported(self.split_in(task, split, phase))
+            )
             if not items or (runs_repos and not chosen.task_kind.can_lay_out(items[:1])):
                 return (
                     f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "

@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from evaluator.challenge.encoder_pins import files_checksum, pin_encoder, pinned_encoder
+from evaluator.chat import Endpoint
 from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
 from evaluator.metrics import METRICS
@@ -25,8 +26,8 @@ from evaluator.metrics.answers.regions import RegionOverlap
 from evaluator.metrics.base import Direction, Measure, Metric
 from evaluator.metrics.composed import Variant, WeightedMean, mean_range
 from evaluator.metrics.custom.own import OwnMetric
-from evaluator.metrics.judging.endpoint import Endpoint, Scale
 from evaluator.metrics.judging.judge import RUBRICS, Judge
+from evaluator.metrics.judging.verdicts import Scale
 from evaluator.metrics.texts.bertscore import BertScore
 from evaluator.paths import home
 from evaluator.reliance.measure import RELIANCE

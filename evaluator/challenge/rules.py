@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -76,6 +76,23 @@ class Phase(_Rule):
     closes: Deadline | None = None
     # Whether its entries can be final ones.
     counts: bool = True
+    # The numbers of its tasks. By default it has all.
+    tasks: list[int] = []
+    # While it is open, how often the entries so far are run on the private rows.
+    cut_offs: Literal["weekly", "monthly", "quarterly"] | None = None
+
+    def has_task(self, number: int) -> bool:
+        return not self.tasks or number in self.tasks
+
+    def last_cut_off(self, now: datetime) -> datetime | None:
+        """The start, in UTC, of this week, month or quarter. None once the phase has closed."""
+        if not self.cut_offs or (self.closes and self.closes <= now):
+            return None
+        day = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+        if self.cut_offs == "weekly":
+            return day - timedelta(days=day.weekday())
+        months_in = (day.month - 1) % 3 if self.cut_offs == "quarterly" else 0
+        return day.replace(month=day.month - months_in, day=1)
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:

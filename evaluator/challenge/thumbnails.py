@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from evaluator.answering import Settings, load_scans
+from evaluator.answering.scans import load_scans
+from evaluator.answering.settings import Asking
 from evaluator.challenge.folder import Challenge
 from evaluator.paths import home, write_whole
 
 SIDE, COLOUR_SIDE = 32, 4
+# Raise it when a scan is pictured in another way.
+_VERSION = 2
 
 
 class Thumbnail(NamedTuple):
@@ -26,14 +29,15 @@ class Thumbnail(NamedTuple):
 
 def thumbnails(challenge: Challenge, task: int, names: Sequence[str]) -> dict[str, Thumbnail]:
     """Of those that are on this disk. A stored name is a checksum, so none goes stale."""
-    path = home() / "thumbnails" / f"{hashlib.sha256(bytes(challenge.folder)).hexdigest()[:16]}-{task}.npz"
+    folder = hashlib.sha256(bytes(challenge.folder)).hexdigest()[:16]
+    path = home() / "thumbnails" / f"{folder}-{task}-{_VERSION}.npz"
     known: dict[str, Thumbnail] = {}
     with suppress(OSError, ValueError, zipfile.BadZipFile), np.load(path) as stored:
         kept = map(Thumbnail, map(tuple, stored["sizes"].tolist()), stored["values"])
         known = dict(zip(stored["names"].tolist(), kept, strict=True))
 
     def make(name: str) -> Thumbnail:
-        (image,) = load_scans([challenge.media / name], Settings("").window)[:1]
+        (image,) = load_scans([challenge.media / name], Asking.window)[:1]
         # Lanczos makes a large image and its resized copy end up alike, which a box does not.
         light, *colours = (
             image.resize((SIDE, SIDE), Image.Resampling.LANCZOS, reducing_gap=4).convert("YCbCr").split()

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from evaluator.answering.questions import view_of
 from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import images_of
 from evaluator.challenge.config import Task
@@ -13,25 +14,26 @@ from evaluator.items import Item
 
 
 @dataclass(frozen=True)
-class Question:
+class SourceRow:
     item: Item
     images: tuple[Path | bytes, ...]
     # How the line of predictions names it.
     identity: dict[str, object]
 
 
-def read_questions(task: Task, source: Source, notes: list[str], *, most_images: int = 0) -> list[Question]:
+def read_questions(task: Task, source: Source, notes: list[str], *, most_images: int = 0) -> list[SourceRow]:
     """Missing images stop it here, before a model has been loaded."""
     if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
     finder, format_ = source.finder(), format_of(task)
     asked: Counter[tuple[str | bytes, ...]] = Counter()
-    questions: list[Question] = []
+    questions: list[SourceRow] = []
     missing = {}
     for row, item in source_items(task, source, notes, is_whole=True):
         names = tuple(images_of(row) or [f"(none in {row.place})"])
-        # Of several ways to show a case, the first.
-        names = tuple(format_.views(item.image_key, source.root).values())[:1] or names
+        if views := format_.views(item.image_key, source.root):
+            view = view_of(list(views), task.asking.view)
+            names, item = (views[view],), item._replace(inputs={**item.inputs, "views": [view]})
         if most_images and names not in asked and len(asked) >= most_images:
             continue
         asked[names] += 1
@@ -55,7 +57,7 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
         }
         # The GI format knows its rows by position alone.
         identity |= {"index": int(key)} if task.format == "gi" else {}
-        questions.append(Question(item, tuple(files), identity))
+        questions.append(SourceRow(item, tuple(files), identity))
     report_unreadable(missing, source, notes, fix="Check --data_root")
     if not questions:
         raise InputError(f"{source.location} holds no question that can be asked.")

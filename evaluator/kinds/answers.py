@@ -26,9 +26,7 @@ def checked_text(value: object, limits: Limits) -> str:
 class Answers(TaskKind):
     name = "answers"
     columns: tuple[str, ...] = ("question",)
+    takes_models = True
 
     def answer(self, value: object, limits: Limits) -> Answer:
         return _shared_answer(checked_text(value, limits))
-
-    def model_starter(self, task: int) -> str:
-        return "any_model"

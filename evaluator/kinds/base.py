@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Self
 
-from evaluator.errors import Failed, InputError, Reason, first_few
+from evaluator.errors import Failed, Reason, first_few
 from evaluator.items import Answer, Item, Split, with_arrays
 from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
@@ -41,6 +41,8 @@ class TaskKind(ABC):
     columns: tuple[str, ...]
     # The starter of a task that names none. It needs no model.
     light_starter = "plain"
+    # Whether a model's reply to a question is all that a prediction needs.
+    takes_models = False
     shown_beside_columns: tuple[str, ...] = ("the pixels",)
     # What a source's rows are, and what the pages call a split's.
     source, row_noun = "questions", "rows"
@@ -77,12 +79,6 @@ class TaskKind(ABC):
 
     def require_replies(self, task: int, otherwise: str) -> None:  # noqa: B027
         """Raises if its predictions are not texts. `otherwise` says what follows from that."""
-
-    def model_starter(self, task: int) -> str:
-        """The starter that enters a model with no code of its own. Raises if there is none."""
-        raise InputError(
-            f"--model enters a model that only answers questions, and task {task} asks for other things."
-        )
 
     def answers_file(self, task: int) -> str:
         """The name of the file that a repo may hold in place of a script, if there is one."""

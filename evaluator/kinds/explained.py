@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 from evaluator.errors import Failed, Reason
 from evaluator.items import Answer, Evidence
 from evaluator.kinds.answers import Answers, checked_text
-from evaluator.kinds.base import Collected, TaskKind, most_values
+from evaluator.kinds.base import Collected, most_values
 from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
@@ -37,11 +37,9 @@ _REPO_FILE = b"\n"
 class Explained(Answers):
     name = "explained"
     light_starter = "explained"
+    takes_models = False
     detail_columns = ("explanation", "confidence")
     review_scales = ("correctness", "explanation")
-
-    def model_starter(self, task: int) -> str:
-        return TaskKind.model_starter(self, task)
 
     def answers_file(self, task: int) -> str:
         return f"submission_task{task}.jsonl"

@@ -23,7 +23,7 @@ HTML = Environment(
     lstrip_blocks=True,
 )
 # In Latin letters: beside a grid, and across a phone.
-_NARROW, _WIDE = 22, 42
+_NARROW, WIDE = 22, 42
 _PIXELS_A_LETTER = 7.2
 _LABELS_HIGH = 17
 # It wraps by how wide letters are, so Chinese names fit too.
@@ -50,18 +50,20 @@ class _Cell(NamedTuple):
 
 
 def interval_plot(points: Sequence[Point], metric: str, note: str = "") -> Figure:
-    ticks = _ticks([end for point in points for end in point.interval or (point.score,)])
+    ticks = ticks_for([end for point in points for end in point.interval or (point.score,)])
     caption = f"{metric}, with 95% intervals.{note}"
     if any(point.is_baseline for point in points):
         caption += " Hollow marks are baselines."
-    labels = [_lines(point.name, _WIDE) for point in points]
-    return Figure("intervals", caption, _svg("intervals.html", caption, labels, points=points, ticks=ticks))
+    labels = [name_lines(point.name, WIDE) for point in points]
+    return Figure(
+        "intervals", caption, render_svg("intervals.html", caption, labels, points=points, ticks=ticks)
+    )
 
 
 def reliance_plot(points: Sequence[tuple[Point, float]], metric: str, note: str = "") -> Figure:
     """Each entry's reliance, with its score."""
-    across = _ticks([0, *(end for point, _ in points for end in point.interval or ())])
-    up = _ticks([score for _, score in points])
+    across = ticks_for([0, *(end for point, _ in points for end in point.interval or ())])
+    up = ticks_for([score for _, score in points])
     named: dict[int, float] = {}
     for position, (_, score) in enumerate(points):
         if all(abs(score - other) >= (up[-1] - up[0]) / _LABELS_HIGH for other in named.values()):
@@ -70,9 +72,9 @@ def reliance_plot(points: Sequence[tuple[Point, float]], metric: str, note: str 
     caption += note
     if len(named) < len(points):
         caption += f" {len(named)} are named; the others' numbers would overlap."
-    labels = [_lines(f"{n}. {points[at][0].name}", _WIDE) for n, at in enumerate(named, start=1)]
+    labels = [name_lines(f"{n}. {points[at][0].name}", WIDE) for n, at in enumerate(named, start=1)]
     values = {"points": points, "across": across, "up": up, "named": list(named), "metric": metric}
-    return Figure("reliance", caption, _svg("scatter.html", caption, labels, **values))
+    return Figure("reliance", caption, render_svg("scatter.html", caption, labels, **values))
 
 
 def stability_plot(names: Sequence[str], shares: Sequence[Sequence[float]], note: str = "") -> Figure:
@@ -157,7 +159,7 @@ def shade(value: float, among: Sequence[float]) -> float:
     return (value - min(among)) / ((max(among) - min(among)) or 1)
 
 
-def _ticks(ends: Sequence[float]) -> list[float]:
+def ticks_for(ends: Sequence[float]) -> list[float]:
     span = (max(ends) - min(ends)) or abs(ends[0]) or 1
     power = 10.0 ** floor(log10(span / 4))
     step = next(size * power for size in (1, 2, 5, 10) if span / (size * power) <= 5)
@@ -174,19 +176,19 @@ def _grid(
     side: int = 26,
 ) -> Figure:
     slant = round(_room(columns) * 0.71) if max(map(len, columns)) > 3 else 0
-    labels = [_lines(name, _NARROW) for name in rows]
+    labels = [name_lines(name, _NARROW) for name in rows]
     left = _room([line for lines in labels for line in lines])
     values = {"columns": columns, "cells": cells, "side": side, "slant": slant, "left": left}
-    return Figure(name, caption, _svg("grid.html", caption, labels, **values))
+    return Figure(name, caption, render_svg("grid.html", caption, labels, **values))
 
 
-def _svg(template: str, caption: str, labels: Sequence[Sequence[str]], **values: object) -> Markup:
+def render_svg(template: str, caption: str, labels: Sequence[Sequence[str]], **values: object) -> Markup:
     # How many lines of names stand above each, and above the end.
     above = [0, *accumulate(map(len, labels))]
     return Markup(HTML.get_template(template).render(values, labels=labels, above=above, caption=caption))
 
 
-def _lines(name: str, width: int) -> list[str]:
+def name_lines(name: str, width: int) -> list[str]:
     """Never cut short, since names often differ only in their ends."""
     width = int(width * cell_len(name) / _letters(name)) if cell_len(name) else width
     return [line.plain.strip() for line in Text(name).wrap(_CONSOLE, width, overflow="fold")]

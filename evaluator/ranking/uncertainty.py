@@ -78,14 +78,29 @@ def contest(entries: Sequence[Draws], *, sign: int) -> Contest | None:
         return None
     values = np.array([entry.values for entry in entries])
     ranks = ranks_of(values, sign=sign)
-    low, high = np.quantile(ranks, [LEVEL / 2, 1 - LEVEL / 2], axis=1, method="inverted_cdf").astype(int)
     shares = _rank_shares(ranks, len(entries) + 1 - ranks_of(values, sign=-sign))
     return Contest(
-        list(zip(low.tolist(), high.tolist(), strict=True)),
+        _rank_intervals(ranks),
         shares[:, 0],
         shares,
         _paired_tests(entries, values, clusters),
     )
+
+
+def ranks_beside(
+    entries: Sequence[Draws], fixed: Sequence[float], *, sign: int
+) -> list[tuple[tuple[int, int], float]]:
+    """Each entry's rank interval and chance of being first, beside scores that cannot be resampled."""
+    values = np.array([entry.values for entry in entries])
+    values = np.vstack([values, np.repeat(np.array(fixed)[:, None], values.shape[1], axis=1)])
+    ranks = ranks_of(values, sign=sign)
+    firsts = _rank_shares(ranks, len(values) + 1 - ranks_of(values, sign=-sign))[:, 0]
+    return list(zip(_rank_intervals(ranks), firsts.tolist(), strict=True))[: len(entries)]
+
+
+def _rank_intervals(ranks: _Ranks) -> list[tuple[int, int]]:
+    low, high = np.quantile(ranks, [LEVEL / 2, 1 - LEVEL / 2], axis=1, method="inverted_cdf").astype(int)
+    return list(zip(low.tolist(), high.tolist(), strict=True))
 
 
 def _rank_shares(best: _Ranks, worst: _Ranks) -> Floats:

@@ -171,6 +171,16 @@ def without_thinking(text: str) -> str:
     return " ".join([*kept, "" if is_thinking else text[at:]])
 
 
+def is_thinking(text: str) -> bool:
+    """Whether it ends inside a block of thinking."""
+    marks = list(_THINKING.finditer(text))
+    return bool(marks and marks[-1]["opens"])
+
+
+def is_thinking_mark(token: str) -> bool:
+    return bool(_THINKING.fullmatch(token))
+
+
 def _unwrapped(text: str) -> str:
     """The last wrapped answer, with those that it is only listed beside."""
     parts: list[str] = []

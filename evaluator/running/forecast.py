@@ -33,7 +33,7 @@ def forecast(script: Script, rehearsal: Rehearsal, answers: Sequence[Answer], sa
             f"The repo holds {rehearsal.unchanged}, and it was the same after the rehearsal. Delete it from "
             "the repo, so that no answer can come from an earlier run."
         )
-    if job.hidden.rows > job.sample.rows:
+    if job.hidden.rows > job.sample.rows and not job.own_files:
         yield from _of_more_rows(script, rehearsal, sample)
 
 

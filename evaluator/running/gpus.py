@@ -45,6 +45,7 @@ class Gpu:
     node: Path
     busy: bool = False
     used_mb: int = 0
+    total_mb: int = 0
     # The devices that open a slice.
     capabilities: tuple[Path, ...] = ()
     torch_build: TorchBuild = field(default_factory=TorchBuild)
@@ -134,7 +135,7 @@ def _slices(card: Gpu, entry: ElementTree.Element) -> Iterator[Gpu]:
 def _measured(gpu: Gpu, entry: ElementTree.Element) -> Gpu:
     amounts = (entry.findtext(f"fb_memory_usage/{part}", "").partition(" ")[0] for part in ("used", "total"))
     used, total = (int(amount) if amount.isdecimal() else 0 for amount in amounts)
-    return replace(gpu, used_mb=used, busy=used > _BUSY_FROM_SHARE * total)
+    return replace(gpu, used_mb=used, total_mb=total, busy=used > _BUSY_FROM_SHARE * total)
 
 
 def _ask(*flags: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
@@ -46,6 +46,9 @@ class Record(_Message):
     used_gpu: bool | None = None
     # On machines that are rented.
     cost_usd: float | None = None
+    # Of an endpoint: the model as it named itself, and the rows that it refused to answer.
+    api_versions: tuple[str, ...] = ()
+    refusals: int = 0
 
 
 def joined_record(preparation: Record, shards: Sequence[Record]) -> Record:
@@ -58,6 +61,8 @@ def joined_record(preparation: Record, shards: Sequence[Record]) -> Record:
         "device": "; ".join(dict.fromkeys(shard.device for shard in shards)),
         "seconds": preparation.seconds | {Stage.RUN: round(run_seconds, 3)},
         "used_gpu": any(watched) if watched else None,
+        "api_versions": tuple(sorted({version for shard in shards for version in shard.api_versions})),
+        "refusals": sum(shard.refusals for shard in shards),
     }
     return preparation.model_copy(update=facts)
 
@@ -73,6 +78,10 @@ class Job(_Message):
     commit: str
     # By name, the files that are laid over the repo, where the script is ours.
     own_files: dict[str, str] = {}
+    # Which of the repo's files are fetched.
+    takes: Literal["all", "model", "model and code"] = "all"
+    # The name under which those are kept, if it is in `keep`. By default the commit.
+    kept_as: str = ""
     # A file that is taken in place of a run, if the repo has it.
     answers_file: str = ""
     task: int
@@ -152,6 +161,8 @@ class RunnerStatus(_Message):
     # 0 where the runner's slots are not GPUs, and so each can take any job.
     gpus: int = 0
     free_gpus: int = 0
+    # The memory of its largest GPU. 0 if it has none, and None if it cannot see the machines that it uses.
+    gpu_mb: int | None = None
 
 
 class Queue(Protocol):

@@ -136,14 +136,15 @@ class LocalExecutor(Executor):
         job = self.job
         cache = self.team.folder / "repo"
         kept = self.team.folder / KEPT / str(job.task)
-        if (kept / job.commit).exists():
+        kept_as = job.kept_as or job.commit
+        if (kept / kept_as).exists():
             self.report.log.say(f"{job.repo_id} at {job.commit}, as it was kept from its first run")
-            folder, committed_at = snapshots.bring_back(kept / job.commit, cache), None
+            folder, committed_at = snapshots.bring_back(kept / kept_as, cache), None
         else:
             repo, most_bytes = self.describe_repo(), job.limits.repo_mb * MB
             folder = snapshots.download(self.hub, repo, cache, most_bytes=most_bytes, stop=self.report.stop)
             committed_at = repo.committed_at
-        snapshots.keep(folder, kept, job.commit, wanted=job.keep)
+        snapshots.keep(folder, kept, kept_as, wanted=job.keep)
         shared = [self._download_shared(name, model) for name, model in self.describe_shared_models().items()]
         return Preparation(pins=[Pin(job.repo_id, job.commit, folder), *shared], committed_at=committed_at)
 
@@ -184,7 +185,8 @@ class LocalExecutor(Executor):
         if hint.refused_model.lower() in {name.lower() for name in self.job.shared_models} - at_hand:
             raise unreadable_shared_model(hint.refused_model)
         # A commit that has been prepared before must keep its versions.
-        if hint.may_be_of_packages and not self.job.earlier.python:
+        # A script of ours needs today's.
+        if hint.may_be_of_packages and not self.job.earlier.python and not self.job.own_files:
             try:
                 rehearsal = self._rehearse_as_of_commit(sample)
             except Failed as error:

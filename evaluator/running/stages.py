@@ -10,6 +10,7 @@ from evaluator.hub import Hub
 from evaluator.kinds import script_name
 from evaluator.kinds.base import Collected
 from evaluator.limits import MB
+from evaluator.model_files import only_model
 from evaluator.repos import Repo, check_submittable
 from evaluator.running.job import Job, Outcome, Stage
 from evaluator.running.report import Report, failure_from
@@ -56,6 +57,8 @@ class Executor(ABC):
     def describe_repo(self) -> Repo:
         job = self.job
         repo = self.hub.describe(job.repo_id, job.commit)
+        if job.takes != "all":
+            repo = only_model(repo, with_code=job.takes == "model and code")
         script = None if script_name(job.task) in job.own_files else script_name(job.task)
         check_submittable(repo, script=script, most_bytes=job.limits.repo_mb * MB, instead=job.answers_file)
         self.report.log.say(f"{job.repo_id} at {job.commit}: {len(repo.files):,} files")

@@ -13,13 +13,15 @@ def is_agreed(question: str, file: TextIO) -> bool:
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def submit_or_ask(client: Client, task: int, repo: str, revision: str, *, again: bool) -> Receipt:
+def submit_or_ask(
+    client: Client, task: int, repo: str, revision: str, *, again: bool, as_model: bool = False
+) -> Receipt:
     try:
-        return client.submit_repo(task, repo, revision, again=again)
+        return client.submit_repo(task, repo, revision, again=again, as_model=as_model)
     except FailedBefore as error:
         # A `yes` in a pipe was meant for another question, and this one costs a run.
         if not sys.stdin.isatty():
             raise InputError(f"{error} Pass --again to run it anyway.") from None
         if not is_agreed(f"{error}\nRun it again?", sys.stderr):
             raise InputError("It was not submitted again.") from None
-    return client.submit_repo(task, repo, revision, again=True)
+    return client.submit_repo(task, repo, revision, again=True, as_model=as_model)

@@ -45,9 +45,18 @@ def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
 
 
 def evaluate_repo(
-    competition: str, number: int, repo: str, *, phase: str, revision: str, timeout: int | None
+    competition: str,
+    number: int,
+    repo: str,
+    *,
+    phase: str,
+    revision: str,
+    timeout: int | None,
+    as_model: bool,
 ) -> Evaluation:
     challenge, bundled = find_challenge(competition)
+    if as_model:
+        challenge.config.task(number).require_models()
     try:
         repo_id, chosen, folders = find_repo(repo, revision)
     except Failed as error:
@@ -63,6 +72,7 @@ def evaluate_repo(
         revision=chosen,
         report=_printer(),
         after_run=machine.page_cache.reset_in_background,
+        as_model=as_model,
     )
 
 

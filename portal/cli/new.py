@@ -1,4 +1,4 @@
-import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -16,19 +16,20 @@ def new(
     portal: PortalUrl = "",
 ) -> None:
     """Write a starter repo for a task."""
+    from evaluator.answering.settings import Settings
     from evaluator.benchmarks import find_config
     from evaluator.errors import InputError
     from evaluator.repos import parse_repo
-    from evaluator.starters import starter_files
+    from evaluator.starters import model_files, starter_files
     from portal.client.api import Client
 
     client = None if competition else Client.find(portal)
     chosen = (client.offer().config if client else find_config(competition or "demo")).task(task)
-    files = starter_files(chosen.task_kind.model_starter(task) if model else starter or chosen.starter, task)
     if model:
-        files["model.json"] = json.dumps(
-            json.loads(files["model.json"]) | {"model": parse_repo(model)[0]}, indent=2
-        )
+        chosen.require_models()
+        files = model_files(task, asdict(Settings(model=parse_repo(model)[0], **chosen.asking.model_dump())))
+    else:
+        files = starter_files(starter or chosen.starter, task)
     if existing := [name for name in files if (folder / name).exists()]:
         raise InputError(f"{folder / existing[0]} exists already. Nothing was written.")
     for name, text in files.items():

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -13,10 +13,14 @@ def counting(unit: str, total: int | None = None) -> Iterator[Callable[..., None
     """Gives a function that counts one more done, or as many as it is told."""
     columns = BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn()
     console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=not console.is_terminal) as progress:
+    progress = Progress(*columns, console=console, transient=not console.is_terminal)
+    with ExitStack() as shown:
         bar = progress.add_task(unit, total=total)
 
         def advance(more: int = 1) -> None:
+            # Not earlier, since the bar would draw over a question to the user.
+            if not progress.live.is_started:
+                shown.enter_context(progress)
             progress.advance(bar, more)
             done = int(progress.tasks[0].completed)
             # A log file gets a line now and then instead of a bar.

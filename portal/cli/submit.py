@@ -10,6 +10,7 @@ from portal.cli.options import Again, AnyCompetition, AsJson, PortalUrl, Revisio
 def submit(
     task: TaskNumber,
     repo_id: Annotated[str, Option("--repo_id", help="A Hub repo that the organizers can read.")] = "",
+    model: Annotated[str, Option(help="A Hub model instead, with no script, where the task takes one.")] = "",
     predictions: Annotated[Path | None, Option(help="A run file instead, where the task takes one.")] = None,
     competition: AnyCompetition = "",
     portal: PortalUrl = "",
@@ -18,9 +19,9 @@ def submit(
     wait: Wait = False,
     as_json: AsJson = False,
 ) -> None:
-    """Submit a repo as it is, or a run file."""
-    if bool(repo_id) == bool(predictions):
-        raise BadParameter("give either --repo_id or --predictions.")
+    """Submit a repo as it is, a model, or a run file."""
+    if sum(map(bool, (repo_id, model, predictions))) != 1:
+        raise BadParameter("give either --repo_id, --model or --predictions.")
     if Path(repo_id).name and "/" not in repo_id and Path(repo_id).is_dir():
         raise BadParameter(f"{repo_id} is a folder. `medvqa validate_and_submit` uploads and submits one.")
     from portal.cli.asking import submit_or_ask
@@ -33,5 +34,5 @@ def submit(
     if predictions:
         receipt = client.submit_file(task, predictions)
     else:
-        receipt = submit_or_ask(client, task, repo_id, revision, again=again)
+        receipt = submit_or_ask(client, task, repo_id or model, revision, again=again, as_model=bool(model))
     acknowledge(client, receipt, wait=wait, as_json=as_json)

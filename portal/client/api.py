@@ -132,8 +132,10 @@ class Client:
     def log(self, run: RunView) -> str:
         return self.request("GET", f"/runs/{run.id}/log").text
 
-    def submit_repo(self, task: int, repo: str, revision: str, *, again: bool) -> Receipt:
-        entry = {"task": task, "repo": repo, "revision": revision, "again": again}
+    def submit_repo(
+        self, task: int, repo: str, revision: str, *, again: bool, as_model: bool = False
+    ) -> Receipt:
+        entry = {"task": task, "model" if as_model else "repo": repo, "revision": revision, "again": again}
         return self.read(Receipt, self.request("POST", "/submissions", json=entry))
 
     def submit_file(self, task: int, path: Path) -> Receipt:

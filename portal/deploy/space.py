@@ -26,6 +26,7 @@ from portal.deploy.tokens import (
     how_to_get_storage_token,
 )
 from portal.distribution import VISION_REQUIREMENTS, source_files
+from portal.endpoints.settings import key_variables
 from portal.hosting import check_hosting
 from portal.settings import Settings
 
@@ -121,7 +122,7 @@ def plan_deployment(
     variables_of_judges = (
         j.endpoint.key_variable for t in challenge.config.tasks for _, j in t.variants(Judge)
     )
-    keys = {name: os.environ[name] for name in variables_of_judges if os.getenv(name)}
+    keys = {name: os.environ[name] for name in (*variables_of_judges, *key_variables()) if os.getenv(name)}
     for name, value in (first | keys | dict(tokens)).items():
         if name != STORAGE_TOKEN:
             steps.append(Step(f"set the secret {name}", partial(api.add_space_secret, space, name, value)))

@@ -6,12 +6,15 @@ from sqlalchemy import ColumnElement
 
 from evaluator.challenge.config import Task
 from portal.entrants.base import Entrant, HubEntrant
+from portal.entrants.endpoint import ApiEndpoint
+from portal.entrants.hub_model import HubModel
 from portal.entrants.ready import BlindBaseline, Reported, RunFile
 from portal.entrants.script import Script
 from portal.store.tables import Submission
 
 ENTRANTS: dict[str, Entrant] = {
-    entrant.source: entrant for entrant in (Script(), RunFile(), BlindBaseline(), Reported())
+    entrant.source: entrant
+    for entrant in (Script(), HubModel(), ApiEndpoint(), RunFile(), BlindBaseline(), Reported())
 }
 
 

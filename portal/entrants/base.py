@@ -1,11 +1,15 @@
 """What every entrant says of itself. The defaults are those of answers that arrive ready-made."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
 
-from evaluator.challenge.config import Task
+from evaluator.challenge.config import Config, Task
 from evaluator.repos import Repo
 from evaluator.running.job import Job
-from portal.store.tables import Submission
+from portal.context import Portal
+from portal.entrants.facts import ModelFacts
+from portal.store.tables import Purpose, Submission
 
 
 class Entrant:
@@ -25,6 +29,10 @@ class Entrant:
     # Whether the portal enters it by itself.
     is_automatic = False
     has_predictions = True
+    # Whether the task's own prompt is put to it. Where models are ranked, it is then never a mere baseline.
+    is_model = False
+    # Whether the portal takes its steps itself, and no runner.
+    runs_on_portal = False
 
     def name(self, submission: Submission) -> str:
         return self.tag
@@ -33,9 +41,23 @@ class Entrant:
         """A submission's `commit` is its identity. This is what the board shows of it."""
         return None
 
-    def job(self, job: Job, task: Task) -> Job:
+    def may_meet(self, submission: Submission, purpose: Purpose) -> bool:
+        """Whether it may be given the hidden rows of such a run."""
+        return True
+
+    def job(self, job: Job, submission: Submission, config: Config) -> Job:
         """Adds what is its own to the job of one of its steps."""
         raise NotImplementedError(f"{self.source} is never run.")
+
+
+@dataclass(frozen=True)
+class Examined:
+    """A repo that can enter, with what its submission stores."""
+
+    repo: Repo
+    identity: str
+    model: ModelFacts
+    settings: dict[str, Any] = field(default_factory=dict)
 
 
 class HubEntrant(Entrant, ABC):
@@ -47,7 +69,22 @@ class HubEntrant(Entrant, ABC):
 
     @abstractmethod
     def check(self, repo: Repo, task: Task) -> None:
-        """Raises `Failed` if the repo cannot enter as this."""
+        """Raises `Failed` if the repo cannot enter as this. It goes by the list of files."""
+
+    def is_meant(self, repo: Repo) -> bool:
+        """Whether the repo is plainly meant as this, so that it must not enter as another by mistake."""
+        return False
+
+    def examine(self, portal: Portal, repo: Repo, task: Task) -> Examined:
+        """For a repo that has passed `check`. It may ask the Hub more, and raise `Failed`."""
+        card = repo.card
+        facts = ModelFacts(
+            parameters=card.parameters,
+            licence=card.licence,
+            base_model=", ".join(card.base_models)[:200],
+            access="open" if card.is_open else "gated",
+        )
+        return Examined(repo, repo.commit, facts)
 
     def name(self, submission: Submission) -> str:
         return str(submission.repo_id)
@@ -55,5 +92,5 @@ class HubEntrant(Entrant, ABC):
     def public_commit(self, commit: str | None) -> str | None:
         return commit
 
-    def job(self, job: Job, task: Task) -> Job:
+    def job(self, job: Job, submission: Submission, config: Config) -> Job:
         return job

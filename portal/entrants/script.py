@@ -15,3 +15,6 @@ class Script(HubEntrant):
         check_submittable(
             repo, script=script_name(task.number), most_bytes=most_bytes, instead=task.answers_file
         )
+
+    def is_meant(self, repo: Repo) -> bool:
+        return any("submission_task" in file.path.lower() for file in repo.files)

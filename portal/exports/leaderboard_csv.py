@@ -1,17 +1,24 @@
 """A ranking as a CSV file."""
 
 from collections.abc import Sequence
+from dataclasses import astuple, fields
 
 from evaluator.challenge.rules import in_utc
 from evaluator.reliance.measure import Reliance
 from evaluator.tables.sheets import as_csv
+from portal.entrants.facts import ModelFacts
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 
 RELIANCE_COLUMNS = ("reliance", "reliance_low", "reliance_high", "reliance_verdict")
+_MODEL_COLUMNS = (*(field.name for field in fields(ModelFacts)), "entered_by", "api_version", "refusals")
 
 
 def reliance_cells(found: Reliance | None) -> tuple[object, ...]:
     return (found.value, *found.interval, found.verdict) if found else (None,) * len(RELIANCE_COLUMNS)
+
+
+def _model_cells(row: LeaderboardRow) -> tuple[object, ...]:
+    return *astuple(row.model or ModelFacts()), row.entered_by, row.api_version, row.refusals
 
 
 def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) -> bytes:
@@ -32,6 +39,7 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
             "late",
         ),
         *("task", "split", "phase", "release"),
+        *(_MODEL_COLUMNS if board.ranks_models else ()),
     ]
     return as_csv(
         header,
@@ -45,6 +53,7 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
                 *(row.source, row.submission, row.commit, row.accepted_at and in_utc(row.accepted_at)),
                 *(row.run_seconds, row.label, row.is_baseline, row.is_outdated, row.is_late),
                 *(board.task, board.split, board.phase, board.release),
+                *(_model_cells(row) if board.ranks_models else ()),
             ]
             for row in (board.all_rows if rows is None else rows)
         ),

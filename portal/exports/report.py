@@ -54,7 +54,7 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
             sections.append(_results(task, results, release))
             if task.has_reliance and board.all_rows:
                 sections.append(_image_use(portal, actor, board, release))
-            named.update({row.team_id: row.team for row in board.rows})
+            named.update({row.team_id: row.entered_by or row.team for row in board.rows})
     written = papers(portal)
     if own := [[named[team], *written[team].model_dump().values()] for team in named if team in written]:
         header = ["Team", "Authors", "Paper", "Link", "Method"]

@@ -11,8 +11,9 @@ from evaluator.challenge.config import Task
 from evaluator.items import Split
 from evaluator.reliance.measure import RELIANCE, Reliance
 from portal.entrants import entrant_of
+from portal.entrants.facts import ModelFacts, is_asked_as_now
 from portal.entrants.ready import Reported
-from portal.leaderboard.entries import Entry, best_of_each_team, ranks_of
+from portal.leaderboard.entries import MODEL_NAME, Entry, best_of_each, ranks_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, ScoreColumn
 from portal.leaderboard.ratings import published_ratings, rating_columns
 from portal.store.tables import Edition, ReportedResult, Run, Score, Submission, Team
@@ -42,15 +43,17 @@ class Contenders:
         *,
         is_outdated: bool = False,
         late: Sequence[str] = (),
+        by_model: bool = False,
     ) -> Self:
         ratings = published_ratings(session, task.number)
         shown_groups = {
             dimension: {group for group, cases in sizes.items() if cases >= task.least_group}
             for dimension, sizes in edition.group_sizes.items()
         }
-        rows = {}
-        for facts in _facts_of(session, edition, {entry.run for entry in entries}, late):
-            rows[facts.id] = _row(facts, ratings.get(facts.id, {}), shown_groups, is_outdated)
+        rows, entry_of_run = {}, {entry.run: entry for entry in entries}
+        for facts in _facts_of(session, edition, set(entry_of_run), late):
+            row = _row(facts, task, ratings.get(facts.id, {}), shown_groups, is_outdated)
+            rows[facts.id] = _as_model(row, facts, entry_of_run[facts.run_id]) if by_model else row
         shown_ratings = [ratings[submission] for submission in ratings.keys() & rows.keys()]
         blank = Leaderboard(
             task=task.number,
@@ -63,35 +66,54 @@ class Contenders:
             columns=columns_of(edition) | rating_columns(shown_ratings),
             size=edition.size,
             encoder=edition.encoder,
+            ranks_models=by_model,
         )
         return cls(blank, entries, rows)
 
-    def with_reported(self, session: Session) -> Self:
-        """With the results from papers that have a figure in one of the board's columns."""
+    def with_reported(self, session: Session, *, may_rank: bool = False) -> Self:
+        """With the results from papers that have a figure in one of the board's columns.
+
+        Where they `may_rank`, those do that give the ranking metric for as many rows as the board has.
+        """
         results = session.scalars(
             select(ReportedResult).filter_by(task=self.blank.task).order_by(ReportedResult.id)
         )
-        rows = [
-            _reported_row(result) for result in results if self.blank.columns.keys() & result.scores.keys()
-        ]
+        rows = []
+        for result in results:
+            if self.blank.columns.keys() & result.scores.keys():
+                compares = result.rows == self.blank.size and self.blank.rank_by in result.scores
+                rows.append(_reported_row(result, self.blank, is_ranked=may_rank and compares))
         return replace(self, reported=rows)
 
     def leaderboard(self, label: str = "") -> Leaderboard:
-        """Each team's best entry, among those with the label if there is one."""
+        """Each contender's best entry, among those with the label if there is one."""
         entries = [entry for entry in self.entries if not label or entry.label == label]
         reported = [row for row in self.reported if not label or row.label == label]
-        best = self._ranked(best_of_each_team(entries))
+        best, reported = self._ranked(best_of_each(entries), reported)
         teams = [row for row in best if not row.is_baseline]
         baselines = [row for row in best if row.is_baseline] + reported
         return replace(self.blank, rows=tuple(teams), baselines=tuple(self.blank.in_order(baselines)))
 
     def all_entries(self) -> list[LeaderboardRow]:
         """Every submission, and not only each team's best, ranked among the others."""
-        return self.blank.in_order([*self._ranked(self.entries), *self.reported])
+        submitted, reported = self._ranked(self.entries, self.reported)
+        return self.blank.in_order([*submitted, *reported])
 
-    def _ranked(self, entries: Sequence[Entry]) -> list[LeaderboardRow]:
-        ranks = ranks_of(entries)
-        return [replace(self.rows[entry.submission], rank=ranks.get(entry.submission)) for entry in entries]
+    def _ranked(
+        self, entries: Sequence[Entry], reported: Sequence[LeaderboardRow]
+    ) -> tuple[list[LeaderboardRow], list[LeaderboardRow]]:
+        """The entries' rows and the reported ones, ranked among each other."""
+        metric = self.blank.rank_by
+        values = [entry.value for entry in entries if not entry.is_baseline]
+        values += [row.scores[metric] for row in reported if not row.is_baseline]
+        ranks = ranks_of(values, self.blank.direction)
+        return (
+            [
+                replace(self.rows[e.submission], rank=None if e.is_baseline else ranks[e.value])
+                for e in entries
+            ],
+            [row if row.is_baseline else replace(row, rank=ranks[row.scores[metric]]) for row in reported],
+        )
 
 
 def columns_of(edition: Edition) -> dict[str, ScoreColumn]:
@@ -114,6 +136,9 @@ def _facts_of(session: Session, edition: Edition, runs: set[int], late_phases: S
             Submission.label,
             Submission.phase.in_(late_phases).label("is_late"),
             Submission.team_id,
+            Submission.model,
+            Submission.carried_from,
+            MODEL_NAME.label("model_name"),
             Team.name,
             Team.is_baseline,
             Score.run_id,
@@ -121,6 +146,8 @@ def _facts_of(session: Session, edition: Edition, runs: set[int], late_phases: S
             Score.reliance,
             Score.by_group[edition.rank_by].label("by_group"),
             Run.record["seconds"]["run"].as_float().label("seconds"),
+            Run.record["api_versions"].label("api_versions"),
+            Run.record["refusals"].as_integer().label("refusals"),
         )
         .join_from(Score, Run)
         .join(Submission)
@@ -133,7 +160,7 @@ def _facts_of(session: Session, edition: Edition, runs: set[int], late_phases: S
     return [facts for facts in session.execute(query) if facts.run_id in runs]
 
 
-def _reported_row(result: ReportedResult) -> LeaderboardRow:
+def _reported_row(result: ReportedResult, board: Leaderboard, *, is_ranked: bool) -> LeaderboardRow:
     return LeaderboardRow(
         rank=None,
         team=result.team,
@@ -145,13 +172,25 @@ def _reported_row(result: ReportedResult) -> LeaderboardRow:
         by_group=result.by_group,
         method=result.method,
         label=result.label,
-        is_baseline=True,
+        is_baseline=not is_ranked,
+        model=ModelFacts(**result.model) if board.ranks_models else None,
+    )
+
+
+def _as_model(row: LeaderboardRow, facts: Any, entry: Entry) -> LeaderboardRow:
+    return replace(
+        row,
+        team=facts.model_name,
+        entered_by="" if facts.is_baseline else facts.name,
+        is_baseline=entry.is_baseline,
+        model=ModelFacts(**facts.model),
     )
 
 
 def _row(
-    facts: Any, ratings: dict[str, float], shown_groups: Mapping[str, set[str]], is_outdated: bool
+    facts: Any, task: Task, ratings: dict[str, float], shown_groups: Mapping[str, set[str]], is_outdated: bool
 ) -> LeaderboardRow:
+    entrant = entrant_of(facts.source)
     reliance = Reliance(**facts.reliance).rounded(DECIMALS) if facts.reliance else None
     if reliance:
         reliance = replace(reliance, by_group=_only_shown(reliance.by_group, shown_groups))
@@ -160,7 +199,7 @@ def _row(
         team=facts.name,
         submission=facts.id,
         source=facts.source,
-        commit=entrant_of(facts.source).public_commit(facts.commit),
+        commit=entrant.public_commit(facts.commit),
         accepted_at=facts.accepted_at,
         scores={metric: round(value, DECIMALS) for metric, value in facts.by_metric.items()} | ratings,
         by_group=_only_shown(facts.by_group, shown_groups),
@@ -174,6 +213,10 @@ def _row(
         is_late=facts.is_late,
         intervals={RELIANCE: reliance.interval} if reliance and RELIANCE in facts.by_metric else {},
         image_reliance=reliance,
+        api_version=", ".join(facts.api_versions or ()),
+        refusals=facts.refusals or 0,
+        has_earlier_prompt=entrant.is_model and not is_asked_as_now(facts.commit, task),
+        is_carried_over=facts.carried_from is not None,
     )
 
 

@@ -30,7 +30,7 @@ from portal.scoring.corrections import count_corrected
 from portal.scoring.statistics import store_intervals, stored_intervals
 from portal.store.editions import find_edition
 from portal.store.tables import Release, Submission, Team
-from portal.submissions.rounds import chosen_round, rounds_of
+from portal.submissions.rounds import Round, chosen_round, rounds_of
 
 # Entries that are not their team's best get their intervals a few at a time, so that no new score waits.
 _SECONDS_FOR_THE_REST = 2
@@ -110,13 +110,18 @@ class LeaderboardCache:
         """The final ranking as a release would freeze it."""
         actor.require_organizer()
         own_round = chosen_round(self._portal, number, phase)
-        if not self._has_previews:
+        earlier = self._previews.get(own_round.split_id)
+        if not self._has_previews or (earlier and earlier.board.cut_off != own_round.cut_off):
+            self._mark_stale()
             self.refresh()
-        preview = self._previews.get(own_round.split_id)
+        return self._ready_preview(own_round)
+
+    def _ready_preview(self, round_: Round) -> Preview:
+        preview = self._previews.get(round_.split_id)
         if not preview:
-            raise InputError(f"Task {number} has no {own_round.split_id} yet.")
+            raise InputError(f"Task {round_.task.number} has no {round_.split_id} yet.")
         with self._portal.database.reading() as session:
-            return replace(preview, waiting=reasons_to_wait(self._portal, session, own_round, preview))
+            return replace(preview, waiting=reasons_to_wait(self._portal, session, round_, preview))
 
     def resampled(self, split_id: SplitId) -> Intervals:
         return self._resampled_editions[split_id]
@@ -128,7 +133,7 @@ class LeaderboardCache:
         self._mark_stale()
         self.refresh()
         with self._lock, portal.database.reading() as session:
-            preview = self.preview(actor, number, phase)
+            preview = self._ready_preview(round_)
             if preview.digest != seen:
                 raise InputError("The results have changed since your preview. Look at them again.")
             if preview.waiting:
@@ -164,7 +169,8 @@ class LeaderboardCache:
     def _rebuild(self, session: Session, task: Task, with_previews: bool) -> None:
         portal, challenge = self._portal, self._portal.challenge
         split_ids = {
-            p.name: challenge.split_in(task.number, Split.PUBLIC, p.name) for p in challenge.config.phases
+            p.name: challenge.split_in(task.number, Split.PUBLIC, p.name)
+            for p in challenge.config.phases_with(task.number)
         }
         boards = {
             split_id: self._with_intervals(LiveBoard.read(challenge, session, task, resampled))
@@ -178,10 +184,11 @@ class LeaderboardCache:
             for release in session.scalars(newer.order_by(Release.number))
         ]
         latest = None
-        for round_ in rounds_of(challenge, task):
+        for whole_round in rounds_of(challenge, task):
+            round_ = whole_round.at(portal.now())
+            occasion = round_.split_id.phase, round_.cut_off
             latest = next(
-                (release for release in reversed(releases) if release.board.phase == round_.split_id.phase),
-                None,
+                (release for release in reversed(releases) if release.board.occasion == occasion), None
             )
             resampled = self._resampled(session, round_.split_id)
             if resampled and with_previews:
@@ -192,8 +199,9 @@ class LeaderboardCache:
                     corrects=latest.number if latest else 0,
                     is_released=latest is not None and digest_of(latest.board) == preview.digest,
                 )
+        final = None if latest and latest.board.cut_off else latest
         by_phase = {name: boards[split_id] for name, split_id in split_ids.items() if split_id in boards}
-        self._results[task.number] = PublicResults(by_phase, releases, latest)
+        self._results[task.number] = PublicResults(by_phase, releases, final)
 
     def _with_intervals(self, live: LiveBoard) -> LiveBoard:
         until, rows = time.monotonic() + _SECONDS_FOR_THE_REST, []
@@ -216,12 +224,17 @@ class LeaderboardCache:
         return self._resampled_editions[split_id]
 
     def _rank_over_tasks(self, session: Session) -> Schemes | None:
-        names: dict[int | None, str] = {
+        # A release has the names that teams had then.
+        team_names: dict[int | None, str] = {
             row.id: row.name for row in session.execute(select(Team.id, Team.name))
         }
-        split_ids = {
-            f"Task {number}": {names[r.team_id]: float(r.rank) for r in results.headline.rows if r.rank}
-            for number, results in self._results.items()
-            if results.boards
-        }
-        return compare_schemes(list({team: None for own in split_ids.values() for team in own}), split_ids)
+        ranks: dict[str, dict[str, float]] = {}
+        for number, results in self._results.items():
+            if results.boards:
+                board = results.headline
+                ranks[f"Task {number}"] = {
+                    row.team if board.ranks_models else team_names[row.team_id]: float(row.rank)
+                    for row in board.rows
+                    if row.rank
+                }
+        return compare_schemes(list({name: None for own in ranks.values() for name in own}), ranks)

@@ -1,19 +1,22 @@
-"""The one rule for a team's best entry, and for its rank."""
+"""The one rule for a team's or a model's best entry, and for its rank."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
 from evaluator.metrics.base import sign_of
+from portal.entrants import whose_entrant
 from portal.store.editions import submissions_scored_on
 from portal.store.tables import Edition, EditionState, Run, Score, State, Submission, Team
 from portal.submissions.phases import is_scored_on
 from portal.submissions.visibility import DECIMALS
 
 IS_STANDING = ~Submission.is_withdrawn & (Team.disqualified_for == "")
+# A run file names no model, so it goes by its team.
+MODEL_NAME = func.coalesce(Submission.repo_id, Team.name)
 
 
 class Entry(NamedTuple):
@@ -27,24 +30,33 @@ class Entry(NamedTuple):
     source: str
     label: str
     value: float
+    # What the board has one row for: its team's id, or its model's name in lower case.
+    contender: int | str
 
 
-def entries_on(session: Session, edition: Edition, *conditions: ColumnElement[bool]) -> list[Entry]:
+def entries_on(
+    session: Session, edition: Edition, *conditions: ColumnElement[bool], by_model: bool = False
+) -> list[Entry]:
     """Submissions that are neither withdrawn nor disqualified, each with its latest run.
 
     The best comes first, and of equal scores the earlier.
     """
     value = Score.by_metric[edition.rank_by].as_float()
-    facts = Submission.is_final, Team.is_baseline, Submission.source, Submission.label
+    is_baseline: ColumnElement[bool] = Team.is_baseline.expression
+    if by_model:
+        is_baseline &= ~whose_entrant(lambda entrant: entrant.is_model)
+    facts = Submission.is_final, is_baseline, Submission.source, Submission.label
     query = (
-        select(Submission.id, Team.id, Run.id, *facts, value)
+        select(Submission.id, Team.id, Run.id, *facts, value, func.lower(MODEL_NAME) if by_model else Team.id)
         .join_from(Score, Run)
         .join(Submission)
         .join(Team)
         .where(Score.edition_id == edition.id, value.is_not(None), IS_STANDING, *conditions)
         .order_by(Submission.accepted_at, Submission.id, Run.id)
     )
-    latest = {row[0]: Entry._make([*row[:-1], round(row[-1], DECIMALS)]) for row in session.execute(query)}
+    latest = {}
+    for *known, exact, contender in session.execute(query):
+        latest[known[0]] = Entry._make([*known, round(exact, DECIMALS), contender])
     sign = sign_of(edition.direction)
     return sorted(latest.values(), key=lambda entry: sign * entry.value)
 
@@ -63,25 +75,25 @@ def entries_apart(
     others = others.where(Edition.id != edition.id, Edition.state != EditionState.DRAFT)
     editions, found = session.scalars(others.order_by(Edition.id.desc())).all(), []
     lacking = set(session.scalars(unscored)) if editions else set()
+    by_model = challenge.config.ranks_models
     for other in editions:
-        if lacking and (entries := entries_on(session, other, Submission.id.in_(lacking))):
+        if lacking and (entries := entries_on(session, other, Submission.id.in_(lacking), by_model=by_model)):
             found.append((other, entries))
             lacking -= {entry.submission for entry in entries}
     return found
 
 
-def best_of_each_team(entries: Iterable[Entry]) -> list[Entry]:
-    """`entries` come best first."""
-    best: dict[int, Entry] = {}
+def best_of_each(entries: Iterable[Entry]) -> list[Entry]:
+    """Of each contender. `entries` come best first."""
+    best: dict[int | str, Entry] = {}
     for entry in entries:
-        best.setdefault(entry.team, entry)
+        best.setdefault(entry.contender, entry)
     return list(best.values())
 
 
-def ranks_of(entries: Iterable[Entry]) -> dict[int, int]:
-    """By submission. `entries` come best first. Equal scores share a rank, and baselines take none."""
-    first_at: dict[float, int] = {}
-    return {
-        entry.submission: first_at.setdefault(entry.value, rank)
-        for rank, entry in enumerate((entry for entry in entries if not entry.is_baseline), start=1)
-    }
+def ranks_of(values: Iterable[float], direction: str) -> dict[float, int]:
+    """By score. Equal scores share a rank."""
+    sign, ranks = sign_of(direction), dict[float, int]()
+    for rank, value in enumerate(sorted(values, key=lambda value: sign * value), start=1):
+        ranks.setdefault(value, rank)
+    return ranks

@@ -1,5 +1,9 @@
 """A board's figures."""
 
+from collections.abc import Sequence
+from datetime import datetime
+
+from evaluator.metrics.base import sign_of
 from evaluator.ranking.figures import (
     MOST_PICTURED,
     Figure,
@@ -9,6 +13,7 @@ from evaluator.ranking.figures import (
     ranking_figures,
     reliance_plot,
 )
+from evaluator.ranking.trends import progress_plot, size_plot
 from portal.entrants import entrant_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 
@@ -32,6 +37,27 @@ def reliance_figures(board: Leaderboard) -> list[Figure]:
     ]
     note = only_some(_MOST_POINTS, len(_pictured(board)))
     return [reliance_plot(points, board.titles[metric], note)] if points else []
+
+
+def model_figures(board: Leaderboard, entries: Sequence[LeaderboardRow]) -> list[Figure]:
+    """`entries` are all submissions, since a model that has led may have been bettered by its next commit."""
+    if not board.ranks_models:
+        return []
+    metric, sign = board.rank_by, sign_of(board.direction)
+    sized = [
+        (Point(row.team, row.scores[metric], None, is_baseline=row.submission is None), row.model.parameters)
+        for row in board.all_rows
+        if row.rank and row.model and row.model.parameters
+    ]
+    entered = sorted(
+        (row.accepted_at, row.team, row.scores[metric]) for row in entries if row.rank and row.accepted_at
+    )
+    records: list[tuple[Point, datetime]] = []
+    for accepted_at, name, score in entered:
+        if not records or sign * score < sign * records[-1][0].score:
+            records.append((Point(name, score, None), accepted_at))
+    figures = [size_plot(sized, board.titles[metric])] if len(sized) > 1 else []
+    return [*figures, progress_plot(records, board.titles[metric])] if len(entered) > 1 else figures
 
 
 def heat_maps(board: Leaderboard) -> list[Figure]:

@@ -36,7 +36,8 @@ class _Plan:
 
 def queue_final_runs(portal: Portal) -> None:
     """Queues the final runs that are lacking, and deletes those that are no longer wanted."""
-    for round_ in _rounds_with_final_runs(portal):
+    for whole_round in _rounds_with_final_runs(portal):
+        round_ = whole_round.at(portal.now())
         # There is seldom anything to do, so the first look is without the writer's lock.
         with portal.database.reading() as session:
             if _plan(portal, session, round_).is_empty:

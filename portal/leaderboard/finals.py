@@ -45,32 +45,34 @@ def candidates(
     round_: Round,
     *conditions: ColumnElement[bool],
     states: tuple[EditionState, ...] = SHOWN,
-) -> dict[int, list[Entry]]:
-    """Each team's, best first. Scores of two editions do not compare, so the later phase and edition win."""
-    task, own = round_.task.number, (Submission.phase.in_(round_.names), *conditions)
-    by_team: dict[int, list[Entry]] = {}
+) -> dict[int | str, list[Entry]]:
+    """By contender, best first. Scores of two editions do not compare, so the later phase and edition win."""
+    task, own = round_.task.number, (round_.has_submission, *conditions)
+    by_contender: dict[int | str, list[Entry]] = {}
     for split_id in dict.fromkeys(
         challenge.split_in(task, Split.PUBLIC, name) for name in reversed(round_.names)
     ):
         if edition := find_edition(session, split_id, states):
-            entries = entries_on(session, edition, is_scored_on(challenge, split_id), *own)
+            entries = entries_on(
+                session, edition, is_scored_on(challenge, split_id), *own, by_model=round_.ranks_models
+            )
             entries += [
                 entry for _, apart in entries_apart(challenge, session, edition, *own) for entry in apart
             ]
             for entry in entries:
-                by_team.setdefault(entry.team, []).append(entry)
-    return by_team
+                by_contender.setdefault(entry.contender, []).append(entry)
+    return by_contender
 
 
 def choose_finals(
     round_: Round,
-    by_team: Mapping[int, Sequence[Entry]],
+    by_contender: Mapping[int | str, Sequence[Entry]],
     blanks: Mapping[int, Blanks],
     setbacks: Mapping[int, str] = {},
 ) -> Finals:
     """Each team's own choice, or else its best entry. `blanks` and `setbacks` are by submission."""
     finals = Finals([], {})
-    for entries in by_team.values():
+    for entries in by_contender.values():
         by_default = _in_default_order(entries, blanks)
         wanted = [entry for entry in entries if entry.is_final][: round_.task.final_entries]
         wanted = wanted or by_default[:1]
@@ -92,8 +94,8 @@ def final_entries(
 ) -> Finals:
     edition = find_edition(session, round_.split_id, states)
     setbacks = _setbacks(session, edition) if edition and edition.split == Split.PRIVATE else {}
-    by_team = candidates(challenge, session, round_, states=states)
-    return choose_finals(round_, by_team, _blanks(challenge, session, round_, states=states), setbacks)
+    by_contender = candidates(challenge, session, round_, states=states)
+    return choose_finals(round_, by_contender, _blanks(challenge, session, round_, states=states), setbacks)
 
 
 def own_finals(portal: Portal, actor: Actor) -> set[int]:
@@ -104,8 +106,8 @@ def own_finals(portal: Portal, actor: Actor) -> set[int]:
     with portal.database.reading() as session:
         for task in challenge.ready_tasks:
             for round_ in rounds_of(challenge, task):
-                by_team = candidates(challenge, session, round_, is_own)
-                chosen = choose_finals(round_, by_team, _blanks(challenge, session, round_, is_own))
+                by_contender = candidates(challenge, session, round_, is_own)
+                chosen = choose_finals(round_, by_contender, _blanks(challenge, session, round_, is_own))
                 finals.update(entry.submission for entry in chosen.entries)
     return finals
 

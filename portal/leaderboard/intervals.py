@@ -10,7 +10,15 @@ from evaluator.metrics.composed import Summary
 from evaluator.ranking.figures import MOST_PICTURED
 from evaluator.ranking.resampling import LEAST_CLUSTERS, Draws, Resampler
 from evaluator.ranking.schemes import compare_schemes
-from evaluator.ranking.uncertainty import LEVEL, Difference, Interval, contest, difference, score_interval
+from evaluator.ranking.uncertainty import (
+    LEVEL,
+    Difference,
+    Interval,
+    contest,
+    difference,
+    ranks_beside,
+    score_interval,
+)
 from evaluator.reliance.measure import RELIANCE
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.scoring.statistics import IntervalsByMetric, keys_and_cases, run_statistics
@@ -71,12 +79,18 @@ class Intervals:
         )
         if len(draws) < len(rows) or not (found := contest(draws, sign=sign_of(board.direction))):
             return replace(board, rows=tuple(rows), caveat=self._caveat(draws) if rows else "")
-        for position, row in enumerate(rows):
+        standings = list(zip(found.rank_intervals, found.p_first.tolist(), strict=True))
+        if reported := [row.scores[board.rank_by] for row in board.ranked_reports]:
+            standings = ranks_beside(draws, reported, sign=sign_of(board.direction))
+        # A paper's figure has no rows to pair, so nothing can be tested against it.
+        can_test = rows[0].rank == 1
+        for position, (rank_interval, p_first) in enumerate(standings):
+            row, is_behind = rows[position], bool(found.p_values[0, position] < LEVEL)
             rows[position] = replace(
                 row,
-                rank_interval=found.rank_intervals[position],
-                p_first=float(found.p_first[position].round(3)),
-                separable_from_first=None if row.rank == 1 else bool(found.p_values[0, position] < LEVEL),
+                rank_interval=rank_interval,
+                p_first=round(p_first, 3),
+                separable_from_first=is_behind if can_test and row.rank != 1 else None,
             )
         return replace(
             board,

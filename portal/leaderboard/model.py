@@ -9,12 +9,14 @@ from evaluator.metrics.base import sign_of
 from evaluator.ranking.schemes import Schemes
 from evaluator.ranking.uncertainty import Interval
 from evaluator.reliance.measure import RELIANCE, Reliance
+from portal.entrants.facts import ModelFacts
 
 
 @dataclass(frozen=True)
 class LeaderboardRow:
     # None for a baseline, and for an entry that stands apart.
     rank: int | None
+    # Where models are ranked, the model's name.
     team: str
     # None for a reported result.
     submission: int | None
@@ -41,6 +43,16 @@ class LeaderboardRow:
     p_first: float | None = None
     separable_from_first: bool | None = None
     image_reliance: Reliance | None = None
+    # Where models are ranked.
+    model: ModelFacts | None = None
+    entered_by: str = ""
+    # Of an endpoint: the model as it named itself, and the rows that it refused.
+    api_version: str = ""
+    refusals: int = 0
+    # Whether the task has changed its prompt since this model was entered.
+    has_earlier_prompt: bool = False
+    # By the organizers, from another phase.
+    is_carried_over: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,7 @@ class Leaderboard:
     direction: str
     answers_published: bool
     rows: tuple[LeaderboardRow, ...]
-    # With the reported results. None of them is ranked.
+    # With the reported results. Only those can have a rank, and only where models are ranked.
     baselines: tuple[LeaderboardRow, ...] = ()
     # Empty unless the split is one phase's own.
     phase: str = ""
@@ -83,6 +95,22 @@ class Leaderboard:
     rank_shares: list[list[float]] = field(default_factory=list)
     p_values: list[list[float]] = field(default_factory=list)
     schemes: Schemes | None = None
+    ranks_models: bool = False
+    # Of results that hold the submissions up to a recurring cut-off.
+    cut_off: datetime | None = None
+
+    @property
+    def occasion(self) -> tuple[str, datetime | None]:
+        """Of two releases on one occasion, the later corrects the earlier."""
+        return self.phase, self.cut_off
+
+    @property
+    def noun(self) -> str:
+        return "model" if self.ranks_models else "team"
+
+    @property
+    def ranked_reports(self) -> list[LeaderboardRow]:
+        return [row for row in self.baselines if row.rank]
 
     @property
     def all_rows(self) -> list[LeaderboardRow]:

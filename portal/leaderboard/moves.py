@@ -10,7 +10,7 @@ from evaluator.challenge.test_sets import SplitId
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.context import Portal
-from portal.leaderboard.entries import best_of_each_team, entries_on, ranks_of
+from portal.leaderboard.entries import best_of_each, entries_on, ranks_of
 from portal.leaderboard.finals import final_entries
 from portal.scoring.corrections import ReferenceChange, reference_changes, stored_corrections
 from portal.scoring.rescoring import (
@@ -68,7 +68,10 @@ def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
             old, new = (_standings(challenge, session, split_id, states) for states in (SHOWN, NEXT))
             if teams := [*new, *(team for team in old if team not in new)]:
                 title = ", ".join(filter(None, (split_id.split, split_id.phase)))
-                moves[title] = [Move(names[team], old.get(team), new.get(team)) for team in teams]
+                moves[title] = [
+                    Move(names[team] if isinstance(team, int) else team, old.get(team), new.get(team))
+                    for team in teams
+                ]
         return Rescoring(
             number,
             list(
@@ -91,7 +94,7 @@ def rescoring(portal: Portal, actor: Actor, number: int) -> Rescoring | None:
 
 def _standings(
     challenge: Challenge, session: Session, split_id: SplitId, states: tuple[EditionState, ...]
-) -> dict[int, Standing]:
+) -> dict[int | str, Standing]:
     edition = find_edition(session, split_id, states)
     if not edition:
         return {}
@@ -106,6 +109,7 @@ def _standings(
             entry for round_ in rounds for entry in final_entries(challenge, session, round_, states).entries
         )
         counted = Submission.id.in_([entry.submission for entry in finals])
-    best = best_of_each_team(entries_on(session, edition, counted))
-    ranks = ranks_of(best)
-    return {entry.team: (ranks[entry.submission], entry.value) for entry in best if entry.submission in ranks}
+    entries = entries_on(session, edition, counted, by_model=challenge.config.ranks_models)
+    best = [entry for entry in best_of_each(entries) if not entry.is_baseline]
+    ranks = ranks_of((entry.value for entry in best), edition.direction)
+    return {entry.contender: (ranks[entry.value], entry.value) for entry in best}

@@ -44,21 +44,30 @@ class LiveBoard:
 
     @classmethod
     def read(cls, challenge: Challenge, session: Session, task: Task, resampled: Intervals) -> Self:
-        edition = resampled.edition
+        edition, by_model = resampled.edition, challenge.config.ranks_models
         is_outdated = find_edition(session, edition.split_id, (EditionState.COMING,)) is not None
-        entries = entries_on(session, edition, is_scored_on(challenge, edition.split_id))
+        entries = entries_on(session, edition, is_scored_on(challenge, edition.split_id), by_model=by_model)
         ranked = Contenders.read(
-            session, task, edition, entries, is_outdated=is_outdated, late=late_phases(challenge)
+            session,
+            task,
+            edition,
+            entries,
+            is_outdated=is_outdated,
+            late=late_phases(challenge),
+            by_model=by_model,
         )
-        ranked = ranked.with_reported(session)
+        # A paper's figures are of the references as they were published.
+        ranked = ranked.with_reported(
+            session, may_rank=by_model and not challenge.corrections.get(task.number)
+        )
         notice = ""
         if is_outdated:
             notice = _OUTDATED
         elif not entries and _has_no_value(session, edition):
             notice = f"Nobody can be ranked: {edition.rank_by} has nothing to count on this split."
         apart = _read_apart(challenge, session, task, edition)
-        ranked_teams = {entry.team for entry in entries}
-        unranked = [_unranked(contenders, ranked_teams) for contenders in apart]
+        with_rank = {entry.contender for entry in entries}
+        unranked = [_unranked(contenders, with_rank) for contenders in apart]
         blank = replace(ranked.blank, notice=notice, apart=tuple(filter(None, unranked)))
         ranked = replace(ranked, blank=blank)
         return cls(
@@ -93,7 +102,7 @@ class PublicResults:
     # By the name of each phase that has a public split. Phases that share it share their board.
     boards: dict[str, LiveBoard]
     releases: list[Snapshot]
-    # The latest of those that rank the last round.
+    # The latest of those that rank the last round for good, and not at a cut-off.
     final: Snapshot | None
     # Pages and files that were made from it. They go when it goes.
     made: dict[object, Future[tuple[bytes, str]]] = field(default_factory=dict)
@@ -120,7 +129,7 @@ class PublicResults:
     @property
     def standing_releases(self) -> list[Snapshot]:
         """The releases that have not been corrected."""
-        return list({release.board.phase: release for release in self.releases}.values())
+        return list({release.board.occasion: release for release in self.releases}.values())
 
     def live(self, phase: str = "") -> LiveBoard:
         """By default the latest that has a team."""
@@ -133,7 +142,9 @@ class PublicResults:
 
     def correcting(self, release: Snapshot) -> Snapshot | None:
         """The release that holds in this one's place, if it has been corrected."""
-        latest = next(later for later in reversed(self.releases) if later.board.phase == release.board.phase)
+        latest = next(
+            later for later in reversed(self.releases) if later.board.occasion == release.board.occasion
+        )
         return None if latest is release else latest
 
     def release(self, number: int) -> Snapshot:
@@ -148,7 +159,13 @@ def _read_apart(challenge: Challenge, session: Session, task: Task, edition: Edi
     for other, entries in entries_apart(challenge, session, edition):
         is_newer = other.state == EditionState.COMING and other.split_id == edition.split_id
         contenders = Contenders.read(
-            session, task, other, entries, is_outdated=not is_newer, late=late_phases(challenge)
+            session,
+            task,
+            other,
+            entries,
+            is_outdated=not is_newer,
+            late=late_phases(challenge),
+            by_model=challenge.config.ranks_models,
         )
         blank = replace(contenders.blank, notice=_NEWER if is_newer else _OLDER)
         apart.append(replace(contenders, blank=blank))
@@ -162,11 +179,11 @@ def _has_no_value(session: Session, edition: Edition) -> bool:
     return by_metric is not None and edition.rank_by not in by_metric
 
 
-def _unranked(apart: Contenders, ranked_teams: set[int]) -> Leaderboard | None:
+def _unranked(apart: Contenders, with_rank: set[int | str]) -> Leaderboard | None:
     """None if it has no row to show. A team that is ranked is not shown with its outdated submissions too."""
 
     def is_shown(entry: Entry) -> bool:
-        return entry.team not in ranked_teams or not apart.rows[entry.submission].is_outdated
+        return entry.contender not in with_rank or not apart.rows[entry.submission].is_outdated
 
     board = replace(apart, entries=list(filter(is_shown, apart.entries))).leaderboard()
     if not board.rows:

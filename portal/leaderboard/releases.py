@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -14,7 +14,7 @@ from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.leaderboard.building import Contenders
-from portal.leaderboard.entries import entries_on
+from portal.leaderboard.entries import MODEL_NAME, entries_on
 from portal.leaderboard.final_runs import teams_still_running
 from portal.leaderboard.finals import final_entries, latest_final_runs
 from portal.leaderboard.intervals import Intervals
@@ -60,17 +60,18 @@ class Preview:
 
 def final_ranking(portal: Portal, session: Session, round_: Round, resampled: Intervals) -> Preview:
     edition, finals = resampled.edition, final_entries(portal.challenge, session, round_)
-    entries = entries_on(session, edition, Submission.id.in_([entry.submission for entry in finals.entries]))
-    board = resampled.judge(Contenders.read(session, round_.task, edition, entries).leaderboard())
+    is_final = Submission.id.in_([entry.submission for entry in finals.entries])
+    entries = entries_on(session, edition, is_final, by_model=round_.ranks_models)
+    contenders = Contenders.read(session, round_.task, edition, entries, by_model=round_.ranks_models)
+    board = replace(resampled.judge(contenders.leaderboard()), cut_off=round_.cut_off)
     scored, runs = (
         set(session.scalars(submissions_scored_on(edition))),
         latest_final_runs(session, edition.task),
     )
     lacking = [entry for entry in finals.entries if entry.submission not in scored]
-    named = Submission.id.in_([*(entry.submission for entry in lacking), *finals.passed_over])
-    teams = {
-        row[0]: row[1] for row in session.execute(select(Submission.id, Team.name).join(Team).where(named))
-    }
+    named = select(Submission.id, MODEL_NAME if round_.ranks_models else Team.name).join(Team)
+    named = named.where(Submission.id.in_([*(entry.submission for entry in lacking), *finals.passed_over]))
+    teams = {row[0]: row[1] for row in session.execute(named)}
     to_run = [e.submission for e in lacking if entrant_of(e.source).can_run_again and round_.has_final_runs]
     failures = {n: failure_of(runs[n]) for n in to_run if n in runs and runs[n].state == State.FAILED}
     return Preview(
@@ -91,7 +92,7 @@ def final_ranking(portal: Portal, session: Session, round_: Round, resampled: In
 
 
 def reasons_to_wait(portal: Portal, session: Session, round_: Round, preview: Preview) -> tuple[str, ...]:
-    reasons, now, closes = [], portal.now(), round_.closes
+    reasons, now, closes = [], portal.now(), round_.cut_off or round_.closes
     if has_changed_files(portal, session, round_.task.number):
         reasons.append("The challenge's files have changed. Apply the new scores first.")
     elif pending_editions(portal, session, round_.task.number):
@@ -99,7 +100,7 @@ def reasons_to_wait(portal: Portal, session: Session, round_: Round, preview: Pr
     elif awaited := _awaited_submissions(portal, session, round_):
         reasons.append(f"Submissions that are still being scored again: {first_few(awaited)}.")
     if closes and now >= closes:
-        if later := round_.later_deadlines(session, now):
+        if not round_.cut_off and (later := round_.later_deadlines(session, now)):
             last = in_utc(max(later.values()))
             reasons.append(
                 f"Teams with a later deadline can submit until {last}: {first_few(sorted(later))}."

@@ -1,7 +1,10 @@
 """Results from papers, shown beside the entries as "reported, not run here"."""
 
+import re
 import tempfile
+from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import delete
 
@@ -16,17 +19,33 @@ from evaluator.tables.rows import Columns, Row, plain_name
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
+from portal.entrants.facts import Access, ModelFacts, Training
 from portal.store.tables import ReportedResult
 from portal.submissions.uploads import safe_name
 from portal.submissions.visibility import DECIMALS
 
 _MOST_ROWS = 500
+_SIZE = re.compile(r"(?i)~?(\d{1,4}(?:[.,]\d{1,2})?) ?([MBT])")
+_UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
+_ACCESS = {"api": r"(?i)api|closed|proprietary", "open": r"(?i)open", "gated": r"(?i)gated"}
+_TRAINING = {"zero-shot": r"(?i)zero.?shot|0.?shot", "fine-tuned": r"(?i)fine.?tun|s?ft$"}
 
 
 def import_reported(
-    portal: Portal, actor: Actor, number: int, *, name: str, content: bytes, columns: str, percent: bool
+    portal: Portal,
+    actor: Actor,
+    number: int,
+    *,
+    name: str,
+    content: bytes,
+    columns: str,
+    percent: bool,
+    of_rows: int = 0,
 ) -> int:
-    """It replaces the task's earlier ones. `columns` is like `accuracy=overall, recognition=recog`."""
+    """It replaces the task's earlier ones. `columns` is like `accuracy=overall, recognition=recog`.
+
+    `of_rows` is how many questions the paper's figures are of.
+    """
     actor.require_organizer()
     task = portal.task(number)
     groups = {
@@ -40,6 +59,10 @@ def import_reported(
     usual = {
         "model": "model name team algorithm system method",
         "label": "label input",
+        "params": "params parameters size",
+        "licence": "licence license",
+        "access": "access",
+        "training": "training setting",
         **{metric.name: f"{metric.name} {plain_name(metric.title)}" for metric in task.scorers},
     }
     usual[_published_metric(task).name] += " overall score"
@@ -60,6 +83,8 @@ def import_reported(
             Columns(usual, ["model", "|".join(metric.name for metric in task.scorers)], chosen),
         )
     rows = [_result(task, row, groups, 100 if percent else 1) for row in table]
+    for result in rows:
+        result.rows = of_rows or None
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
         action.session.add_all(rows)
@@ -119,4 +144,18 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
         by_group=by_group,
         label=row.text("label")[:60],
         method="; ".join(notes)[:500],
+        model=asdict(_facts(row)),
+    )
+
+
+def _facts(row: Row) -> ModelFacts:
+    """What a paper's table does not say stays empty."""
+    size = _SIZE.match(row.text("params"))
+    access = next((kind for kind, words in _ACCESS.items() if re.match(words, row.text("access"))), "")
+    training = next((kind for kind, words in _TRAINING.items() if re.match(words, row.text("training"))), "")
+    return ModelFacts(
+        parameters=round(float(size[1].replace(",", ".")) * _UNITS[size[2].upper()]) if size else None,
+        licence=row.text("licence").strip("-").lower()[:60],
+        access="api" if row.text("params").lower() == "api" else cast(Access, access),
+        training=cast(Training, training),
     )

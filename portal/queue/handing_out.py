@@ -12,7 +12,7 @@ from evaluator.errors import Failure, Reason
 from evaluator.pipeline import describe_inputs, describe_job
 from evaluator.running.job import Job, Lease, Record, RunnerStatus, Stage
 from portal.context import Portal
-from portal.entrants import entrant_of
+from portal.entrants import entrant_of, whose_entrant
 from portal.queue.health import may_be_at_work
 from portal.queue.inputs import RunInputs
 from portal.runs.steps import fail, is_due, plan_shards, start
@@ -36,6 +36,8 @@ def hand_out(
     runner: str,
     status: RunnerStatus,
     only_repos: Sequence[str] | None,
+    *,
+    on_portal: bool,
 ) -> Lease | None:
     # A machine is prepared for one run of a team at a time, so a job of another would only block a GPU.
     at_work = select(Submission.team_id, Run.id).join_from(Step, Run).join(Submission)
@@ -43,10 +45,15 @@ def hand_out(
     run_of_team = {team: run for team, run in session.execute(at_work)}  # noqa: C416
     due_runs = select(Step.run_id).where(Step.kind.in_(_FOR_RUNNERS), is_due(portal))
     gpus_of_task = {task.number: task.limits.gpus for task in portal.challenge.config.tasks}
-    for waiting in in_turn(session, Run.id.in_(due_runs), ~is_paused_for_final_runs(portal, session)):
+    is_for_runner = whose_entrant(lambda entrant: entrant.runs_on_portal == on_portal)
+    is_paused = is_paused_for_final_runs(portal, session)
+    for waiting in in_turn(session, Run.id.in_(due_runs), is_for_runner, ~is_paused):
         if only_repos is not None and waiting.repo_id not in only_repos:
             continue
         if run_of_team.get(waiting.team, waiting.run) != waiting.run:
+            continue
+        # Two shards at once could each spend what is left of an endpoint's budget.
+        if on_portal and waiting.team in run_of_team:
             continue
         gpus = gpus_of_task.get(waiting.task, 1) if status.gpus else 0
         if gpus > status.gpus:
@@ -72,7 +79,11 @@ def _planned_inputs(portal: Portal, inputs: RunInputs, run: Run) -> HiddenInputs
     if found is None:
         fail(portal, run, Failure(reason=Reason.PLATFORM_ERROR, detail="The task has been removed."))
         return None
-    run.purpose, hidden = found
+    purpose, hidden = found
+    if not entrant_of(submission.source).may_meet(submission, purpose):
+        fail(portal, run, Failure(reason=Reason.SPLIT_NOT_ALLOWED))
+        return None
+    run.purpose = purpose
     checksums = [shard.checksum for shard in hidden.shards]
     if checksums != [shard.inputs_checksum for shard in steps_of(run, StepKind.ANSWER)]:
         plan_shards(run, checksums)
@@ -99,7 +110,11 @@ def _may_meet_private_rows(portal: Portal, session: Session, submission: Submiss
     """A deadline can move after a final run was queued."""
     task = portal.challenge.config.task(submission.task)
     round_ = round_with(portal.challenge, task, submission.phase)
-    return round_ is not None and round_.may_run_private(session, portal.now())
+    if round_ is None:
+        return False
+    round_ = round_.at(portal.now())
+    is_in_time = round_.cut_off is None or submission.accepted_at < round_.cut_off
+    return is_in_time and round_.may_run_private(session, portal.now())
 
 
 def _lease(
@@ -133,7 +148,8 @@ def _job_of(portal: Portal, session: Session, inputs: RunInputs, step: Step, hid
         repo_id=str(submission.repo_id),
         commit=str(submission.commit),
     )
-    earlier = [earlier_run.record for earlier_run in _scored_runs(submission)]
+    original = session.get(Submission, submission.carried_from) if submission.carried_from else None
+    earlier = [run.record for own in filter(None, (submission, original)) for run in _scored_runs(own)]
     if preparation.state == StepState.DONE:
         earlier.insert(0, preparation.record)
     kept = select(Submission.commit).filter_by(team_id=submission.team_id, task=task.number, is_kept=True)
@@ -144,7 +160,9 @@ def _job_of(portal: Portal, session: Session, inputs: RunInputs, step: Step, hid
         "spent_usd": step.record.get("cost_usd") or 0,
         "spent_seconds": sum(shard.script_seconds for shard in answered),
     }
-    return entrant_of(submission.source).job(job.model_copy(update=history), task)
+    return entrant_of(submission.source).job(
+        job.model_copy(update=history), submission, portal.challenge.config
+    )
 
 
 def _scored_runs(submission: Submission) -> list[Run]:

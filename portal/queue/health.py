@@ -21,6 +21,8 @@ _FIXES = {
     Reason.ALLOWANCE_SPENT: "Raise the limit in the account's billing settings, or wait for its renewal.",
     Reason.NO_MACHINE: "The runner keeps asking.",
     Reason.DISK_FULL: "Free some space.",
+    Reason.ENDPOINT_REFUSED: "A mended key needs a restart. Endpoints are listed under Results.",
+    Reason.BUDGET_SPENT: "Raise it under Results, where endpoints are listed.",
     Reason.COMMIT_UNPROVEN: "Search Submissions for commit_unproven, and accept or cancel each.",
 }
 

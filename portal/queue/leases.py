@@ -1,5 +1,6 @@
 """The queue, in the portal's own database."""
 
+import copy
 import os
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -13,6 +14,7 @@ from evaluator.kinds.base import Collected, as_file
 from evaluator.kinds.manifest import Manifest
 from evaluator.running.job import Claim, Lease, Outcome, Progress, RunnerStatus
 from portal.context import Portal
+from portal.entrants import entrant_of
 from portal.queue.handing_out import hand_out, lease_end
 from portal.queue.health import has_room
 from portal.queue.inputs import RunInputs
@@ -31,6 +33,13 @@ class DatabaseQueue:
         # Until when a runner gets no job, since its last one could not begin. Then it tries one.
         self._held: dict[str, datetime] = {}
         self.hidden_checksums = self._inputs.everyday_shards
+        self._on_portal = False
+
+    def of_endpoints(self) -> "DatabaseQueue":
+        """The steps that the portal takes itself. No runner is given those."""
+        other = copy.copy(self)
+        other._on_portal = True
+        return other
 
     def lacks_media(self) -> bool:
         folder = self._portal.challenge.media
@@ -57,7 +66,7 @@ class DatabaseQueue:
         self, runner: str, status: RunnerStatus | None = None, *, only_repos: Sequence[str] | None = None
     ) -> Lease | None:
         portal, now, status = self._portal, self._portal.now(), status or RunnerStatus()
-        if only_repos is None:
+        if only_repos is None and not self._on_portal:
             portal.runners.last_seen[runner] = now
             portal.runners.statuses[runner] = status
         if status.problem or now < self._held.get(runner, now) or not has_room(portal):
@@ -65,7 +74,9 @@ class DatabaseQueue:
         with portal.database.transaction() as session:
             if session.get_one(PortalState, 1).is_paused:
                 return None
-            return hand_out(portal, session, self._inputs, runner, status, only_repos)
+            return hand_out(
+                portal, session, self._inputs, runner, status, only_repos, on_portal=self._on_portal
+            )
 
     def renew(self, lease: Claim, script_seconds: float = 0) -> bool:
         portal = self._portal
@@ -74,7 +85,8 @@ class DatabaseQueue:
             if step is None:
                 return False
             step.lease_ends_at = lease_end(portal)
-            portal.runners.last_seen[str(step.runner)] = portal.now()
+            if not self._on_portal:
+                portal.runners.last_seen[str(step.runner)] = portal.now()
             return note_time(portal, step, script_seconds)
 
     def progress(self, lease: Claim, progress: Progress) -> None:
@@ -102,7 +114,8 @@ class DatabaseQueue:
         portal = self._portal
         with portal.database.transaction() as session:
             for step in session.scalars(select(Step).where(Step.state == StepState.RUNNING)):
-                step.lease_ends_at = portal.now() if step.runner == dead_runner else lease_end(portal)
+                has_died = step.runner == dead_runner or entrant_of(step.run.submission.source).runs_on_portal
+                step.lease_ends_at = portal.now() if has_died else lease_end(portal)
         self.reclaim()
 
     def reclaim(self) -> None:

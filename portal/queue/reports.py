@@ -110,7 +110,8 @@ def _go_on_to_first_shard(portal: Portal, preparation: Step, record: Record) -> 
 
 def _record_of_shard(record: Record) -> Record:
     seconds = {stage: time for stage, time in record.seconds.items() if stage == Stage.RUN}
-    return Record(device=record.device, seconds=seconds, used_gpu=record.used_gpu, cost_usd=record.cost_usd)
+    own = record.model_dump(include={"device", "used_gpu", "cost_usd", "api_versions", "refusals"})
+    return Record(seconds=seconds, **own)
 
 
 def _store_logs(portal: Portal, step: Step, progress: Progress, *, durable: bool) -> None:

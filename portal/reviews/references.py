@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from PIL import ImageOps
 
-from evaluator.answering import Settings, load_scans, tiled
+from evaluator.answering.scans import load_scans, tiled
+from evaluator.answering.settings import Asking
 from evaluator.audit.suspects import Verdicts, judge_references
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import NotAllowed
@@ -16,7 +17,7 @@ from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.leaderboard.entries import best_of_each_team, entries_on
+from portal.leaderboard.entries import best_of_each, entries_on
 from portal.runs.outputs import stored_output
 from portal.scoring.folders import folders_of
 from portal.store.editions import find_edition
@@ -43,11 +44,7 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
     challenge = portal.challenge
     with portal.database.reading() as session:
         edition = find_edition(session, split_id)
-        best = (
-            best_of_each_team(entries_on(session, edition, ~Team.is_baseline))[:_MOST_TEAMS]
-            if edition
-            else []
-        )
+        best = best_of_each(entries_on(session, edition, ~Team.is_baseline))[:_MOST_TEAMS] if edition else []
         runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
 
     def work() -> Verdicts:
@@ -85,5 +82,5 @@ def picture_of(portal: Portal, actor: Actor, split_id: SplitId, key: str) -> byt
 
 def picture_from(portal: Portal, names: list[str]) -> bytes:
     portal.challenge.require_media(names)
-    scans = load_scans([portal.challenge.media / name for name in names], Settings("").window)
+    scans = load_scans([portal.challenge.media / name for name in names], Asking.window)
     return bare_png(ImageOps.contain(tiled(scans), _SHOWN_SIZE))

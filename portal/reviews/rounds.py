@@ -16,7 +16,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing, readable
 from portal.context import Portal
 from portal.entrants import entrant_of
-from portal.leaderboard.entries import Entry, best_of_each_team, entries_on
+from portal.leaderboard.entries import Entry, best_of_each, entries_on
 from portal.leaderboard.finals import final_entries
 from portal.reviews.samples import sample_for
 from portal.runs.outputs import stored_output
@@ -91,7 +91,7 @@ def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[Test
         split_id = challenge.split_in(task.number, Split.PUBLIC, phase.name)
         edition = find_edition(session, split_id)
         if edition and (entries := entries_on(session, edition, is_scored_on(challenge, split_id))):
-            return challenge.test_set(split_id), best_of_each_team(
+            return challenge.test_set(split_id), best_of_each(
                 sorted(entries, key=lambda e: e.submission not in finals)
             )
     raise InputError(f"Task {task.number} has no scored submission yet.")

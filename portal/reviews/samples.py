@@ -9,7 +9,8 @@ from uuid import uuid4
 
 from PIL import Image, ImageOps
 
-from evaluator.answering import Settings, load_scans, tiled
+from evaluator.answering.scans import load_scans, tiled
+from evaluator.answering.settings import Asking
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError
 from evaluator.items import Answer, Item
@@ -49,7 +50,7 @@ def sample_for(
     }
     sheets = []
     for item in items:
-        paths, window = [challenge.media / name for name in item.images], Settings("").window
+        paths, window = [challenge.media / name for name in item.images], Asking.window
         # Evidence is in the first image.
         (first,), others = load_scans(paths[:1], window), load_scans(paths, window)[1:]
         files: dict[object, str] = {}

@@ -27,6 +27,7 @@ _TRIES = {
     # About a day.
     Reason.HUB_UNAVAILABLE: _Tries(100),
     Reason.MACHINE_UNFIT: _Tries(100),
+    Reason.ENDPOINT_UNAVAILABLE: _Tries(100),
     # A script could feign these.
     Reason.DISK_FULL: _Tries(6),
     Reason.NETWORK_UNAVAILABLE: _Tries(6),
@@ -35,7 +36,12 @@ _TRIES = {
     Reason.RUNNER_LOST: _Tries(1000, at_once=20),
 }
 _OTHERWISE = _Tries(3)
-_NEED_AN_ORGANIZER = (Reason.METRIC_FAILED, Reason.COMMIT_UNPROVEN)
+NEED_AN_ORGANIZER = (
+    Reason.METRIC_FAILED,
+    Reason.COMMIT_UNPROVEN,
+    Reason.ENDPOINT_REFUSED,
+    Reason.BUDGET_SPENT,
+)
 _LONGEST_WAIT_SECONDS = 900
 # The next run would meet these too.
 OUTAGES = [reason for reason, tries in _TRIES.items() if tries == _ENDLESS] + [Reason.DISK_FULL]
@@ -50,7 +56,7 @@ def next_try(kind: StepKind, failure: Failure, tries: int, first_wait_seconds: f
     """How long a step waits after this failure. `tries` counts its earlier failures of the same reason."""
     if failure.fault == "participant":
         return NoRetry.FAIL
-    if failure.reason in _NEED_AN_ORGANIZER:
+    if failure.reason in NEED_AN_ORGANIZER:
         return NoRetry.HOLD
     is_scoring = kind in (StepKind.SCORE, StepKind.RESCORE)
     # The portal's own disk is nothing that a script could fill again.

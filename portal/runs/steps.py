@@ -9,7 +9,7 @@ from evaluator.errors import HOLDING_REASONS, Failure, Reason
 from evaluator.kinds.faults import fault_of
 from evaluator.running.job import Stage
 from portal.context import Portal
-from portal.runs.retrying import NoRetry, next_try
+from portal.runs.retrying import NEED_AN_ORGANIZER, NoRetry, next_try
 from portal.runs.summary import current_step, own_steps, steps_of, summarise
 from portal.store.tables import Purpose, Run, Step, StepKind, StepState
 
@@ -101,7 +101,7 @@ def fail_or_retry(portal: Portal, step: Step, failure: Failure) -> None:
         fail(portal, run, failure, step)
         return
     if wait is NoRetry.HOLD:
-        reason = Reason.COMMIT_UNPROVEN if step.kind == StepKind.CHECK else Reason.METRIC_FAILED
+        reason = failure.reason if failure.reason in NEED_AN_ORGANIZER else Reason.METRIC_FAILED
         _move(step, StepState.HELD, Failure(reason=reason, detail=failure.detail))
     else:
         _move(step, StepState.WAITING, failure)
@@ -114,10 +114,10 @@ def fail_or_retry(portal: Portal, step: Step, failure: Failure) -> None:
 
 
 def release_held_steps(portal: Portal) -> None:
-    """At start-up, when a metric or a token may have been mended."""
+    """At start-up, when a metric, a token or a key may have been mended."""
     with portal.database.transaction() as session:
         scoring = Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE, Reason.READER_UNAVAILABLE
-        stop_waiting(session, [*scoring, *HOLDING_REASONS])
+        stop_waiting(session, [*scoring, Reason.ENDPOINT_REFUSED, *HOLDING_REASONS])
 
 
 def stop_waiting(session: Session, reasons: Sequence[Reason]) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.errors import InputError, Reason
-from evaluator.metrics.judging.endpoint import Scale
 from evaluator.metrics.judging.judge import Judge
+from evaluator.metrics.judging.verdicts import Scale
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal

@@ -37,9 +37,11 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
             continue
         for round_ in rounds_of(challenge, task):
             if not challenge.imported(round_.split_id):
+                if config.ranks_models:
+                    continue
                 yield f"Task {task.number} has no {round_.split_id} for its final ranking. Import one below."
             if (
-                not round_.closes
+                not (round_.closes or round_.phases[-1].cut_offs)
                 and round_.split_id.split == Split.PRIVATE
                 and task.private_run == "after_close"
             ):

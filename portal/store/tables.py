@@ -174,7 +174,7 @@ class Submission(Stored):
     source: Mapped[str]
     repo_id: Mapped[str | None] = mapped_column(String(collation="NOCASE"), index=True)
     revision: Mapped[str | None]
-    # For a run file, the checksum of its predictions.
+    # Its identity. For a run file that is the checksum of its predictions, and a model adds its settings.
     commit: Mapped[str | None]
     file_name: Mapped[str | None]
     method: Mapped[str] = mapped_column(default="")
@@ -187,6 +187,12 @@ class Submission(Stored):
     is_barred: Mapped[bool] = mapped_column(default=False)
     # Whether runners keep its commit for a final run.
     is_kept: Mapped[bool] = mapped_column(default=True)
+    # `ModelFacts`, for the board.
+    model: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # What its entrant needs to run it.
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The submission of another phase that the organizers have carried over to this one.
+    carried_from: Mapped[int | None]
 
     team: Mapped[Team] = relationship()
     runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
@@ -339,6 +345,19 @@ class ReportedResult(Stored):
     method: Mapped[str]
     scores: Mapped[dict[str, Any]]
     by_group: Mapped[dict[str, Any]]
+    model: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # The questions that the paper's figures are of, if the organizers have said.
+    rows: Mapped[int | None]
+
+
+class PaidCompletion(Stored):
+    """What an endpoint has replied to one request, so that it is never paid for again."""
+
+    __tablename__ = "paid_completions"
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    completion: Mapped[dict[str, Any]]
+    usd: Mapped[float]
 
 
 class Release(Stored):

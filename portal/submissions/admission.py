@@ -55,7 +55,9 @@ class Admission:
             phase = current_or_next(challenge.config.phases, self.at) or challenge.config.phases[-1]
         else:
             phase = open_phase(self.portal, team_of(session, self.actor), self.at)
-        if challenge.lacks(self.portal.task(self.task).number, phase.name):
+        if not phase.has_task(self.portal.task(self.task).number):
+            raise InputError(f"Task {self.task} is not part of the phase {phase.name}.")
+        if challenge.lacks(self.task, phase.name):
             raise InputError(f"Task {self.task} is not open in the phase {phase.name} yet.")
         return baseline_phase(challenge, self.task, phase.name) if self.baseline else phase.name
 
@@ -78,6 +80,9 @@ class Admission:
         if self.baseline:
             run.paid_by = PaidBy.ORGANIZERS
             add_line(self.portal, session, self.actor, "baseline added", f"{self.baseline}, task {self.task}")
+        elif self.actor.is_organizer and self.portal.challenge.config.ranks_models:
+            # They fill a standing benchmark with dozens of models at once.
+            run.paid_by = PaidBy.ORGANIZERS
         else:
             team, task = session.get_one(Team, submission.team_id), self.portal.task(self.task)
             run.paid_by = payer(usage(session, team, task, submission.phase, self.at))

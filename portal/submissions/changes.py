@@ -10,6 +10,7 @@ from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line, readable
 from portal.context import Portal
+from portal.entrants.facts import Training
 from portal.runs.steps import fail
 from portal.store.tables import ENDED, PaidBy, State, Submission
 from portal.submissions.admission import BARRED
@@ -27,6 +28,7 @@ class Change(BaseModel):
 
     method: str | None = Field(None, max_length=2000)
     label: str | None = None
+    training: Training | None = Field(None, description="Whether the model was trained for this benchmark")
     is_final: bool | None = None
     is_withdrawn: bool | None = None
 
@@ -71,6 +73,8 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
             entry.is_barred = change.is_withdrawn and actor.is_organizer
         if change.is_final:
             choose_as_final(session, entry, round_)
+        if change.training is not None:
+            entry.model = entry.model | {"training": wanted.pop("training")}
         for name, value in wanted.items():
             setattr(entry, name, value)
         entry.is_final = entry.is_final and not entry.is_withdrawn

@@ -80,6 +80,8 @@ def is_scored(submission: Submission) -> bool:
 
 def _chosen(session: Session, submission: Submission, round_: Round) -> list[Submission]:
     chosen = select(Submission).filter_by(team_id=submission.team_id, is_final=True)
+    if round_.ranks_models:
+        chosen = chosen.filter_by(repo_id=submission.repo_id)
     return list(session.scalars(chosen.where(round_.has_submission)))
 
 

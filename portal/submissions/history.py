@@ -112,7 +112,10 @@ def _views(
             name=entrant_of(submission.source).name(submission),
             repo_id=submission.repo_id,
             file_name=submission.file_name,
-            commit=submission.commit,
+            commit=entrant_of(submission.source).public_commit(submission.commit)
+            if submission.repo_id
+            else submission.commit,
+            training=submission.model.get("training"),
             accepted_at=submission.accepted_at,
             method=submission.method,
             label=submission.label,

@@ -3,17 +3,17 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import Failed, FailedBefore, Failure, Reason
+from evaluator.errors import Failed, FailedBefore, Failure, MedVQAError, Reason
 from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt
 from portal.context import Portal
-from portal.entrants import hub_entrants
+from portal.entrants.hub_model import HubModel
 from portal.runs.steps import fail_or_retry, new_run
 from portal.runs.summary import costs, current_step
 from portal.store.tables import Run, State, StepKind, Submission
 from portal.submissions.admission import Admission
-from portal.submissions.checks import check_repo, check_unclaimed, task_for_repos
+from portal.submissions.checks import check_repo, check_unclaimed, entrants_for, pin, task_for_repos
 from portal.submissions.choices import has_failed
 
 # A run that waits for the Hub keeps its team's `again` as this warning.
@@ -29,34 +29,56 @@ def submit_repo(
     revision: str = "",
     baseline: str = "",
     again: bool = False,
+    source: str = "",
 ) -> Receipt:
-    """Check the repo, pin its commit and queue it. A refusal raises, and stores nothing."""
+    """Check the repo, pin its commit and queue it. A refusal raises, and stores nothing.
+
+    With a `source`, it enters as that entrant or not at all.
+    """
     admission = Admission(portal, actor, task, portal.now(), baseline)
     admission.check()
     repo_id, chosen = parse_repo(repo, revision, portal.hub.endpoint)
     # Each asks the Hub, whose own limit would then hit every team.
     portal.rates.count("100/hour", "attempts to submit", actor.user_id)
+    chosen_task = task_for_repos(portal, task)
+    entrants = entrants_for(chosen_task, source)
     try:
-        entrant, checked = check_repo(
-            portal, actor, task_for_repos(portal, task), repo_id, chosen, is_baseline=bool(baseline)
+        entrant, examined = check_repo(
+            portal, actor, chosen_task, entrants, repo_id, chosen, is_baseline=bool(baseline)
         )
     except Failed as error:
         if error.failure.fault == "participant":
             raise
-        return _accept_unchecked(admission, repo_id, chosen, error.failure, again=again)
+        return _accept_unchecked(admission, entrants[0].source, repo_id, chosen, error.failure, again=again)
     with portal.database.transaction() as session:
         submission = admission.submission(session, source=entrant.source, revision=chosen)
-        check_unclaimed(session, checked, submission.team_id)
-        submission = same_commit(session, submission, checked.commit) or submission
+        check_unclaimed(portal, session, entrant, examined, submission)
+        submission = same_commit(session, submission, examined.identity) or submission
         if is_new_run := has_failed(submission):
             # A failed commit may come again from a copy of its repo, the first being gone.
-            submission.repo_id, submission.commit = checked.repo_id, checked.commit
+            pin(submission, examined)
             earlier = charged_failure(submission)
             admission.add_run(session, submission, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
     portal.signals.run_queued.send()
-    return Receipt(submission.id, checked.repo_id, checked.commit, is_new_run)
+    return Receipt(submission.id, examined.repo.repo_id, examined.repo.commit, is_new_run)
+
+
+def submit_to_all_tasks(
+    portal: Portal, actor: Actor, *, model: str, revision: str = ""
+) -> dict[int, Receipt | MedVQAError]:
+    """By the number of each task that takes models. A refusal for one does not stop the others."""
+    outcomes: dict[int, Receipt | MedVQAError] = {}
+    for task in portal.challenge.ready_tasks:
+        if HubModel.source in task.accepts:
+            try:
+                outcomes[task.number] = submit_repo(
+                    portal, actor, task=task.number, repo=model, revision=revision, source=HubModel.source
+                )
+            except MedVQAError as error:
+                outcomes[task.number] = error
+    return outcomes
 
 
 def same_commit(session: Session, submission: Submission, commit: str) -> Submission | None:
@@ -80,12 +102,11 @@ def _ask_first(earlier: str, *, again: bool) -> None:
 
 
 def _accept_unchecked(
-    admission: Admission, repo_id: str, revision: str | None, failure: Failure, *, again: bool
+    admission: Admission, source: str, repo_id: str, revision: str | None, failure: Failure, *, again: bool
 ) -> Receipt:
     with admission.portal.database.transaction() as session:
-        # The late check may find it to be another.
-        entrant = hub_entrants(admission.portal.task(admission.task))[0]
-        submission = admission.submission(session, source=entrant.source, repo_id=repo_id, revision=revision)
+        # The late check may find it to be one of the entrants after this.
+        submission = admission.submission(session, source=source, repo_id=repo_id, revision=revision)
         same = select(Submission).filter_by(
             team_id=submission.team_id,
             task=submission.task,

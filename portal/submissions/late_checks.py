@@ -2,18 +2,21 @@
 
 import re
 from datetime import datetime, timedelta
+from itertools import dropwhile
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Failed, Failure, Reason
-from evaluator.repos import COMMIT, Repo
+from evaluator.repos import COMMIT
 from portal.accounts.actors import actor_of
 from portal.context import Portal
+from portal.entrants import hub_entrants
+from portal.entrants.base import Examined
 from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_run
 from portal.runs.summary import current_step
 from portal.store.tables import PaidBy, Run, State, Step, StepKind, Submission, User
-from portal.submissions.checks import check_repo, check_unclaimed
+from portal.submissions.checks import check_repo, check_unclaimed, pin
 from portal.submissions.choices import has_failed
 from portal.submissions.intake import AGAIN, charged_failure, same_commit
 from portal.submissions.phases import phases_of
@@ -95,15 +98,20 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         is_exact = re.fullmatch(COMMIT, revision or "") is not None
         if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, submission.accepted_at)):
             raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
-        entrant, checked = check_repo(
-            portal, actor, portal.task(submission.task), repo_id, revision, is_baseline=is_baseline
+        task = portal.task(submission.task)
+        entrants = list(dropwhile(lambda entrant: entrant.source != submission.source, hub_entrants(task)))
+        if not entrants:
+            raise Failed(Reason.PLATFORM_ERROR, f"The task no longer takes a {submission.source}.")
+        entrant, examined = check_repo(
+            portal, actor, task, entrants, repo_id, revision, is_baseline=is_baseline
         )
         with portal.database.transaction() as session:
             run = session.get_one(Run, run_id)
             if run.state == State.CHECKING:
                 run.submission.source = entrant.source
                 run.flags = [] if is_exact else [_PINNED_BY_DATE]
-                _pin(portal, session, run, checked, is_proven=is_exact or not _has_closed(portal, run))
+                check_unclaimed(portal, session, entrant, examined, run.submission)
+                _pin(portal, session, run, examined, is_proven=is_exact or not _has_closed(portal, run))
     except Failed as error:
         with portal.database.transaction() as session:
             run = session.get_one(Run, run_id)
@@ -122,26 +130,25 @@ def _has_closed(portal: Portal, run: Run) -> bool:
     )
 
 
-def _pin(portal: Portal, session: Session, run: Run, repo: Repo, *, is_proven: bool) -> None:
+def _pin(portal: Portal, session: Session, run: Run, examined: Examined, *, is_proven: bool) -> None:
     """Unless it `is_proven`, the commit may have been pushed after the deadline, with an earlier date."""
     submission = run.submission
-    check_unclaimed(session, repo, submission.team_id)
     is_agreed = AGAIN in run.warnings or run.paid_by == PaidBy.ORGANIZERS
     run.warnings = []
-    if earlier := same_commit(session, submission, repo.commit):
+    if earlier := same_commit(session, submission, examined.identity):
         detail = f"See submission {earlier.id}."
         if not is_agreed and (failure := charged_failure(earlier)):
             # Nobody is there to be asked.
             detail = f"{failure} This did not use a run. To run it again, submit it once more."
         elif has_failed(earlier) and not earlier.is_barred:
-            earlier.repo_id, earlier.is_withdrawn = repo.repo_id, False
+            earlier.repo_id, earlier.is_withdrawn = examined.repo.repo_id, False
             paid = {"created_at": run.created_at, "paid_by": run.paid_by}
             again = new_run(StepKind.CHECK, **paid)
             earlier.runs.append(again)
             _queue(portal, again, is_proven=is_proven)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return
-    submission.repo_id, submission.commit = repo.repo_id, repo.commit
+    pin(submission, examined)
     _queue(portal, run, is_proven=is_proven)
 
 

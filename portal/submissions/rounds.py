@@ -1,7 +1,8 @@
 """The phases whose final entries are ranked together, and when they close."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Self
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
@@ -24,6 +25,13 @@ class Round:
     task: Task
     split_id: SplitId
     phases: tuple[Phase, ...]
+    ranks_models: bool = False
+    # Where its last phase has recurring cut-offs, the latest. Only `at` sets it.
+    cut_off: datetime | None = None
+
+    def at(self, now: datetime) -> Self:
+        """With only the submissions that came before the latest cut-off, if it has any."""
+        return replace(self, cut_off=self.phases[-1].last_cut_off(now))
 
     @property
     def names(self) -> list[str]:
@@ -33,7 +41,8 @@ class Round:
     @property
     def has_submission(self) -> ColumnElement[bool]:
         """For a query of submissions."""
-        return (Submission.task == self.task.number) & Submission.phase.in_(self.names)
+        is_own = (Submission.task == self.task.number) & Submission.phase.in_(self.names)
+        return is_own & (Submission.accepted_at < self.cut_off) if self.cut_off else is_own
 
     @property
     def has_final_runs(self) -> bool:
@@ -44,7 +53,10 @@ class Round:
         return self.phases[-1].closes
 
     def is_released(self, session: Session) -> bool:
-        phases = select(Release.board["phase"].as_string()).where(Release.task == self.task.number)
+        """For good, and not at a cut-off."""
+        phases = select(Release.board["phase"].as_string()).where(
+            Release.task == self.task.number, Release.board["cut_off"].as_string().is_(None)
+        )
         return self.split_id.phase in {phase or NO_PHASE for phase in session.scalars(phases)}
 
     def later_deadlines(self, session: Session, now: datetime) -> dict[str, datetime]:
@@ -61,7 +73,7 @@ class Round:
 
     def may_run_private(self, session: Session, now: datetime) -> bool:
         """A script could carry rows out in its scores or caches, so it waits until no team can submit."""
-        if self.task.private_run == "with_public":
+        if self.task.private_run == "with_public" or self.cut_off:
             return True
         return self.closes is not None and now >= self.closes and not self.later_deadlines(session, now)
 
@@ -69,10 +81,10 @@ class Round:
 def rounds_of(challenge: Challenge, task: Task) -> list[Round]:
     """The one that ends last comes last."""
     phases: dict[SplitId, tuple[Phase, ...]] = {}
-    for phase in (phase for phase in challenge.config.phases if phase.counts):
+    for phase in (phase for phase in challenge.config.phases_with(task.number) if phase.counts):
         split_id = challenge.split_in(task.number, Split(task.final_split), phase.name)
         phases[split_id] = (*phases.pop(split_id, ()), phase)
-    return [Round(task, split_id, own) for split_id, own in phases.items()]
+    return [Round(task, split_id, own, challenge.config.ranks_models) for split_id, own in phases.items()]
 
 
 def round_with(challenge: Challenge, task: Task, phase: str) -> Round | None:
@@ -88,8 +100,12 @@ def released_phases(challenge: Challenge, session: Session) -> set[str]:
 def chosen_round(portal: Portal, number: int, phase: str = "") -> Round:
     """By default the last."""
     challenge = portal.challenge
-    name = challenge.config.require_phase(phase or challenge.config.final_phase)
-    found = round_with(challenge, portal.task(number), name)
+    task = portal.task(number)
+    counting = [listed.name for listed in challenge.config.phases_with(number) if listed.counts]
+    name = challenge.config.require_phase(
+        phase or (counting[-1] if counting else challenge.config.final_phase)
+    )
+    found = round_with(challenge, task, name)
     if not found:
         raise InputError(f"The phase {name} does not count for a final ranking.")
-    return found
+    return found.at(portal.now())

@@ -13,13 +13,16 @@ from evaluator.ranking.figures import Figure, Point, interval_plot
 from evaluator.ranking.uncertainty import LEVEL
 from portal.accounts.papers import papers
 from portal.context import Portal
+from portal.leaderboard.across_tasks import models_by_tasks
 from portal.leaderboard.cache import LeaderboardCache
-from portal.leaderboard.figures import certainty_figures, reliance_figures
+from portal.leaderboard.figures import certainty_figures, model_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import Snapshot
 from portal.rates import TooOften
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
 from portal.web.board_views import PageView, Shown, count_search
+from portal.web.model_links import offers_eval_results
+from portal.web.panes import Address
 from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
@@ -49,8 +52,18 @@ async def get_board(
 def all_tasks_page(portal: Portal, leaderboards: LeaderboardCache, *, bare: bool) -> Response:
     """`bare` gives only what goes inside the tab."""
     config, tasks = portal.challenge.config, portal.challenge.ready_tasks
+    results = [leaderboards.results(task.number) for task in tasks] if config.ranks_models else []
+    boards = [own.headline for own in results if own.boards]
     return HTMLResponse(
-        render("board/all.html", config=config, tasks=tasks, schemes=leaderboards.over_tasks, bare=bare)
+        render(
+            "board/all.html",
+            config=config,
+            tasks=tasks,
+            schemes=leaderboards.over_tasks,
+            boards=boards,
+            lines=models_by_tasks(boards),
+            bare=bare,
+        )
     )
 
 
@@ -64,7 +77,12 @@ async def board_page(
 
 @router.get("/entries/{entry}")
 def get_entry(
-    portal: ThisPortal, leaderboards: Leaderboards, entry: Id, against: int = 0, release: int = 0
+    portal: ThisPortal,
+    leaderboards: Leaderboards,
+    address: Address,
+    entry: Id,
+    against: int = 0,
+    release: int = 0,
 ) -> Response:
     try:
         count_search(portal)
@@ -86,6 +104,8 @@ def get_entry(
             rows=rows,
             papers=papers(portal),
             is_static=False,
+            address=address,
+            has_eval_results=offers_eval_results(portal.challenge.config, row),
             level=LEVEL,
             difference=difference,
             figure=interval_plot(points, board.titles[metric])
@@ -104,7 +124,13 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
     page = min(view.page, max(pages, 1))
 
     def draw() -> dict[str, list[Figure]]:
-        return {"figures": certainty_figures(board), "reliance_figures": reliance_figures(board)}
+        return {
+            "figures": certainty_figures(board),
+            "reliance_figures": reliance_figures(board),
+            "model_figures": model_figures(
+                board, board.rows if shown.release or view.label else shown.live.entries
+            ),
+        }
 
     return render(
         "board/board.html",
@@ -125,6 +151,7 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
         page=page,
         pages=pages,
         labels=sorted({r.label for r in (board.all_rows if shown.release else shown.live.entries)} - {""}),
+        licences=sorted({row.model.licence for row in board.all_rows if row.model} - {""}),
         **(draw() if view.label else results.part(("figures", exact.release, view.phase), draw)),
     ).encode()
 

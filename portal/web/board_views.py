@@ -14,6 +14,7 @@ from evaluator.metrics.base import sign_of
 from evaluator.reliance.measure import RELIANCE
 from portal.context import Portal
 from portal.entrants import entrant_of
+from portal.entrants.facts import Access, ModelFacts, Training
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
 from portal.leaderboard.public import LiveBoard, PublicResults
 from portal.leaderboard.searching import finder, folded, natural
@@ -33,6 +34,22 @@ class View(BaseModel):
     search: str = Field("", max_length=100)
     label: str = Field("", max_length=100)
     sort: str = Field("", max_length=100, description="A metric, team or date")
+    # These four are for a board that ranks models.
+    size: int = Field(0, ge=0, le=10**6, description="At most so many billion parameters")
+    licence: str = Field("", max_length=60)
+    access: Access = ""
+    training: Training = ""
+
+    @property
+    def filters_models(self) -> bool:
+        return bool(self.size or self.licence or self.access or self.training)
+
+    def admits(self, model: ModelFacts | None) -> bool:
+        """A model of which a fact is not known passes no filter on that fact."""
+        model = model or ModelFacts()
+        is_small = model.parameters is not None and model.parameters <= self.size * 1e9
+        wanted = (self.licence, model.licence), (self.access, model.access), (self.training, model.training)
+        return (not self.size or is_small) and all(asked in ("", own) for asked, own in wanted)
 
     def release_in(self, results: PublicResults) -> int:
         """0 for the public split, which is also the only one to have a phase's board and all submissions."""
@@ -67,7 +84,7 @@ class Shown:
 
     @classmethod
     def of(cls, portal: Portal, results: PublicResults, view: View) -> Self:
-        if view.search or view.label or view.sort:
+        if view.search or view.label or view.sort or view.filters_models:
             count_search(portal)
         live = results.live(view.phase)
         number = view.release_in(results)
@@ -79,6 +96,8 @@ class Shown:
             texts = results.part(("texts", view.phase), read) if rows is live.entries else read()
             rows = list(compress(rows, map(finder(view.search), texts)))
         rows = [row for row in rows if view.label in ("", row.label)]
+        if view.filters_models:
+            rows = [row for row in rows if view.admits(row.model)]
         return cls(live, release, board, _sorted(rows, board, view.sort))
 
     def listed(self) -> list[ListedRow]:
@@ -110,6 +129,7 @@ def _words(row: LeaderboardRow) -> tuple[str, ...]:
         f"no. {row.submission}" if row.submission else "",
         row.accepted_at.date().isoformat() if row.accepted_at else "",
         row.image_reliance.verdict if row.image_reliance else "",
+        *((row.entered_by, row.model.licence, row.model.base_model) if row.model else ()),
         "baseline" if row.is_baseline else "",
         "late" if row.is_late else "",
     )

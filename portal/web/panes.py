@@ -70,9 +70,9 @@ def _task(portal: ThisPortal, task: int = 0) -> Task:
     return portal.task(task or next((ready.number for ready in portal.challenge.ready_tasks), 1))
 
 
-def _address(portal: ThisPortal, hx_current_url: Annotated[str, Header()] = "") -> str:
+def _address(portal: ThisPortal, request: Request, hx_current_url: Annotated[str, Header()] = "") -> str:
     """Behind a proxy only the browser knows it."""
-    return portal.settings.url or "/".join(hx_current_url.split("/")[:3])
+    return portal.settings.url or "/".join((hx_current_url or str(request.base_url)).split("/")[:3])
 
 
 ChosenTask = Annotated[Task, Depends(_task)]

@@ -6,6 +6,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from evaluator.errors import (
     AlreadyReleased,
+    CostsMoney,
     Failed,
     FailedBefore,
     MedVQAError,
@@ -13,7 +14,7 @@ from evaluator.errors import (
     Reason,
     is_disk_full,
 )
-from portal.api_types import FAILED_BEFORE, RELEASED
+from portal.api_types import COSTS, FAILED_BEFORE, RELEASED
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.web.rendering import render
@@ -36,6 +37,8 @@ async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
         return refusal(409, str(error), FAILED_BEFORE)
     if isinstance(error, AlreadyReleased):
         return refusal(409, str(error), RELEASED)
+    if isinstance(error, CostsMoney):
+        return refusal(409, str(error), COSTS)
     reason = error.failure.reason if isinstance(error, Failed) else None
     return refusal(_STATUS.get(type(error), 400), str(error), reason)
 

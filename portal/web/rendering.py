@@ -10,6 +10,7 @@ from markupsafe import Markup
 from evaluator.challenge.folder import PICTURE
 from evaluator.challenge.rules import as_named, in_utc
 from evaluator.ranking.figures import shade
+from evaluator.ranking.trends import parameters_text
 from portal.accounts.audit import readable
 from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
@@ -76,6 +77,7 @@ _templates.filters.update(
     count="{:,}".format,
     markdown=_markdown,
     readable=readable,
+    parameters=parameters_text,
 )
 
 

@@ -4,25 +4,29 @@ import json
 import os
 from pathlib import Path
 
-from answering import Answerer, Settings, load_scans, prompt_for
-from reading.chosen import answer_in
+from engine.answering.engine import Engine
+from engine.answering.questions import files_of, question_of
+from engine.answering.scans import Pictures, load_scans
+from engine.answering.settings import Settings
 
 # Rename this file for another task.
 OUTPUT = Path(f"predictions_{Path(__file__).stem.removeprefix('submission_task')}.json")
 
 if __name__ == "__main__":
     settings = Settings(**json.loads(Path("model.json").read_text("utf-8-sig")))
-    answerer, folder = Answerer(settings), Path(os.environ["MEDVQA_INPUT"])
-    rows = [json.loads(line) for line in (folder / "metadata.jsonl").read_text("utf-8").splitlines()]
+    folder = Path(os.environ["MEDVQA_INPUT"])
+    with (folder / "metadata.jsonl").open(encoding="utf-8") as lines:
+        rows = [json.loads(line) for line in lines]
+    questions = [question_of(row, settings, files_of(row, settings)) for row in rows]
+
+    def show(names: tuple[str, ...]) -> Pictures:
+        return load_scans([folder / name for name in names], settings.window)
+
     predictions = []
-    for start in range(0, len(rows), settings.batch_size):
-        batch = rows[start : start + settings.batch_size]
-        names = (row.get("file_names", [row["file_name"]]) for row in batch)
-        images = [load_scans([folder / name for name in own], settings.window) for own in names]
-        replies = answerer.reply(images, [prompt_for(row["question"], row.get("options")) for row in batch])
-        predictions += [
-            {"index": row["index"], "answer": answer_in(reply, row.get("options"))}
-            for row, reply in zip(batch, replies, strict=True)
-        ]
+    for replies in Engine.load(settings).replies(questions, show):
+        for position, reply in replies.items():
+            predictions.append(
+                {"index": rows[position]["index"], "answer": questions[position].answer(reply)}
+            )
         print(f"{len(predictions)}/{len(rows)}")
     OUTPUT.write_text(json.dumps({"predictions": predictions}))

@@ -18,10 +18,13 @@ from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
 from portal.store.tables import RuleEdit
 from portal.submissions.baselines import enter_blind_baselines
+from portal.submissions.intake import submit_repo
 from portal.submissions.medvqa015 import add_draft
 from tests.support.challenges import large_challenge, right_on
+from tests.support.endpoints import StandInEndpoint, take_endpoints_steps
 from tests.support.hub import StandInHub
 from tests.support.images import add_image_task, enter_images, noise
+from tests.support.models import model
 from tests.support.portals import Clock, Driver
 from tests.support.servers import medvqa
 from tests.support.sources import load, stand_in
@@ -38,6 +41,7 @@ READ = [
         "admin/runs/3/predictions",
         "admin/audit-log",
         "destinations",
+        "admin/tasks/1/endpoints",
     ),
 ]
 
@@ -117,11 +121,23 @@ def fill(portal, driver):
     post(chair, "destinations", kind="mail_server", address="mailto://mail.invalid?from=portal@example.org")
     post(other, "destinations", kind="mail", address="lab@example.org")
     add_costs(portal, {"a machine": 0.5})
+    enter_models(portal, driver, chair)
     note_events(portal)
     with portal.database.transaction() as session:
         session.add(RuleEdit(part="about", value="An edit that the file does not have yet."))
     other.post("/auth/logout")
     return post(chair, "keys", role="organizer")["key"]
+
+
+def enter_models(portal, driver, chair):
+    """A Hub model that waits, and an endpoint that has had its rehearsal."""
+    driver.hub.push("team-a/vlm", model(), card={"license": "mit"}, parameters=10**9)
+    submit_repo(portal, driver.user("team-a"), task=1, repo="team-a/vlm")
+    with StandInEndpoint() as endpoint:
+        form = {"name": "VLM", "url": endpoint.url, "model": "vlm", "price_in": 10, "budget_usd": 0.02}
+        form |= {"may_get_public": True, "accepts_cost": True}
+        chair.post("/api/v1/admin/tasks/1/endpoints", json=form).raise_for_status()
+        take_endpoints_steps(driver)
 
 
 def add_splits_of_later(challenge):
@@ -134,7 +150,7 @@ def add_splits_of_later(challenge):
 
 def freeze(target, scratch, hub):
     challenge = large_challenge(
-        scratch / "challenge", images=50, questions=1, top=PHASES, task='accepts = ["repo", "file"]'
+        scratch / "challenge", images=50, questions=1, top=PHASES, task='accepts = ["repo", "model", "file"]'
     )
     add_splits_of_later(challenge)
     challenge, settings = add_image_task(challenge), Settings(organizers=("chair",), **hub.environment)

@@ -40,6 +40,9 @@ class StoredRepo:
     # A Space's secrets and variables.
     environment: dict = field(default_factory=dict)
     variables: set = field(default_factory=set)
+    # The front matter of its README, and what the Hub has counted in its weights.
+    card: dict | None = None
+    parameters: int | None = None
 
 
 class Refusal(Exception):
@@ -331,6 +334,9 @@ class Handler(BaseHTTPRequestHandler):
                 "gated": gated,
                 "private": repo.private,
                 "siblings": siblings,
+                "cardData": repo.card,
+                "safetensors": repo.parameters
+                and {"parameters": {"BF16": repo.parameters}, "total": repo.parameters},
             }
         )
 

@@ -11,7 +11,7 @@ def _completion(**choice):
     return {"model": "m-2030", "choices": [choice]}
 
 
-_REFUSALS = {
+REFUSALS = {
     "refusal": (
         200,
         _completion(finish_reason="stop", message={"content": None, "refusal": "I can't help."}),
@@ -70,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         score = judge.full_marks if entry["answer"] in entry["reference_answers"] else 1
         verdict = json.dumps({"reason": "As the {reference} has it.", "score": score})
         text = '{"score": 11' if fault == "broken" else f"<think>{{}}</think>```json\n{verdict}\n```"
-        status, reply = _REFUSALS.get(
+        status, reply = REFUSALS.get(
             fault, (200, _completion(finish_reason="stop", message={"content": text}))
         )
         if isinstance(fault, int):

@@ -9,7 +9,7 @@ from evaluator.challenge.folder import Challenge
 
 # The CPU build of this release is used where the machine has one.
 TORCH = "torch==2.13.0"
-_BESIDE_TORCH = "transformers diffusers peft datasets evaluate scikit-learn pillow requests tqdm pip"
+_BESIDE_TORCH = "transformers==5.27.* diffusers peft datasets evaluate scikit-learn pillow requests tqdm pip"
 # Model-written from the pictures, to exercise the pipeline. They are not medical ground truth.
 _BODY_PARTS = {
     "hand": "33133 35147 36115 60492",
@@ -43,5 +43,6 @@ def with_torch(challenge):
     """With today's transformers. It takes over a minute to build, so all tests that need torch share it."""
     config = challenge.folder / "challenge.toml"
     rest = re.sub("(?m)^base_requirements.*", "", config.read_text())
-    config.write_text(f"base_requirements = {json.dumps([TORCH, *_BESIDE_TORCH.split()])}\n{rest}")
+    lines = json.dumps([TORCH, *_BESIDE_TORCH.split()])
+    config.write_text(f"base_requirements = {lines}\nmodels.requirements = {lines}\n{rest}")
     return Challenge(challenge.folder)

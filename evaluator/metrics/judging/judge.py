@@ -6,13 +6,15 @@ import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from evaluator.chat import Endpoint
 from evaluator.errors import Failed, InputError, Reason, first_few
 from evaluator.items import Answer, Item
 from evaluator.metrics.base import Metric, Rows, mean_rows
-from evaluator.metrics.judging.endpoint import Endpoint, NoVerdict, Scale
+from evaluator.metrics.judging.verdicts import NoVerdict, Scale, ask_verdict
 from evaluator.reading.replies import final_answer, unabridged
 from evaluator.scoring_folders import Journal, current_folders
 
@@ -134,7 +136,8 @@ class Judge(Metric):
         if not rows:
             return
         folders, failure, unrated = current_folders(), None, {}
-        with self.endpoint.connected(self.scale) as ask, ThreadPoolExecutor(self._parallel) as pool:
+        with self.endpoint.connected() as chat, ThreadPoolExecutor(self._parallel) as pool:
+            ask = partial(ask_verdict, self.endpoint, chat, self.scale)
             asked = {pool.submit(ask, self._instructions, entry): entry for entry in rows}
             try:
                 for done, request in enumerate(as_completed(asked), start=1):

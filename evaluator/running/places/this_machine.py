@@ -70,7 +70,7 @@ class ThisMachine(Place):
         except InputError as error:
             return Offer([], RunnerStatus(problem=str(error), note=note))
         if not self._gpus:
-            return Offer(numbered_slots(self._slots, taken), RunnerStatus(note=note))
+            return Offer(numbered_slots(self._slots, taken), RunnerStatus(note=note, gpu_mb=0))
         problems = {uuid: self._problem_of(gpu) for uuid, gpu in self._gpus.items()}
         problem = " ".join(dict.fromkeys(filter(None, problems.values())))
         if all(problems.values()):
@@ -78,7 +78,10 @@ class ThisMachine(Place):
         usable = [uuid for uuid, gpu in self._gpus.items() if not gpu.busy and not problems[uuid]]
         free = [uuid for uuid in usable if uuid not in taken]
         status = RunnerStatus(
-            note=f"{note} {problem}".strip(), gpus=len(free) + len(taken), free_gpus=len(free)
+            note=f"{note} {problem}".strip(),
+            gpus=len(free) + len(taken),
+            free_gpus=len(free),
+            gpu_mb=max(gpu.total_mb for gpu in self._gpus.values()) or None,
         )
         return Offer(free, status)
 

@@ -1,16 +1,17 @@
 """Submitting, and following a submission."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Self
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt, SubmissionView
 from portal.context import Portal
+from portal.entrants.hub_model import HubModel
 from portal.leaderboard.finals import own_finals
 from portal.submissions.admission import Allowance, allowance
 from portal.submissions.changes import Change, cancel, change_entry
@@ -33,9 +34,16 @@ class Consent(BaseModel):
 
 class RepoSubmission(Consent):
     task: int
-    repo: str = Field(description="A repo ID, or a link to the repo")
+    repo: str = Field("", description="A repo ID, or a link to the repo")
+    model: str = Field("", description="In place of repo: a model, which the task's own prompt is put to")
     revision: str = ""
     baseline: str = Field("", description="For organizers: enter it as a baseline of this name")
+
+    @model_validator(mode="after")
+    def _names_one(self) -> Self:
+        if len({"repo", "model"} & self.model_fields_set) != 1:
+            raise ValueError("give either repo or model")
+        return self
 
 
 @router.post("/submissions")
@@ -45,7 +53,8 @@ def post_submission(portal: ThisPortal, actor: Caller, entry: RepoSubmission) ->
         portal,
         actor,
         task=entry.task,
-        repo=entry.repo,
+        repo=entry.repo or entry.model,
+        source=HubModel.source if entry.model else "",
         revision=entry.revision,
         baseline=entry.baseline,
         again=entry.again,

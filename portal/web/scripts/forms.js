@@ -4,6 +4,7 @@ function read(field) {
   if (field.value.trim() === "" && (field.type === "number" || "optional" in field.dataset)) return null;
   if (field.type === "number") return Number(field.value);
   if ("lines" in field.dataset) return field.value.match(/\S(.*\S)?/g) ?? [];
+  if ("numbers" in field.dataset) return (field.value.match(/\d+/g) ?? []).map(Number);
   return "json" in field.dataset ? JSON.parse(field.value) : field.value;
 }
 
@@ -102,6 +103,7 @@ async function sendOnce(form, url, headers, body) {
 const QUESTIONS = {
   failed_before: { field: "again", text: "Submit it again, and use a run?" },
   released: { field: "after_release", text: "Allow that?" },
+  costs: { field: "accepts_cost", text: "Go on?" },
 };
 async function sendFields(form, url, headers, fields) {
   const response = await sendOnce(form, url, headers, JSON.stringify(fields));

@@ -3,12 +3,15 @@
 import gradio as gr
 
 from evaluator.audit.findings import METHOD, auditable_splits
+from evaluator.items import Split
 from evaluator.scoring.copy_check import copy_checked_tasks
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import own_keys
 from portal.accounts.papers import papers
 from portal.accounts.registration import registrants
 from portal.context import Portal
+from portal.endpoints.entering import entered_endpoints
+from portal.endpoints.settings import key_variables
 from portal.leaderboard.moves import rescoring
 from portal.leaderboard.searching import matches
 from portal.notices.announcements import announcements, banner
@@ -21,6 +24,7 @@ from portal.scoring.corrections import reference_changes
 from portal.scoring.folders import rescoring_notes, scoring_notes
 from portal.scoring.refusals import refused_answers
 from portal.scoring.rescoring import unscorable_entries
+from portal.submissions.description import hidden_sizes
 from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
 from portal.submissions.rounds import rounds_of
 from portal.submissions.team_decisions import all_teams
@@ -108,7 +112,7 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
         changes = reference_changes(portal, session, task.number)
     rounds = [
         (
-            round_,
+            round_.at(portal.now()),
             leaderboards.preview(actor, task.number, round_.phases[-1].name)
             if portal.challenge.imported(round_.split_id)
             else None,
@@ -125,6 +129,10 @@ def show_results(portal: ThisPortal, actor: Caller, leaderboards: Leaderboards, 
         phases=[phase.name for phase in portal.challenge.config.phases] if has_own_splits else [],
         rescoring=rescoring(portal, actor, task.number),
         unscorable=unscorable,
+        endpoints=entered_endpoints(portal, actor, task.number),
+        key_variables=key_variables(),
+        ranks_models=portal.challenge.config.ranks_models,
+        public_rows=hidden_sizes(portal, task).get(Split.PUBLIC, 0),
         rescoring_notes=rescoring_notes(portal, task.number),
         corrections=[change for change in changes if change.now != change.imported],
     )

@@ -11,11 +11,12 @@ from evaluator.kinds import script_name
 from portal.accounts.actors import Actor
 from portal.accounts.keys import own_keys
 from portal.api_types import Receipt
+from portal.entrants.hub_model import HubModel
 from portal.queue.health import has_runner
 from portal.submissions.admission import allowance
 from portal.submissions.description import hidden_sizes
 from portal.submissions.history import own_submissions
-from portal.submissions.intake import submit_repo
+from portal.submissions.intake import submit_repo, submit_to_all_tasks
 from portal.submissions.medvqa015 import own_drafts
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.handlers import Handlers
@@ -94,6 +95,23 @@ def submit_tab(handlers: Handlers) -> None:
     def submit_again(actor: Actor, task: int, repo: str | None, revision: str | None) -> Any:
         return submit(actor, task, repo, revision, again=True)
 
+    def submit_to_all(actor: Actor, task: int, repo: str | None, revision: str | None) -> Any:
+        outcomes = submit_to_all_tasks(portal, actor, model=repo or "", revision=revision or "")
+        notices = [
+            _acknowledge(outcome, f"Task {number}: ")
+            if isinstance(outcome, Receipt)
+            else notice("bad", f"Task {number}: {outcome}")
+            for number, outcome in outcomes.items()
+        ]
+        return "".join(notices), gr.Button(visible=False)
+
+    of_models = [task for task in tasks if HubModel.source in task.accepts]
+    hint = (
+        "owner/name of a model, or of a repo with a script"
+        if of_models
+        else "owner/name, or a link to the repo"
+    )
+
     pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
     with gr.Tab("Submit", elem_id="submit"):
         choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
@@ -103,7 +121,9 @@ def submit_tab(handlers: Handlers) -> None:
                 pane_of_task("allowance", every=1)
                 with gr.Column(visible=any(task.runs_jobs for task in tasks)):
                     repo = gr.Textbox(
-                        label="Repo", placeholder="owner/name, or a link to the repo", max_lines=1
+                        label="Repo",
+                        placeholder=hint,
+                        max_lines=1,
                     )
                     revision = gr.Textbox(
                         label="Revision (optional)",
@@ -111,11 +131,13 @@ def submit_tab(handlers: Handlers) -> None:
                         max_lines=1,
                     )
                     button = gr.Button("Submit repo", variant="primary")
+                    to_all = gr.Button("Enter this model in every task", visible=len(of_models) > 1)
                 answer = gr.HTML(js_on_load=None, elem_id="receipt")
                 again = gr.Button("Submit it again, and use a run", visible=False)
                 fields, shown = [task, repo, revision], [answer, again]
                 handlers.on([button.click, repo.submit], submit, fields, shown, changes_data=True)
                 handlers.on([again.click], submit_again, fields, shown, changes_data=True)
+                handlers.on([to_all.click], submit_to_all, fields, shown, changes_data=True)
                 # The question was about what stood in the form then.
                 gr.on([task.change, repo.change, revision.change], None, None, again, js=_HIDE)
                 pane_of_task("upload")
@@ -125,16 +147,16 @@ def submit_tab(handlers: Handlers) -> None:
                 pane_of_task("tools")
 
 
-def _acknowledge(receipt: Receipt) -> str:
+def _acknowledge(receipt: Receipt, lead: str = "") -> str:
     number, repo_id = receipt.submission, receipt.name
     if receipt.commit is None:
         return notice(
             "warning",
-            f"Accepted as submission {number}. The Hub is not answering, so {repo_id} will be checked "
+            f"{lead}Accepted as submission {number}. The Hub is not answering, so {repo_id} will be checked "
             "when it is back. You need not submit again.",
         )
     if not receipt.is_new_run:
         return notice(
-            "info", f"Commit {receipt.commit[:7]} is already submission {number}. Nothing was added."
+            "info", f"{lead}Commit {receipt.commit[:7]} is already submission {number}. Nothing was added."
         )
-    return notice("good", f"Accepted as submission {number}: {repo_id} at commit {receipt.commit[:7]}.")
+    return notice("good", f"{lead}Accepted as submission {number}: {repo_id} at commit {receipt.commit[:7]}.")

@@ -1,17 +1,17 @@
 import json
 import subprocess
 
-import nibabel
-import numpy as np
 import pytest
 
-from evaluator.answering import Settings, load_scans, prompt_for
+from evaluator.answering.settings import Settings
 from evaluator.benchmarks import find_config, format_of
 from evaluator.benchmarks.runs import read_run
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
 from evaluator.importing.sources import Source
 from evaluator.inference import run
+from evaluator.inference.endpoint import Reply
+from evaluator.inference.models import LocalModel
 from evaluator.inference.questions import read_questions
 from evaluator.scoring.scores import score
 from tests.support.needs import need
@@ -73,14 +73,13 @@ def test_smolvlm_killed_in_mid_line_and_resumed_gives_the_summary_of_an_unbroken
     assert str(tmp_path) not in summary + whole
 
 
-class Parrot:
+class Parrot(LocalModel):
     """Stands in for a model where the files around it are what is tested."""
 
-    def __init__(self, settings):
-        pass
-
-    def reply(self, images, prompts):
-        return ["Answer: B" if "one letter" in prompt else "yes" for prompt in prompts]
+    def replies(self, questions, show, done):
+        for position, question in reversed(list(enumerate(questions))):
+            assert show(question.scan)
+            yield {position: Reply("Answer: B" if question.options else "yes")}
 
 
 @pytest.mark.parametrize(
@@ -94,9 +93,8 @@ class Parrot:
     ],
 )
 def test_the_predictions_are_a_run_file_of_their_benchmark(
-    scoring_data, tmp_path, monkeypatch, competition, number, source
+    scoring_data, tmp_path, competition, number, source
 ):
-    monkeypatch.setattr(run, "_load", Parrot)
     task = find_config(competition).task(number)
     items, given = (
         format_of(task).references(scoring_data / source),
@@ -108,47 +106,12 @@ def test_the_predictions_are_a_run_file_of_their_benchmark(
         read_questions(task, given, [], most_images=2)
     assert second in str(refusal.value)
 
-    questions, settings = read_questions(task, given, [], most_images=1), Settings("a/b")
+    questions, settings = read_questions(task, given, [], most_images=1), Parrot(Settings(model="a/b"))
     scores = run.run_model(task, questions, settings, tmp_path, "t", resume=False, advance=int)
     items = [item for item in items if item.image_key == first]
     assert scores == score(task, items, read_run(task, tmp_path / "preds_t.jsonl", items))
     with pytest.raises(InputError, match="Pass --resume"):
         run.run_model(task, questions, settings, tmp_path, "t", resume=False, advance=int)
-    for other in (Settings("a/other"), Settings("a/b", max_new_tokens=1)):
+    for other in (Settings(model="a/other"), Settings(model="a/b", max_new_tokens=1)):
         with pytest.raises(InputError, match="not from this model"):
-            run.run_model(task, questions, other, tmp_path, "t", resume=True, advance=int)
-
-
-def test_e_is_offered_only_where_a_question_has_it():
-    assert (
-        prompt_for("Is it?", {"A": "yes", "B": "no"})
-        == "Is it?\nA. yes\nB. no\nAnswer with one letter: A, B."
-    )
-    assert "E. None" in prompt_for("Which?", dict.fromkeys("ABCDE", "None"))
-
-
-def test_a_volume_becomes_windowed_slices_from_the_head_with_the_patients_right_on_the_left(tmp_path):
-    voxels = np.full((4, 4, 9), -1000, np.int16)
-    voxels[2:, :, 8], voxels[:, :, 0] = 500, 40
-    nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(tmp_path / "ct.nii.gz")
-    sheet = load_scans([tmp_path / "ct.nii.gz"], (40, 400))[0].convert("L")
-    assert [sheet.getpixel(place) for place in ((20, 100), (320, 100), (900, 900))] == [255, 0, 127]
-
-
-@pytest.mark.parametrize(
-    ("question", "asked"),
-    [
-        ("<image>\nIs it?", "Is it?"),
-        ("Is it?<|image|>", "Is it?"),
-        ("Is<image 2>larger?", "Is image 2 larger?"),
-    ],
-)
-def test_a_question_loses_its_mark_for_the_image(question, asked):
-    assert prompt_for(question, None) == f"{asked}\nAnswer briefly."
-
-
-def test_each_volume_of_a_file_with_several_is_shown(tmp_path):
-    voxels = np.zeros((8, 8, 5, 4), np.int16) + np.array([-160, -60, 40, 240], np.int16)
-    nibabel.Nifti1Image(voxels, np.eye(4)).to_filename(tmp_path / "a.nii.gz")
-    (sheet,) = load_scans([tmp_path / "a.nii.gz"], (40, 400))
-    assert set(np.unique(sheet)) == {0, 63, 127, 255}
+            run.run_model(task, questions, Parrot(other), tmp_path, "t", resume=True, advance=int)

@@ -67,7 +67,7 @@ def test_init_import_and_serve_take_an_organizers_files_to_a_scored_upload(brows
     folder = tmp_path / "challenge"
     assert medvqa("init", folder, "--preset", "custom").returncode == 0
     config = folder / "challenge.toml"
-    config.write_text(config.read_text().replace('accepts = ["repo"]', 'accepts = ["repo", "file"]'))
+    config.write_text(config.read_text().replace('accepts = ["repo", "model"]', 'accepts = ["repo", "file"]'))
     flags = ["--task", 1, "--source", tmp_path / "ours.csv", "--cut", "sample=1,public=3"]
     assert "no column for image" in medvqa("import", folder, *flags).stderr
     assert "public: 3 rows on 3 images" in medvqa("import", folder, *flags, "--column", "image=Scan").stdout

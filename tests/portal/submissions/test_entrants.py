@@ -17,7 +17,7 @@ class OneWord(HubEntrant):
         if "word.txt" not in [file.path for file in repo.files]:
             raise Failed(Reason.BAD_REPO, "It has no word.txt.")
 
-    def job(self, job, task):
+    def job(self, job, submission, config):
         own_files = script("for row in predictions: row['answer'] = Path('word.txt').read_text()")
         return job.model_copy(update={"own_files": own_files})
 

@@ -12,7 +12,7 @@ from tests.support.sources import from_preset, load
 @pytest.fixture
 def challenge(tmp_path):
     challenge = from_preset(
-        tmp_path / "challenge", "vqa-med-2021", 'accepts = ["repo"]', 'accepts = ["file"]'
+        tmp_path / "challenge", "vqa-med-2021", 'accepts = ["repo", "model"]', 'accepts = ["file"]'
     )
     for split, text in (("public", "a|cyst\nb|solid mass|tumour\n"), ("private", "c|cyst\nd|stone\n")):
         (tmp_path / "answers.txt").write_text(text)

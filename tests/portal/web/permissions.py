@@ -120,6 +120,8 @@ ROUTES = {
     ("GET", "/board/{task}"): Row(ALL, "0.7500", request={"params": {"show": "all"}}),
     ("GET", "/entries/{entry}"): Row(ALL, "0.7500", request={"params": {"against": 1}}),
     ("GET", "/api/v1/entries/{entry}/against/{other}"): Row(ALL, "value"),
+    ("GET", "/entries/{entry}/badge.svg"): Row(ALL, "0.7500"),
+    ("GET", "/entries/{entry}/eval_results.yaml"): Row(ALL, "no such file", status=403),
     ("GET", "/api/v1/ranking"): Row(ALL, "^200"),
     ("GET", "/api/v1/tasks/{task}/leaderboard.csv"): Row(ALL, "0.75"),
     ("GET", "/api/v1/tasks/{task}/entries"): Row(ALL, "0.75"),
@@ -171,6 +173,12 @@ ROUTES = {
         ORGANIZER, "^200", request={"params": {"name": "a.csv"}, "content": "model,score\na,0.5\n"}
     ),
     ("POST", ADMIN + "/tasks/{task}/reported/remove"): post(ORGANIZER),
+    ("POST", ADMIN + "/tasks/{task}/carry-over"): refused("No phase before", phase="main"),
+    ("GET", ADMIN + "/tasks/{task}/endpoints"): Row(ORGANIZER, "^200"),
+    ("POST", ADMIN + "/tasks/{task}/endpoints"): refused(
+        "you must allow", name="A", url="http://127.0.0.1:1/v1", model="a"
+    ),
+    ("POST", ADMIN + "/submissions/{submission}/budget"): refused("is not an endpoint", budget_usd=1),
     ("POST", ADMIN + "/submissions/{submission}/rerun"): post(ORGANIZER),
     ("POST", ADMIN + "/submissions/{submission}/refund"): post(ORGANIZER),
     ("POST", ADMIN + "/submissions/{submission}/accept"): Row(

@@ -1,11 +1,14 @@
 """Rescoring, releasing and exporting."""
 
-from fastapi import APIRouter, Request, Response
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from portal.exports.report import write_report
 from portal.exports.tables import export
+from portal.leaderboard.carrying import carry_over
 from portal.leaderboard.final_runs import rerun_finals
 from portal.leaderboard.moves import Rescoring, rescoring
 from portal.leaderboard.releases import Preview
@@ -33,6 +36,13 @@ class Verdict(BaseModel):
     metric: str
     answer: str = Field(description="Its id, as the form in Admin → Queue has it")
     score: int
+
+
+class Carried(BaseModel):
+    phase: str
+    submissions: list[Annotated[int, Field(gt=0, lt=2**63)]] = Field(
+        [], max_length=1000, description="By default the final submissions of the phases before it"
+    )
 
 
 class NewRelease(Seen):
@@ -73,6 +83,12 @@ def post_rerun_outdated(portal: ThisPortal, actor: Caller, task: Id) -> Done:
 def post_rerun_finals(portal: ThisPortal, actor: Caller, task: Id, phase: str = "") -> Done:
     """Try again the final submissions that have no score on the final split."""
     return Done(message=rerun_finals(portal, actor, task, phase))
+
+
+@router.post("/tasks/{task}/carry-over")
+def post_carry_over(portal: ThisPortal, actor: Caller, task: Id, carried: Carried) -> Done:
+    """Run submissions on another phase's rows, at no cost to their teams."""
+    return Done(message=carry_over(portal, actor, task, phase=carried.phase, numbers=carried.submissions))
 
 
 @router.get("/tasks/{task}/preview")
@@ -129,11 +145,20 @@ async def post_reported(
     request: Request,
     columns: str = "",
     percent: bool = False,
+    rows: Annotated[int, Query(ge=0, le=10**9, description="How many questions the figures are of")] = 0,
 ) -> Done:
     """Import published results from the table in the request's body."""
     content = await request.body()
     count = await run_in_threadpool(
-        import_reported, portal, actor, task, name=name, content=content, columns=columns, percent=percent
+        import_reported,
+        portal,
+        actor,
+        task,
+        name=name,
+        content=content,
+        columns=columns,
+        percent=percent,
+        of_rows=rows,
     )
     return Done(message=f"{count} results are on the board.")
 

@@ -1,0 +1,169 @@
+"""Asks a model behind an endpoint: within a budget, and paying for no request twice."""
+
+import base64
+import hashlib
+import io
+import json
+import math
+import threading
+from collections.abc import Container, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from evaluator.answering.questions import Question
+from evaluator.answering.scans import Show
+from evaluator.answering.settings import Asking
+from evaluator.chat import Chat, Completion, EndpointFailed, Rejected, json_reply
+from evaluator.errors import Failed, Reason
+from evaluator.inference.spending import Journal, Spending
+from evaluator.reading.replies import final_answer
+
+_PARALLEL = 4
+_ROWS_A_BATCH = 16
+# So many in a row are about the endpoint, such as an account without credit, and not about the rows.
+_MOST_REJECTED_IN_A_ROW = 5
+# Enough for {"answer": ...} around any allowed answer.
+_CHOICE_TOKENS = 64
+_FEW = 3
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    # The model, as the endpoint names it.
+    version: str = ""
+    is_refusal: bool = False
+    # How the endpoint rejected the request, which then counts as refused.
+    rejection: str = ""
+    # What its requests have cost, whenever they were made.
+    usd: float = 0
+
+
+class EndpointModel:
+    def __init__(
+        self, chat: Chat, asking: Asking, journal: Journal, spending: Spending, stop: threading.Event
+    ) -> None:
+        self._chat, self._asking, self._journal, self._spending = chat, asking, journal, spending
+        self._stop = stop
+        # Whether it has shown that it needs room to reason.
+        self._reasons = False
+
+    def replies(
+        self, questions: Sequence[Question], show: Show, done: Container[int] = ()
+    ) -> Iterator[dict[int, Reply]]:
+        """Some at a time, by the question's position."""
+        images = lru_cache(maxsize=2 * _PARALLEL)(partial(_data_urls, show))
+        waiting = [row for row in range(len(questions)) if row not in done]
+        # Rows that ask the same are asked once.
+        rows_of: dict[tuple[object, str], list[int]] = {}
+        for row in waiting:
+            rows_of.setdefault((questions[row].scan, questions[row].prompt), []).append(row)
+        alike = list(rows_of.values())
+        # The first goes alone, to learn what a request costs.
+        batches = [alike[:1], *(alike[at : at + _ROWS_A_BATCH] for at in range(1, len(alike), _ROWS_A_BATCH))]
+        rejected: dict[int, Reply] = {}
+        with ThreadPoolExecutor(_PARALLEL) as pool:
+            for batch in batches:
+                asked = [questions[rows[0]] for rows in batch]
+                replies = pool.map(lambda question: self._reply(question, images(question.scan)), asked)
+                settled: dict[int, Reply] = {}
+                for rows, reply in zip(batch, replies, strict=True):
+                    rejected |= dict.fromkeys(rows, reply)
+                    if not reply.rejection:
+                        settled, rejected = settled | rejected, {}
+                    elif len(rejected) >= min(_MOST_REJECTED_IN_A_ROW + len(rows) - 1, len(questions)):
+                        raise Failed(Reason.ENDPOINT_REFUSED, f"It rejects every request. {reply.rejection}")
+                yield settled
+        yield rejected
+
+    def usd_a_row(self, questions: Sequence[Question], show: Show) -> float:
+        """From a few of these, which it asks."""
+        few = few_of(questions)
+        return sum(reply.usd for batch in self.replies(few, show) for reply in batch.values()) / len(few)
+
+    def _reply(self, question: Question, images: Sequence[str]) -> Reply:
+        content = [{"type": "image_url", "image_url": {"url": url}} for url in images]
+        messages: list[dict[str, Any]] = [
+            {"role": "user", "content": [*content, {"type": "text", "text": question.prompt}]}
+        ]
+        if self._asking.system:
+            messages.insert(0, {"role": "system", "content": self._asking.system})
+        key = hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:32]
+        try:
+            completions = self._with_room(key, messages, {}, self._asking.max_new_tokens)
+        except Rejected as error:
+            return Reply(is_refusal=True, rejection=str(error))
+        last = completions[-1]
+        text = "" if last.refusal else last.text
+        if not last.refusal and question.lacks_answer(text):
+            with suppress(Rejected):
+                completions += self._choice(key, messages, question.allowed)
+                text = _answer_in(completions[-1].text)
+        usd = sum(map(self._spending.price_of, completions))
+        return Reply(text, last.model, is_refusal=bool(last.refusal), usd=usd)
+
+    def _choice(self, key: str, messages: list[dict[str, Any]], allowed: Sequence[str]) -> list[Completion]:
+        """A server that takes no schema is still told the allowed answers in words."""
+        *before, asked = messages
+        demand = {"type": "text", "text": f"\nReply with exactly one of: {', '.join(allowed)}."}
+        again = [*before, asked | {"content": [*asked["content"], demand]}]
+        schema = json_reply("choice", {"answer": {"type": "string", "enum": list(allowed)}})
+        return self._with_room(f"{key} choice", again, {"response_format": schema}, _CHOICE_TOKENS)
+
+    def _with_room(
+        self, key: str, messages: list[dict[str, Any]], wishes: Mapping[str, object], tokens: int
+    ) -> list[Completion]:
+        """The last one counts. A reply that was cut off while thinking is asked for again, with room."""
+        completions, roomy_key = [], f"{key} roomy"
+        if self._journal.completions.get(key) or not (
+            self._reasons or self._journal.completions.get(roomy_key)
+        ):
+            completions.append(self._paid_once(key, messages, wishes, tokens))
+            is_unfinished = completions[0].is_cut_off and not final_answer(completions[0].text)
+            if not is_unfinished or not self._asking.thinking_tokens:
+                return completions
+        self._reasons = True
+        return [
+            *completions,
+            self._paid_once(roomy_key, messages, wishes, tokens + self._asking.thinking_tokens),
+        ]
+
+    def _paid_once(
+        self, key: str, messages: list[dict[str, Any]], wishes: Mapping[str, object], tokens: int
+    ) -> Completion:
+        if earlier := self._journal.completions.get(key):
+            return earlier
+        if self._stop.is_set():
+            raise Failed(Reason.INTERRUPTED)
+        with self._spending.reserving(tokens):
+            try:
+                completion = self._chat.complete(messages, {"temperature": 0, **wishes}, most_tokens=tokens)
+            except EndpointFailed as error:
+                reason = Reason.ENDPOINT_REFUSED if error.is_lasting else Reason.ENDPOINT_UNAVAILABLE
+                raise Failed(reason, f"Its last answer was {error}") from None
+            self._journal.put(key, completion, self._spending.charge(completion))
+        return completion
+
+
+def few_of(questions: Sequence[Question]) -> Sequence[Question]:
+    """Enough to try an endpoint, and to estimate what it costs."""
+    return questions[:: math.ceil(len(questions) / _FEW)]
+
+
+def _data_urls(show: Show, scan: object) -> list[str]:
+    urls = []
+    for picture in show(scan):
+        file = io.BytesIO()
+        picture.save(file, "PNG", compress_level=3)
+        urls.append(f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}")
+    return urls
+
+
+def _answer_in(text: str) -> str:
+    try:
+        return str(json.loads(text)["answer"])
+    except (ValueError, KeyError, TypeError):
+        return text

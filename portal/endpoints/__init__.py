@@ -1,0 +1,1 @@
+"""Models behind an API: entering one, and asking it."""

@@ -1,1 +1,0 @@
-../../evaluator/answering.py

@@ -1,0 +1,1 @@
+../../../../evaluator/answering/__init__.py

@@ -1,0 +1,1 @@
+../../../../evaluator/answering/loading.py

@@ -1,0 +1,1 @@
+../../../../evaluator/reading/__init__.py

@@ -1,0 +1,1 @@
+../../../../evaluator/reading/replies.py

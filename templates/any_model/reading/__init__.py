@@ -1,1 +1,0 @@
-"""Reads a reply as the portal does."""

@@ -1,1 +1,0 @@
-../../../evaluator/reading/replies.py
