@@ -232,4 +232,4 @@ def test_a_models_folder_is_scored_with_no_portal(sandboxed, challenge, tmp_path
     flags = ["--competition", with_torch(challenge).folder, "--task=1", "--model", folder, "--json"]
     done = medvqa("challenge_evaluate", *flags)
     assert done.returncode == 0, done.stderr
-    assert "11/11" in done.stderr and json.loads(done.stdout)["scores"].keys() == {"public", "private"}
+    assert "11/11" in done.stderr and "accuracy" in json.loads(done.stdout)["scores"]
