@@ -35,9 +35,13 @@ def standing_challenge(folder, scoring_data, count):
     top = STANDING + 'models.dataset = "lab/radiology"'
     (folder / "challenge.toml").write_text(CONFIG.format(top=top, task=TASK))
     challenge, items = with_torch(Challenge(folder)), []
-    for name, data in list(radiology_images(scoring_data).items())[:count]:
+    images = radiology_images(scoring_data)
+    # Even a few then have answers that a model gets right.
+    for name in sorted(images, key=lambda name: model_written_question(name)[2] not in ("yes", "hand"))[
+        :count
+    ]:
         kind, question, answer = model_written_question(name)
-        media = store_image(Image.open(io.BytesIO(data)), challenge.media)
+        media = store_image(Image.open(io.BytesIO(images[name])), challenge.media)
         items.append(
             Item(
                 name,
@@ -142,6 +146,7 @@ def test_two_hub_models_and_an_endpoint_are_ranked_beside_a_paper(
 
     print({name: row["scores"] for name, row in rows.items()})
     assert rows[SMOLVLM]["scores"] == rows["SmolVLM (API)"]["scores"]
+    assert all(row["scores"]["accuracy"] > 0 for row in rows.values())
     assert (rows[BLIP]["model"]["licence"], rows[BLIP]["model"]["parameters"]) == (
         "bsd-3-clause",
         384_673_596,

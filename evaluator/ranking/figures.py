@@ -23,7 +23,7 @@ HTML = Environment(
     lstrip_blocks=True,
 )
 # In Latin letters: beside a grid, and across a phone.
-_NARROW, WIDE = 22, 42
+_NARROW, _WIDE = 22, 42
 _PIXELS_A_LETTER = 7.2
 _LABELS_HIGH = 17
 # It wraps by how wide letters are, so Chinese names fit too.
@@ -54,7 +54,7 @@ def interval_plot(points: Sequence[Point], metric: str, note: str = "") -> Figur
     caption = f"{metric}, with 95% intervals.{note}"
     if any(point.is_baseline for point in points):
         caption += " Hollow marks are baselines."
-    labels = [name_lines(point.name, WIDE) for point in points]
+    labels = [name_lines(point.name, _WIDE) for point in points]
     return Figure(
         "intervals", caption, render_svg("intervals.html", caption, labels, points=points, ticks=ticks)
     )
@@ -72,7 +72,7 @@ def reliance_plot(points: Sequence[tuple[Point, float]], metric: str, note: str 
     caption += note
     if len(named) < len(points):
         caption += f" {len(named)} are named; the others' numbers would overlap."
-    labels = [name_lines(f"{n}. {points[at][0].name}", WIDE) for n, at in enumerate(named, start=1)]
+    labels = [name_lines(f"{n}. {points[at][0].name}", _WIDE) for n, at in enumerate(named, start=1)]
     values = {"points": points, "across": across, "up": up, "named": list(named), "metric": metric}
     return Figure("reliance", caption, render_svg("scatter.html", caption, labels, **values))
 

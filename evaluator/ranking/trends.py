@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import ceil, floor, log10
 
-from evaluator.ranking.figures import WIDE, Figure, Point, name_lines, render_svg, ticks_for
+from evaluator.ranking.figures import Figure, Point, name_lines, render_svg, ticks_for
 
 _MOST_NAMED = 12
+_NAME_LETTERS = 50
 
 
 def size_plot(models: Sequence[tuple[Point, int]], metric: str) -> Figure:
@@ -53,7 +54,10 @@ def _plot(
     is_stepped: bool,
 ) -> Figure:
     named = named[:_MOST_NAMED]
-    labels = [name_lines(f"{number}. {marks[at][1].name}", WIDE) for number, at in enumerate(named, start=1)]
+    labels = [
+        name_lines(f"{number}. {marks[at][1].name}", _NAME_LETTERS)
+        for number, at in enumerate(named, start=1)
+    ]
     svg = render_svg(
         "trend.html",
         caption,

@@ -82,7 +82,8 @@ def import_reported(
             path,
             Columns(usual, ["model", "|".join(metric.name for metric in task.scorers)], chosen),
         )
-    rows = [_result(task, row, groups, 100 if percent else 1) for row in table]
+    scale, ranks_models = 100 if percent else 1, portal.challenge.config.ranks_models
+    rows = [_result(task, row, groups, scale, ranks_models=ranks_models) for row in table]
     for result in rows:
         result.rows = of_rows or None
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
@@ -109,7 +110,9 @@ def _read(_: Challenge, path: Path, columns: Columns) -> list[Row]:
     return rows
 
 
-def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int) -> ReportedResult:
+def _result(
+    task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int, *, ranks_models: bool
+) -> ReportedResult:
     def score(column: str, limits: tuple[float, float]) -> float | None:
         value = row.decimal(column)
         if value is None:
@@ -122,6 +125,8 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
             )
         return round(value, DECIMALS)
 
+    if row.text("model").lower().rstrip(":") in ("total", "sum", "average", "mean"):
+        raise row.error(f"{row.text('model')!r} is not a model. Remove that row")
     scores = {m.name: value for m in task.scorers if (value := score(m.name, m.range)) is not None}
     if not scores:
         raise row.error(f"the {_published_metric(task).name} is missing")
@@ -132,11 +137,9 @@ def _result(task: Task, row: Row, groups: dict[str, tuple[str, str]], scale: int
         value = score(column, groups_metric.range)
         if value is not None:
             by_group.setdefault(dimension, {})[group] = value
-    notes = [
-        f"{column}: {row.text(column)}"
-        for column in ("mode", "params", "source")
-        if row.text(column).strip("-")
-    ]
+    # A board of models shows the size by itself.
+    noted = ("mode", "source") if ranks_models else ("mode", "params", "source")
+    notes = [f"{column}: {row.text(column)}" for column in noted if row.text(column).strip("-")]
     return ReportedResult(
         task=task.number,
         team=" ".join(row.text("model", required=True).split())[:100],

@@ -80,6 +80,16 @@ def test_a_papers_rows_of_another_test_set_take_no_rank(site, rows):
     assert [rank for rank, _ in table(site)] == ["", "1", "", "2"]
 
 
+def test_a_tables_last_row_of_averages_is_not_ranked_as_a_model(portal):
+    content = PAPER + "Average,,,,82\n"
+    reply = (
+        Site(portal)
+        .client("chair")
+        .post("/api/v1/admin/tasks/1/reported?name=a.csv&percent=true", content=content)
+    )
+    assert "'Average' is not a model" in reply.json()["detail"]
+
+
 def test_a_papers_rows_lose_their_rank_once_a_reference_is_corrected(site, driver):
     with_paper(site, 180)
     site.apply_rescoring(driver, key="public-0-0", references=["no"])
