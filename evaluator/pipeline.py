@@ -101,7 +101,7 @@ def evaluate(
     from evaluator.scoring.outputs import Output, score_output
     from evaluator.scoring.uploads import read_repo_file
 
-    phase = challenge.config.require_phase(phase or challenge.config.final_phase)
+    phase = challenge.config.require_phase(phase or challenge.config.final_phase_of(task.number))
     challenge.require_splits(task.number, phase)
     test_sets = challenge.test_sets(task.number, phase)
     hidden = plan_hidden(challenge, test_sets, machine.inputs)

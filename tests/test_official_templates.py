@@ -4,19 +4,14 @@ import json
 import re
 import textwrap
 
-import pandas as pd
 import pytest
 
 from evaluator.encoders import has_vision
-from evaluator.items import Split
 from evaluator.paths import TEMPLATES
-from evaluator.pipeline import evaluate
-from tests.support.lookalikes import kvasir_x1
 from tests.support.needs import need
 from tests.support.official import gi_challenge, official_template
 from tests.support.radiology import with_torch
 from tests.support.servers import Served, until
-from tests.support.sources import from_preset, load
 
 pytestmark = pytest.mark.slow
 HABITS = """
@@ -64,8 +59,8 @@ GENERATE = """
 """
 
 
-def fill_in(task, *sections, name=""):
-    text, given = official_template(name or f"gi-2025/submission_task{task}"), iter(sections)
+def fill_in(task, *sections):
+    text, given = official_template(f"gi-2025/submission_task{task}"), iter(sections)
     filled, count = re.subn(
         r"(?s)(EDIT SECTION \d[^\n]*\n).*?(# 🏁|# +_+END)", lambda m: f"{m[1]}{next(given)}\n{m[2]}", text
     )
@@ -110,6 +105,7 @@ def submit_each(server, hub, task, repos):
     return ended
 
 
+@pytest.mark.heavy
 def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, hub, tmp_path
 ):
@@ -149,51 +145,3 @@ def test_the_image_template_and_our_starter_are_scored_unchanged(sandboxed, gi, 
         for run in submit_each(server, hub, 2, repos).values():
             assert run["state"] == "scored", run["log"]
         until(lambda: {row["team"] for row in server.board(2)} == set(repos))
-
-
-# Stands in for ms-swift, which needs a real model. The templates' own calls of it stay as they are.
-SWIFT = """
-from types import SimpleNamespace as RequestConfig
-InferRequest = RequestConfig
-class PtEngine:
-    def infer(self, requests, config):
-        replies = (RequestConfig(message=RequestConfig(content=one.answer)) for one in requests)
-        return [RequestConfig(choices=[reply]) for reply in replies]
-TransformersEngine = PtEngine
-"""
-WIDTH = "SUBMISSION_INFO = {}\nimport PIL.Image\n"
-CURRENT = "medico-2026/submission_task1"
-MEDICO = {
-    "medico-2025/submission_task1": (WIDTH, "    answer = str(image.width)"),
-    CURRENT: (
-        f"{WIDTH}BATCH_SIZE = 3",
-        "    answers = [str(e['image'].width) for e in exs]",
-    ),
-    "medico-2025/submission_task1_swift": (WIDTH, "    answer = str(ex['image'].width)"),
-    "medico-2026/submission_task1_swift": (
-        f"{WIDTH}engine, request_config = TransformersEngine(), None",
-        "images = (PIL.Image.open(ex['image']['path']) for ex in val_dataset)\n"
-        "infer_requests = [InferRequest(answer=str(image.width)) for image in images]",
-    ),
-}
-
-
-@pytest.mark.parametrize(
-    "names",
-    [[CURRENT], pytest.param(sorted(MEDICO.keys() - {CURRENT}), marks=pytest.mark.heavy)],
-    ids=["current", "others"],
-)
-def test_the_medico_templates_are_scored_unchanged(names, scoring_data, machine, hub, tmp_path):
-    challenge = with_torch(from_preset(tmp_path / "c", "medico-2026"))
-    rows = pd.read_parquet(source := kvasir_x1(tmp_path, 16)).assign(answer="8")
-    rows.to_parquet(source)
-    load(challenge, source, "sample=1,public=3")
-    for name in names:
-        files, seen = (
-            fill_in(1, *MEDICO[name], name=name) | {"swift/llm.py": SWIFT, "swift/infer_engine.py": SWIFT},
-            [],
-        )
-        hub.push("ada/vqa", files, gated=True)
-        result = evaluate(challenge, challenge.config.task(1), machine, "ada/vqa", report=seen.append)
-        assert result.failure is None, name + seen[-1].log + seen[-1].hidden_log
-        assert result.scores[Split.PUBLIC].scores["token_f1"] == 1

@@ -28,6 +28,8 @@ from tests.support.servers import Served, until
 from tests.support.sources import from_preset, load
 
 pytestmark = pytest.mark.slow
+# With no more hidden rows than the sample has, a script is started twice and not three times.
+EVEN_CUT = "sample=1,public=1"
 SUPPORT = Path(__file__).parent / "support"
 
 
@@ -86,7 +88,7 @@ def with_dark_and_light_images(challenge, folder):
         Image.new("L", (8, 8), 240 * is_light + number).save(folder / f"s{number}.png")
         rows += f"s{number},How bright is it?,{'light' if is_light else 'dark'}\n"
     (folder / "rows.csv").write_text(rows)
-    load(challenge, folder / "rows.csv", "sample=1,public=3", overwrite=True)
+    load(challenge, folder / "rows.csv", EVEN_CUT, overwrite=True)
     return challenge
 
 
@@ -94,7 +96,7 @@ def medico(folder, preset):
     challenge = from_preset(folder / "c", preset, keep_base=True)
     source = kvasir_x1(folder, 8)
     pd.read_parquet(source).assign(answer="dark light").to_parquet(source)
-    load(challenge, source, "sample=1,public=3")
+    load(challenge, source, EVEN_CUT)
     return challenge
 
 

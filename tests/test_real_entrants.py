@@ -25,7 +25,7 @@ BLIP, SMOLVLM = "Salesforce/blip-vqa-base", "HuggingFaceTB/SmolVLM-256M-Instruct
 # With 17 tiles an image, SmolVLM would take half a minute for each on two cores.
 TASK = TAKES_MODELS + (
     'published_splits = ["public"]\nfinal_split = "public"\ncontrol_rows = false\n'
-    "asking = { max_new_tokens = 8, processor_options = { do_image_splitting = false } }"
+    "asking = { max_new_tokens = 8, thinking_tokens = 0, processor_options = { do_image_splitting = false } }"
 )
 PAPER = "model,params,overall\nA paper's model,7B,60\n"
 

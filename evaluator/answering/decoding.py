@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from ..reading.replies import is_thinking, is_thinking_mark
+from ..reading.replies import has_thinking, is_thinking, is_thinking_mark
 from .settings import Asking
 
 _GREEDY = {"do_sample": False, "num_beams": 1}
@@ -22,14 +22,16 @@ class Decoder:
 
     def replies(self, inputs: dict[str, Any]) -> list[str]:
         asking, start = self._asking, self._reply_start(inputs)
-        was_thinking = [False] * len(inputs["input_ids"])
+        was_thinking: list[bool] = []
 
         def is_out_of_room(tokens: Any, scores: Any, **_: object) -> Any:
             """A row gets `max_new_tokens` again and again while it thinks, and once more for its answer."""
             if (tokens.shape[1] - start) % asking.max_new_tokens:
                 return torch.zeros(len(tokens), dtype=torch.bool, device=tokens.device)
-            thinks = [is_thinking(text) for text in self._texts(tokens, start)]
-            ends = [not (now or before) for now, before in zip(thinks, was_thinking, strict=True)]
+            texts = self._texts(tokens, start)
+            thinks = [is_thinking(text) for text in texts]
+            has_thought = was_thinking or [has_thinking(text) for text in texts]
+            ends = [not (now or before) for now, before in zip(thinks, has_thought, strict=True)]
             was_thinking[:] = thinks
             return torch.tensor(ends, device=tokens.device)
 

@@ -44,6 +44,8 @@ class _Coming(NamedTuple):
 class Engine:
     def __init__(self, model: Any, processor: Any, settings: Settings) -> None:
         self._model, self._settings = model, settings
+        if processor.tokenizer.pad_token is None:
+            processor.tokenizer.pad_token = processor.tokenizer.eos_token
         self._pad_token = processor.tokenizer.pad_token_id
         self._encoder = Encoder(model.config, processor, settings.system)
         self._decoder = Decoder(

@@ -347,6 +347,10 @@ class Config(BaseModel):
     def phases_with(self, task: int) -> list[Phase]:
         return [phase for phase in self.phases if phase.has_task(task)]
 
+    def final_phase_of(self, task: int) -> str:
+        counting = [phase.name for phase in self.phases_with(task) if phase.counts]
+        return counting[-1] if counting else self.final_phase
+
     def require_phase(self, name: str) -> str:
         names = [phase.name for phase in self.phases]
         if name not in names:

@@ -85,14 +85,16 @@ class Phase(_Rule):
         return not self.tasks or number in self.tasks
 
     def last_cut_off(self, now: datetime) -> datetime | None:
-        """The start, in UTC, of this week, month or quarter. None once the phase has closed."""
+        """The start, in UTC, of this week, month or quarter. None unless the phase was open then, and is."""
         if not self.cut_offs or (self.closes and self.closes <= now):
             return None
         day = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
         if self.cut_offs == "weekly":
-            return day - timedelta(days=day.weekday())
-        months_in = (day.month - 1) % 3 if self.cut_offs == "quarterly" else 0
-        return day.replace(month=day.month - months_in, day=1)
+            start = day - timedelta(days=day.weekday())
+        else:
+            months_in = (day.month - 1) % 3 if self.cut_offs == "quarterly" else 0
+            start = day.replace(month=day.month - months_in, day=1)
+        return None if self.opens and start <= self.opens else start
 
     @model_validator(mode="after")
     def _runs_forwards(self) -> Self:

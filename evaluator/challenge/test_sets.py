@@ -67,6 +67,11 @@ class TestSet:
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()
 
     @cached_property
+    def questions_checksum(self) -> str:
+        """Of what a paper's test set and ours must share, whatever the metrics and the other columns."""
+        return questions_checksum(self.items)
+
+    @cached_property
     def by_key(self) -> list[Item]:
         """The order of stored statistics, since the fingerprint ignores that of the import."""
         return sorted(self.items, key=lambda item: item.key)
@@ -138,6 +143,11 @@ def rows_checksum(items: Sequence[Item], asked: Asked) -> str:
         scored = item.references, item.weights, item.keywords, item.reference_media, item.inputs.get("number")
         digest.update(_ENCODE([row, item.case, item.groups, scored]).encode())
     return digest.hexdigest()
+
+
+def questions_checksum(items: Sequence[Item]) -> str:
+    rows = sorted(_ENCODE([item.picture, item.inputs.get("question"), item.references]) for item in items)
+    return hashlib.sha256("".join(rows).encode()).hexdigest()[:32]
 
 
 def _pair(alike: Sequence[Item], answered: dict[str, int]) -> dict[str, int]:

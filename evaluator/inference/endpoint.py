@@ -12,6 +12,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
+from uuid import uuid4
+
+from PIL import Image
 
 from evaluator.answering.questions import Question
 from evaluator.answering.scans import Show
@@ -19,12 +22,10 @@ from evaluator.answering.settings import Asking
 from evaluator.chat import Chat, Completion, EndpointFailed, Rejected, json_reply
 from evaluator.errors import Failed, Reason
 from evaluator.inference.spending import Journal, Spending
-from evaluator.reading.replies import final_answer
+from evaluator.reading.replies import final_answer, has_thinking
 
 _PARALLEL = 4
 _ROWS_A_BATCH = 16
-# So many in a row are about the endpoint, such as an account without credit, and not about the rows.
-_MOST_REJECTED_IN_A_ROW = 5
 # Enough for {"answer": ...} around any allowed answer.
 _CHOICE_TOKENS = 64
 _FEW = 3
@@ -48,8 +49,8 @@ class EndpointModel:
     ) -> None:
         self._chat, self._asking, self._journal, self._spending = chat, asking, journal, spending
         self._stop = stop
-        # Whether it has shown that it needs room to reason.
-        self._reasons = False
+        # Whether it needs room to reason. None until a reply has been cut off.
+        self._reasons: bool | None = None
 
     def replies(
         self, questions: Sequence[Question], show: Show, done: Container[int] = ()
@@ -64,20 +65,33 @@ class EndpointModel:
         alike = list(rows_of.values())
         # The first goes alone, to learn what a request costs.
         batches = [alike[:1], *(alike[at : at + _ROWS_A_BATCH] for at in range(1, len(alike), _ROWS_A_BATCH))]
-        rejected: dict[int, Reply] = {}
+        has_taken_any, rejection = bool(done), ""
         with ThreadPoolExecutor(_PARALLEL) as pool:
             for batch in batches:
                 asked = [questions[rows[0]] for rows in batch]
-                replies = pool.map(lambda question: self._reply(question, images(question.scan)), asked)
-                settled: dict[int, Reply] = {}
-                for rows, reply in zip(batch, replies, strict=True):
-                    rejected |= dict.fromkeys(rows, reply)
-                    if not reply.rejection:
-                        settled, rejected = settled | rejected, {}
-                    elif len(rejected) >= min(_MOST_REJECTED_IN_A_ROW + len(rows) - 1, len(questions)):
-                        raise Failed(Reason.ENDPOINT_REFUSED, f"It rejects every request. {reply.rejection}")
-                yield settled
-        yield rejected
+                replies = list(pool.map(lambda question: self._reply(question, images(question.scan)), asked))
+                rejections = [reply.rejection for reply in replies if reply.rejection]
+                has_taken_any |= len(rejections) < len(replies)
+                if rejections:
+                    rejection = rejections[-1]
+                    self._require_that_it_answers()
+                yield {row: reply for rows, reply in zip(batch, replies, strict=True) for row in rows}
+        if rejection and not has_taken_any:
+            raise Failed(Reason.ENDPOINT_REFUSED, f"It rejects every question. {rejection}")
+
+    def _require_that_it_answers(self) -> None:
+        """A rejection counts as a refusal only if it is about the row, and not about the account's credit."""
+        (url,) = _data_urls(lambda _: [Image.new("RGB", (64, 64))], None)
+        content = [
+            {"type": "image_url", "image_url": {"url": url}},
+            {"type": "text", "text": "Reply with OK."},
+        ]
+        try:
+            self._paid_once(
+                f"check {uuid4().hex}", [{"role": "user", "content": content}], {}, _CHOICE_TOKENS
+            )
+        except Rejected as error:
+            raise Failed(Reason.ENDPOINT_REFUSED, f"It rejects every request. {error}") from None
 
     def usd_a_row(self, questions: Sequence[Question], show: Show) -> float:
         """From a few of these, which it asks."""
@@ -117,19 +131,23 @@ class EndpointModel:
         self, key: str, messages: list[dict[str, Any]], wishes: Mapping[str, object], tokens: int
     ) -> list[Completion]:
         """The last one counts. A reply that was cut off while thinking is asked for again, with room."""
-        completions, roomy_key = [], f"{key} roomy"
-        if self._journal.completions.get(key) or not (
-            self._reasons or self._journal.completions.get(roomy_key)
-        ):
-            completions.append(self._paid_once(key, messages, wishes, tokens))
-            is_unfinished = completions[0].is_cut_off and not final_answer(completions[0].text)
-            if not is_unfinished or not self._asking.thinking_tokens:
-                return completions
-        self._reasons = True
-        return [
-            *completions,
-            self._paid_once(roomy_key, messages, wishes, tokens + self._asking.thinking_tokens),
-        ]
+        paid, roomy_key = self._journal.completions, f"{key} roomy"
+        with_room = partial(
+            self._paid_once, roomy_key, messages, wishes, tokens + self._asking.thinking_tokens
+        )
+        if key not in paid and (self._reasons or roomy_key in paid):
+            return [with_room()]
+        brief = self._paid_once(key, messages, wishes, tokens)
+        if not brief.is_cut_off or not self._asking.thinking_tokens:
+            return [brief]
+        was_thinking = has_thinking(brief.text) or not final_answer(brief.text)
+        # Where the server's template has opened the thinking, only its end tells it from a wordy answer.
+        if not was_thinking and self._reasons is False and roomy_key not in paid:
+            return [brief]
+        roomy = with_room()
+        was_thinking = was_thinking or has_thinking(roomy.text)
+        self._reasons = was_thinking or bool(self._reasons)
+        return [brief, roomy] if was_thinking else [roomy, brief]
 
     def _paid_once(
         self, key: str, messages: list[dict[str, Any]], wishes: Mapping[str, object], tokens: int

@@ -171,6 +171,10 @@ def without_thinking(text: str) -> str:
     return " ".join([*kept, "" if is_thinking else text[at:]])
 
 
+def has_thinking(text: str) -> bool:
+    return bool(_THINKING.search(text))
+
+
 def is_thinking(text: str) -> bool:
     """Whether it ends inside a block of thinking."""
     marks = list(_THINKING.finditer(text))

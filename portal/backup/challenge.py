@@ -33,6 +33,9 @@ def challenge_files(challenge: Challenge, *, hidden_media: bool = True) -> dict[
             else item.reference_media
         )
     }
+    # A standing benchmark may borrow its sample from the public split.
+    for task in challenge.config.tasks:
+        media.update(name for item in challenge.items(task.number, Split.SAMPLE) for name in item.files)
     challenge.require_media(media)
     return _files_with(challenge, media)
 

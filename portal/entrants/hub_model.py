@@ -15,6 +15,7 @@ from portal.store.tables import Submission
 class HubModel(HubEntrant):
     source = "model"
     in_methods = "as models on the Hub, which were asked offline in a sandbox with the task's own prompt"
+    baseline_mark = "(entered by the organizers)"
     is_model = True
 
     def check(self, repo: Repo, task: Task) -> None:

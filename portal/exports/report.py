@@ -83,10 +83,10 @@ def _participation(portal: Portal, actor: Actor, tasks: Sequence[tuple[Task, Pub
         entered = session.execute(entering).scalar_one()
     valid = {
         f"Task {task.number}": Counter(
-            row.team
+            row.entered_by or row.team
             for live in results.distinct_boards.values()
             for _, row in live.by_submission.values()
-            if not row.is_baseline
+            if row.marked_source == ""
         )
         for task, results in tasks
     }
@@ -119,6 +119,8 @@ def _results(task: Task, results: PublicResults, release: Snapshot | None) -> Se
     board = release.board if release else results.headline
     terms = release.details.terms if release else terms_of(task)
     title = f"Task {task.number}: {terms.title}" + (f" ({board.phase})" if board.phase else "")
+    if board.cut_off:
+        title += f", at the cut-off of {board.cut_off:%Y-%m-%d}"
     rows = board.all_rows
     if not rows:
         return Section(title, [board.notice or "No submission has been scored."])
@@ -185,14 +187,16 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
         if board.size
         else f"{board.units:,} {board.unit}"
     )
+    standing = f"These results are not final: each {board.noun} is shown with its best public submission."
+    if release:
+        choice = "Each model had" if board.ranks_models else "Each team chose"
+        standing = f"{choice} {chosen}, by default its best public one; this is release {release}."
     sentences = [
         f"Teams submitted {', or '.join(entrant_of(source).in_methods for source in terms.accepts)}.",
         f"A team had {terms.total_runs} runs in a phase, and {terms.daily_runs} in 24 hours.",
         f"They were scored on the {size} of the {board.split} split by {', '.join(board.titles.values())}, "
         f"and ranked by {board.titles[board.rank_by]} ({board.direction} is better).",
-        f"Each team chose {chosen}, by default its best public one; this is release {release}."
-        if release
-        else "These results are not final: each team is shown with its best public submission.",
+        standing,
         board.notice,
         f"Image features were taken from {board.encoder}." if board.encoder else "",
         "This split's answers are published elsewhere." if board.answers_published else "",
@@ -204,7 +208,7 @@ def _methods(board: Leaderboard, terms: Terms, release: int) -> str:
 
 def _name(row: LeaderboardRow) -> str:
     late = " (late)" if row.is_late else ""
-    return row.team + late + _mark(row.source if row.is_baseline else "")
+    return row.team + late + _mark(row.marked_source)
 
 
 def _mark(baseline_source: str) -> str:

@@ -70,10 +70,10 @@ class Contenders:
         )
         return cls(blank, entries, rows)
 
-    def with_reported(self, session: Session, *, may_rank: bool = False) -> Self:
+    def with_reported(self, session: Session, *, ranked_on: str | None = None) -> Self:
         """With the results from papers that have a figure in one of the board's columns.
 
-        Where they `may_rank`, those do that give the ranking metric for as many rows as the board has.
+        Those are ranked that give the ranking metric, on the test set whose checksum is `ranked_on`.
         """
         results = session.scalars(
             select(ReportedResult).filter_by(task=self.blank.task).order_by(ReportedResult.id)
@@ -81,8 +81,8 @@ class Contenders:
         rows = []
         for result in results:
             if self.blank.columns.keys() & result.scores.keys():
-                compares = result.rows == self.blank.size and self.blank.rank_by in result.scores
-                rows.append(_reported_row(result, self.blank, is_ranked=may_rank and compares))
+                compares = result.test_set == ranked_on and self.blank.rank_by in result.scores
+                rows.append(_reported_row(result, self.blank, is_ranked=compares))
         return replace(self, reported=rows)
 
     def leaderboard(self, label: str = "") -> Leaderboard:

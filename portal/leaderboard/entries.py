@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
@@ -15,8 +15,10 @@ from portal.submissions.phases import is_scored_on
 from portal.submissions.visibility import DECIMALS
 
 IS_STANDING = ~Submission.is_withdrawn & (Team.disqualified_for == "")
-# A run file names no model, so it goes by its team.
-MODEL_NAME = func.coalesce(Submission.repo_id, Team.name)
+# A run file names no model, so it goes by its team, which must not pass for a model by its name.
+MODEL_NAME = func.coalesce(
+    Submission.repo_id, case((Team.is_baseline, Team.name), else_=Team.name + " (upload)")
+)
 
 
 class Entry(NamedTuple):

@@ -138,7 +138,8 @@ def _may_begin(portal: Portal, session: Session, round_: Round, edition: Edition
     """Whether every deadline has passed, and it is settled which submissions lack a private score."""
     if not round_.may_run_private(session, portal.now()):
         return False
-    if has_changed_files(portal, session, round_.task.number):
+    # A choice that is changed after a cut-off's release counts from the next.
+    if round_.is_cut_off_released(session) or has_changed_files(portal, session, round_.task.number):
         return False
     # A stored output that is still to be scored on this edition may turn out to answer its rows.
     return session.scalar(runs_awaited_on(portal.challenge, edition).limit(1)) is None

@@ -54,6 +54,12 @@ class LeaderboardRow:
     # By the organizers, from another phase.
     is_carried_over: bool = False
 
+    @property
+    def marked_source(self) -> str:
+        """Its source where no team has entered it, which a paper's table must then say."""
+        is_the_organizers = self.is_baseline or (self.model is not None and not self.entered_by)
+        return self.source if is_the_organizers else ""
+
 
 @dataclass(frozen=True)
 class ScoreColumn:

@@ -56,10 +56,10 @@ class LiveBoard:
             late=late_phases(challenge),
             by_model=by_model,
         )
-        # A paper's figures are of the references as they were published.
-        ranked = ranked.with_reported(
-            session, may_rank=by_model and not challenge.corrections.get(task.number)
-        )
+        # While the board is outdated, today's rows are not those that it shows.
+        may_rank = by_model and not is_outdated
+        ranked_on = challenge.test_set(edition.split_id).questions_checksum if may_rank else None
+        ranked = ranked.with_reported(session, ranked_on=ranked_on)
         notice = ""
         if is_outdated:
             notice = _OUTDATED
@@ -132,10 +132,13 @@ class PublicResults:
         return list({release.board.occasion: release for release in self.releases}.values())
 
     def live(self, phase: str = "") -> LiveBoard:
-        """By default the latest that has a team."""
+        """By default the latest that a team has entered. Submissions can be carried over long before."""
         if not phase:
             boards = list(self.boards.values())
-            return next((live for live in reversed(boards) if live.board.rows), boards[0])
+            entered = (
+                live for live in reversed(boards) if not all(row.is_carried_over for row in live.board.rows)
+            )
+            return next(entered, boards[0])
         if phase not in self.boards:
             raise NotAllowed(f"There is no board for that phase. There is one for: {', '.join(self.boards)}.")
         return self.boards[phase]

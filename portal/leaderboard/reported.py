@@ -10,6 +10,7 @@ from sqlalchemy import delete
 
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import questions_checksum
 from evaluator.errors import InputError
 from evaluator.items import Split
 from evaluator.metrics.base import Measure
@@ -21,6 +22,7 @@ from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.entrants.facts import Access, ModelFacts, Training
 from portal.store.tables import ReportedResult
+from portal.submissions.phases import current_or_next
 from portal.submissions.uploads import safe_name
 from portal.submissions.visibility import DECIMALS
 
@@ -84,8 +86,9 @@ def import_reported(
         )
     scale, ranks_models = 100 if percent else 1, portal.challenge.config.ranks_models
     rows = [_result(task, row, groups, scale, ranks_models=ranks_models) for row in table]
+    test_set = _test_set_of_size(portal, number, of_rows)
     for result in rows:
-        result.rows = of_rows or None
+        result.test_set = test_set
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
         action.session.add_all(rows)
@@ -95,6 +98,16 @@ def import_reported(
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "reported results removed", f"task {number}") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
+
+
+def _test_set_of_size(portal: Portal, task: int, rows: int) -> str:
+    """The checksum, as it was imported, of the public split with so many rows. The current one is first."""
+    challenge, phases = portal.challenge, portal.challenge.config.phases_with(task)
+    for phase in (current_or_next(phases, portal.now()) or phases[-1], *phases):
+        items = challenge.imported(challenge.split_in(task, Split.PUBLIC, phase.name))
+        if items and len(items) == rows:
+            return questions_checksum(items)
+    return ""
 
 
 def _published_metric(task: Task) -> Measure:

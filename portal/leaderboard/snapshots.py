@@ -138,7 +138,7 @@ def best_scores(public: Contenders) -> BestScores:
             for name, column in public.blank.columns.items()
             if (values := [row.scores[name] for row in entries if name in row.scores])
         }
-        rows.append((entries[0].team, entries[0].source if entries[0].is_baseline else "", best))
+        rows.append((entries[0].team, entries[0].marked_source, best))
     return BestScores(titles=public.blank.titles, rows=rows)
 
 

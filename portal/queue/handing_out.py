@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.inputs import HiddenInputs
 from evaluator.errors import Failure, Reason
+from evaluator.items import Split
 from evaluator.pipeline import describe_inputs, describe_job
 from evaluator.running.job import Job, Lease, Record, RunnerStatus, Stage
 from portal.context import Portal
@@ -154,9 +155,12 @@ def _job_of(portal: Portal, session: Session, inputs: RunInputs, step: Step, hid
         earlier.insert(0, preparation.record)
     kept = select(Submission.commit).filter_by(team_id=submission.team_id, task=task.number, is_kept=True)
     answered = [shard for shard in steps_of(run, StepKind.ANSWER) if shard.state == StepState.DONE]
+    # A challenge may import its private split late. A standing benchmark often has none.
+    has_private = any(split_id.split == Split.PRIVATE for split_id in portal.challenge.stored(task.number))
+    may_be_final = task.final_split == "private" and (has_private or not portal.challenge.config.ranks_models)
     history = {
         "earlier": Record.model_validate(earlier[0]) if earlier else Record(),
-        "keep": tuple(filter(None, session.scalars(kept))) if task.final_split == "private" else (),
+        "keep": tuple(filter(None, session.scalars(kept))) if may_be_final else (),
         "spent_usd": step.record.get("cost_usd") or 0,
         "spent_seconds": sum(shard.script_seconds for shard in answered),
     }

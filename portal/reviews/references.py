@@ -39,13 +39,18 @@ def hidden_place(portal: Portal, actor: Actor, number: int, split: Split, phase:
 
 
 def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdicts]:
-    """From the best entry of each leading team."""
+    """From the best entry of each leading team or model."""
     actor.require_organizer()
     challenge = portal.challenge
     with portal.database.reading() as session:
         edition = find_edition(session, split_id)
-        best = best_of_each(entries_on(session, edition, ~Team.is_baseline))[:_MOST_TEAMS] if edition else []
-        runs = {session.get_one(Team, entry.team).name: session.get_one(Run, entry.run) for entry in best}
+        by_model = challenge.config.ranks_models
+        entries = entries_on(session, edition, by_model=by_model) if edition else []
+        best = best_of_each(entry for entry in entries if not entry.is_baseline)[:_MOST_TEAMS]
+        runs = {}
+        for entry in best:
+            name = str(entry.contender) if by_model else session.get_one(Team, entry.team).name
+            runs[name] = session.get_one(Run, entry.run)
 
     def work() -> Verdicts:
         corrections = challenge.corrections.get(split_id.task, ())

@@ -90,7 +90,8 @@ def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[Test
     for phase in reversed(challenge.config.phases):
         split_id = challenge.split_in(task.number, Split.PUBLIC, phase.name)
         edition = find_edition(session, split_id)
-        if edition and (entries := entries_on(session, edition, is_scored_on(challenge, split_id))):
+        is_own, by_model = is_scored_on(challenge, split_id), challenge.config.ranks_models
+        if edition and (entries := entries_on(session, edition, is_own, by_model=by_model)):
             return challenge.test_set(split_id), best_of_each(
                 sorted(entries, key=lambda e: e.submission not in finals)
             )

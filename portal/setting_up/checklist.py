@@ -41,7 +41,7 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
                     continue
                 yield f"Task {task.number} has no {round_.split_id} for its final ranking. Import one below."
             if (
-                not (round_.closes or round_.phases[-1].cut_offs)
+                not (round_.closes or any(phase.cut_offs for phase in round_.phases))
                 and round_.split_id.split == Split.PRIVATE
                 and task.private_run == "after_close"
             ):

@@ -102,6 +102,9 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
         )
         offered = ["repo", "file"] if edit.accepts == "both" else [edit.accepts]
         not_in_the_form = [entrant for entrant in task.get("accepts", []) if entrant not in ("repo", "file")]
+        takes_models = edit.accepts != "file" and edit.kind in KINDS and KINDS[edit.kind].takes_models
+        if "model" in not_in_the_form and not takes_models:
+            not_in_the_form.remove("model")
         task.update(
             title=edit.title,
             kind=edit.kind,

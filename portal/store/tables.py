@@ -346,8 +346,8 @@ class ReportedResult(Stored):
     scores: Mapped[dict[str, Any]]
     by_group: Mapped[dict[str, Any]]
     model: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    # The questions that the paper's figures are of, if the organizers have said.
-    rows: Mapped[int | None]
+    # The `questions_checksum` of the test set that its figures are of. Empty unless that is one of ours.
+    test_set: Mapped[str] = mapped_column(default="")
 
 
 class PaidCompletion(Stored):

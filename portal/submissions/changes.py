@@ -14,7 +14,7 @@ from portal.entrants.facts import Training
 from portal.runs.steps import fail
 from portal.store.tables import ENDED, PaidBy, State, Submission
 from portal.submissions.admission import BARRED
-from portal.submissions.choices import choose_as_final, why_choice_is_fixed
+from portal.submissions.choices import awaits_release, choose_as_final, why_choice_is_fixed
 from portal.submissions.rounds import round_with
 from portal.submissions.visibility import visible_runs
 
@@ -67,6 +67,15 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         is_teams_choice = changes_finals and not actor.is_organizer
         if round_ and is_teams_choice and (why := why_choice_is_fixed(portal, session, entry.team, round_)):
             raise InputError(why)
+        if round_ and is_teams_choice and awaits_release(portal, session, entry, round_):
+            raise InputError(
+                "It came before the last cut-off, and stays as it is until its results are released."
+            )
+        is_anothers_model = (
+            round_ and round_.ranks_models and entry.repo_id and not actor.may_write_to(entry.repo_id)
+        )
+        if change.is_final and is_anothers_model and not actor.is_organizer:
+            raise NotAllowed("Only its owners and the organizers choose a model's final submission.")
         if change.is_withdrawn is not None:
             if entry.is_barred and not actor.is_organizer:
                 raise NotAllowed(BARRED)

@@ -56,6 +56,14 @@ def why_choice_is_fixed(portal: Portal, session: Session, team: Team, round_: Ro
     return ""
 
 
+def awaits_release(portal: Portal, session: Session, submission: Submission, round_: Round) -> bool:
+    """Whether it is part of a cut-off that is not released. Each change could cost a final run."""
+    round_ = round_.at(portal.now())
+    if round_.cut_off is None or not (round_.has_final_runs and portal.challenge.imported(round_.split_id)):
+        return False
+    return submission.accepted_at < round_.cut_off and not round_.is_cut_off_released(session)
+
+
 def settled_phases(portal: Portal, actor: Actor) -> set[tuple[int, str]]:
     """Each task and phase in which the actor's team can no longer choose."""
     challenge = portal.challenge

@@ -95,13 +95,16 @@ def _check_late(portal: Portal, run_id: int) -> bool:
     try:
         if submission.task not in [task.number for task in portal.challenge.ready_tasks]:
             raise Failed(Reason.PLATFORM_ERROR, "The task has been removed.")
-        is_exact = re.fullmatch(COMMIT, revision or "") is not None
-        if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, submission.accepted_at)):
-            raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
         task = portal.task(submission.task)
         entrants = list(dropwhile(lambda entrant: entrant.source != submission.source, hub_entrants(task)))
         if not entrants:
             raise Failed(Reason.PLATFORM_ERROR, f"The task no longer takes a {submission.source}.")
+        if not (is_baseline or actor.may_write_to(repo_id)):
+            # First, or the history of a repo would tell a stranger what the organizers' token can read.
+            check_repo(portal, actor, task, entrants, repo_id, revision)
+        is_exact = re.fullmatch(COMMIT, revision or "") is not None
+        if not is_exact and not (revision := portal.hub.commit_at(repo_id, revision, submission.accepted_at)):
+            raise Failed(Reason.REVISION_NOT_FOUND, f"{repo_id} had no commit yet when it was submitted.")
         entrant, examined = check_repo(
             portal, actor, task, entrants, repo_id, revision, is_baseline=is_baseline
         )

@@ -26,12 +26,22 @@ class Round:
     split_id: SplitId
     phases: tuple[Phase, ...]
     ranks_models: bool = False
-    # Where its last phase has recurring cut-offs, the latest. Only `at` sets it.
+    # Where its open phase has recurring cut-offs, the latest. Only `at` sets it.
     cut_off: datetime | None = None
 
     def at(self, now: datetime) -> Self:
         """With only the submissions that came before the latest cut-off, if it has any."""
-        return replace(self, cut_off=self.phases[-1].last_cut_off(now))
+        cut_offs = (phase.last_cut_off(now) for phase in self.phases)
+        return replace(self, cut_off=next(filter(None, cut_offs), None))
+
+    def is_cut_off_released(self, session: Session) -> bool:
+        releases = select(Release.board["phase"].as_string(), Release.board["cut_off"].as_string())
+        return any(
+            (phase or NO_PHASE) == self.split_id.phase
+            and cut_off
+            and datetime.fromisoformat(cut_off) == self.cut_off
+            for phase, cut_off in session.execute(releases.where(Release.task == self.task.number))
+        )
 
     @property
     def names(self) -> list[str]:
@@ -101,10 +111,7 @@ def chosen_round(portal: Portal, number: int, phase: str = "") -> Round:
     """By default the last."""
     challenge = portal.challenge
     task = portal.task(number)
-    counting = [listed.name for listed in challenge.config.phases_with(number) if listed.counts]
-    name = challenge.config.require_phase(
-        phase or (counting[-1] if counting else challenge.config.final_phase)
-    )
+    name = challenge.config.require_phase(phase or challenge.config.final_phase_of(number))
     found = round_with(challenge, task, name)
     if not found:
         raise InputError(f"The phase {name} does not count for a final ranking.")

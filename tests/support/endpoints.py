@@ -72,8 +72,8 @@ class StandInEndpoint(ThreadingHTTPServer):
         most = request.get("max_tokens") or request["max_completion_tokens"]
         written = min(most, self.reasoning + 2)
         self.paid.append((json.dumps([parts, most]), written))
-        is_cut_off = most <= self.reasoning
-        message = {"role": "assistant", "content": "" if is_cut_off else reply}
+        is_cut_off = most <= self.reasoning or len(reply) > most
+        message = {"role": "assistant", "content": "" if most <= self.reasoning else reply[:most]}
         choice = {"finish_reason": "length" if is_cut_off else "stop", "message": message}
         usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": written} if self.counts_tokens else None
         return 200, {"model": VERSION, "choices": [choice], "usage": usage}

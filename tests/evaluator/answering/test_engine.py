@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -151,6 +152,15 @@ def test_a_gpu_batch_grows_by_what_the_first_image_took(monkeypatch):
     assert len(size.first_batch(groups)) == 26
 
 
+def test_a_tokenizer_without_a_pad_token_pads_with_its_end():
+    from evaluator.answering.engine import Engine
+    from tests.support.tiny_vlms import tiny
+
+    expected, (model, processor) = all_replies(engine_of("llava")[0], questions()), tiny("llava")
+    processor.tokenizer.pad_token = None
+    assert all_replies(Engine(model, processor, SETTINGS), questions()) == expected
+
+
 def scripted(engine, model, processor, script):
     """Makes the model reply with this text, as far as it is given room."""
     tokens, steps = [*processor.tokenizer.encode(script), 1], []
@@ -171,11 +181,13 @@ def scripted(engine, model, processor, script):
             "<think>Let me look at it for long.</think>A cyst",
             "<think>Let me look at it for long.</think>A cyst",
         ),
+        ("<think></think>A cyst or so", "<think></think>A cyst or so"),
         ("A cyst, and much more of the same", "A cyst,"),
     ],
 )
 def test_only_a_model_that_thinks_gets_more_room(script, reply):
-    assert scripted(*engine_of("llava"), script) == reply
+    settings = replace(SETTINGS, max_new_tokens=16 if "</think>A cyst or" in script else 8)
+    assert scripted(*engine_of("llava", settings), script) == reply
 
 
 def test_thinking_that_the_template_has_opened_gets_room_too():

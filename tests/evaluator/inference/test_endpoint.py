@@ -127,3 +127,25 @@ def test_eval_shows_the_cost_keeps_to_the_budget_and_resumes(endpoint, tmp_path)
     assert summary["scores"]["choice_accuracy"] == pytest.approx(29 / 30)
     assert len(endpoint.paid) == 29
     assert KEY not in "".join(path.read_text() for path in (tmp_path / "out").iterdir())
+
+
+def test_reasoning_that_has_no_opening_mark_gets_room(ask, endpoint):
+    endpoint.reply = lambda prompt: f"{'Let me look. ' * 10}</think>A cyst"
+    assert all(reply.text.endswith("A cyst") for reply in ask(3))
+
+
+def test_a_wordy_model_is_given_room_once_and_keeps_the_tasks_length(ask, endpoint):
+    endpoint.reply = lambda prompt: "A cyst. " * 20
+    assert {len(reply.text) for reply in ask(6)} == {64}
+    assert len(endpoint.paid) == 7
+
+
+def test_many_rejected_rows_are_refusals_while_the_endpoint_answers_others(ask, endpoint):
+    endpoint.reply = lambda prompt: 400 if "Row" in prompt and "Row 0" not in prompt else "yes"
+    assert [reply.is_refusal for reply in ask(30)] == [False] + [True] * 29
+
+
+def test_an_endpoint_that_rejects_every_row_is_not_scored(ask, endpoint):
+    endpoint.reply = lambda prompt: 413 if "Row" in prompt else "yes"
+    with pytest.raises(Failed, match="rejects every"):
+        ask(3)

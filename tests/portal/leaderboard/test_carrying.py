@@ -75,3 +75,10 @@ def test_a_phase_can_have_its_own_tasks(start_driver, challenge, clock):
     assert site.get("tasks/1/leaderboard").json()["release"] == 1
     with pytest.raises(InputError, match="the phase later names task 3, and there is none"):
         driver.restart("tasks = [2]", "tasks = [3]")
+
+
+def test_a_phase_that_has_only_carried_submissions_is_not_the_default_board(portal, driver):
+    number = driver.scored(driver.user("ada"))
+    carry_over(portal, driver.user("chair"), 1, phase="later", numbers=[number])
+    driver.run_waiting()
+    assert leaderboard(portal, phase="later").rows and leaderboard(portal).phase == ""

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -10,10 +11,16 @@ import yaml
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import Phase
+from evaluator.challenge.test_sets import SplitId
+from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
+from portal.accounts.teams import rename_team
+from portal.backup.challenge import challenge_files
 from portal.leaderboard.final_runs import queue_final_runs
+from portal.reviews.references import verdicts_on
 from portal.submissions.baselines import enter_blind_baselines
 from portal.submissions.changes import Change, change_entry
+from portal.submissions.uploads import submit_file
 from tests.support.challenges import large_challenge, right_on
 from tests.support.models import STANDING, TAKES_MODELS, scored_model
 from tests.support.portals import leaderboard, preview, release
@@ -141,7 +148,7 @@ def test_each_cut_off_runs_the_models_so_far_and_has_a_release_of_its_own(site, 
     driver.run_waiting()
     assert [row.team for row in preview(portal).board.rows] == ["maker/large", "maker/small"]
     assert release(portal) == 1
-    change_entry(portal, ada, late, Change(is_final=True))
+    change_entry(portal, ada, late, Change(is_withdrawn=False))
 
     clock.time = datetime(2030, 3, 1, 0, 1, tzinfo=UTC)
     assert "have yet to be run" in site.get("admin/tasks/1/preview", "chair").json()["waiting"][0]
@@ -185,6 +192,8 @@ def test_only_a_published_test_set_of_a_standing_benchmark_lends_its_rows_to_the
     load(Challenge(folder), tmp_path / "rows.csv")
     challenge = Challenge(folder)
     assert len(challenge.items(1, Split.PUBLIC)) == 12
+    deployed = challenge_files(challenge, hidden_media=False)
+    assert sum(name.endswith(".png") for name in deployed) == 8 * has_sample
     assert (len(challenge.items(1, Split.SAMPLE)), bool(challenge.ready_tasks)) == (
         8 * has_sample,
         has_sample,
@@ -208,3 +217,67 @@ def test_the_manual_leads_from_a_published_test_set_to_a_board(scoring_data, sta
     query = f"name=paper.csv&percent=true&rows={rows}&columns=choice_accuracy=overall"
     site.client("chair").post(f"/api/v1/admin/tasks/1/reported?{query}", content=PAPER).raise_for_status()
     assert [rank for rank, _ in table(site)] == ["1", "2", "3"]
+    # With no private split there is no final run to keep weights for.
+    driver.submit(driver.user("ada"))
+    assert driver.queue.lease("runner").job.keep == ()
+
+
+def test_the_cut_offs_of_a_later_phase_open_no_private_rows_before_it(portal, driver, clock):
+    main = {"name": "main", "closes": "2030-06-01 00:00 UTC"}
+    driver.edit("phases", [main, {"name": "after", "opens": "2030-06-01 00:00 UTC", "cut_offs": "monthly"}])
+    driver.scored(driver.user("ada"))
+    clock.time = datetime(2030, 2, 2, tzinfo=UTC)
+    queue_final_runs(portal)
+    assert driver.queue.lease("runner") is None
+
+
+def test_a_team_gets_no_further_private_run_by_changing_its_choice_after_a_cut_off(portal, driver, clock):
+    ada = driver.user("ada")
+    best, other = driver.scored(ada, right_on(0.9)), driver.scored(ada, right_on(0.2))
+    clock.time = datetime(2030, 2, 2, tzinfo=UTC)
+    driver.run_waiting()
+    with pytest.raises(InputError, match="until its results are released"):
+        change_entry(portal, ada, best, Change(is_withdrawn=True))
+    release(portal)
+    change_entry(portal, ada, other, Change(is_final=True))
+    queue_final_runs(portal)
+    assert driver.queue.lease("runner") is None
+    clock.time = datetime(2030, 3, 2, tzinfo=UTC)
+    queue_final_runs(portal)
+    assert driver.queue.lease("runner")
+
+
+def test_only_its_owners_choose_a_models_final_submission(site, portal, driver):
+    with pytest.raises(NotAllowed, match="Only its owners"):
+        change_entry(portal, driver.user("ada"), 1, Change(is_final=True))
+
+
+def test_a_run_file_cannot_take_a_models_row_by_its_teams_name(site, portal, driver):
+    portal.challenge.config.task(1).accepts.append("file")
+    rename_team(portal, eve := driver.user("eve"), "maker/large")
+    rows = "".join(f"{item.key},yes\n" for item in portal.challenge.hidden_items(1))
+    submit_file(portal, eve, task=1, name="run.csv", content=f"id,answer\n{rows}".encode())
+    driver.scoring.score_waiting()
+    assert [name for _, name in table(site)] == ["maker/large (upload)", "maker/large", "maker/small"]
+
+
+def test_the_report_marks_a_papers_rows_and_counts_teams(site):
+    with_paper(site, 180)
+    report = site.unzipped("report.zip")["tables.md"]
+    assert report.count("Closed") == report.count("Closed (reported)") > 0
+    assert re.search(r"Teams with a valid run\W+2 ", report) and re.search(r"Valid runs\W+3 ", report)
+
+
+def test_suspect_references_are_judged_by_each_model_of_one_team(portal, driver):
+    for name in "abc":
+        scored_model(driver, driver.user("chair"), f"maker/{name}", right_on(0.5, name))
+    assert verdicts_on(portal, driver.user("chair"), SplitId(1, Split.PUBLIC)).result().entries == 3
+
+
+def test_a_papers_rows_do_not_rank_on_other_rows_of_the_same_number(site, portal):
+    with_paper(site, 180)
+    items = portal.challenge.items(1, Split.PUBLIC)
+    portal.challenge.write_split(
+        1, Split.PUBLIC, [item._replace(inputs={"question": "New?"}) for item in items]
+    )
+    assert leaderboard(portal).ranked_reports == []

@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from evaluator.challenge.config import Config
 from evaluator.encoders import has_vision
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.model_files import only_model
 from evaluator.running.job import RunnerStatus
+from portal.setting_up.description import TaskEdit, edit_task
 from portal.submissions.changes import Change, change_entry
 from portal.submissions.history import one_submission, own_submissions, run_log
 from portal.submissions.intake import submit_repo, submit_to_all_tasks
@@ -19,6 +21,7 @@ from tests.support.portals import leaderboard
 from tests.support.radiology import with_torch
 from tests.support.repos import script, write_folder
 from tests.support.servers import medvqa
+from tests.support.sources import from_preset
 from tests.support.web import Site
 
 
@@ -233,3 +236,32 @@ def test_a_models_folder_is_scored_with_no_portal(sandboxed, challenge, tmp_path
     done = medvqa("challenge_evaluate", *flags)
     assert done.returncode == 0, done.stderr
     assert "11/11" in done.stderr and "accuracy" in json.loads(done.stdout)["scores"]
+
+
+def test_a_stranger_learns_no_more_from_a_check_that_waited_for_the_hub(portal, driver, enter, hub, clock):
+    hub.push("rival/readable", model(), gated=True)
+    hub.push("rival/unreadable", model(), gated=True, granted=False)
+    hub.outage = 503
+    numbers = {name: enter(name).submission for name in ("rival/readable", "rival/unreadable", "rival/none")}
+    hub.outage = None
+    clock.advance(minutes=5)
+    check_waiting(portal)
+    ada = driver.user("ada")
+    (message,) = {
+        driver.latest_run(ada, number).message.replace(name, "") for name, number in numbers.items()
+    }
+    assert "is not a public model" in message
+
+
+def test_set_up_changes_a_task_to_a_kind_that_takes_no_models(start_driver, tmp_path):
+    driver = start_driver(from_preset(tmp_path / "new"))
+    portal = driver.portal
+    facts = {
+        "title": "T",
+        "kind": "explained",
+        "metrics": "accuracy",
+        "rank_by": "accuracy",
+        "accepts": "repo",
+    }
+    edit_task(portal, driver.user("chair"), TaskEdit(number=1, **facts))
+    assert Config.read(portal.challenge.folder / "challenge.toml").task(1).accepts == ["repo"]

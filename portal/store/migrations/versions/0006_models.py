@@ -13,7 +13,7 @@ def upgrade() -> None:
     op.add_column("submissions", sa.Column("settings", sa.JSON(), nullable=False, server_default="{}"))
     op.add_column("submissions", sa.Column("carried_from", sa.Integer()))
     op.add_column("reported_results", sa.Column("model", sa.JSON(), nullable=False, server_default="{}"))
-    op.add_column("reported_results", sa.Column("rows", sa.Integer()))
+    op.add_column("reported_results", sa.Column("test_set", sa.String(), nullable=False, server_default=""))
     op.create_table(
         "paid_completions",
         sa.Column("submission_id", sa.Integer(), nullable=False),
