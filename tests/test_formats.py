@@ -49,6 +49,9 @@ def assert_holds(found, expected, where=""):
         # A later version may add columns after the others.
         for line, start in zip(found.splitlines(), expected.splitlines(), strict=True):
             assert f"{line},".startswith(f"{start},"), where
+    elif where.endswith("/tasks/1/starter"):
+        # No frozen file names one, and the default for generated images was once the starter for answers.
+        assert found == "images", where
     elif where.endswith("/closes") and expected:
         # A deadline that was typed without seconds includes its minute.
         assert as_named(datetime.fromisoformat(found)) == as_named(datetime.fromisoformat(expected)), where
