@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from evaluator.errors import Failed, FailedBefore, Failure, MedVQAError, Reason
+from evaluator.errors import Failed, FailedBefore, Failure, InputError, MedVQAError, Reason
 from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
 from portal.api_types import Receipt
@@ -78,6 +78,8 @@ def submit_to_all_tasks(
                 )
             except MedVQAError as error:
                 outcomes[task.number] = error
+    if not outcomes:
+        raise InputError("No task takes a model.")
     return outcomes
 
 

@@ -61,7 +61,9 @@ def test_a_port_in_use_is_one_message(challenge):
 def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hub, tmp_path):
     (tmp_path / "medvqa-storage").touch()
     good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
-    assert medvqa("doctor", challenge.folder, env=good).stdout.count("ok      ") == 8
+    lines = medvqa("doctor", challenge.folder, env=good).stdout.splitlines()
+    # Its system packages depend on the machine, and it has been given no reader.
+    assert sum(line.startswith("ok") for line in lines if "system packages" not in line) == 8
     next(challenge.media.iterdir()).unlink()
     report = medvqa("doctor", challenge.folder, env={"MEDVQA_STORAGE": str(tmp_path / "unmounted")}).stdout
     for fix in ("Import the source again", "OAUTH_CLIENT_ID", "Set HF_TOKEN", "Mount the storage"):

@@ -119,6 +119,8 @@ def test_a_spent_budget_holds_the_run_and_nothing_is_paid_twice_once_it_is_raise
     assert work().state == "scored"
     assert len(endpoint.paid) == len(set(endpoint.paid)) == 6
     (listed,) = site.get("admin/tasks/1/endpoints", "chair").json()
+    actions = [line["action"] for line in site.get("admin/audit-log", "chair").json()]
+    assert {"rows sent to an endpoint", "budget set"} <= set(actions)
     assert listed["spent_usd"] == pytest.approx(endpoint.usd(10, 100))
 
 

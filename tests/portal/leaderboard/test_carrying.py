@@ -5,6 +5,7 @@ import pytest
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.running.job import Progress, Record, Stage
+from portal.accounts.audit import audit_log
 from portal.leaderboard.carrying import carry_over
 from portal.submissions.admission import allowance
 from tests.support.challenges import small_challenge
@@ -34,6 +35,7 @@ def test_final_submissions_are_run_on_the_next_phase_at_no_cost(portal, driver, 
 
     reply = Site(portal).post("admin/tasks/1/carry-over", phase="later")
     assert reply.json()["message"] == "Task 1: 2 submissions are queued on later."
+    assert audit_log(portal, driver.user("chair"))[0].action == "submissions carried over"
     carried = driver.queue.lease("runner")
     assert (carried.job.commit, carried.job.earlier.packages) == (lease.job.commit, {"timm": "1.0"})
     driver.answer(carried, "cyst")

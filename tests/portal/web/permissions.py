@@ -272,6 +272,7 @@ HANDLERS = {
     "greet": Row(ORGANIZER | REVIEWER, '"visible":true', [""], others=ALL),
     "submit": Row(OWNER, "Accepted as", [1, "ada/newer", ""], others=ALL),
     "submit_again": Row(OWNER, "is already submission", [1, "ada/newer", ""], others=ALL),
+    "submit_to_all": Row(ALL, "No task takes a model", [1, "ada/newer", ""]),
     "refresh_page": Row(ALL, "is up"),
     "add_submission": Row(ALL, "Upload the file", [{}]),
 }

@@ -190,6 +190,15 @@ def test_every_action_of_an_organizer_goes_through_and_is_logged(site, portal, d
     ]
     # It needs a judge, and is tested with one.
     unlogged.append(ADMIN + "/tasks/{task}/verdicts")
+    # These need an endpoint or a second phase, and are tested with one.
+    unlogged += [
+        ADMIN + path
+        for path in (
+            "/tasks/{task}/endpoints",
+            "/submissions/{submission}/budget",
+            "/tasks/{task}/carry-over",
+        )
+    ]
     actions = {
         path: row
         for (method, path), row in ROUTES.items()
