@@ -148,6 +148,7 @@ def rehearse(
     hidden_rows: int,
     revision: str | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
+    as_model: bool = False,
 ) -> Evaluation:
     """The portal's install and rehearsal, scored on the sample. It needs no hidden split."""
     sample = plan_sample(challenge, task, machine.inputs)
@@ -155,7 +156,9 @@ def rehearse(
     shard = Inputs(
         checksum="", rows=math.ceil(hidden_rows / max(1, math.ceil(hidden_rows / task.shard_rows)))
     )
-    result, outputs = _run(challenge, task, machine, sample, [shard], hidden_rows, repo_id, revision, report)
+    result, outputs = _run(
+        challenge, task, machine, sample, [shard], hidden_rows, repo_id, revision, report, as_model=as_model
+    )
     if not outputs or is_repo_file(output := outputs[0]) or "text" not in task.task_kind.forms:
         return result
     try:

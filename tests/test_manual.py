@@ -53,7 +53,7 @@ RUN_ELSEWHERE = {
     "test_slurm.py::test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_restart",
     "medvqa runner --portal PORTAL --hosted l4x1 --budget_usd 200": "portal/runner/test_hosted.py::"
     "test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash",
-    "medvqa challenge_evaluate --competition demo --task 1 --model Salesforce/blip-vqa-base": "portal/"
+    "medvqa validate --competition demo --task 1 --model Salesforce/blip-vqa-base": "portal/"
     "submissions/test_models.py::test_a_models_folder_is_scored_with_no_portal",
     "medvqa eval --endpoint http://127.0.0.1:8000/v1 --model NAME --json_path closed.json --data_root images "
     "--out_dir outputs": "evaluator/inference/test_endpoint.py::"

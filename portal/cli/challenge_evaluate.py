@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from portal.cli.options import AsJson, Competition, RepoId, Revision, TaskNumber, Timeout
+from portal.cli.options import AsJson, Competition, Model, RepoId, Revision, TaskNumber, Timeout
 
 
 def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
@@ -11,7 +11,7 @@ def _command(name: str, summary: str, *, by_group: bool) -> Callable[..., None]:
         competition: Competition,
         task: TaskNumber,
         repo_id: RepoId = "",
-        model: Annotated[str, Option(help="Instead, a model with no script: a Hub ID or a folder.")] = "",
+        model: Model = "",
         phase: Annotated[str, Option(help="Whose hidden splits; else the last that counts.")] = "",
         revision: Revision = "",
         timeout: Timeout = None,

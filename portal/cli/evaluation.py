@@ -85,6 +85,7 @@ def validate_repo(
     revision: str,
     timeout: int | None,
     owner: str = "local",
+    as_model: bool = False,
 ) -> Evaluation:
     """On the portal's sample if there is a client, and else on the competition's."""
     try:
@@ -117,8 +118,17 @@ def validate_repo(
                 file=sys.stderr,
             )
         task = _task(challenge, number, timeout)
+        if as_model:
+            task.require_models()
         result = rehearse(
-            challenge, task, machine, repo_id, hidden_rows=rows, revision=chosen, report=_printer()
+            challenge,
+            task,
+            machine,
+            repo_id,
+            hidden_rows=rows,
+            revision=chosen,
+            report=_printer(),
+            as_model=as_model,
         )
     if not result.lacking:
         return result

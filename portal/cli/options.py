@@ -12,6 +12,7 @@ DataDir = Annotated[Path | None, Option(help="Where the database, logs and predi
 Competition = Annotated[str, Option(help="A preset's name, or a challenge folder.")]
 TaskNumber = Annotated[int, Option("--task", help="The task's number.")]
 RepoId = Annotated[str, Option("--repo_id", help="A Hub repo ID or link, or a folder.")]
+Model = Annotated[str, Option(help="In place of a repo, a model with no script: a Hub ID or a folder.")]
 Revision = Annotated[str, Option(help="A branch, tag or commit.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object; progress goes to standard error.")]
 RealMapping = Annotated[

@@ -43,8 +43,10 @@ def import_reported(
     columns: str,
     percent: bool,
     of_rows: int = 0,
-) -> int:
-    """It replaces the task's earlier ones. `columns` is like `accuracy=overall, recognition=recog`.
+) -> str:
+    """It replaces the task's earlier ones, and returns what was done.
+
+    `columns` is like `accuracy=overall, recognition=recog`.
 
     `of_rows` is how many questions the paper's figures are of.
     """
@@ -72,8 +74,16 @@ def import_reported(
         plain_name(ours): theirs.strip()
         for ours, _, theirs in (p.partition("=") for p in columns.split(",") if p.strip())
     }
+    # A metric may be named as in the challenge file.
+    names = {plain_name(own): metric.name for own, metric in zip(task.metric_ids, task.scorers, strict=True)}
+    chosen = {ours if ours in usual else names.get(ours, ours): theirs for ours, theirs in chosen.items()}
+    if task.rank_by in chosen and plain_name(chosen[task.rank_by]) in ("overall", "score"):
+        chosen.setdefault(_published_metric(task).name, chosen[task.rank_by])
+    # A column that stands for two metrics is read once, as the first.
+    role_of = {theirs: ours for ours, theirs in reversed(chosen.items())}
     if unknown := chosen.keys() - usual.keys() - groups.keys():
         raise InputError(f"{min(unknown)!r} is not one of {', '.join([*usual, *list(groups)[:12]])}.")
+    read_as = {ours: theirs for theirs, ours in role_of.items()}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, safe_name(name))
         path.write_bytes(content)
@@ -82,8 +92,10 @@ def import_reported(
             bounds,
             _read,
             path,
-            Columns(usual, ["model", "|".join(metric.name for metric in task.scorers)], chosen),
+            Columns(usual, ["model", "|".join(metric.name for metric in task.scorers)], read_as),
         )
+    for row in table:
+        row.cells.update({ours: row.cells.get(role_of[theirs]) for ours, theirs in chosen.items()})
     scale, ranks_models = 100 if percent else 1, portal.challenge.config.ranks_models
     rows = [_result(task, row, groups, scale, ranks_models=ranks_models) for row in table]
     test_set = _test_set_of_size(portal, number, of_rows)
@@ -92,7 +104,18 @@ def import_reported(
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
         action.session.execute(delete(ReportedResult).filter_by(task=number))
         action.session.add_all(rows)
-    return len(rows)
+    message = f"{len(rows)} results are on the board."
+    return f"{message} {_how_many_rank(task, rows, test_set)}" if ranks_models else message
+
+
+def _how_many_rank(task: Task, results: list[ReportedResult], test_set: str) -> str:
+    if not test_set:
+        return "None is ranked, since the number of questions in the paper's test set is not this board's."
+    ranked = sum(task.rank_by in result.scores for result in results)
+    if ranked == len(results):
+        return "All are ranked."
+    fix = f"name its column, as in {task.rank_by}=overall"
+    return f"{ranked} are ranked. The others have no {task.rank_by}: {fix}."
 
 
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:

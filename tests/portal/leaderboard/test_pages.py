@@ -135,7 +135,8 @@ def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver
     chair = driver.user("chair")
     with pytest.raises(InputError, match=r"line 2: the accuracy 54.5 is not from 0 to 1. Say so if"):
         import_reported(portal, chair, 1, **table, columns="", percent=False)
-    assert import_reported(portal, chair, 1, **table, columns="Type 0=recog", percent=True) == 38
+    said = import_reported(portal, chair, 1, **table, columns="Type 0=recog", percent=True)
+    assert said == "38 results are on the board."
     board = LeaderboardCache(portal).results(1).live().board
     (senior,) = [row for row in board.baselines if row.team == "Senior radiologist"]
     assert (senior.rank, senior.scores, senior.label) == (None, {"accuracy": 0.545}, "3D vol")

@@ -217,6 +217,13 @@ def test_the_manual_leads_from_a_published_test_set_to_a_board(scoring_data, sta
     query = f"name=paper.csv&percent=true&rows={rows}&columns=choice_accuracy=overall"
     site.client("chair").post(f"/api/v1/admin/tasks/1/reported?{query}", content=PAPER).raise_for_status()
     assert [rank for rank, _ in table(site)] == ["1", "2", "3"]
+    assert leaderboard(driver.portal).ranked_reports[0].scores == {"choice_accuracy": 0.99, "accuracy": 0.99}
+    for query, words in (
+        (f"rows={rows}", "0 are ranked. The others have no choice_accuracy"),
+        ("rows=0", "None is ranked"),
+    ):
+        route = f"/api/v1/admin/tasks/1/reported?name=paper.csv&percent=true&{query}"
+        assert words in site.client("chair").post(route, content=PAPER).json()["message"]
     # With no private split there is no final run to keep weights for.
     driver.submit(driver.user("ada"))
     assert driver.queue.lease("runner").job.keep == ()

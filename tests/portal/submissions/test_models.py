@@ -227,15 +227,16 @@ def test_an_adapter_is_run_offline_over_its_pinned_base_and_none_of_its_files_is
 
 
 @pytest.mark.slow
-def test_a_models_folder_is_scored_with_no_portal(sandboxed, challenge, tmp_path):
+@pytest.mark.parametrize(("command", "rows"), [("challenge_evaluate", 11), ("validate", 2)])
+def test_a_models_folder_is_scored_with_no_portal(sandboxed, challenge, tmp_path, command, rows):
     need(has_vision(), "the vision extra is not installed")
     from tests.support.tiny_vlms import saved_files
 
     folder = write_folder(tmp_path / "vlm", saved_files(tmp_path / "saved", "gemma3"))
     flags = ["--competition", with_torch(challenge).folder, "--task=1", "--model", folder, "--json"]
-    done = medvqa("challenge_evaluate", *flags)
+    done = medvqa(command, *flags)
     assert done.returncode == 0, done.stderr
-    assert "11/11" in done.stderr and "accuracy" in json.loads(done.stdout)["scores"]
+    assert f"{rows}/{rows}" in done.stderr and "accuracy" in json.loads(done.stdout)["scores"]
 
 
 def test_a_stranger_learns_no_more_from_a_check_that_waited_for_the_hub(portal, driver, enter, hub, clock):

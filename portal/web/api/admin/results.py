@@ -149,7 +149,7 @@ async def post_reported(
 ) -> Done:
     """Import published results from the table in the request's body."""
     content = await request.body()
-    count = await run_in_threadpool(
+    message = await run_in_threadpool(
         import_reported,
         portal,
         actor,
@@ -160,7 +160,7 @@ async def post_reported(
         percent=percent,
         of_rows=rows,
     )
-    return Done(message=f"{count} results are on the board.")
+    return Done(message=message)
 
 
 @router.post("/tasks/{task}/reported/remove")
