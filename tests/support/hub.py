@@ -305,6 +305,7 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             files = (repo := self.owned(repo_id)).commits[repo.refs["main"]]
             repo.commits, repo.refs = {(commit := secrets.token_hex(20)): files}, {"main": commit}
+            repo.dates[commit] = datetime.now(UTC).isoformat()
         self.reply({})
 
     def space_setting(self, repo_id, kind):
