@@ -29,7 +29,7 @@ lint: setup-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	for folder in templates/*/; do $(BIN)/mypy $$folder*.py || exit 1; done
+	for folder in templates/*/; do MYPYPATH=evaluator/running/guest/site $(BIN)/mypy $$folder*.py || exit 1; done
 	$(BIN)/lint-imports
 	$(BIN)/djlint $(PAGES) --check --lint --quiet
 	! grep -rnE '.{161}' $(PAGES)

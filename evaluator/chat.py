@@ -42,6 +42,8 @@ class Completion:
     is_cut_off: bool = False
     # In the prompt and in the reply, with its reasoning. None where the endpoint does not say.
     tokens: tuple[int, int] | None = None
+    # As OpenAI has them.
+    tool_calls: Sequence[Mapping[str, Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -84,19 +86,24 @@ class Chat:
         self._lock = threading.Lock()
 
     def complete(
-        self, messages: Sequence[Mapping[str, Any]], wishes: Mapping[str, object], *, most_tokens: int = 0
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        wishes: Mapping[str, object],
+        *,
+        most_tokens: int = 0,
+        tools: Sequence[Mapping[str, Any]] = (),
     ) -> Completion:
         """Not every server takes all `wishes`, so one that is refused by name is left out."""
         import openai
 
-        tries = _TRIES
+        tries, offered = _TRIES, {"tools": tools} if tools else {}
         while self._failure is None:
             options = {name: wish for name, wish in wishes.items() if name not in self._refused_wishes}
             if most_tokens:
                 options[self._limit_name] = most_tokens
             create: Any = self._client.with_options(max_retries=tries - 1).chat.completions.create
             try:
-                response = create(model=self._endpoint.model, messages=messages, **options)
+                response = create(model=self._endpoint.model, messages=messages, **offered, **options)
             except openai.APIStatusError as error:
                 if error.code == "content_filter":
                     return Completion(refusal=_FILTERED, tokens=(0, 0))
@@ -138,7 +145,7 @@ class Chat:
     def _read(self, response: Any) -> Completion:
         """OpenAI refuses in the message. Gemini says so in the finish reason, and sends no message."""
         choice, usage = response.choices[0], getattr(response, "usage", None)
-        refusal = ""
+        calls, refusal = choice.message and choice.message.tool_calls, ""
         if str(choice.finish_reason).startswith("content_filter"):
             refusal = _FILTERED
         elif choice.message and choice.message.refusal:
@@ -154,6 +161,7 @@ class Chat:
             refusal=refusal,
             is_cut_off=choice.finish_reason == "length",
             tokens=tokens,
+            tool_calls=[call.model_dump(exclude_none=True, warnings=False) for call in calls or ()],
         )
 
 

@@ -58,6 +58,7 @@ class Reason(StrEnum):
     INTERRUPTED = "interrupted"
     RUNNER_LOST = "runner_lost"
     METRIC_FAILED = "metric_failed"
+    TOOL_FAILED = "tool_failed"
     JUDGE_UNAVAILABLE = "judge_unavailable"
     ENDPOINT_UNAVAILABLE = "endpoint_unavailable"
     ENDPOINT_REFUSED = "endpoint_refused"
@@ -113,6 +114,7 @@ _PLATFORM = _HOLDING | {
     Reason.INTERRUPTED: "The runner was stopped.",
     Reason.RUNNER_LOST: "The runner disappeared during this run.",
     Reason.METRIC_FAILED: "A metric has failed, so the run is held for the organizers.",
+    Reason.TOOL_FAILED: "One of the organizers' tools has failed.",
     Reason.JUDGE_UNAVAILABLE: "The judge is not answering.",
     Reason.ENDPOINT_UNAVAILABLE: "The endpoint is not answering.",
     Reason.ENDPOINT_REFUSED: "The endpoint cannot be used. Check its address, its model and its key.",

@@ -9,6 +9,7 @@ from typing import Any
 
 from evaluator.answering.settings import Settings
 from evaluator.challenge.config import Config, Task
+from evaluator.challenge.tracks import NOTHING
 from evaluator.errors import Failed, Reason
 from evaluator.hub import Hub
 from evaluator.limits import MB
@@ -71,7 +72,12 @@ def examine_model(hub: Hub, repo: Repo, config: Config, task: Task) -> HubModel:
             raise _unfit(f"{part.repo_id} has no weights for transformers, such as model.safetensors.")
         check_size(only_model(part, with_code=config.models.own_code).size, task.limits.repo_mb * MB)
     whole = model.base or repo
-    _check_architecture(whole.repo_id, _read_json(hub, whole, CONFIG), may_bring_code=config.models.own_code)
+    architecture = _read_json(hub, whole, CONFIG)
+    if task.gives != NOTHING:
+        _require_vision(whole.repo_id, architecture)
+    _check_architecture(whole.repo_id, architecture, may_bring_code=config.models.own_code)
+    if task.tools and not any(_offers_tools(hub, part) for part in (repo, model.base) if part):
+        raise _unfit(f"{repo.repo_id} cannot call this task's tools: its chat template takes none.")
     return model
 
 
@@ -135,12 +141,24 @@ def describe_if_open(hub: Hub, repo_id: str, revision: str | None, config: Confi
     return repo if repo.card.is_open or is_shared else None
 
 
-def _check_architecture(name: str, config: Mapping[str, Any], *, may_bring_code: bool) -> None:
-    has_own_code = bool(config.get("auto_map"))
+def _offers_tools(hub: Hub, repo: Repo) -> bool:
+    """transformers takes the first of these files that holds a template."""
+    paths = {file.path for file in repo.files}
+    if "chat_template.jinja" in paths:
+        return b"tools" in _read(hub, repo, "chat_template.jinja")
+    holders = (name for name in ("chat_template.json", "tokenizer_config.json") if name in paths)
+    return any("tools" in str(_read_json(hub, repo, name).get("chat_template")) for name in holders)
+
+
+def _require_vision(name: str, config: Mapping[str, Any]) -> None:
     # A model of several senses keeps the rest one level down.
     inner = [key for part in config.values() if isinstance(part, dict) for key in part]
     if not any(_SEES.search(key) for key in (*config, *inner)):
         raise _unfit(f"{name} takes no image: its {CONFIG} describes no vision tower.")
+
+
+def _check_architecture(name: str, config: Mapping[str, Any], *, may_bring_code: bool) -> None:
+    has_own_code = bool(config.get("auto_map"))
     if has_own_code and not may_bring_code:
         raise _unfit(
             f"{name} brings its own code, which the organizers have not allowed (models.own_code). Many such "
@@ -150,7 +168,7 @@ def _check_architecture(name: str, config: Mapping[str, Any], *, may_bring_code:
         raise _unfit(f"{name} writes no answers: it is a {str(config.get('architectures'))[:100]}.")
 
 
-def _read_json(hub: Hub, repo: Repo, name: str) -> dict[str, Any]:
+def _read(hub: Hub, repo: Repo, name: str) -> bytes:
     file = next((file for file in repo.files if file.path == name), None)
     if file is None:
         raise _unfit(f"{repo.repo_id} has no {name}.")
@@ -159,8 +177,12 @@ def _read_json(hub: Hub, repo: Repo, name: str) -> dict[str, Any]:
         content += chunk
         if len(content) > _MOST_CONFIG_BYTES:
             raise _unfit(f"The {name} of {repo.repo_id} has more than {_MOST_CONFIG_BYTES // MB} MB.")
+    return content
+
+
+def _read_json(hub: Hub, repo: Repo, name: str) -> dict[str, Any]:
     try:
-        document = json.loads(content)
+        document = json.loads(_read(hub, repo, name))
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):

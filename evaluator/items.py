@@ -14,7 +14,7 @@ class Split(StrEnum):
 
 
 HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
-ARRAY_SUFFIX = ".npy"
+ARRAY_SUFFIX, VIDEO_SUFFIX = ".npy", ".mp4"
 
 
 def with_arrays(media: Sequence[str]) -> list[tuple[str, str | None]]:
@@ -22,7 +22,7 @@ def with_arrays(media: Sequence[str]) -> list[tuple[str, str | None]]:
     return [
         (name, following if following.endswith(ARRAY_SUFFIX) else None)
         for name, following in pairwise([*media, ""])
-        if not name.endswith(ARRAY_SUFFIX)
+        if not name.endswith((ARRAY_SUFFIX, VIDEO_SUFFIX))
     ]
 
 
@@ -78,6 +78,11 @@ class Item(NamedTuple):
     @property
     def images(self) -> list[str]:
         return [image for image, _ in with_arrays(self.media)]
+
+    @property
+    def video(self) -> str:
+        """The file of a video whose frames are its last images, if that is kept too."""
+        return self.media[-1] if self.media and self.media[-1].endswith(VIDEO_SUFFIX) else ""
 
     @property
     def file_types(self) -> str:

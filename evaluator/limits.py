@@ -12,6 +12,8 @@ class Limits(BaseModel):
     install_seconds: PositiveInt = 1800
     rehearsal_seconds: PositiveInt = 1800
     run_seconds: PositiveInt = 7200
+    # For one call of a tool.
+    tool_seconds: PositiveInt = 60
     # For one step.
     gpus: PositiveInt = 1
     memory_mb: PositiveInt = 16_000

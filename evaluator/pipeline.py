@@ -18,6 +18,7 @@ from evaluator.kinds.explained import is_repo_file
 from evaluator.running.job import Inputs, Job, Needs, Progress, Record, Stage
 from evaluator.running.machine import Machine
 from evaluator.running.one_off import run_jobs
+from evaluator.sample_tools import describe_tools
 from evaluator.scoring.scores import Scores
 from evaluator.scoring_folders import current_folders
 
@@ -47,10 +48,11 @@ def describe_job(
     repo_id: str,
     commit: str,
 ) -> Job:
-    config = challenge.config
+    config, tools = challenge.config, describe_tools(task)
     return Job(
         team=team,
-        preparation=preparation,
+        # Other tools may need other packages.
+        preparation=preparation + (tools.checksum if tools else ""),
         repo_id=repo_id,
         commit=commit,
         task=task.number,
@@ -59,6 +61,7 @@ def describe_job(
         answers_file=task.answers_file,
         limits=task.limits,
         base=challenge.base,
+        tools=tools,
         shared_models=tuple(config.shared_models),
         allowed_hosts=tuple(config.allowed_hosts),
         redirected_datasets=tuple(config.redirected_datasets),
@@ -70,7 +73,7 @@ def describe_job(
 
 
 def describe_inputs(inputs: InputSet) -> Inputs:
-    return Inputs(checksum=inputs.checksum, rows=len(inputs.asked))
+    return Inputs(checksum=inputs.checksum, rows=len(inputs.asked), image_ids=inputs.image_ids)
 
 
 def describe_needs(challenge: Challenge) -> Needs:
@@ -151,6 +154,8 @@ def rehearse(
     as_model: bool = False,
 ) -> Evaluation:
     """The portal's install and rehearsal, scored on the sample. It needs no hidden split."""
+    if task.toolbox and not task.toolbox.exists:
+        challenge.require_splits(task.number)
     sample = plan_sample(challenge, task, machine.inputs)
     sample.lay_out()
     shard = Inputs(
@@ -197,6 +202,8 @@ def _run(
         model = examine_model(machine.hub, repo, challenge.config, task) if as_model else None
     except Failed as error:
         return Evaluation(error.failure), []
+    if task.toolbox:
+        task.toolbox.lay_out(machine.inputs)
     first = describe_job(
         challenge,
         task,

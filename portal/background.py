@@ -74,7 +74,7 @@ def background_work(
     # Without a sandbox it can still run the demo's own repos.
     if portal.runners.why_no_worker and not (settings.worker and machine.trusted):
         worker.drain()
-    of_endpoints = Worker(_ENDPOINTS, queue.of_endpoints(), Endpoints(portal, machine.folder / _ENDPOINTS))
+    of_endpoints = Worker(_ENDPOINTS, queue.of_endpoints(), Endpoints(portal, machine))
     process = ScoringProcess(portal.challenge)
     portal.scorer = process
     steps, processes = [ScoringLoop(portal)], [process]
@@ -121,6 +121,8 @@ def background_work(
         of_endpoints.interrupt()
         worker.close()
         of_endpoints.close()
+        for tools in portal.sample_tools.values():
+            tools.close()
         for step, child in zip(steps, processes, strict=True):
             step.stop.set()
             child.close()

@@ -10,6 +10,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError
 from evaluator.hub import Hub
 from evaluator.running.job import RunnerStatus
+from evaluator.sample_tools import SampleTools
 from evaluator.scoring.process import Scorer
 from portal.backup.schedule import BackupSchedule
 from portal.backup.storage import Storage
@@ -100,6 +101,8 @@ class Portal:
     backups: BackupSchedule | None = None
     # Why the base environment could not be locked at the start.
     lock_problem: str = ""
+    # By task, from the start of serving.
+    sample_tools: dict[int, SampleTools] = field(default_factory=dict)
     signals: Signals = field(default_factory=Signals)
     runners: Runners = field(default_factory=Runners)
     rates: Rates = field(default_factory=Rates)

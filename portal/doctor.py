@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 import httpx2
@@ -11,6 +12,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.errors import Failed, InputError, first_few
 from evaluator.hub import API_SECONDS, Hub
 from evaluator.items import Split
+from evaluator.paths import home
 from evaluator.pipeline import describe_needs
 from evaluator.reading.model import model_folder
 from evaluator.running import system_packages
@@ -20,6 +22,7 @@ from evaluator.running.job import Needs
 from evaluator.running.machine import Machine
 from evaluator.running.places.this_machine import try_gpu
 from evaluator.running.sandboxes import cgroups
+from evaluator.sample_tools import SampleTools
 from evaluator.scoring.readiness import check_metrics
 from evaluator.tokens import READS_GATED, require_narrow_token
 from portal.backup.packs import read_contents
@@ -87,6 +90,7 @@ def portal_checks(folder: Path, settings: Settings) -> dict[str, Check]:
     hub = Hub(token=settings.token, endpoint=settings.hf_endpoint)
     return {
         "data": lambda: _data(Challenge(folder), settings),
+        "tools": lambda: _tools(Challenge(folder), hub),
         "reader": lambda: _reader(Challenge(folder)),
         "sign-in": lambda: _sign_in(settings),
         "token": lambda: _token(hub),
@@ -117,6 +121,22 @@ def _data(challenge: Challenge, settings: Settings) -> str:
         for task in challenge.config.tasks
     )
     return " ".join(found)
+
+
+def _tools(challenge: Challenge, hub: Hub) -> str:
+    tasks = [task for task in challenge.ready_tasks if task.tools and task.runs_jobs]
+    if not tasks:
+        return "no task has any"
+    machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder])
+    names: list[str] = []
+    warnings: list[str] = []
+    for task in tasks:
+        with closing(SampleTools(challenge, task, machine)) as tools:
+            warnings += tools.try_out()
+        names += [schema["function"]["name"] for schema in tools.schemas]
+    if warnings:
+        raise Advice(" ".join(warnings))
+    return f"{', '.join(dict.fromkeys(names))}: each answers on the sample"
 
 
 def _reader(challenge: Challenge) -> str:

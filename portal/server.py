@@ -32,6 +32,7 @@ from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
 from portal.store.folder import data_folder
 from portal.submissions.bundled import enter_bundled_repos
+from portal.submissions.sample_calls import try_tools
 from portal.web.app import create_app
 from portal.web.sign_in import is_loopback
 
@@ -167,6 +168,7 @@ def _run(portal: Portal, listener: socket.socket) -> bool:
         secret_folders=[data, portal.challenge.folder],
         trusted=portal.hub.folders,
     )
+    try_tools(portal, machine)
     lock_base(portal, machine)
     leaderboards, queue = LeaderboardCache(portal), DatabaseQueue(portal, machine.inputs)
     with background_work(portal, leaderboards, queue, machine):

@@ -21,6 +21,9 @@ class Decoder:
         self._unspoken = {number for number, token in marks.items() if not is_thinking_mark(token.content)}
 
     def replies(self, inputs: dict[str, Any]) -> list[str]:
+        return self.texts(self.generate(inputs), self._reply_start(inputs))
+
+    def generate(self, inputs: dict[str, Any]) -> Any:
         asking, start = self._asking, self._reply_start(inputs)
         was_thinking: list[bool] = []
 
@@ -28,7 +31,7 @@ class Decoder:
             """A row gets `max_new_tokens` again and again while it thinks, and once more for its answer."""
             if (tokens.shape[1] - start) % asking.max_new_tokens:
                 return torch.zeros(len(tokens), dtype=torch.bool, device=tokens.device)
-            texts = self._texts(tokens, start)
+            texts = self.texts(tokens, start)
             thinks = [is_thinking(text) for text in texts]
             has_thought = was_thinking or [has_thinking(text) for text in texts]
             ends = [not (now or before) for now, before in zip(thinks, has_thought, strict=True)]
@@ -36,13 +39,12 @@ class Decoder:
             return torch.tensor(ends, device=tokens.device)
 
         thinking_room = asking.thinking_tokens if self._continues_prompt else 0
-        tokens = self._model.generate(
+        return self._model.generate(
             **inputs,
             **_GREEDY,
             max_new_tokens=asking.max_new_tokens + thinking_room,
             stopping_criteria=[is_out_of_room],
         )
-        return self._texts(tokens, start)
 
     def choices(self, inputs: dict[str, Any], allowed: Sequence[Sequence[str]]) -> list[str]:
         """For each row, the one of its allowed answers that the model takes."""
@@ -83,7 +85,7 @@ class Decoder:
                 spellings[tuple(self._tokenizer.encode(text, add_special_tokens=False))] = answer
         return spellings
 
-    def _texts(self, tokens: Any, start: int) -> list[str]:
+    def texts(self, tokens: Any, start: int) -> list[str]:
         texts = []
         for row in tokens.tolist():
             text = self._tokenizer.decode([token for token in row[start:] if token not in self._unspoken])

@@ -13,8 +13,8 @@ from .settings import Settings
 _PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
 
 
-def load(settings: Settings) -> tuple[Any, Any]:
-    """Returns the model and its processor."""
+def load(settings: Settings, *, may_be_blind: bool = False) -> tuple[Any, Any]:
+    """Returns the model and its processor. That of a model which takes only text is its tokenizer."""
     trust = {"trust_remote_code": settings.trust_remote_code}
     adapter = _file(settings.model, "adapter_config.json")
     name = json.loads(Path(adapter).read_bytes())["base_model_name_or_path"] if adapter else settings.model
@@ -23,7 +23,7 @@ def load(settings: Settings) -> tuple[Any, Any]:
     # Half precision is slow on most processors.
     dtype = "float32" if settings.dtype == "auto" and not gpus else settings.dtype
     spread = {"device_map": "auto"} if gpus > 1 else {}
-    model = _loader(config).from_pretrained(name, dtype=dtype, **spread, **trust)
+    model = _loader(config, may_be_blind).from_pretrained(name, dtype=dtype, **spread, **trust)
     if gpus == 1:
         model = model.to("cuda")
     if adapter:
@@ -42,11 +42,17 @@ def is_reader(config: Any) -> bool:
     return "ForQuestionAnswering" in str(config.architectures)
 
 
-def _loader(config: Any) -> Any:
+def _loader(config: Any, may_be_blind: bool) -> Any:
     if is_reader(config):
         return transformers.AutoModelForVisualQuestionAnswering
     own_classes = getattr(config, "auto_map", {})
     if "AutoModelForCausalLM" in own_classes and "AutoModelForImageTextToText" not in own_classes:
+        return transformers.AutoModelForCausalLM
+    if (
+        may_be_blind
+        and not own_classes
+        and type(config) not in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    ):
         return transformers.AutoModelForCausalLM
     return transformers.AutoModelForImageTextToText
 

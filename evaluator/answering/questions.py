@@ -31,6 +31,8 @@ class Question:
     options: Mapping[str, str]
     # The only answers to a closed question. Empty for an open one.
     allowed: Sequence[str]
+    # The row's, by which tools know it.
+    index: int = 0
 
     def lacks_answer(self, reply: str) -> bool:
         """Whether it is closed, and the reply states none of its answers."""
@@ -57,7 +59,7 @@ def question_of(row: Mapping[str, Any], asking: Asking, scan: Hashable) -> Quest
         if all(values.get(name) for name in PLACEHOLDER.findall(line["text"])):
             lines.append(PLACEHOLDER.sub(lambda name: values[name[1]], line["text"]))
             allowed = allowed or list(line.get("allowed", ()))
-    return Question(scan, "\n".join(lines), values["question"], options, allowed)
+    return Question(scan, "\n".join(lines), values["question"], options, allowed, row.get("index", 0))
 
 
 def view_of(views: Sequence[str], wanted: str) -> str:
@@ -67,6 +69,8 @@ def view_of(views: Sequence[str], wanted: str) -> str:
 
 def files_of(row: Mapping[str, Any], asking: Asking) -> tuple[str, ...]:
     """Those of the row's view. Each view is one file, but the last, which may have many frames."""
+    if "file_name" not in row:
+        return ()
     names, views = row.get("file_names") or [row["file_name"]], row.get("views")
     if not isinstance(views, list) or not views:
         return tuple(names)

@@ -1,5 +1,7 @@
 """The pictures that a model is shown of an image, a stack, a video or a volume."""
 
+import base64
+import io
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -20,6 +22,12 @@ _CT_REACHES_BELOW = -100
 def load_scans(paths: Sequence[Path], window: Sequence[float]) -> list[Image.Image]:
     """Of a long stack or a video, evenly spaced pages."""
     return [_load(paths[page], window) for page in _spread(len(paths), min(len(paths), _SLICES_A_SIDE**2))]
+
+
+def data_url(picture: Image.Image) -> str:
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_level=3)
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def tiled(images: Sequence[Image.Image]) -> Image.Image:

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+# The least that an agent may write in a turn: a few calls, or its answer.
+AGENT_TURN_TOKENS = 512
+
 
 @dataclass(frozen=True, kw_only=True)
 class Asking:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from evaluator.benchmarks.layouts import Reply
@@ -20,6 +20,12 @@ _CHOICE_COLUMNS = {
     "answer": "correct_option answer",
 }
 _VIEWS = {"volume": "ct/{}/ct.nii.gz", "slice": "images_2d/whole/{}.png", "video": "videos/whole/{}.mp4"}
+_TOOLS = Path(__file__).with_name("deeptumor_tools")
+_CACHES = {
+    "oracle": "tool_cache/benchmark_oracle_tool_cache.json",
+    "predicted": "tool_cache/benchmark_totalsegmentator_cache.json",
+}
+_CROPS, _PASSAGES = "images_2d/organ", "knowledge.json"
 _OPTION = re.compile(r" ([A-D]): ")
 _RUN = Columns(
     {"key": "qid question_id id index", "reply": "pred_answer prediction pred", "raw": "raw_output"},
@@ -30,6 +36,8 @@ _RUN = Columns(
 class DeepTumorFormat(Format):
     own_groups = ("question_subtype",)
     scores_need_columns = False
+    file_name = "test_qa.json"
+    track_names: Mapping[str, str] = {"2d": "slice", "3d vol": "volume", "2d 85-slice": "volume"}
     question_columns: Mapping[str, str] = {
         **Format.question_columns,
         "question_subtype": "question_subtype subtype",
@@ -38,6 +46,7 @@ class DeepTumorFormat(Format):
     def __init__(self, task: Task, named: Mapping[str, Sequence[str]] = {}) -> None:
         super().__init__(task, named)
         self._types: dict[str, str] = {}
+        self._views_in = cache(_views_in)
 
     def complete(self, row: Row) -> None:
         if subtype := row.text("question_subtype"):
@@ -50,6 +59,24 @@ class DeepTumorFormat(Format):
     def views(self, name: str, root: Path) -> dict[str, str]:
         paths = {view: path.format(name) for view, path in _VIEWS.items()}
         return {view: path for view, path in paths.items() if (root / path).is_file()}
+
+    def views_in_folder(self, name: str, root: Path) -> dict[str, str]:
+        """A source that keeps no case in the benchmark's folders names its files itself."""
+        return {view: _VIEWS[view].format(name) for view in self._views_in(root)}
+
+    def tool_files(self, track: str, root: Path) -> dict[str, Path]:
+        if track in _CACHES:
+            if not (root / _CACHES[track]).is_file():
+                raise InputError(f"{root} has no {_CACHES[track]}")
+            files = {"tools.py": _TOOLS / "measuring.py", "cache.json": root / _CACHES[track]}
+        elif track == "vision":
+            files = {f"crops/{path.name}": path for path in root.glob(f"{_CROPS}/[!.]*.png")}
+            if not files:
+                raise InputError(f"{root} has no {_CROPS}/*.png")
+            files["tools.py"] = _TOOLS / "cropping.py"
+        else:
+            return {}
+        return files | {"knowledge.py": _TOOLS / "knowledge.py", _PASSAGES: root / _PASSAGES}
 
     def options(self, row: Row) -> dict[str, str]:
         if "options" in row.cells:
@@ -69,6 +96,10 @@ class DeepTumorFormat(Format):
 
 class DeepTumorChoicesFormat(DeepTumorFormat):
     question_columns: Mapping[str, str] = {**DeepTumorFormat.question_columns, **_CHOICE_COLUMNS}
+
+
+def _views_in(root: Path) -> list[str]:
+    return [view for view, path in _VIEWS.items() if any(root.glob(path.format("[!.]*")))]
 
 
 @lru_cache(maxsize=16384)

@@ -35,6 +35,10 @@ class Format:
     scores_need_columns = True
     has_unanswered_rows = False
     takes_folders = False
+    # Of the questions, in a benchmark's own folder.
+    file_name = ""
+    # A track's name, by what the papers' tables call its input.
+    track_names: Mapping[str, str] = {}
     # Whether a run may also answer the rows of the other tasks.
     has_joint_runs = False
 
@@ -66,6 +70,14 @@ class Format:
 
     def views(self, name: str, root: Path) -> dict[str, str]:
         """The files that show one case in several ways, by the name of each way."""
+        return {}
+
+    def views_in_folder(self, name: str, root: Path) -> dict[str, str]:
+        """Those that the folder has for any case, though this one's file may be missing."""
+        return {}
+
+    def tool_files(self, track: str, root: Path) -> dict[str, Path]:
+        """A track's tools by file name, their code as `tools.py`. Raises `InputError` if data is lacking."""
         return {}
 
     def complete(self, row: Row) -> None:

@@ -4,10 +4,12 @@ import tomllib
 from collections.abc import Collection
 from datetime import date
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Discriminator,
@@ -25,8 +27,11 @@ from evaluator.base_environment import BaseEnvironment
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.challenge.models import AskingTable, ModelRules, PromptLine, RequirementLines
 from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
+from evaluator.challenge.toolbox import Toolbox, check_tools_path
+from evaluator.challenge.tracks import ALL, NOTHING, SHARED_KEYS, as_given, with_inherited_keys
 from evaluator.encoders import has_vision
 from evaluator.errors import InputError
+from evaluator.items import Item
 from evaluator.kinds import KINDS
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
@@ -46,6 +51,7 @@ _RESERVED_COLUMNS = {
     "file_names",
     "array_name",
     "array_names",
+    "video_name",
     "regions",
     "image",
     "answer",
@@ -87,13 +93,20 @@ class Task(BaseModel):
     # The score of a group with fewer cases would tell the public which single answers were right.
     least_group: PositiveInt = 10
     extra_columns: list[str] = []
+    # The task whose rows it asks, and whose keys it takes over.
+    track_of: PositiveInt | None = None
+    # What a run gets of a case: all, nothing, or the view of this name.
+    gives: str = Field(ALL, pattern=r"^\w{1,40}$")
+    tools: Annotated[str, AfterValidator(check_tools_path)] = ""
+    # Rounds of calls for each row.
+    tool_steps: int = Field(5, ge=1, le=50)
     asking: AskingTable = AskingTable()
     limits: Limits = Limits()
     # About how many rows one step answers.
     shard_rows: PositiveInt = 5000
     quota: Quota = Quota()
     final_entries: PositiveInt = 1
-    # What an entry may declare itself as, such as "slice" or "volume".
+    # What an entry may declare itself as, such as "ensemble".
     labels: list[str] = []
     blind_baseline: bool = True
     # Whether a run gets up to a tenth more rows where its image reliance needs them.
@@ -106,6 +119,21 @@ class Task(BaseModel):
     # What experts rate an answer on, from 1 to 5. By default, what suits the kind.
     review_scales: list[Annotated[str, Field(pattern=r"^[a-z][a-z_]{0,39}$")]] = Field([], max_length=9)
     _resolved: dict[str, Measure] = PrivateAttr({})
+    _toolbox: Toolbox | None = PrivateAttr(None)
+
+    @property
+    def toolbox(self) -> Toolbox | None:
+        """None without tools, and in a participant's copy."""
+        return self._toolbox
+
+    @property
+    def main_number(self) -> int:
+        """Of the task that holds its rows."""
+        return self.track_of or self.number
+
+    @property
+    def gives_one_view(self) -> bool:
+        return self.gives not in (ALL, NOTHING)
 
     @property
     def task_kind(self) -> TaskKind:
@@ -178,6 +206,9 @@ class Task(BaseModel):
     def sign(self) -> int:
         return sign_of(self.direction)
 
+    def given(self, item: Item) -> Item:
+        return as_given(item, self.gives)
+
     def require_models(self) -> None:
         if not self.task_kind.takes_models:
             raise InputError(f"A model only answers questions, and task {self.number} asks for other things.")
@@ -201,7 +232,22 @@ class Task(BaseModel):
     @classmethod
     def _starts_as_its_kind(cls, task: Any) -> Any:
         kind = KINDS.get(str(task.get("kind"))) if isinstance(task, dict) else None
-        return {"starter": kind.light_starter} | task if kind else task
+        if not kind:
+            return task
+        return {"starter": "agent" if task.get("tools") and kind.takes_models else kind.light_starter} | task
+
+    @model_validator(mode="after")
+    def _finds_its_tools(self, info: ValidationInfo) -> Self:
+        if self.gives == NOTHING and not self.tools:
+            raise ValueError(f'with gives = "{NOTHING}", a run needs tools to learn anything of a case')
+        if (self.tools or self.gives != ALL) and self.task_kind.source != "questions":
+            raise ValueError(
+                f"a task of kind {self.kind!r} has no cases, so it takes neither tools nor gives"
+            )
+        if self.tools and info.context:
+            path = info.context / self.tools
+            self._toolbox = Toolbox(path.parent, path.name)
+        return self
 
     @model_validator(mode="after")
     def _resolve_tables(self, info: ValidationInfo) -> Self:
@@ -304,6 +350,34 @@ class Config(BaseModel):
     phases: Phases = [Phase(name="main")]
     tasks: list[Task] = Field(min_length=1)
 
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _tracks_inherit(cls, tasks: object) -> object:
+        return with_inherited_keys(tasks) if isinstance(tasks, list) else tasks
+
+    @model_validator(mode="after")
+    def _tracks_are_measured_alike(self) -> Self:
+        for track in self.tasks:
+            main = self.task(track.main_number)
+            if differing := [key for key in SHARED_KEYS if getattr(track, key) != getattr(main, key)]:
+                raise ValueError(
+                    f"task {track.number} is a track of {main.number}, and must share its {differing[0]}"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _tools_hold_no_metric(self, info: ValidationInfo) -> Self:
+        """A metric's files may hold references, and the tools' go to runners."""
+        boxes = [task.toolbox for task in self.tasks if task.toolbox]
+        tables = [table for task in self.tasks for table in task.metric_tables] if boxes else []
+        for table, box in product(tables, boxes):
+            if any(path.is_relative_to(box.folder) for path in table.files(info.context or Path())):
+                raise ValueError(
+                    f"the metric {table.label} has files in {box.folder.name}/, all of which goes to the "
+                    "runners with the tools. Give each a folder of its own"
+                )
+        return self
+
     @field_validator("tasks")
     @classmethod
     def _numbers_differ(cls, tasks: list[Task]) -> list[Task]:
@@ -343,6 +417,11 @@ class Config(BaseModel):
     def final_phase(self) -> str:
         """The last one that counts."""
         return ([phase for phase in self.phases if phase.counts] or self.phases)[-1].name
+
+    def tracks_of(self, task: int) -> list[Task]:
+        """All that ask this task's rows, the one that holds them first."""
+        main = self.task(self.task(task).main_number)
+        return [main, *(track for track in self.tasks if track.track_of == main.number)]
 
     def phases_with(self, task: int) -> list[Phase]:
         return [phase for phase in self.phases if phase.has_task(task)]

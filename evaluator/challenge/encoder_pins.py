@@ -26,8 +26,12 @@ def pinned_encoder(challenge: Path, encoder: str) -> str:
 
 
 def files_checksum(files: Sequence[Path]) -> str:
-    digests = [_checksum(path, path.stat().st_mtime_ns) for path in files]
-    return hashlib.sha256("".join(digests).encode()).hexdigest()[:12]
+    return hashlib.sha256("".join(map(file_checksum, files)).encode()).hexdigest()[:12]
+
+
+def file_checksum(path: Path) -> str:
+    status = path.stat()
+    return _checksum(path, status.st_mtime_ns, status.st_size)
 
 
 def pin_encoder(challenge: Path, encoder: str) -> str:
@@ -51,6 +55,6 @@ def feature_file(challenge: Path, encoder: str, suffix: str) -> Path:
 
 
 @cache
-def _checksum(path: Path, written: int) -> str:
+def _checksum(path: Path, written: int, size: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -13,6 +13,7 @@ from evaluator.challenge.encoder_pins import pinned_encoder
 from evaluator.challenge.lock import read_lock
 from evaluator.challenge.split_files import find_splits, finish_applying, read_items, swap_in, write_items
 from evaluator.challenge.test_sets import SplitId, TestSet
+from evaluator.challenge.tracks import NOTHING, name_of_track, views_given
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
@@ -34,6 +35,7 @@ class Challenge:
         self._stored: dict[int, list[SplitId]] = {}
         self._imported: dict[SplitId, tuple[Item, ...]] = {}
         self._test_sets: dict[SplitId, dict[tuple[Correction, ...], TestSet]] = {}
+        self._views: dict[int, set[tuple[str, ...]]] = {}
 
     @property
     def base(self) -> BaseEnvironment:
@@ -65,15 +67,29 @@ class Challenge:
             {split_id: tuple(items)},
             {},
         )
+        other._views = {}
         return other
 
     def stored(self, task: int | None = None) -> list[SplitId]:
-        """The splits that have been imported, for one task or all."""
+        """The splits of one task, or all that have been imported. A track has those of its task."""
         if task is None:
-            return [split_id for listed in self.config.tasks for split_id in self.stored(listed.number)]
+            mains = (listed.number for listed in self.config.tasks if not listed.track_of)
+            return [split_id for main in mains for split_id in self.stored(main)]
         if task not in self._stored:
-            self._stored[task] = list(find_splits(self.folder, task))
+            main = self._main_of(task)
+            if main == task:
+                self._stored[task] = list(find_splits(self.folder, task))
+            else:
+                shared = [] if self._lacks_to_give(self.config.task(task)) else self.stored(main)
+                self._stored[task] = [split_id._replace(task=task) for split_id in shared]
         return self._stored[task]
+
+    def track_name(self, task: int) -> str:
+        """What its runs are given. Empty if the source has not said which view its images are."""
+        chosen = self.config.task(task)
+        if chosen.track_of or chosen.tools or not chosen.gives_one_view:
+            return name_of_track(chosen.gives, chosen.tools)
+        return min(self._views_given(chosen), default=chosen.gives)
 
     def split_in(self, task: int, split: Split, phase: str) -> SplitId:
         """The phase's own, or else the shared one, which need not exist."""
@@ -83,7 +99,8 @@ class Challenge:
     def imported(self, split_id: SplitId) -> tuple[Item, ...]:
         """Without corrections."""
         if split_id not in self._imported and split_id in self.stored(split_id.task):
-            self._imported[split_id] = read_items(self.folder, split_id)
+            own = split_id._replace(task=self._main_of(split_id.task))
+            self._imported[split_id] = read_items(self.folder, own) if own == split_id else self.imported(own)
         return self._imported.get(split_id, ())
 
     def test_set(self, split_id: SplitId) -> TestSet:
@@ -157,17 +174,20 @@ class Challenge:
         chosen = self.config.task(task)
         if any(listed.name == phase and not listed.has_task(task) for listed in self.config.phases):
             return f"Task {task} is not part of the phase {phase}."
+        if self.stored(chosen.main_number) and (problem := self._lacks_to_give(chosen)):
+            return f"Task {task} ({chosen.title}) {problem}"
         runs_repos = chosen.runs_jobs
+        needs_images = runs_repos and chosen.gives != NOTHING
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
             items = (
                 self._sample(task)
                 if split == Split.SAMPLE
                 else self.imported(self.split_in(task, split, phase))
             )
-            if not items or (runs_repos and not chosen.task_kind.can_lay_out(items[:1])):
+            if not items or (needs_images and not chosen.task_kind.can_lay_out(items[:1])):
                 return (
                     f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
-                    f"medvqa import {self.folder} --task {task} --split {split} --source FILE"
+                    f"medvqa import {self.folder} --task {chosen.main_number} --split {split} --source FILE"
                 )
         return None
 
@@ -178,7 +198,7 @@ class Challenge:
     def all_splits(self) -> dict[SplitId, tuple[Item, ...]]:
         """Those of a task that has been removed from the challenge file too."""
         names = (path.name.removeprefix("task") for path in self.folder.glob("data/task*"))
-        tasks = sorted(int(name) for name in names if name.isdecimal())
+        tasks = sorted({self._main_of(int(name)) for name in names if name.isdecimal()})
         return {split_id: self.imported(split_id) for task in tasks for split_id in self.stored(task)}
 
     def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
@@ -193,6 +213,33 @@ class Challenge:
             self._forget(split_id)
 
     def _forget(self, split_id: SplitId) -> None:
-        self._stored.pop(split_id.task, None)
-        self._imported.pop(split_id, None)
-        self._test_sets.pop(split_id, None)
+        self._views.pop(split_id.task, None)
+        tracks = (track.number for track in self.config.tasks if track.track_of == split_id.task)
+        for task in (split_id.task, *tracks):
+            self._stored.pop(task, None)
+            self._imported.pop(split_id._replace(task=task), None)
+            self._test_sets.pop(split_id._replace(task=task), None)
+
+    def _main_of(self, task: int) -> int:
+        return next((listed.main_number for listed in self.config.tasks if listed.number == task), task)
+
+    def _views_given(self, task: Task) -> set[str]:
+        main = task.main_number
+        if main not in self._views:
+            run = (split_id for split_id in self.stored(main) if split_id.split != Split.TRAIN)
+            cells = (item.inputs.get("views") for split_id in run for item in self.imported(split_id))
+            self._views[main] = {tuple(views) if isinstance(views, list) else () for views in cells}
+        return views_given(task.gives, self._views[main])
+
+    def _lacks_to_give(self, task: Task) -> str:
+        """Why its runs cannot be given what it says. It goes on from the task's name."""
+        if task.toolbox and not task.toolbox.exists:
+            return f"has no tools: {task.tools} is missing."
+        if not task.gives_one_view:
+            return ""
+        given = self._views_given(task)
+        if len(given) > 1 or (task.track_of and given != {task.gives}):
+            return f"gives each case's {task.gives}, which the imported rows lack."
+        if task.track_of and not task.tools and self.track_name(task.track_of) == task.gives:
+            return f"is not needed: task {task.track_of} gives the {task.gives}."
+        return ""

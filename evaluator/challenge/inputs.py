@@ -24,6 +24,8 @@ class InputSet:
     asked: Asked
     manifest: Manifest
     media: Path
+    # By index, for the task's tools. Empty where it has none.
+    image_ids: tuple[str, ...]
 
     def lay_out(self) -> Path:
         return self.manifest.lay_out(self.folder, lambda name, target: place_copy(self.media / name, target))
@@ -43,7 +45,7 @@ def plan_sample(challenge: Challenge, task: Task, cache: Path) -> InputSet:
     items = challenge.items(task.number, Split.SAMPLE)
     if not items:
         raise InputError(f"Task {task.number} has no sample split to rehearse on.")
-    return _plan(challenge, task, items, asked_by(task, items), cache, MediaColumns.of(items))
+    return _plan(challenge, task, items, asked_by(task, items), cache, _media_columns(task, items))
 
 
 def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path) -> HiddenInputs:
@@ -54,7 +56,7 @@ def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path)
     items = [*scored, *controls]
     asked = [row for test_set in test_sets for row in test_set.asked]
     asked += [row for test_set in test_sets for row in test_set.reliance.control_asked]
-    media_columns = MediaColumns.of(items)
+    media_columns = _media_columns(task, items)
     shards = [
         _plan(challenge, task, [items[at] for at in rows], [asked[at] for at in rows], cache, media_columns)
         for rows in _cut(scored, controls, task.shard_rows, challenge.config.seed)
@@ -89,6 +91,10 @@ def _cut(scored: Sequence[Item], controls: Sequence[Item], shard_rows: int, seed
     return [sorted(positions) for positions in shards if positions]
 
 
+def _media_columns(task: Task, items: Sequence[Item]) -> MediaColumns:
+    return MediaColumns.of([task.given(item) for item in items])
+
+
 def _shuffled(seed: int, value: object) -> bytes:
     return hashlib.sha256(f"{seed} {value}".encode()).digest()
 
@@ -107,8 +113,12 @@ def _plan(
         return _shuffled(seed, items[position].media), _shuffled(seed, digest)
 
     order = sorted(range(len(items)), key=sort_key)
-    items, asked = [items[position] for position in order], [asked[position] for position in order]
+    items, asked = (
+        [task.given(items[position]) for position in order],
+        [asked[position] for position in order],
+    )
     manifest = task.task_kind.manifest(items, task.extra_columns, task.limits, media_columns)
     manifest.is_hidden = items[0].split in HIDDEN_SPLITS
     checksum = asked_checksum(asked)
-    return InputSet(checksum, cache / checksum, asked, manifest, challenge.media)
+    image_ids = tuple(item.image_key for item in items) if task.tools else ()
+    return InputSet(checksum, cache / checksum, asked, manifest, challenge.media, image_ids)

@@ -8,7 +8,7 @@ from pathlib import Path
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
-from evaluator.items import ARRAY_SUFFIX, HIDDEN_SPLITS, Item, Split
+from evaluator.items import ARRAY_SUFFIX, HIDDEN_SPLITS, VIDEO_SUFFIX, Item, Split
 from evaluator.media.images import is_blank
 
 
@@ -22,7 +22,7 @@ class _Contents:
             image: name
             for item in rows
             for image, name in item.files.items()
-            if not image.endswith(ARRAY_SUFFIX)
+            if not image.endswith((ARRAY_SUFFIX, VIDEO_SUFFIX))
         }
         self.real_images = {image for item in rows for image in item.reference_media}
         self.pictures = {item.picture for item in rows}

@@ -25,11 +25,11 @@ def pack_sample(challenge: Challenge, task: Task, target: Path) -> None:
     items = [
         item._replace(
             key=str(position),
-            image_key="+".join(item.media),
+            image_key="+".join(item.media) or f"case {position}",
             named_case="",
             inputs={name: item.inputs.get(name) for name in allowed},
         )
-        for position, item in enumerate(challenge.items(task.number, Split.SAMPLE))
+        for position, item in enumerate(map(task.given, challenge.items(task.number, Split.SAMPLE)))
     ]
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
@@ -53,7 +53,7 @@ def unpack_sample(packed: bytes, config: Config, task: int, folder: Path) -> Cha
 
 def pack_published(challenge: Challenge, task: Task, split: Split, target: Path) -> None:
     """As a script would get it, with each row's `answer` and all its `references`."""
-    items = challenge.items(task.number, split)
+    items = list(map(task.given, challenge.items(task.number, split)))
     challenge.require_media(name for item in items for name in item.files)
     has_inputs = task.task_kind.can_lay_out(items)
     manifest = task.task_kind.manifest(items, task.extra_columns, task.limits) if has_inputs else None

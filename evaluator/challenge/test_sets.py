@@ -127,10 +127,13 @@ class TestSet:
 
 
 def asked_by(task: Task, items: Sequence[Item]) -> Asked:
-    kind = task.task_kind
+    kind, toolbox = task.task_kind, task.toolbox
 
     def digest(item: Item) -> str:
+        item = task.given(item)
         facts = [kind.identity(item, len(items)), kind.visible(item, task.extra_columns, task.limits)]
+        if toolbox:
+            facts.append([toolbox.checksum, task.tool_steps, item.image_key])
         return hashlib.sha256(_ENCODE(facts).encode()).hexdigest()[:24]
 
     return [(item.key, digest(item)) for item in items]

@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
+from evaluator.demo.measured import write_measured_task
 from evaluator.demo.prompts import draw_prompts
 from evaluator.demo.scans import draw_scan
 from evaluator.items import Item, Split
@@ -32,6 +33,7 @@ _PAINTERS = {
     f"{TRY_OUT_USER}/painter": {"skill": 3},
 }
 _EXPLAINERS = {"demo-fine/explainer": {"contrast": 50}, f"{TRY_OUT_USER}/explainer": {"contrast": 70}}
+_AGENTS = {"demo-medium/agent": {"most_measured": 2}, f"{TRY_OUT_USER}/agent": {"most_measured": 4}}
 _EXPLAINED = 3
 
 
@@ -65,6 +67,7 @@ def build_challenge(folder: Path) -> Challenge:
     for split in Split:
         if any(task.number == 2 for task in challenge.config.tasks) and not challenge.items(2, split):
             challenge.write_split(2, split, draw_prompts(split, challenge.config.seed, challenge.media))
+    write_measured_task(challenge)
     return challenge
 
 
@@ -107,6 +110,7 @@ def _write_repos(folder: Path, challenge: Challenge) -> dict[str, Path]:
         (_READERS, "reader/submission_task1.py"),
         (_PAINTERS, "painter/submission_task2.py"),
         (_EXPLAINERS, "explainer/submission_task3.py"),
+        (_AGENTS, "agent/submission_task4.py"),
     ):
         for repo_id, model in models.items():
             repos[repo_id] = folder / repo_id

@@ -22,8 +22,9 @@ from evaluator.importing.ledger import Ledger
 from evaluator.importing.marks import marks_by_case
 from evaluator.importing.prompts import read_prompt_source
 from evaluator.importing.shared_rows import forget_rows, leave_out_shared_rows, remember_rows_taken_out
-from evaluator.importing.sources import Source, SourceItems, read_source
+from evaluator.importing.sources import Source, SourceItems, in_folder, read_source
 from evaluator.importing.splits import cut, linked
+from evaluator.importing.track_tools import bring_tools, require_source_apart
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
 RESTART = "Restart the portal to use it. "
@@ -53,6 +54,9 @@ def import_source(
     on_image: Callable[[], None] = lambda: None,
 ) -> Imported:
     """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
+    task = challenge.config.task(task.main_number)
+    source = in_folder(source, task)
+    require_source_apart(challenge, source)
     if phase and challenge.config.require_phase(phase) and not shares.keys() & HIDDEN_SPLITS:
         raise InputError("--phase is for the public and the private split. The others serve all phases.")
     if append:
@@ -88,6 +92,7 @@ def import_source(
                 notes.append(note)
             else:
                 unchanged.append(split_id.split)
+        notes += bring_tools(challenge, task, source, overwrite=overwrite or append)
         challenge.write_splits(new, ledger.as_file())
         _compute_features(challenge, task, notes, on_image)
     notes += _hint_at_patients(read.items, source)

@@ -10,6 +10,7 @@ from typing import NamedTuple, Self, TypeAlias
 
 from evaluator.errors import first_few
 from evaluator.importing.finder import Finder
+from evaluator.items import VIDEO_SUFFIX
 from evaluator.media.dicom import files_of_series
 from evaluator.media.formats import has_burned_in_text, store_media
 
@@ -28,7 +29,10 @@ Stored: TypeAlias = Future[StoredMedia]
 
 
 class MediaIntake:
-    def __init__(self, finder: Finder, media: Path, on_done: Callable[[], None]) -> None:
+    def __init__(
+        self, finder: Finder, media: Path, on_done: Callable[[], None], *, keeps_videos: bool = False
+    ) -> None:
+        self._keeps_videos = keeps_videos
         self._finder, self._media, self._on_done = finder, media, on_done
         media.mkdir(parents=True, exist_ok=True)
         # Not among the media, which a runner may show to scripts: it has the order of the source.
@@ -86,6 +90,8 @@ class MediaIntake:
             ).encode()
         else:
             facts = source
+        if self._keeps_videos and isinstance(source, Path) and source.suffix.lower() == VIDEO_SUFFIX:
+            facts += b" with the video"
         mark = hashlib.sha256(b"%d %s" % (_READER_VERSION, facts)).hexdigest()
         # A line without its last word was cut short by a kill.
         line = self._stored.get(mark, "")
@@ -93,7 +99,9 @@ class MediaIntake:
             checksum, *names = line.split(" ")[:-1]
             if all((self._media / name).is_file() for name in names):
                 return StoredMedia(tuple(names), checksum)
-        stored = StoredMedia(store_media(source, self._media), _checksum(source))
+        stored = StoredMedia(
+            store_media(source, self._media, keeps_videos=self._keeps_videos), _checksum(source)
+        )
         with self._journal_lock, self._journal.open("a") as journal:
             journal.write(f"\n{mark} {stored.checksum} {' '.join(stored.names)} .")
         return stored

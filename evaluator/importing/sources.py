@@ -15,6 +15,7 @@ from evaluator.benchmarks.selection import Selection
 from evaluator.benchmarks.vqa_med import native_lines
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.tracks import NOTHING
 from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
 from evaluator.importing.hub_source import dataset_rows
@@ -61,6 +62,17 @@ class SourceItems:
     checksums: dict[str, str]
 
 
+def in_folder(source: Source, task: Task) -> Source:
+    """Where the source is a benchmark's own folder, its file of questions."""
+    folder, name = Path(source.location), format_of(task).file_name
+    if not name or not folder.is_dir():
+        return source
+    found = [*folder.glob(name), *sorted(folder.glob(f"*/{name}"))]
+    if not found:
+        raise InputError(f"{folder} holds no {name}. Name the file of the questions as the source.")
+    return replace(source, location=str(found[0]))
+
+
 def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[Row]:
     path = Path(source.location)
     if path.is_file() or (path.is_dir() and format_.takes_folders):
@@ -73,11 +85,16 @@ def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[R
 def read_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
 ) -> SourceItems:
-    needs_images = task.runs_jobs or source.data_root is not None
+    tracks = challenge.config.tracks_of(task.number)
+    gives_images = any(track.runs_jobs and track.gives != NOTHING for track in tracks)
+    needs_images = gives_images or source.data_root is not None
+    # A track that gives one view needs it of every case, so a case that lacks one is like a missing image.
+    has_tracks = any(track.gives_one_view for track in tracks)
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
-    views_of = cache(format_of(task).views)
-    with MediaIntake(source.finder(), challenge.media, on_image) as intake:
-        for row, item in source_items(task, source, notes, is_whole=needs_images):
+    format_ = format_of(task)
+    views_of = cache(format_.views_in_folder if has_tracks else format_.views)
+    with MediaIntake(source.finder(), challenge.media, on_image, keeps_videos=has_tracks) as intake:
+        for row, item in source_items(task, source, notes, is_whole=needs_images or task.runs_jobs):
             if source.cluster_by:
                 column = row.column(plain_name(source.cluster_by))
                 if column not in row.cells:

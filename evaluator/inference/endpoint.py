@@ -1,8 +1,6 @@
 """Asks a model behind an endpoint: within a budget, and paying for no request twice."""
 
-import base64
 import hashlib
-import io
 import json
 import math
 import threading
@@ -17,12 +15,15 @@ from uuid import uuid4
 from PIL import Image
 
 from evaluator.answering.questions import Question
-from evaluator.answering.scans import Show
-from evaluator.answering.settings import Asking
+from evaluator.answering.scans import Show, data_url
+from evaluator.answering.settings import AGENT_TURN_TOKENS, Asking
 from evaluator.chat import Chat, Completion, EndpointFailed, Rejected, json_reply
 from evaluator.errors import Failed, Reason
 from evaluator.inference.spending import Journal, Spending
 from evaluator.reading.replies import final_answer, has_thinking
+from evaluator.running.guest.site.medvqa_agent import Conversation, Message, opening
+from evaluator.running.tools.arguments import Schema
+from evaluator.running.tools.rounds import Rounds
 
 _PARALLEL = 4
 _ROWS_A_BATCH = 16
@@ -45,8 +46,16 @@ class Reply:
 
 class EndpointModel:
     def __init__(
-        self, chat: Chat, asking: Asking, journal: Journal, spending: Spending, stop: threading.Event
+        self,
+        chat: Chat,
+        asking: Asking,
+        journal: Journal,
+        spending: Spending,
+        stop: threading.Event,
+        rounds: Rounds | None = None,
     ) -> None:
+        """With `rounds`, it is an agent that may call those tools."""
+        self._rounds = rounds
         self._chat, self._asking, self._journal, self._spending = chat, asking, journal, spending
         self._stop = stop
         # Whether it needs room to reason. None until a reply has been cut off.
@@ -58,10 +67,11 @@ class EndpointModel:
         """Some at a time, by the question's position."""
         images = lru_cache(maxsize=2 * _PARALLEL)(partial(_data_urls, show))
         waiting = [row for row in range(len(questions)) if row not in done]
-        # Rows that ask the same are asked once.
+        # Rows that ask the same are asked once, unless tools may tell them apart.
         rows_of: dict[tuple[object, str], list[int]] = {}
         for row in waiting:
-            rows_of.setdefault((questions[row].scan, questions[row].prompt), []).append(row)
+            case = row if self._rounds else questions[row].scan
+            rows_of.setdefault((case, questions[row].prompt), []).append(row)
         alike = list(rows_of.values())
         # The first goes alone, to learn what a request costs.
         batches = [alike[:1], *(alike[at : at + _ROWS_A_BATCH] for at in range(1, len(alike), _ROWS_A_BATCH))]
@@ -81,15 +91,10 @@ class EndpointModel:
 
     def _require_that_it_answers(self) -> None:
         """A rejection counts as a refusal only if it is about the row, and not about the account's credit."""
-        (url,) = _data_urls(lambda _: [Image.new("RGB", (64, 64))], None)
-        content = [
-            {"type": "image_url", "image_url": {"url": url}},
-            {"type": "text", "text": "Reply with OK."},
-        ]
+        # An agent may be a model that takes only text.
+        images = [] if self._rounds else [data_url(Image.new("RGB", (64, 64)))]
         try:
-            self._paid_once(
-                f"check {uuid4().hex}", [{"role": "user", "content": content}], {}, _CHOICE_TOKENS
-            )
+            self._paid_once(f"check {uuid4().hex}", opening("", "Reply with OK.", images), {}, _CHOICE_TOKENS)
         except Rejected as error:
             raise Failed(Reason.ENDPOINT_REFUSED, f"It rejects every request. {error}") from None
 
@@ -99,31 +104,47 @@ class EndpointModel:
         return sum(reply.usd for batch in self.replies(few, show) for reply in batch.values()) / len(few)
 
     def _reply(self, question: Question, images: Sequence[str]) -> Reply:
-        content = [{"type": "image_url", "image_url": {"url": url}} for url in images]
-        messages: list[dict[str, Any]] = [
-            {"role": "user", "content": [*content, {"type": "text", "text": question.prompt}]}
-        ]
-        if self._asking.system:
-            messages.insert(0, {"role": "system", "content": self._asking.system})
-        key = hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:32]
+        messages = opening(self._asking.system, question.prompt, images)
         try:
-            completions = self._with_room(key, messages, {}, self._asking.max_new_tokens)
+            if self._rounds:
+                messages, completions = self._converse(self._rounds, question.index, messages)
+            else:
+                completions = self._with_room(_key(messages), messages, {}, self._asking.max_new_tokens)
         except Rejected as error:
             return Reply(is_refusal=True, rejection=str(error))
         last = completions[-1]
         text = "" if last.refusal else last.text
         if not last.refusal and question.lacks_answer(text):
             with suppress(Rejected):
-                completions += self._choice(key, messages, question.allowed)
+                completions += self._choice(_key(messages), messages, question.allowed)
                 text = _answer_in(completions[-1].text)
         usd = sum(map(self._spending.price_of, completions))
         return Reply(text, last.model, is_refusal=bool(last.refusal), usd=usd)
 
+    def _converse(
+        self, rounds: Rounds, index: int, first: list[Message]
+    ) -> tuple[list[Message], list[Completion]]:
+        """The messages that led to its final reply, and each turn's completions."""
+        conversation = Conversation(first, rounds.schemas, rounds.steps, partial(rounds.take, index))
+        tokens, completions = max(self._asking.max_new_tokens, AGENT_TURN_TOKENS), []
+
+        def chat(messages: list[Message], tools: list[Schema]) -> dict[str, Any]:
+            completions.extend(self._with_room(_key([messages, tools]), messages, {"tools": tools}, tokens))
+            return {"content": completions[-1].text, "tool_calls": completions[-1].tool_calls}
+
+        conversation.run(chat)
+        return conversation.messages[:-1], completions
+
     def _choice(self, key: str, messages: list[dict[str, Any]], allowed: Sequence[str]) -> list[Completion]:
         """A server that takes no schema is still told the allowed answers in words."""
-        *before, asked = messages
-        demand = {"type": "text", "text": f"\nReply with exactly one of: {', '.join(allowed)}."}
-        again = [*before, asked | {"content": [*asked["content"], demand]}]
+        *before, last = messages
+        demand = f"Reply with exactly one of: {', '.join(allowed)}."
+        if last["role"] != "user":
+            again = [*messages, {"role": "user", "content": demand}]
+        elif isinstance(last["content"], str):
+            again = [*before, last | {"content": f"{last['content']}\n{demand}"}]
+        else:
+            again = [*before, last | {"content": [*last["content"], {"type": "text", "text": f"\n{demand}"}]}]
         schema = json_reply("choice", {"answer": {"type": "string", "enum": list(allowed)}})
         return self._with_room(f"{key} choice", again, {"response_format": schema}, _CHOICE_TOKENS)
 
@@ -138,7 +159,7 @@ class EndpointModel:
         if key not in paid and (self._reasons or roomy_key in paid):
             return [with_room()]
         brief = self._paid_once(key, messages, wishes, tokens)
-        if not brief.is_cut_off or not self._asking.thinking_tokens:
+        if not brief.is_cut_off or brief.tool_calls or not self._asking.thinking_tokens:
             return [brief]
         was_thinking = has_thinking(brief.text) or not final_answer(brief.text)
         # Where the server's template has opened the thinking, only its end tells it from a wordy answer.
@@ -156,9 +177,12 @@ class EndpointModel:
             return earlier
         if self._stop.is_set():
             raise Failed(Reason.INTERRUPTED)
+        options: dict[str, Any] = {"temperature": 0, **wishes}
+        # Tools are no wish: without them the model would be another entrant.
+        tools = options.pop("tools", ())
         with self._spending.reserving(tokens):
             try:
-                completion = self._chat.complete(messages, {"temperature": 0, **wishes}, most_tokens=tokens)
+                completion = self._chat.complete(messages, options, most_tokens=tokens, tools=tools)
             except EndpointFailed as error:
                 reason = Reason.ENDPOINT_REFUSED if error.is_lasting else Reason.ENDPOINT_UNAVAILABLE
                 raise Failed(reason, f"Its last answer was {error}") from None
@@ -172,12 +196,11 @@ def few_of(questions: Sequence[Question]) -> Sequence[Question]:
 
 
 def _data_urls(show: Show, scan: object) -> list[str]:
-    urls = []
-    for picture in show(scan):
-        file = io.BytesIO()
-        picture.save(file, "PNG", compress_level=3)
-        urls.append(f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}")
-    return urls
+    return [data_url(picture) for picture in show(scan)]
+
+
+def _key(request: object) -> str:
+    return hashlib.sha256(json.dumps(request).encode()).hexdigest()[:32]
 
 
 def _answer_in(text: str) -> str:

@@ -25,6 +25,8 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     """Missing images stop it here, before a model has been loaded."""
     if "question" not in task.task_kind.columns:
         raise InputError(f"Task {task.number} is not one of answering questions.")
+    if task.tools:
+        raise InputError(f"Task {task.number} has tools. Run a model on it with challenge_evaluate --model.")
     finder, format_ = source.finder(), format_of(task)
     asked: Counter[tuple[str | bytes, ...]] = Counter()
     questions: list[SourceRow] = []
@@ -32,7 +34,10 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
     for row, item in source_items(task, source, notes, is_whole=True):
         names = tuple(images_of(row) or [f"(none in {row.place})"])
         if views := format_.views(item.image_key, source.root):
-            view = view_of(list(views), task.asking.view)
+            view = view_of(list(views), task.gives if task.gives_one_view else task.asking.view)
+            if task.track_of and task.gives_one_view and view != task.gives:
+                missing[item.image_key] = f"it has no {task.gives}"
+                continue
             names, item = (views[view],), item._replace(inputs={**item.inputs, "views": [view]})
         if most_images and names not in asked and len(asked) >= most_images:
             continue

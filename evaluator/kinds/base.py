@@ -34,6 +34,20 @@ class MediaColumns(NamedTuple):
             arrays=any(array for files in cases for _, array in files),
         )
 
+    def cells(self, files: Sequence[tuple[str, str | None]]) -> dict[str, object]:
+        """Of a row with these images, each with its array. An agent's row may have none."""
+        if not files:
+            return {}
+        images, arrays = zip(*files, strict=True)
+        cells: dict[str, object] = {"img_id": Path(images[0]).name.partition(".")[0], "file_name": images[0]}
+        if self.several_images:
+            cells["file_names"] = images
+        if self.arrays:
+            cells["array_name"] = arrays[0]
+        if self.arrays and self.several_images:
+            cells["array_names"] = arrays
+        return cells
+
 
 class TaskKind(ABC):
     name: str
@@ -135,14 +149,9 @@ class TaskKind(ABC):
         lines = []
         for index, item in enumerate(items):
             files = [(name_of(image), array and name_of(array)) for image, array in with_arrays(item.media)]
-            images, arrays = zip(*files, strict=True)
-            row = {"index": index, "img_id": Path(images[0]).name.partition(".")[0], "file_name": images[0]}
-            if has.several_images:
-                row["file_names"] = images
-            if has.arrays:
-                row["array_name"] = arrays[0]
-            if has.arrays and has.several_images:
-                row["array_names"] = arrays
+            row = {"index": index, **has.cells(files)}
+            if item.video:
+                row["video_name"] = name_of(item.video)
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
         return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
 

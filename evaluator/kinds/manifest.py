@@ -13,7 +13,7 @@ from evaluator.limits import MB
 
 # Smaller files are copied, because a link's inode number would show the order of import.
 _LINK_FROM_BYTES = 16 * MB
-MediaName = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(png|npy|nii\.gz)$")]
+MediaName = Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.(png|npy|mp4|nii\.gz)$")]
 
 
 class Manifest(BaseModel):

@@ -1,6 +1,7 @@
 """Any file that an organizer brings, stored as scripts get it. Its content decides how it is read."""
 
 import errno
+import hashlib
 import io
 import re
 from collections.abc import Iterable
@@ -10,12 +11,14 @@ from typing import IO
 from PIL import UnidentifiedImageError
 
 from evaluator.errors import InputError
+from evaluator.items import VIDEO_SUFFIX
 from evaluator.media import dicom, volumes
 from evaluator.media.images import store_page
 from evaluator.media.pages import Page
 from evaluator.media.pictures import read_picture
 from evaluator.media.tiff import read_tiff
-from evaluator.media.video import read_video
+from evaluator.media.video import bare_video, read_video
+from evaluator.paths import write_whole
 
 _FORMATS = (
     "PNG, JPEG, JPEG 2000, TIFF, BMP, GIF, WebP, PGM, PPM, DICOM, NIfTI, "
@@ -31,15 +34,19 @@ _VIDEO = re.compile(
 _DICOM = re.compile(rb".{128}DICM|\x08\0[\0-\x20]\0", re.DOTALL)
 
 
-def store_media(source: Path | bytes, media: Path) -> tuple[str, ...]:
-    """The stored files of each page, in order. Raises `InputError` with what is wrong."""
+def store_media(source: Path | bytes, media: Path, *, keeps_videos: bool = False) -> tuple[str, ...]:
+    """The stored files of each page, in order, and last a kept MP4. Raises `InputError` with the cause."""
     try:
+        if keeps_videos and isinstance(source, Path) and source.suffix.lower() == VIDEO_SUFFIX:
+            return (*store_media(source, media), _store_video(source, media))
         if isinstance(source, Path) and source.is_dir():
             return _store_pages(dicom.read_series(source), media)
         if isinstance(source, Path) and source.name.lower().endswith(volumes.SUFFIXES):
             return (volumes.store_volume(source, media),)
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
             return _store_pages(_read(file), media)
+    except InputError:
+        raise
     except UnidentifiedImageError:
         raise InputError(f"unreadable: it is not {_FORMATS}") from None
     # Each decoder fails in its own ways on a damaged file.
@@ -68,6 +75,13 @@ def _read(file: IO[bytes]) -> Iterable[Page]:
     if start.startswith(_TIFF):
         return read_tiff(file)
     return read_video(file) if _VIDEO.match(start) else read_picture(file)
+
+
+def _store_video(path: Path, media: Path) -> str:
+    content = bare_video(path)
+    name = hashlib.sha256(content).hexdigest()[:32] + VIDEO_SUFFIX
+    write_whole(media / name, content)
+    return name
 
 
 def _store_pages(pages: Iterable[Page], media: Path) -> tuple[str, ...]:

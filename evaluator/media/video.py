@@ -1,11 +1,15 @@
-"""A video as its frames."""
+"""A video as its frames, or as a file that holds nothing else."""
 
+import io
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.stream import Disposition
+from av.video.stream import VideoStream
 from PIL import Image
 
 from evaluator.media.pages import Page, check_size, oriented, plain_pages, with_square_pixels
@@ -16,14 +20,35 @@ _THUMBNAILS = Disposition.attached_pic | Disposition.timed_thumbnails
 _ORIENTATIONS = {90: 8, 180: 3, 270: 6}
 
 
+def bare_video(path: Path) -> bytes:
+    """Its track in a new MP4, as it was encoded, without sound, titles or dates."""
+    content = io.BytesIO()
+    with (
+        av.open(str(path), "r", options={"format_whitelist": _CONTAINERS}) as source,
+        av.open(content, "w", format="mp4", container_options={"fflags": "+bitexact"}) as target,
+    ):
+        track = _only_track(source)
+        copy = target.add_stream_from_template(track)
+        for packet in source.demux(track):
+            # The demuxer ends with an empty one.
+            if packet.dts is not None:
+                packet.stream = copy
+                target.mux(packet)
+    return content.getvalue()
+
+
+def _only_track(container: InputContainer) -> VideoStream:
+    tracks = [stream for stream in container.streams.video if not stream.disposition & _THUMBNAILS]
+    # Some recorders do not mark their thumbnail as one.
+    tracks = [stream for stream in tracks if stream.frames != 1] or tracks
+    if len(tracks) != 1:
+        raise ValueError(f"it has {len(tracks)} video tracks, and must have one")
+    return tracks[0]
+
+
 def read_video(file: IO[bytes]) -> Iterator[Page]:
     with av.open(file, "r", options={"format_whitelist": _CONTAINERS}) as container:
-        tracks = [stream for stream in container.streams.video if not stream.disposition & _THUMBNAILS]
-        # Some recorders do not mark their thumbnail as one.
-        tracks = [stream for stream in tracks if stream.frames != 1] or tracks
-        if len(tracks) != 1:
-            raise ValueError(f"it has {len(tracks)} video tracks, and must have one")
-        stream = tracks[0]
+        stream = _only_track(container)
         check_size(stream.frames, 1, 1, 1)
         for count, frame in enumerate(container.decode(stream), start=1):
             check_size(count, 1, 1, 1)

@@ -24,12 +24,23 @@ class Stage(StrEnum):
 
 
 class _Message(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
 
 
 class Inputs(_Message):
     checksum: str
     rows: int
+    # By index, the source's name for the image that a row shows. Only tools are given these.
+    image_ids: tuple[str, ...] = ()
+
+
+class Tools(_Message):
+    # Of their folder, which a runner gets as it gets inputs. Empty in a participant's own check.
+    checksum: str
+    file: str
+    requirements: tuple[str, ...] = ()
+    # Rounds of calls for each row.
+    steps: int
 
 
 class Record(_Message):
@@ -89,6 +100,7 @@ class Job(_Message):
     metrics: tuple[str, ...] = ()
     limits: Limits
     base: BaseEnvironment
+    tools: Tools | None = None
     shared_models: tuple[str, ...] = ()
     allowed_hosts: tuple[str, ...] = ()
     redirected_datasets: tuple[str, ...] = ()
@@ -145,6 +157,9 @@ class Progress(_Message):
     sample_replies: tuple[str, ...] = ()
     # For how long the script has been at work on the hidden rows.
     script_seconds: float = 0
+    # The calls of tools in the rehearsal, and on the hidden rows.
+    trajectory: bytes = b""
+    hidden_trajectory: bytes = b""
 
 
 class Outcome(_Message):

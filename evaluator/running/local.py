@@ -1,6 +1,7 @@
 """A job's stages on the runner's own machine, or with its scripts on the nodes of a cluster."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -94,6 +95,7 @@ class LocalExecutor(Executor):
 
     def install(self) -> None:
         earlier = self.job.earlier
+        self.install_tools()
         if earlier.packages:
             self.report.log.say("The versions that this commit had the first time are used.")
         try:
@@ -105,6 +107,13 @@ class LocalExecutor(Executor):
         self.report.note(
             python=installed.python, packages=installed.packages, packages_as_of=earlier.packages_as_of
         )
+
+    def install_tools(self) -> None:
+        """Even which packages they use is for the organizers alone."""
+        if self.job.tools:
+            installer = replace(self.installer, log=self.report.hidden_log)
+            environment = installer.for_tools(self.job.tools.requirements, self.job.allowed_hosts)
+            self._save(self.preparation().model_copy(update={"tools_environment": environment}))
 
     def rehearse(self) -> Collected:
         job, report, kind = self.job, self.report, KINDS[self.job.kind]
@@ -155,6 +164,7 @@ class LocalExecutor(Executor):
         write_whole(self.team.folder / "preparation.json", preparation.model_dump_json().encode())
 
     def _script(self) -> Script:
+        tools = self.job.tools
         return Script(
             job=self.job,
             team=self.team,
@@ -164,6 +174,7 @@ class LocalExecutor(Executor):
             gpus=self.gpus,
             cluster=self._cluster,
             report=self.report,
+            tools=self.inputs(tools.checksum) if tools and tools.checksum else self.machine.portals_tools,
         )
 
     def _install(self, versions: Mapping[str, str]) -> Record:

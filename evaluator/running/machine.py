@@ -10,6 +10,7 @@ from evaluator.hub import Hub
 from evaluator.running.page_cache import PageCache
 from evaluator.running.sandboxes.base import NoSandbox, Sandbox, private_folder
 from evaluator.running.sandboxes.selftest import choose_sandbox
+from evaluator.running.tools.process import Functions
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Machine:
     problem: str | None
     # Repos that ship with the product, and so may run without a sandbox.
     trusted: Collection[str] = ()
+    # In a participant's own check, the portal's tools for the sample.
+    portals_tools: Functions | None = None
 
     @classmethod
     def examine(

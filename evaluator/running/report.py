@@ -23,6 +23,7 @@ class Report:
         self.record = Record()
         self.warnings: list[str] = []
         self.sample_replies: tuple[str, ...] = ()
+        self.trajectory = self.hidden_trajectory = b""
         self._on_stage = on_stage
         self._stage_started = time.monotonic()
         self._script_started: float | None = None
@@ -46,6 +47,8 @@ class Report:
             record=self.record,
             sample_replies=self.sample_replies,
             script_seconds=self.script_seconds,
+            trajectory=self.trajectory,
+            hidden_trajectory=self.hidden_trajectory,
         )
 
     @contextmanager

@@ -24,11 +24,13 @@ from evaluator.running.environments.indexes import find_certificates, usual_host
 from evaluator.running.environments.installer import Installer, Torch
 from evaluator.running.environments.pythons import folders_of
 from evaluator.running.gpus import Gpu
-from evaluator.running.job import Job, Record
+from evaluator.running.job import Inputs, Job, Record
 from evaluator.running.log import Log
 from evaluator.running.report import Report
 from evaluator.running.sandboxes.command import GUEST, PYTHON, Command, Ended, Pin
 from evaluator.running.sandboxes.verdict import require_success
+from evaluator.running.tools.companion import Companion
+from evaluator.running.tools.process import Functions, ToolSetup
 from evaluator.running.trial import Trial
 from evaluator.running.workspace import Scratch, Workspace, loaded_models
 
@@ -52,6 +54,7 @@ class Cluster(Protocol):
         stop: threading.Event,
         torch: Torch | None = None,
         on_start: Callable[[], None] = lambda: None,
+        companion: Companion | None = None,
     ) -> Ended:
         """A node first tries its GPUs with `torch`."""
 
@@ -68,6 +71,7 @@ class Preparation(BaseModel):
     base: Path = Path()
     layer: Path = Path()
     installed: Record = Record()
+    tools_environment: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ class Script:
     gpus: Sequence[Gpu]
     cluster: Cluster | None
     report: Report
+    # The folder of the task's tools, or the portal's functions. None for a task without tools.
+    tools: Path | Functions | None
 
     @property
     def shared_files(self) -> list[Path]:
@@ -100,7 +106,9 @@ class Script:
         system = self.team.sandbox.system
         models = [pin.folder for pin in self.preparation.pins[1:]]
         environment = [*folders_of(self.preparation.python), self.preparation.base]
-        return [*system, *environment, *find_certificates().files, *models] if system else []
+        # Its calls decide which of these files the tools read.
+        tools = [path for path in (self.tools, self.preparation.tools_environment) if isinstance(path, Path)]
+        return [*system, *environment, *find_certificates().files, *models, *tools] if system else []
 
     @property
     def source(self) -> str:
@@ -124,17 +132,22 @@ class Script:
     def try_on(self, trial: Trial, seconds: float) -> None:
         """A further rehearsal, which leaves nothing for the hidden run."""
         with self.team.scratch() as scratch:
-            inputs = trial.lay_out(scratch.root / "inputs")
+            inputs = scratch.root / "inputs"
+            origins = trial.lay_out(inputs)
             command = self._command(inputs, scratch, scratch.home, scratch.models, hidden=False)
-            self._run(replace(command, seconds=seconds))
+            companion = self._companion(trial.sample, self.job.sample, scratch)
+            self._run(replace(command, seconds=seconds), companion and replace(companion, origins=origins))
             self._collect(scratch, inputs, trial.rows)
 
     def run(self, inputs: Path) -> Collected:
         """The hidden rows. It gets throw-away views of what the rehearsal filled."""
         with self.team.scratch() as scratch:
+            command = self._command(inputs, scratch, scratch.home, scratch.models, hidden=True)
+            companion = self._companion(inputs, self.job.hidden, scratch)
             try:
-                ended = self._run(self._command(inputs, scratch, scratch.home, scratch.models, hidden=True))
+                ended = self._run(command, companion)
             finally:
+                self.report.hidden_trajectory = companion.trajectory() if companion else b""
                 self.report.set_script_clock(self.report.script_seconds)
             self.report.set_script_clock(ended.busy_seconds)
             return self._collect(scratch, inputs, self.job.hidden.rows)
@@ -148,7 +161,11 @@ class Script:
         home = self.team.sandbox.make_writable(self.team.folder / "home")
         models = self.team.cache("models", most_bytes=self.job.limits.disk_mb * MB // 2)
         with self.team.scratch() as scratch:
-            ended = self._run(self._command(inputs, scratch, home, models, hidden=False))
+            companion = self._companion(inputs, self.job.sample, scratch)
+            try:
+                ended = self._run(self._command(inputs, scratch, home, models, hidden=False), companion)
+            finally:
+                self.report.trajectory = companion.trajectory() if companion else b""
             output = self._collect(scratch, inputs, self.job.sample.rows)
             path = KINDS[self.job.kind].output_path(scratch.work, self.job.task)
             size = max(as_file(output).seek(0, os.SEEK_END), path.stat().st_size)
@@ -156,23 +173,49 @@ class Script:
         shared = {pin.repo_id: pin.commit for pin in self.preparation.pins[1:]}
         return Rehearsal(output, ended.busy_seconds, loaded_models(home / _LOADED) | shared, size, unchanged)
 
-    def _run(self, command: Command) -> Ended:
-        job, report = self.job, self.report
+    def _companion(self, inputs: Path, rows: Inputs, scratch: Scratch) -> Companion | None:
+        job = self.job
+        if job.tools is None or self.tools is None:
+            return None
+        tools: ToolSetup | Functions
+        if isinstance(self.tools, Path):
+            tools = ToolSetup(
+                folder=self.tools,
+                file=job.tools.file,
+                environment=self.preparation.tools_environment,
+                inputs=inputs,
+                image_ids=rows.image_ids,
+                limits=job.limits,
+            )
+        else:
+            tools = self.tools
+        return Companion(tools, range(rows.rows), job.tools.steps, scratch.root / "tools")
+
+    def _run(self, command: Command, companion: Companion | None) -> Ended:
+        report = self.report
         is_hidden = command.hosts is None
         log = report.hidden_log if is_hidden else report.log
-        on_start = report.start_script_clock if is_hidden else lambda: None
-        if cluster := self._cluster_for(hidden=is_hidden):
-            torch = self.installer.torch(job.base, job.allowed_hosts) if cluster.has_gpus else None
-            ended = cluster.run(command, log, report.stop, torch, on_start)
-        else:
-            on_start()
-            ended = self.team.sandbox.run(command, log, report.stop)
+        try:
+            ended = self._run_on_its_machine(command, companion, log)
+        finally:
+            report.hidden_log.write(companion.log() if companion else b"")
         report.leave_out(ended.waited_seconds)
         # A short second try may end before its use of the GPU is seen.
         used_gpu = ended.used_gpu if is_hidden else report.record.used_gpu or ended.used_gpu
         report.note(device=ended.device or report.record.device, used_gpu=used_gpu)
         require_success(ended, log, Reason.CRASHED)
         return ended
+
+    def _run_on_its_machine(self, command: Command, companion: Companion | None, log: Log) -> Ended:
+        job, report, is_hidden = self.job, self.report, command.hosts is None
+        on_start = report.start_script_clock if is_hidden else lambda: None
+        if cluster := self._cluster_for(hidden=is_hidden):
+            torch = self.installer.torch(job.base, job.allowed_hosts) if cluster.has_gpus else None
+            return cluster.run(command, log, report.stop, torch, on_start, companion)
+        on_start()
+        if companion:
+            return companion.run(self.team.sandbox, command, log, report.stop)
+        return self.team.sandbox.run(command, log, report.stop)
 
     def _cluster_for(self, *, hidden: bool) -> Cluster | None:
         return self.cluster if self.cluster and (hidden or self.cluster.is_online) else None

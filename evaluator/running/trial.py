@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-_MEDIA = ("img_id", "file_name", "file_names", "array_name", "array_names")
+_MEDIA = ("img_id", "file_name", "file_names", "array_name", "array_names", "video_name")
 _NUMBER = re.compile(r"(?<=img)\d+")
 
 
@@ -21,7 +21,8 @@ class Trial(NamedTuple):
     # With repeats, questions recur and most images have two rows. Without, no further row shares either.
     has_repeats: bool
 
-    def lay_out(self, folder: Path) -> Path:
+    def lay_out(self, folder: Path) -> list[int]:
+        """Returns, for each row, the index of the sample's that it is made from."""
         given, files = read_rows(self.sample), sorted(self.sample.glob("images/*"))
         (folder / "images" if files else folder).mkdir(parents=True)
         rows = [self._row(given, index, len(files)) for index in range(self.rows)]
@@ -35,7 +36,7 @@ class Trial(NamedTuple):
                 name = _moved(file.name, turn * len(files))
                 if name in wanted:
                     (folder / "images" / name).symlink_to(file.readlink() if file.is_symlink() else file)
-        return folder
+        return [row["index"] for row in rows]
 
     def _row(self, given: Sequence[Mapping[str, Any]], index: int, files: int) -> dict[str, Any]:
         turn, at = divmod(index, len(given))

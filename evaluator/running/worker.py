@@ -13,6 +13,8 @@ from evaluator.running.report import Report
 from evaluator.running.stages import Executor, run_job
 
 _HEARTBEAT_SECONDS = 1.0
+# The renewal has told the time, and trajectories come with the end of their stage.
+_NOT_IN_A_HEARTBEAT = {"script_seconds": 0, "trajectory": b"", "hidden_trajectory": b""}
 _logger = logging.getLogger(__name__)
 
 
@@ -115,8 +117,8 @@ class Worker:
                 if not self._queue.renew(lease, report.script_seconds):
                     report.stop.set()
                     continue
-                # The renewal has told the time, and the logs are sent only when they have changed.
-                progress = report.progress().model_copy(update={"script_seconds": 0})
+                # Only a changed log is worth a report.
+                progress = report.progress().model_copy(update=_NOT_IN_A_HEARTBEAT)
                 if progress != reported:
                     self._queue.progress(lease, progress)
                     reported = progress

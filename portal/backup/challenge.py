@@ -82,6 +82,8 @@ def _files_with(challenge: Challenge, media: Iterable[str]) -> dict[str, Path]:
         for path in table.files(folder)
         if path.is_relative_to(folder)
     ]
+    for box in (task.toolbox for task in tasks if task.toolbox):
+        paths += map(box.folder.joinpath, box.listing)
     for encoder in (folder / task.encoder for task in tasks if task.encoder):
         if encoder.is_dir() and encoder.resolve().is_relative_to(folder):
             paths += filter(Path.is_file, encoder.resolve().rglob("*"))
@@ -98,7 +100,7 @@ def gather_for_runners(challenge: Challenge) -> None:
     for task in (task for task in challenge.ready_tasks if task.runs_jobs):
         for test_set in challenge.test_sets(task.number):
             folder = root / f"task{task.number}-{split_path(root, test_set.id).stem}"
-            for name in {name for item in test_set.items for name in item.media}:
+            for name in {name for item in test_set.items for name in task.given(item).media}:
                 folder.mkdir(exist_ok=True)
                 (folder / name).hardlink_to(challenge.media / name)
 

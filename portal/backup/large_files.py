@@ -14,7 +14,7 @@ from portal.backup.packs import Pack, fetch_checked
 from portal.backup.storage import Storage, StorageError
 from portal.store.files import STAGED
 
-_KEYS = re.compile(r"runs/\d+/(output|upload|shard-\d+)")
+_KEYS = re.compile(r"runs/\d+/(output|upload|shard-\d+|trajectory-\w+)")
 _LARGE_FROM_BYTES = 1 << 20
 
 

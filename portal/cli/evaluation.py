@@ -12,6 +12,7 @@ from huggingface_hub import get_token
 from evaluator.benchmarks import find_config
 from evaluator.challenge.config import FILE_NAME, Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.inputs import plan_sample
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.hub import Hub
 from evaluator.paths import home
@@ -23,6 +24,7 @@ from evaluator.sharing import hub_owners
 from portal.cli.full_install import full_install
 from portal.cli.progress import LogPrinter
 from portal.client.api import Client
+from portal.client.tools import PortalTools
 
 
 def find_challenge(competition: str) -> tuple[Challenge, dict[str, Path]]:
@@ -104,7 +106,8 @@ def validate_repo(
                 len(test_set.items) for test_set in challenge.test_sets(number, challenge.config.final_phase)
             ]
             folders, rows = bundled | folders, challenge.config.task(number).rows_a_run(sizes)
-        machine = Machine.examine(home() / "runner", Hub(token=get_token(), folders=folders))
+        hub = Hub(token=get_token(), folders=folders)
+        machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder])
         if machine.problem:
             # Only the caller's own code may run where there is no sandbox.
             if repo_id not in folders and repo_id.partition("/")[0].lower() not in hub_owners():
@@ -120,6 +123,9 @@ def validate_repo(
         task = _task(challenge, number, timeout)
         if as_model:
             task.require_models()
+        if client and task.tools:
+            positions = [int(key) for key, _ in plan_sample(challenge, task, machine.inputs).asked]
+            machine = replace(machine, portals_tools=PortalTools(client, number, positions))
         result = rehearse(
             challenge,
             task,

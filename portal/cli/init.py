@@ -9,8 +9,8 @@ def init(
     folder: Folder, preset: Annotated[str, Option(help="The benchmark to start from.")] = "custom"
 ) -> None:
     """Make a challenge folder from a preset."""
-    from evaluator.benchmarks import PRESETS, preset_text
-    from evaluator.challenge.config import FILE_NAME
+    from evaluator.benchmarks import PRESETS, format_of, preset_text
+    from evaluator.challenge.config import FILE_NAME, Config
     from evaluator.errors import InputError
 
     if preset != "demo" and preset not in PRESETS:
@@ -26,8 +26,10 @@ def init(
         return
     folder.mkdir(parents=True, exist_ok=True)
     path.write_text(preset_text(preset), "utf-8")
+    has_own_folder = format_of(Config.read(path).tasks[0]).file_name
+    source = "--source FOLDER" if has_own_folder else "--task 1 --source FILE --data_root IMAGES"
     print(
-        f"Wrote {path}. Read it, then load your questions:\n  medvqa import {folder} --task 1 --source FILE "
-        f"--data_root IMAGES --cut sample=2,public=49,private=49\n"
+        f"Wrote {path}. Read it, then load your questions:\n"
+        f"  medvqa import {folder} {source} --cut sample=2,public=49,private=49\n"
         f"Or do that in the browser: medvqa serve {folder} --rehearsal"
     )

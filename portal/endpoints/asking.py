@@ -1,9 +1,11 @@
 """Takes an endpoint's steps in the portal's own process, so that its key goes to no runner."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
+from uuid import uuid4
 
 from sqlalchemy import select
 
@@ -16,10 +18,16 @@ from evaluator.inference.endpoint import EndpointModel, Reply, few_of
 from evaluator.inference.spending import Spending
 from evaluator.items import Answer
 from evaluator.kinds.base import Collected, as_output
-from evaluator.running.job import Job
+from evaluator.running import usage
+from evaluator.running.job import Inputs, Job
+from evaluator.running.machine import Machine
 from evaluator.running.places.base import Offer, Place, numbered_slots
 from evaluator.running.report import Report
 from evaluator.running.stages import Executor, FindInputs
+from evaluator.running.tools.companion import Companion
+from evaluator.running.tools.process import ToolSetup
+from evaluator.running.tools.rounds import Rounds
+from evaluator.running.tools.setting_up import install_tools, sandbox_for_tools
 from evaluator.running.trial import read_rows
 from portal.context import Portal
 from portal.endpoints.settings import EndpointSettings
@@ -40,23 +48,25 @@ class InputFolder:
 
 
 class Endpoints(Place):
-    def __init__(self, portal: Portal, folder: Path) -> None:
-        self._portal, self._folder = portal, folder
+    def __init__(self, portal: Portal, machine: Machine) -> None:
+        self._portal, self._machine = portal, machine
 
     def offer(self, taken: Collection[str]) -> Offer:
         return Offer(numbered_slots(_ENDPOINTS_AT_ONCE, taken))
 
     def executor(self, job: Job, slots: Sequence[str], inputs: FindInputs, report: Report) -> Executor:
-        return _EndpointExecutor(self._portal, self._folder, job, inputs, report)
+        return _EndpointExecutor(self._portal, self._machine, job, inputs, report)
 
 
 class _EndpointExecutor(Executor):
-    def __init__(self, portal: Portal, folder: Path, job: Job, inputs: FindInputs, report: Report) -> None:
+    def __init__(
+        self, portal: Portal, machine: Machine, job: Job, inputs: FindInputs, report: Report
+    ) -> None:
         super().__init__(job, portal.hub, inputs, report)
-        self._portal, self._folder = portal, folder
+        self._portal, self._machine = portal, machine
 
     def team_folder(self) -> Path:
-        return self._folder / self.job.team
+        return self._machine.folder / "endpoints" / self.job.team
 
     def is_prepared(self) -> bool:
         """A rehearsal that has been paid for costs nothing the second time."""
@@ -69,7 +79,7 @@ class _EndpointExecutor(Executor):
         """There is nothing to install."""
 
     def rehearse(self) -> Collected:
-        with self._model() as (model, asking):
+        with self._tools(self.job.sample) as rounds, self._model(rounds) as (model, asking):
             sample = InputFolder(self.inputs(self.job.sample.checksum), asking)
             questions = few_of(sample.questions)
             replies = _all_replies(model, questions, sample)
@@ -78,7 +88,7 @@ class _EndpointExecutor(Executor):
 
     def answer(self) -> Collected:
         try:
-            with self._model() as (model, asking):
+            with self._tools(self.job.hidden) as rounds, self._model(rounds) as (model, asking):
                 hidden = InputFolder(self.inputs(self.job.hidden.checksum), asking)
                 replies = _all_replies(model, hidden.questions, hidden)
         except Failed as error:
@@ -95,7 +105,33 @@ class _EndpointExecutor(Executor):
         return as_output([Answer(question.answer(reply.text)[:most]) for question, reply in pairs])
 
     @contextmanager
-    def _model(self) -> Iterator[tuple[EndpointModel, Asking]]:
+    def _tools(self, rows: Inputs) -> Iterator[Rounds | None]:
+        job, report = self.job, self.report
+        if job.tools is None:
+            yield None
+            return
+        setup = ToolSetup(
+            folder=self.inputs(job.tools.checksum),
+            file=job.tools.file,
+            environment=install_tools(self._machine, job.tools, job.allowed_hosts, report.stop),
+            inputs=self.inputs(rows.checksum),
+            image_ids=rows.image_ids,
+            limits=job.limits,
+        )
+        companion = Companion(setup, range(rows.rows), job.tools.steps, self.team_folder() / uuid4().hex)
+        try:
+            with companion.rounds(sandbox_for_tools(self._machine), math.inf) as rounds:
+                yield rounds
+        finally:
+            report.hidden_log.write(companion.log())
+            if rows is job.sample:
+                report.trajectory = companion.trajectory()
+            else:
+                report.hidden_trajectory = companion.trajectory()
+            usage.remove(companion.folder)
+
+    @contextmanager
+    def _model(self, rounds: Rounds | None) -> Iterator[tuple[EndpointModel, Asking]]:
         own = select(Submission).filter_by(commit=self.job.commit, task=self.job.task).join(Team)
         with self._portal.database.reading() as session:
             submission = session.scalar(own.where(Team.cache_key == self.job.team))
@@ -105,7 +141,7 @@ class _EndpointExecutor(Executor):
         journal = _StoredJournal(self._portal, submission.id)
         spending = Spending(settings.price, settings.budget_usd, journal)
         with settings.endpoint().connected() as chat:
-            yield EndpointModel(chat, asking, journal, spending, self.report.stop), asking
+            yield EndpointModel(chat, asking, journal, spending, self.report.stop, rounds), asking
 
 
 class _StoredJournal:

@@ -3,6 +3,7 @@
 import hashlib
 import tempfile
 import threading
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from evaluator.errors import CostsMoney, InputError
 from evaluator.inference.endpoint import EndpointModel
 from evaluator.inference.spending import PassingJournal, Spending
 from evaluator.items import Split
+from evaluator.running.tools.rounds import Rounds
+from evaluator.running.tools.trajectory import TrajectoryWriter
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line, organizing
 from portal.api_types import Receipt
@@ -135,7 +138,7 @@ def _rows_to_send(portal: Portal, task: Task, phase: str, new: NewEndpoint) -> d
             )
         test_sets.pop(Split.PRIVATE, None)
     portal.challenge.require_media(
-        (name for own in test_sets.values() for item in own.items for name in item.media),
+        (name for own in test_sets.values() for item in own.items for name in task.given(item).media),
         otherwise=". The portal asks an endpoint itself, so it needs the hidden images",
     )
     return {split: len(own.items) + len(own.reliance.control_items) for split, own in test_sets.items()}
@@ -144,14 +147,23 @@ def _rows_to_send(portal: Portal, task: Task, phase: str, new: NewEndpoint) -> d
 def _estimate(portal: Portal, task: Task, new: NewEndpoint, rows: dict[Split, int]) -> str:
     """From a few of the sample's questions, which are published."""
     asking, endpoint = Asking(**task.asking.model_dump()), replace(new.endpoint(), seconds=_ESTIMATE_SECONDS)
-    with tempfile.TemporaryDirectory() as cache, endpoint.connected() as chat:
+    with ExitStack() as stack:
+        cache, chat = (
+            stack.enter_context(tempfile.TemporaryDirectory()),
+            stack.enter_context(endpoint.connected()),
+        )
         sample = InputFolder(plan_sample(portal.challenge, task, Path(cache)).lay_out(), asking)
         journal = PassingJournal()
         spending = Spending(new.price, new.budget_usd, journal)
-        model = EndpointModel(chat, asking, journal, spending, threading.Event())
+        rounds = None
+        if tools := portal.sample_tools.get(task.number):
+            unkept = stack.enter_context(closing(TrajectoryWriter(Path(cache, "trajectory.zip"))))
+            rounds = Rounds(tools, range(len(sample.questions)), task.tool_steps, unkept)
+        model = EndpointModel(chat, asking, journal, spending, threading.Event(), rounds)
         usd = sum(rows.values()) * model.usd_a_row(sample.questions, sample.show)
     sent = " and ".join(f"{count:,} {split}" for split, count in rows.items())
-    message = f"The endpoint answers. It will be sent {sent} rows with their images."
+    shown = "what the tools return for them" if task.tools else "their images"
+    message = f"The endpoint answers. It will be sent {sent} rows with {shown}."
     if any(new.price):
         message += f" That will cost about ${usd:,.2f}, and the budget is ${new.budget_usd:,.2f}."
     return message

@@ -8,6 +8,7 @@ from typing import cast
 
 from sqlalchemy import delete
 
+from evaluator.benchmarks import format_of
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import questions_checksum
@@ -98,14 +99,34 @@ def import_reported(
         row.cells.update({ours: row.cells.get(role_of[theirs]) for ours, theirs in chosen.items()})
     scale, ranks_models = 100 if percent else 1, portal.challenge.config.ranks_models
     rows = [_result(task, row, groups, scale, ranks_models=ranks_models) for row in table]
+    tracks = _tracks_by_name(portal.challenge, task)
+    for result, row in zip(rows, table, strict=True):
+        named = (tracks.get(row.text(column).lower()) for column in ("mode", "label"))
+        result.task = next(filter(None, named), number)
     test_set = _test_set_of_size(portal, number, of_rows)
     for result in rows:
         result.test_set = test_set
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
-        action.session.execute(delete(ReportedResult).filter_by(task=number))
+        tasks = {number, *(result.task for result in rows)}
+        action.session.execute(delete(ReportedResult).where(ReportedResult.task.in_(tasks)))
         action.session.add_all(rows)
-    message = f"{len(rows)} results are on the board."
+    waiting = sum(bool(portal.challenge.lacks(result.task)) for result in rows)
+    message = f"{len(rows) - waiting} results are on the board."
+    if waiting:
+        message += f" {waiting} more are of tracks that are not open."
     return f"{message} {_how_many_rank(task, rows, test_set)}" if ranks_models else message
+
+
+def _tracks_by_name(challenge: Challenge, task: Task) -> dict[str, int]:
+    """Each track's number, under the names that a paper's table may have for it."""
+    tracks = challenge.config.tracks_of(task.number)
+    if len(tracks) == 1:
+        return {}
+    # The first wins, where it gives the view of another.
+    numbers = {challenge.track_name(track.number).lower(): track.number for track in reversed(tracks)}
+    numbers.pop("", None)
+    aliases = format_of(task).track_names.items()
+    return {alias: numbers[name] for alias, name in aliases if name in numbers} | numbers
 
 
 def _how_many_rank(task: Task, results: list[ReportedResult], test_set: str) -> str:
@@ -120,7 +141,8 @@ def _how_many_rank(task: Task, results: list[ReportedResult], test_set: str) -> 
 
 def remove_reported(portal: Portal, actor: Actor, number: int) -> None:
     with organizing(portal, actor, "reported results removed", f"task {number}") as action:
-        action.session.execute(delete(ReportedResult).filter_by(task=number))
+        tasks = [task.number for task in portal.challenge.config.tasks if task.track_of == number]
+        action.session.execute(delete(ReportedResult).where(ReportedResult.task.in_([number, *tasks])))
 
 
 def _test_set_of_size(portal: Portal, task: int, rows: int) -> str:

@@ -19,6 +19,8 @@ class RunInputs:
     def __init__(self, portal: Portal, cache: Path) -> None:
         self._challenge = challenge = portal.challenge
         self.samples: dict[int, InputSet] = {}
+        # By their checksum.
+        self.toolboxes = {box.checksum: box for task in challenge.ready_tasks if (box := task.toolbox)}
         self._hidden: dict[tuple[SplitId, ...], HiddenInputs] = {}
         for task in challenge.ready_tasks:
             if task.runs_jobs:

@@ -28,7 +28,7 @@ _HOLD = timedelta(seconds=6)
 
 class DatabaseQueue:
     def __init__(self, portal: Portal, inputs_cache: Path) -> None:
-        self._portal = portal
+        self._portal, self._cache = portal, inputs_cache
         self._inputs = RunInputs(portal, inputs_cache)
         # Until when a runner gets no job, since its last one could not begin. Then it tries one.
         self._held: dict[str, datetime] = {}
@@ -59,7 +59,19 @@ class DatabaseQueue:
             raise NotAllowed("The portal does not have this file. Start the runner with --media.")
         return path
 
+    def tools_listing(self, checksum: str) -> dict[str, str]:
+        if checksum not in self._inputs.toolboxes:
+            raise NotAllowed("There are no such tools.")
+        return self._inputs.toolboxes[checksum].listing
+
+    def tools_file(self, checksum: str, name: str) -> Path:
+        if name not in self.tools_listing(checksum):
+            raise NotAllowed("The tools have no such file.")
+        return self.inputs(checksum) / name
+
     def inputs(self, checksum: str) -> Path:
+        if checksum in self._inputs.toolboxes:
+            return self._inputs.toolboxes[checksum].lay_out(self._cache)
         return self._inputs.by_checksum[checksum].lay_out()
 
     def lease(

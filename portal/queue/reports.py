@@ -11,7 +11,15 @@ from portal.queue.health import may_be_at_work
 from portal.queue.inputs import RunInputs
 from portal.runs.steps import fail, fail_or_retry, finish, start, try_now
 from portal.runs.summary import steps_of, summarise
-from portal.store.files import hidden_log_key, log_key, output_key, sample_replies_key, shard_output_key
+from portal.store.files import (
+    hidden_log_key,
+    log_key,
+    output_key,
+    sample_keys_key,
+    sample_replies_key,
+    shard_output_key,
+    trajectory_key,
+)
 from portal.store.tables import Purpose, Run, Step, StepKind
 
 _STAGES = list(Stage)
@@ -26,6 +34,7 @@ def note_progress(
         return step
     run = step.run
     _store_logs(portal, step, progress, durable=durable)
+    _store_trajectories(portal, inputs, step, progress)
     if step.kind == StepKind.PREPARE:
         step.record, run.warnings = progress.record.model_dump(mode="json"), list(progress.warnings)
         if progress.stage == Stage.RUN:
@@ -124,6 +133,17 @@ def _store_logs(portal: Portal, step: Step, progress: Progress, *, durable: bool
         portal.files.put(log_key(step.run_id), progress.log.encode(), durable=durable)
     if hidden_log:
         portal.files.put(hidden_log_key(step.run_id, step.shard), hidden_log.encode(), durable=durable)
+
+
+def _store_trajectories(portal: Portal, inputs: RunInputs, step: Step, progress: Progress) -> None:
+    """As with the logs, a team reads that of the run's own preparation."""
+    (preparation,) = steps_of(step.run, StepKind.PREPARE)
+    run, sample = step.run_id, inputs.samples.get(step.run.submission.task)
+    if progress.trajectory and sample and step.lease_token == preparation.lease_token:
+        portal.files.put(sample_keys_key(run), json.dumps([key for key, _ in sample.asked]).encode())
+        portal.files.put(trajectory_key(run, None), progress.trajectory)
+    if progress.hidden_trajectory:
+        portal.files.put(trajectory_key(run, step.shard), progress.hidden_trajectory)
 
 
 def _keep_sample_replies(portal: Portal, inputs: RunInputs, run: Run, progress: Progress) -> None:

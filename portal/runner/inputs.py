@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from evaluator.challenge.toolbox import TOOLS_PREFIX, lay_out_tools
 from evaluator.errors import Failed, InputError, MedVQAError, Reason, first_few
 from evaluator.kinds.manifest import Manifest
 from evaluator.media.images import is_intact
@@ -37,7 +38,7 @@ class InputCache:
 
     def folder(self, checksum: str) -> Path:
         try:
-            return self._lay_out(checksum)
+            return self._tools(checksum) if checksum.startswith(TOOLS_PREFIX) else self._lay_out(checksum)
         except MedVQAError as error:
             _logger.error("%s", error)
             raise Failed(Reason.NETWORK_UNAVAILABLE, "The runner could not get the inputs.") from None
@@ -64,6 +65,14 @@ class InputCache:
             # The downloads are of all splits, so no run may see their folder.
             link = os.symlink if own else os.link
             return manifest.lay_out(folder, lambda name, target: link(paths[name], target))
+
+    def _tools(self, checksum: str) -> Path:
+        folder, route = self._root / checksum, f"/runner/tools/{checksum}"
+
+        def download(name: str, target: Path) -> None:
+            target.write_bytes(self._client.request("GET", f"{route}/file", params={"name": name}).content)
+
+        return folder if folder.exists() else lay_out_tools(self._client.get(route), folder, download)
 
     def _manifest(self, checksum: str) -> Manifest:
         return Manifest.model_validate(self._client.get(f"/runner/inputs/{checksum}"))

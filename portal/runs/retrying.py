@@ -38,6 +38,7 @@ _TRIES = {
 _OTHERWISE = _Tries(3)
 NEED_AN_ORGANIZER = (
     Reason.METRIC_FAILED,
+    Reason.TOOL_FAILED,
     Reason.COMMIT_UNPROVEN,
     Reason.ENDPOINT_REFUSED,
     Reason.BUDGET_SPENT,

@@ -114,10 +114,10 @@ def fail_or_retry(portal: Portal, step: Step, failure: Failure) -> None:
 
 
 def release_held_steps(portal: Portal) -> None:
-    """At start-up, when a metric, a token or a key may have been mended."""
+    """At start-up, when a metric, a tool, a token or a key may have been mended."""
     with portal.database.transaction() as session:
         scoring = Reason.METRIC_FAILED, Reason.JUDGE_UNAVAILABLE, Reason.READER_UNAVAILABLE
-        stop_waiting(session, [*scoring, Reason.ENDPOINT_REFUSED, *HOLDING_REASONS])
+        stop_waiting(session, [*scoring, Reason.TOOL_FAILED, Reason.ENDPOINT_REFUSED, *HOLDING_REASONS])
 
 
 def stop_waiting(session: Session, reasons: Sequence[Reason]) -> None:

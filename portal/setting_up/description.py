@@ -200,6 +200,8 @@ def _reaches(config: Config) -> Iterator[str]:
                 ("state/", "data/", ".")
             )
             yield from () if is_on_hub else [f"The model folder {model}"]
+        if task.tools:
+            yield f"The tools in {task.tools}"
         for table in task.metric_tables:
             if table.family == "own":
                 yield f"The own metric {table.id}"

@@ -199,7 +199,8 @@ def _stage_apart(portal: Portal, order: Order, source: Source) -> Staged:
 
 def _stage(challenge: Challenge, config: Config, order: Order, source: Source, progress: Path) -> Staged:
     stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge.with_config(config))
-    task, how = staged.config.task(order.task), order.model_dump(include={"phase", "append", "recut"})
+    task = staged.config.task(staged.config.task(order.task).main_number)
+    how = order.model_dump(include={"phase", "append", "recut"})
     done = import_source(
         staged, task, source, parse_shares(order.cut), overwrite=True, on_image=counter(progress), **how
     )

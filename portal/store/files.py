@@ -129,6 +129,16 @@ def sample_replies_key(run: int) -> str:
     return f"runs/{run}/sample-replies.json"
 
 
+def trajectory_key(run: int, shard: int | None) -> str:
+    """Of a shard's calls of tools, or with None of the rehearsal's."""
+    return f"runs/{run}/trajectory-{'sample' if shard is None else shard}"
+
+
+def sample_keys_key(run: int) -> str:
+    """The key of each row of the sample on which it called tools, by index."""
+    return f"runs/{run}/sample-keys.json"
+
+
 def upload_key(run: int) -> str:
     """The file as it was sent, kept in case a team disputes how it was read."""
     return f"runs/{run}/upload"

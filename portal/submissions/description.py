@@ -57,7 +57,7 @@ def sample_of(portal: Portal, actor: Actor, task: int) -> Path:
             require_registered(portal, session, actor)
     chosen = task_for_repos(portal, task)
     version = hashlib.sha256(
-        repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns)).encode()
+        repr((portal.challenge.items(task, Split.SAMPLE), chosen.extra_columns, chosen.gives)).encode()
     )
     path = portal.database.path.parent / "cache" / f"{task}-rehearsal-{version.hexdigest()}.zip"
     if not path.exists():
@@ -84,7 +84,9 @@ def published_split(portal: Portal, actor: Actor, task: int, split: Split) -> Pa
     chosen = portal.task(task)
     if split not in chosen.downloads or not portal.challenge.items(task, split):
         raise NotAllowed(f"Task {task} has no {split} split to download.")
-    version = hashlib.sha256(repr((portal.challenge.items(task, split), chosen.extra_columns)).encode())
+    version = hashlib.sha256(
+        repr((portal.challenge.items(task, split), chosen.extra_columns, chosen.gives)).encode()
+    )
     path = portal.database.path.parent / "cache" / f"{task}-{split}-{version.hexdigest()}.zip"
     with _packing:
         if not path.exists():

@@ -62,13 +62,17 @@ def one_submission(portal: Portal, actor: Actor, submission: int) -> SubmissionV
     return _views(portal, actor, select(Submission).where(Submission.id == submission))[0]
 
 
+def visible_run(session: Session, actor: Actor, run_id: int) -> Run:
+    run = session.get(Run, run_id)
+    submission = accessible(session, actor, run.submission_id if run else 0)
+    if run is None or run not in visible_runs(actor, submission):
+        raise NotAllowed(NO_SUCH_SUBMISSION)
+    return run
+
+
 def run_log(portal: Portal, actor: Actor, run_id: int, *, hidden: bool = False) -> str:
     with portal.database.reading() as session:
-        run = session.get(Run, run_id)
-        submission = accessible(session, actor, run.submission_id if run else 0)
-        if run is None or run not in visible_runs(actor, submission):
-            raise NotAllowed(NO_SUCH_SUBMISSION)
-        shards = len(steps_of(run, StepKind.ANSWER))
+        shards = len(steps_of(visible_run(session, actor, run_id), StepKind.ANSWER))
     if not hidden:
         return portal.files.text(log_key(run_id))
     note_reading(portal, actor, "hidden log read", f"run {run_id}")

@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from evaluator.challenge.config import Task
-from evaluator.errors import MedVQAError
+from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError, MedVQAError
 from evaluator.ranking.figures import Figure, Point, interval_plot
 from evaluator.ranking.uncertainty import LEVEL
 from portal.accounts.papers import papers
@@ -18,6 +19,7 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, model_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import Snapshot
+from portal.leaderboard.tracks import all_tracks
 from portal.rates import TooOften
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
 from portal.web.board_views import PageView, Shown, count_search
@@ -33,6 +35,16 @@ _ROWS_A_PAGE = 100
 @router.get("/board/all")
 def get_all_tasks(portal: ThisPortal, leaderboards: Leaderboards) -> Response:
     return all_tasks_page(portal, leaderboards, bare=False)
+
+
+@router.get("/board/tracks")
+def get_all_tracks(
+    portal: ThisPortal, leaderboards: Leaderboards, of: Annotated[int, Query()] = 1
+) -> Response:
+    try:
+        return all_tracks_page(portal, leaderboards, of, bare=False)
+    except MedVQAError as error:
+        return _refusal(portal, error)
 
 
 @router.get("/board/{task}")
@@ -65,6 +77,34 @@ def all_tasks_page(portal: Portal, leaderboards: LeaderboardCache, *, bare: bool
             bare=bare,
         )
     )
+
+
+def all_tracks_page(portal: Portal, leaderboards: LeaderboardCache, task: int, *, bare: bool) -> Response:
+    challenge = portal.challenge
+    tracks = _open_tracks(challenge, task)
+    results = {number: leaderboards.results(number) for number in tracks}
+    boards = {number: own.live("").board for number, own in results.items() if own.boards}
+    if not boards:
+        raise InputError(f"No track of task {task} is open yet.")
+    board, left_out = all_tracks(challenge, boards)
+    return HTMLResponse(
+        render(
+            "board/tracks.html",
+            config=challenge.config,
+            tasks=challenge.ready_tasks,
+            main=challenge.config.tracks_of(task)[0],
+            tracks=tracks,
+            board=board,
+            left_out=left_out,
+            bare=bare,
+        )
+    )
+
+
+def _open_tracks(challenge: Challenge, task: int) -> dict[int, str]:
+    """Their names, by task."""
+    tracks = (track for track in challenge.config.tracks_of(task) if not challenge.lacks(track.number))
+    return {track.number: challenge.track_name(track.number) or "images" for track in tracks}
 
 
 async def board_page(
@@ -137,6 +177,8 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
         config=portal.challenge.config,
         tasks=portal.challenge.ready_tasks,
         task=task,
+        main=portal.challenge.config.task(task.main_number),
+        tracks=_open_tracks(portal.challenge, task.number),
         board=board,
         release=shown.release,
         releases=results.releases,

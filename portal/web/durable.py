@@ -9,6 +9,7 @@ from portal.web.refusals import refusal
 
 # A lost lease or report only makes a job run again.
 _NEVER_WAITS = "/api/v1/runner/"
+_CHANGES_NOTHING = "/tools/call"
 # Ratings come every few seconds for an hour, which would use up the Hub's commits.
 _RATINGS = "/api/v1/reviews/"
 
@@ -22,6 +23,7 @@ class Durable:
         # Or any visitor could use up the Hub's commits.
         ends_session = path == "/auth/logout" and "id" in scope["session"]
         is_change = scope.get("method") == "POST" and (path.startswith("/api/v1/") or ends_session)
+        is_change = is_change and not path.endswith(_CHANGES_NOTHING)
         is_rating = path.startswith(_RATINGS) and "/images/" in path
         if not is_change or path.startswith(_NEVER_WAITS) or (is_rating and _prefers_speed(scope)):
             await self._app(scope, receive, send)

@@ -1,7 +1,9 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
+import json
 import re
 from datetime import datetime, timedelta
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -68,6 +70,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters.update(
+    as_json=partial(json.dumps, ensure_ascii=False),
     duration=_duration,
     size=_size,
     when=_when,

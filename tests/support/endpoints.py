@@ -7,7 +7,9 @@ from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from evaluator.running.machine import Machine
 from evaluator.running.report import Report
+from evaluator.running.sandboxes.base import NoSandbox
 from evaluator.running.stages import run_job
 from portal.endpoints.asking import Endpoints
 from tests.support.judge import REFUSALS
@@ -83,7 +85,7 @@ def take_endpoints_steps(driver):
     """All that are due, as the portal's own worker would."""
     queue, portal = driver.queue.of_endpoints(), driver.portal
     with tempfile.TemporaryDirectory() as folder:
-        place = Endpoints(portal, Path(folder))
+        place = Endpoints(portal, Machine(Path(folder), portal.hub, NoSandbox(), "As on a Space."))
         while lease := queue.lease("endpoints"):
             report = Report(lease.job, partial(queue.progress, lease))
             queue.complete(lease, *run_job(place.executor(lease.job, ["0"], queue.inputs, report)))

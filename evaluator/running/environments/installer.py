@@ -70,6 +70,17 @@ class Installer:
         python = find_python(version, self.folder, self.log, self.stop)
         return Torch(self._base(base, version, hosts), self.gpu_build.backend, folders_of(python))
 
+    def for_tools(self, requirements: Sequence[str], hosts: Sequence[str]) -> Path | None:
+        """None if they need no package."""
+        if not requirements:
+            return None
+        try:
+            return self._base(BaseEnvironment(requirements=tuple(requirements)), OWN_PYTHON, hosts)
+        except Failed as error:
+            if error.failure.reason != Reason.PLATFORM_ERROR:
+                raise
+            raise Failed(Reason.TOOL_FAILED, "The packages of the tools cannot be installed.") from None
+
     def prepare(
         self, job: Job, team: Workspace, repo: Path, *, versions: Mapping[str, str] = {}
     ) -> Environment:

@@ -18,6 +18,7 @@ _CALLS = {
     "aarch64": (0xC00000B7, 220, 97, 217),
     "ppc64le": (0xC0000015, 120, 282, 269),
 }
+_SOCKET_CALLS = {"x86_64": 41, "aarch64": 198, "ppc64le": 326}
 _CLONE3, _X32, _CLONE_NEWUSER = 435, 0x40000000, 0x10000000
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
@@ -45,10 +46,27 @@ def forbid_calls(libc: ctypes.CDLL) -> None:
         (_RETURN, 0, 0, _FAIL_WITH | errno.EPERM),
         (_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS),
     ]
+    if not _add_filter(libc, lines):
+        sys.exit("The kernel takes no seccomp filter.")
+
+
+def forbid_network(libc: ctypes.CDLL) -> None:
+    """For the organizers' own tools, so a kernel that takes no filter does not stop them."""
+    lines = [
+        (_LOAD, 0, 0, 0),
+        (_IF_EQUAL, 0, 1, _SOCKET_CALLS[platform.machine()]),
+        (_RETURN, 0, 0, _FAIL_WITH | errno.EACCES),
+        (_RETURN, 0, 0, _ALLOW),
+    ]
+    _add_filter(libc, lines)
+
+
+def _add_filter(libc: ctypes.CDLL, lines: list[tuple[int, int, int, int]]) -> bool:
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *line) for line in lines))
     program = struct.pack("HP", len(lines), ctypes.addressof(code))
-    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(_PR_SET_SECCOMP, _FILTER, program, 0, 0):
-        sys.exit("The kernel takes no seccomp filter.")
+    return not (
+        libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(_PR_SET_SECCOMP, _FILTER, program, 0, 0)
+    )
 
 
 def _end_with_input() -> None:

@@ -34,6 +34,7 @@ from evaluator.running.places.this_machine import ThisMachine
 from evaluator.running.report import Report
 from evaluator.running.sandboxes.command import Command, Ended
 from evaluator.running.stages import Executor, FindInputs
+from evaluator.running.tools.companion import Companion
 
 _POLL_SECONDS = 0.25
 # The controller is shared with a whole lab.
@@ -122,6 +123,7 @@ class Slurm:
         stop: threading.Event,
         torch: Torch | None = None,
         on_start: Callable[[], None] = lambda: None,
+        companion: Companion | None = None,
     ) -> Ended:
         import submitit
 
@@ -146,7 +148,7 @@ class Slurm:
         )
         try:
             try:
-                job = executor.submit(_on_node, self, folder, command, torch).job_id
+                job = executor.submit(_on_node, self, folder, command, torch, companion).job_id
             except Exception as error:
                 said = next((line for line in str(error).splitlines()[::-1] if "error" in line), str(error))
                 # Each new try would first repeat the rehearsal.
@@ -223,7 +225,9 @@ def _follow(
     return result
 
 
-def _on_node(cluster: Slurm, folder: Path, command: Command, torch: Torch | None) -> None:
+def _on_node(
+    cluster: Slurm, folder: Path, command: Command, torch: Torch | None, companion: Companion | None
+) -> None:
     started, log = time.monotonic(), Log(command.limits.log_kb * 1024)
     stop, finished = threading.Event(), threading.Event()
     for warning in (signal.SIGTERM, signal.SIGUSR2):
@@ -243,7 +247,7 @@ def _on_node(cluster: Slurm, folder: Path, command: Command, torch: Torch | None
             result = unfit
         else:
             (folder / "started").touch()
-            result = _run_here(machine, replace(command, gpus=gpus), log, stop)
+            result = _run_here(machine, replace(command, gpus=gpus), companion, log, stop)
     except InputError as error:
         result = _Unfit(_node(), str(error))
     except Failed as error:
@@ -272,11 +276,17 @@ def _why_unfit(
     return None
 
 
-def _run_here(machine: Machine, command: Command, log: Log, stop: threading.Event) -> Ended:
+def _run_here(
+    machine: Machine, command: Command, companion: Companion | None, log: Log, stop: threading.Event
+) -> Ended:
     if command.hosts is not None:
         # An earlier hidden run on this node may have left a pattern there.
-        drop([*machine.sandbox.system, *command.readable, *command.writable])
-    ended = machine.sandbox.run(command, log, stop)
+        tools = companion.own_files if companion else []
+        drop([*machine.sandbox.system, *command.readable, *command.writable, *tools])
+    if companion:
+        ended = companion.run(machine.sandbox, command, log, stop)
+    else:
+        ended = machine.sandbox.run(command, log, stop)
     # Slurm signals every process, and the script may hear it first. That is no crash of its own.
     if ended.status and stop.wait(1):
         raise Failed(Reason.INTERRUPTED)

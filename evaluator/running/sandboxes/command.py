@@ -46,6 +46,8 @@ class Command:
     # None for no network at all.
     hosts: Sequence[str] | None = None
     gpus: Sequence[Gpu] = ()
+    # Whether it runs the organizers' tools. Where no mount keeps commands apart, those have another user.
+    runs_tools: bool = False
 
     def entry(self, *, env: Mapping[str, str], rlimits: Mapping[str, int], relay: bool) -> list[str]:
         plan = {

@@ -17,6 +17,7 @@ from evaluator.running.sandboxes.command import Command, Ended
 from evaluator.running.sandboxes.proxy import is_listed
 from evaluator.running.sandboxes.supervision import launch_and_supervise
 
+TOOLS_USER = UNPRIVILEGED_USER + 1
 _LAST_CHARACTERS = 3000
 
 
@@ -35,12 +36,16 @@ class OtherUser:
         env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         direct = replace(command, hosts=None, env={**env, **command.env, "TMPDIR": str(command.tmp)})
         argv = direct.confined_entry(processes=command.limits.processes)
+        user = TOOLS_USER if command.runs_tools else UNPRIVILEGED_USER
+        if command.runs_tools:
+            os.chown(command.tmp, user, user)
+            command.tmp.chmod(0o700)
         try:
             with GpuWatch(command.gpus) as watch:
-                status = launch_and_supervise(argv, command, log, stop, user=UNPRIVILEGED_USER)
+                status = launch_and_supervise(argv, command, log, stop, user=user)
         finally:
             # Nothing may go on computing while its output is collected.
-            subprocess.run(["/bin/sh", "-c", "kill -9 -1"], user=UNPRIVILEGED_USER, capture_output=True)
+            subprocess.run(["/bin/sh", "-c", "kill -9 -1"], user=user, capture_output=True)
         seconds = time.monotonic() - started
         unreachable = unreachable_hosts(log.text(), command.hosts) if status and command.hosts else []
         return Ended(status, seconds, watch.was_used, went_online=is_online, unreachable_hosts=unreachable)

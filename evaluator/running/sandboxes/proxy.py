@@ -1,6 +1,5 @@
 """The only way out of a sandbox: an HTTP proxy on a Unix socket that reaches listed hosts alone."""
 
-import os
 import re
 import socket
 import threading
@@ -19,6 +18,7 @@ from urllib.request import getproxies, proxy_bypass
 import h11
 
 from evaluator.running.guest.relay import splice
+from evaluator.running.sandboxes.listening import listen_at
 
 _CONNECT_SECONDS = 20
 _REPLY_SECONDS = 600
@@ -40,18 +40,10 @@ class Proxy:
         self.unreachable: set[str] = set()
         self.last_transfer = 0.0
         self._allowed = allowed
-        self._listener = socket.socket(socket.AF_UNIX)
         self._clients: set[socket.socket] = set()
 
     def __enter__(self) -> Self:
-        # A socket's path may have only 108 bytes, so it is bound through its folder's descriptor.
-        folder = os.open(self.path.parent, os.O_RDONLY)
-        try:
-            self._listener.bind(f"/proc/self/fd/{folder}/{self.path.name}")
-        finally:
-            os.close(folder)
-        self.path.chmod(0o666)
-        self._listener.listen(_MOST_CONNECTIONS)
+        self._listener = listen_at(self.path, backlog=_MOST_CONNECTIONS)
         threading.Thread(target=self._accept, daemon=True).start()
         return self
 

@@ -13,6 +13,7 @@ from evaluator.kinds.manifest import Manifest
 from evaluator.limits import MB
 from evaluator.pipeline import describe_needs
 from evaluator.running.job import Claim, Lease, Needs, Outcome, RunnerStatus
+from evaluator.running.tools.trajectory import MOST_IMAGE_BYTES, MOST_TEXT_BYTES
 from portal.distribution import VERSION
 from portal.queue.costs import add_costs
 from portal.queue.health import describe_room
@@ -20,6 +21,8 @@ from portal.queue.leases import DatabaseQueue
 from portal.web.api.calls import Caller, Id, ThisPortal
 
 router = APIRouter(prefix="/runner", tags=["runners"])
+# Of the rehearsal and of a shard, in Base64.
+_MOST_FOR_TRAJECTORIES = 3 * (MOST_TEXT_BYTES + MOST_IMAGE_BYTES)
 _Machine = Annotated[str, Field(max_length=100)]
 _Dollars = Annotated[float, Field(ge=0, le=1_000_000)]
 
@@ -64,6 +67,8 @@ async def _report(portal: ThisPortal, queue: Queue, request: Request) -> AsyncIt
     """One line of JSON, and after it the output if there is one. It is read only once the key is known."""
     limits = [task.limits for task in portal.challenge.config.tasks]
     most = max(task_limits.output_mb * MB + 16 * task_limits.log_kb * 1024 + 2 * MB for task_limits in limits)
+    if any(task.tools for task in portal.challenge.config.tasks):
+        most += _MOST_FOR_TRAJECTORIES
     if int(request.headers.get("content-length", 0)) > most:
         raise InputError(f"A report may have {most:,} bytes.")
     line, has_output = bytearray(), b""
@@ -136,6 +141,17 @@ def post_costs(portal: ThisPortal, queue: Queue, costs: dict[_Machine, _Dollars]
 @router.get("/inputs/{checksum}")
 def get_manifest(queue: Queue, checksum: str) -> Manifest:
     return queue.manifest(checksum)
+
+
+@router.get("/tools/{checksum}")
+def get_tools_listing(queue: Queue, checksum: str) -> dict[str, str]:
+    """The checksum of each file of a task's tools, by its name."""
+    return queue.tools_listing(checksum)
+
+
+@router.get("/tools/{checksum}/file")
+def get_tools_file(queue: Queue, checksum: str, name: str) -> Response:
+    return FileResponse(queue.tools_file(checksum, name), headers={"Cache-Control": "no-store"})
 
 
 @router.get("/media/{name}")

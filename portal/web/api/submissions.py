@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Annotated, Self
 
-from fastapi import APIRouter, Query, Request
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
 from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
@@ -13,6 +13,7 @@ from portal.api_types import Receipt, SubmissionView
 from portal.context import Portal
 from portal.entrants.hub_model import HubModel
 from portal.leaderboard.finals import own_finals
+from portal.scoring.trajectories import trajectory_lines
 from portal.submissions.admission import Allowance, allowance
 from portal.submissions.changes import Change, cancel, change_entry
 from portal.submissions.history import one_submission, own_submissions, run_log
@@ -136,3 +137,19 @@ def confirm(portal: ThisPortal, actor: Caller, draft: Id, consent: Consent | Non
 @router.post("/drafts/{draft}/discard")
 def discard(portal: ThisPortal, actor: Caller, draft: Id) -> None:
     discard_draft(portal, actor, draft)
+
+
+@router.get("/runs/{run}/trajectory")
+def get_trajectory(portal: ThisPortal, actor: Caller, run: Id) -> Response:
+    """The rehearsal's calls of tools, as a line of JSON for each row."""
+    return StreamingResponse(
+        trajectory_lines(portal, actor, run, hidden=False), media_type="application/jsonl"
+    )
+
+
+@router.get("/runs/{run}/hidden-trajectory")
+def get_hidden_trajectory(portal: ThisPortal, actor: Caller, run: Id) -> Response:
+    """Those on the hidden rows. For organizers."""
+    return StreamingResponse(
+        trajectory_lines(portal, actor, run, hidden=True), media_type="application/jsonl"
+    )

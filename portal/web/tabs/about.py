@@ -21,6 +21,10 @@ def show_about(portal: ThisPortal, actor: Caller) -> str:
         "about.html",
         config=config,
         rows=rows,
+        # A track whose files were not imported is no part of the challenge.
+        tasks=[task for task in config.tasks if not (task.track_of and portal.challenge.lacks(task.number))],
+        track_name=portal.challenge.track_name,
+        schemas={task: tools.schemas for task, tools in portal.sample_tools.items()},
         now=portal.now(),
         announcements=announcements(portal),
         downloads=downloads_of(portal),

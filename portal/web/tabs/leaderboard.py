@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from evaluator.errors import InputError, NotAllowed
 from portal.context import Portal
 from portal.web.api.calls import Leaderboards, ThisPortal
-from portal.web.board_pages import all_tasks_page, board_page
+from portal.web.board_pages import all_tasks_page, all_tracks_page, board_page
 from portal.web.board_views import PageView
 from portal.web.panes import pane, router
 from portal.web.rendering import render
@@ -19,6 +19,8 @@ async def show_board(portal: ThisPortal, leaderboards: Leaderboards, request: Re
     if asked.get("task") == "all":
         return all_tasks_page(portal, leaderboards, bare=True)
     try:
+        if asked.get("task") == "tracks":
+            return all_tracks_page(portal, leaderboards, int(asked.get("of", first)), bare=True)
         task, view = int(asked.get("task", first)), PageView.model_validate(asked)
         return await board_page(portal, leaderboards, task, view, request, bare=True)
     except (ValueError, NotAllowed, InputError):

@@ -134,7 +134,9 @@ def test_a_trials_rows_have_their_own_names_for_the_samples_files(tmp_path):
     ]
     manifest = KINDS["answers"].manifest(items, [], Limits())
     sample = manifest.lay_out(tmp_path / "sample", lambda stored, path: path.write_text(stored))
-    rows = read_rows(folder := Trial(sample, 5, has_repeats=False).lay_out(tmp_path / "trial"))
+    folder = tmp_path / "trial"
+    Trial(sample, 5, has_repeats=False).lay_out(folder)
+    rows = read_rows(folder)
     shown = [
         [(folder / n).read_text() for n in (*row["file_names"], *row["array_names"]) if n] for row in rows
     ]

@@ -190,10 +190,14 @@ class HostedExecutor(Executor):
         order = inside.Order(
             commits=commits, committed_at=repos[0].committed_at, needs_gpu=self._account.has_gpu
         )
-        yield "job.json", [job.model_dump_json().encode()]
+        # The online machine is told nothing of the hidden rows but their number.
+        counted_only = job.model_copy(update={"hidden": job.hidden.model_copy(update={"image_ids": ()})})
+        yield "job.json", [counted_only.model_dump_json().encode()]
         yield "order.json", [order.model_dump_json().encode()]
         yield from _files_of(PACKAGE, f"code/{PACKAGE.name}", "*.py")
         yield from _files_of(sample, job.sample.checksum)
+        if job.tools:
+            yield from _files_of(self.inputs(job.tools.checksum), job.tools.checksum)
         size = 0
 
         def counted(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -234,7 +238,6 @@ class HostedExecutor(Executor):
         """Nothing that the offline machine says is shown to the team."""
         report, file_name = self.report, f"outcome-{uuid4().hex}.json"
         is_online = vm is self._online
-        log = report.log if is_online else report.hidden_log
 
         def look() -> Outcome | None:
             self._note_cost()
@@ -242,7 +245,11 @@ class HostedExecutor(Executor):
             if not text:
                 return None
             outcome = Outcome.model_validate_json(text)
-            log.elsewhere = outcome.progress.log + outcome.progress.hidden_log
+            if is_online:
+                report.log.elsewhere = outcome.progress.log
+                report.hidden_log.elsewhere = outcome.progress.hidden_log
+            else:
+                report.hidden_log.elsewhere = outcome.progress.log + outcome.progress.hidden_log
             report.set_script_clock(outcome.progress.script_seconds)
             return outcome
 
@@ -256,13 +263,16 @@ class HostedExecutor(Executor):
             vm.run(command, self._env(), look_meanwhile)
             outcome = look()
         finally:
-            log.write(log.elsewhere.encode(errors="replace"))
-            log.elsewhere = ""
+            for log in (report.log, report.hidden_log):
+                log.write(log.elsewhere.encode(errors="replace"))
+                log.elsewhere = ""
         assert outcome
         report.note(**outcome.progress.record.model_dump(exclude_defaults=True))
         if is_online:
             report.warnings += outcome.progress.warnings
             report.sample_replies = outcome.progress.sample_replies
+            report.trajectory = outcome.progress.trajectory
+        report.hidden_trajectory = outcome.progress.hidden_trajectory
         if outcome.failure:
             raise Failed(outcome.failure.reason, outcome.failure.detail)
 

@@ -1,6 +1,8 @@
 """What runs in a rented machine, as root: `python -m ... ACTION FILE`. It keeps its progress in that file."""
 
+import os
 import socket
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -24,7 +26,7 @@ from evaluator.running.machine import Machine
 from evaluator.running.places.hosted.vm import ROOT
 from evaluator.running.report import Report, failure_from
 from evaluator.running.sandboxes.command import Pin
-from evaluator.running.sandboxes.other_user import OtherUser
+from evaluator.running.sandboxes.other_user import TOOLS_USER, OtherUser
 from evaluator.running.sandboxes.selftest import find_problem
 from evaluator.running.script import Preparation
 
@@ -68,6 +70,10 @@ class _InRentedMachine(LocalExecutor):
             reached = Reached(addresses=[(host, int(port)), line.getpeername()[:2]])
         (_ROOT / "reached.json").write_text(reached.model_dump_json())
         self._test_machine(outside=[])
+        if self.job.tools:
+            tools = self.inputs(self.job.tools.checksum)
+            os.chown(tools, TOOLS_USER, TOOLS_USER)
+            tools.chmod(0o500)
         return super().fetch()
 
     def install(self) -> None:
@@ -76,11 +82,20 @@ class _InRentedMachine(LocalExecutor):
             check_gpu(self.team.sandbox, self.machine.folder, gpu, torch, self.report.stop)
         super().install()
 
+    def install_tools(self) -> None:
+        """The user who has installed their packages goes on to run the team's code."""
+        super().install_tools()
+        if environment := self.preparation().tools_environment:
+            subprocess.run(["chown", "-R", "-h", "0:0", environment], check=True)
+            subprocess.run(["chmod", "-R", "go-w", environment], check=True)
+
     def rehearse(self) -> Collected:
         output = super().rehearse()
+        preparation = self.preparation()
+        in_use = [folder.parent for folder in (preparation.base, preparation.tools_environment) if folder]
         # The offline machine has no use for these.
         for folder in (self.team.folder / "uv", *self.machine.folder.glob("*/bases/*")):
-            if folder != self.preparation().base.parent:
+            if folder not in in_use:
                 usage.remove(folder)
         return output
 
@@ -123,6 +138,8 @@ def _failure_of(action: Callable[[], Collected | None]) -> Failure | None:
 
 def main() -> None:
     action, outcome_file = sys.argv[1], _ROOT / sys.argv[2]
+    # It has the images' own names, which only the tools may know.
+    (_ROOT / "job.json").chmod(0o600)
     job = Job.model_validate_json((_ROOT / "job.json").read_text())
     report = Report(job)
     try:

@@ -1,0 +1,1 @@
+"""The demo's tools, which are copied into its challenge's folder."""

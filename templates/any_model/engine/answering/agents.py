@@ -1,0 +1,1 @@
+../../../../evaluator/answering/agents.py

@@ -1,0 +1,1 @@
+../../../../evaluator/answering/tool_calls.py
