@@ -50,7 +50,8 @@ def open_portal(
     settings = settings or Settings.from_environment()
     check_challenge(challenge)
     for task in challenge.config.tasks:
-        if problem := challenge.lacks(task.number):
+        is_told_already = task.track_of and challenge.lacks(task.track_of)
+        if not is_told_already and (problem := challenge.lacks(task.number)):
             _logger.warning("A task is not offered. %s\nOr do that in the browser, under Admin.", problem)
     for task in challenge.ready_tasks:
         for cost in judge_costs(challenge, task):

@@ -1,12 +1,8 @@
 """Real models with no script, from the form to a standing board, on real radiology images."""
 
 import io
-import subprocess
-import sys
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx2
 import pytest
 from huggingface_hub import model_info, snapshot_download
 from PIL import Image
@@ -19,7 +15,7 @@ from tests.support.challenges import CONFIG
 from tests.support.models import STANDING, TAKES_MODELS
 from tests.support.pages import inspect, signed_in_page
 from tests.support.radiology import model_written_question, radiology_images, with_torch
-from tests.support.servers import Served, free_port, until
+from tests.support.servers import Served, transformers_serve, until
 
 BLIP, SMOLVLM = "Salesforce/blip-vqa-base", "HuggingFaceTB/SmolVLM-256M-Instruct"
 # With 17 tiles an image, SmolVLM would take half a minute for each on two cores.
@@ -66,10 +62,8 @@ def mirror(hub, name):
     return folder
 
 
-@contextmanager
-def transformers_serve(weights, tmp_path):
-    """Yields its address, and its name for the model."""
-    folder, port = tmp_path / "SmolVLM-256M-Instruct", free_port()
+def unsplit_smolvlm(weights, tmp_path):
+    folder = tmp_path / "SmolVLM-256M-Instruct"
     folder.mkdir()
     for path in weights.iterdir():
         (folder / path.name).symlink_to(path.resolve())
@@ -77,23 +71,7 @@ def transformers_serve(weights, tmp_path):
     unsplit = settings.read_text().replace('"do_image_splitting": true', '"do_image_splitting": false')
     settings.unlink()
     settings.write_text(unsplit)
-    command = [Path(sys.executable).with_name("transformers"), "serve", folder.name, "--dtype=float32"]
-    command += ["--host=127.0.0.1", f"--port={port}"]
-
-    def answers():
-        assert server.poll() is None, (tmp_path / "serve.log").read_text()
-        with suppress(httpx2.TransportError):
-            return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
-
-    with (
-        (tmp_path / "serve.log").open("w") as log,
-        subprocess.Popen(command, cwd=tmp_path, stdout=log, stderr=log) as server,
-    ):
-        try:
-            until(answers, 300)
-            yield f"http://127.0.0.1:{port}/v1", folder.name
-        finally:
-            server.kill()
+    return folder
 
 
 @pytest.mark.parametrize("images", [3, pytest.param(76, marks=pytest.mark.heavy)])
@@ -104,7 +82,7 @@ def test_two_hub_models_and_an_endpoint_are_ranked_beside_a_paper(
     mirror(hub, BLIP)
     env = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
     with (
-        transformers_serve(mirror(hub, SMOLVLM), tmp_path) as (url, served_name),
+        transformers_serve(unsplit_smolvlm(mirror(hub, SMOLVLM), tmp_path)) as (url, served_name),
         Served(["serve", challenge.folder], tmp_path / "log", env=env) as server,
     ):
         ada, client = signed_in_page(browser, server, "ada", "Submit"), server.client("ada")

@@ -125,7 +125,7 @@ def _for_template(message: dict[str, Any], can_see: bool) -> dict[str, Any]:
     content = message["content"]
     parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
     if can_see:
-        message = message | {"content": [_with_picture(part) for part in parts]}
+        message = message | {"content": [_with_picture(part) for part in parts if part.get("text") != ""]}
     else:
         message = message | {"content": "\n".join(part.get("text", _UNSEEN) for part in parts)}
     if "tool_calls" in message:

@@ -38,6 +38,10 @@ class TooLarge(InputError):
     """The portal, or a proxy before it, takes no request of this size."""
 
 
+class RateLimited(InputError):
+    """The portal takes the request again once its caller has waited."""
+
+
 @dataclass(frozen=True)
 class Client:
     url: str
@@ -97,6 +101,8 @@ class Client:
         # A 429 without the portal's own words is a gateway's.
         if status >= 500 or (status == 429 and not detail):
             raise self._unreachable(detail or f"status {status}")
+        if status == 429:
+            raise RateLimited(detail)
         if status == 403 and detail:
             raise Refused(self._refusal(response))
         raise InputError(self._refusal(response))

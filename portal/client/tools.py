@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
+
 from evaluator.errors import MedVQAError
 from evaluator.running.tools.arguments import Schema
 from evaluator.running.tools.process import ToolFailed
-from portal.client.api import Client
+from portal.client.api import Client, RateLimited
 
 
 class PortalTools:
@@ -26,6 +28,13 @@ class PortalTools:
         except MedVQAError as error:
             raise ToolFailed(str(error)) from None
 
+    # A quick script passes the portal's limit of requests a minute.
+    @retry(
+        retry=retry_if_exception_type(RateLimited),
+        wait=wait_fixed(2),
+        stop=stop_after_delay(90),
+        reraise=True,
+    )
     def _post_once(self, request: str) -> bytes:
         headers = {"Content-Type": "application/json"}
         return self._client.request("POST", f"{self._route}/call", content=request, headers=headers).content

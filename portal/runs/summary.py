@@ -50,7 +50,7 @@ def failure_of(run: Run | Step) -> Failure | None:
 
 def costs(run: Run) -> bool:
     """Whether it uses quota. An open run holds its place until it is known how it ends."""
-    if run.paid_by == PaidBy.ORGANIZERS or run.reason == Reason.METRIC_FAILED:
+    if run.paid_by == PaidBy.ORGANIZERS or run.reason in (Reason.METRIC_FAILED, Reason.TOOL_FAILED):
         return False
     if run.state != State.FAILED:
         return True

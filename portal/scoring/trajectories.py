@@ -69,7 +69,7 @@ def trajectory_page(portal: Portal, actor: Actor, run_id: int, page: int, *, hid
             # A control row shows another case, so the reference is not its own.
             has_reference = item is not None and not key.startswith(CONTROL_KEY)
             row = ShownRow(
-                name=key if hidden else f"index {index}",
+                name=key if hidden else str(index),
                 question=str(item.inputs.get("question", "")) if item else "",
                 calls=calls[index],
                 answer=answers.get(key),
@@ -100,6 +100,7 @@ def _parts_of(portal: Portal, actor: Actor, run_id: int, *, hidden: bool) -> tup
     files = portal.files
     with portal.database.reading() as session:
         run = visible_run(session, actor, run_id)
+        session.refresh(run, ["submission"])
         shards = [(shard.shard, str(shard.inputs_checksum)) for shard in steps_of(run, StepKind.ANSWER)]
     if not hidden:
         if not files.has(trajectory_key(run_id, None)):

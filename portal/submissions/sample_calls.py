@@ -38,7 +38,6 @@ def call_on_sample(
     if not actor.is_organizer:
         with portal.database.reading() as session:
             require_registered(portal, session, actor)
-    portal.rates.count("6000/minute", "calls of tools", actor.user_id)
     tools, sample = _tools_of(portal, task), portal.challenge.items(task, Split.SAMPLE)
     if position >= len(sample):
         raise InputError(f"The sample has {len(sample):,} rows.")

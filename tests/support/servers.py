@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
@@ -130,3 +130,26 @@ def named(ancestor, name):
         with suppress(psutil.Error):
             found += [process] * (process.name() == name)
     return found
+
+
+@contextmanager
+def transformers_serve(folder):
+    """Yields its address, and its name for the model in that folder."""
+    port = free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", folder.name, "--dtype=float32"]
+    command += ["--host=127.0.0.1", f"--port={port}"]
+
+    def answers():
+        assert server.poll() is None, (folder.parent / "serve.log").read_text()
+        with suppress(httpx2.TransportError):
+            return httpx2.get(f"http://127.0.0.1:{port}/health").is_success
+
+    with (
+        (folder.parent / "serve.log").open("w") as log,
+        subprocess.Popen(command, cwd=folder.parent, stdout=log, stderr=log) as server,
+    ):
+        try:
+            until(answers, 300)
+            yield f"http://127.0.0.1:{port}/v1", folder.name
+        finally:
+            server.kill()

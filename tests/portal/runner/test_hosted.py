@@ -19,6 +19,7 @@ from evaluator.running.worker import Worker
 from portal.hosting import check_hosting, hosted_place, paying_account
 from portal.queue.costs import add_costs
 from portal.queue.health import problems
+from portal.scoring.trajectories import trajectory_lines
 from portal.settings import Settings
 from portal.submissions.history import run_log
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, small_challenge
@@ -29,6 +30,14 @@ from tests.support.needs import need
 from tests.support.portals import CHAIR
 from tests.support.repos import script
 from tests.support.servers import Runner, Served, free_port, last_run, medvqa, runner_key, submit, until
+from tests.support.tools import (
+    CODE_CANARY,
+    HIDDEN_RESULT,
+    TOOLS,
+    assert_nothing_was_found,
+    searching_script,
+    tool_challenge,
+)
 
 pytestmark = pytest.mark.slow
 PROBE = """
@@ -130,6 +139,38 @@ def test_a_hosted_runner_keeps_the_promises_and_leaves_no_machine_after_a_crash(
     assert (online.holds(HIDDEN_QUESTION), offline.holds(HIDDEN_QUESTION)) == (False, True)
     for secret in (HIDDEN_ANSWER, TOKEN, hub.payer, key):
         assert not any(one.holds(secret) or secret in str(one.spec) for one in hub.machines)
+
+
+def test_on_rented_machines_script_and_tools_each_get_only_what_is_theirs(hub, start_driver, tmp_path):
+    tools = f"import six\n{TOOLS}\nprint('{CODE_CANARY}')"
+    driver = start_driver(tool_challenge(tmp_path / "c", tools, files={"requirements.txt": "six"}))
+    ada, port = driver.user("ada"), int(hub.url.rpartition(":")[2])
+    files = searching_script(reach=[{"port": port}, {"path": "data.json"}])
+    files["submission_task1.py"] += """
+six = list(Path("/medvqa/runner").glob("*/bases/*/env/lib/*/site-packages/six.py"))
+print("CAN CHANGE", sum(os.access(path, os.W_OK) for own in six for path in (own, *own.parents)), len(six))
+"""
+    number = driver.submit(ada, files)
+    settings = Settings(hosted="cpu-upgrade", hosted_token=hub.payer, hosted_budget_usd=5)
+    whose = {"portal": "portal", "runner": "rented", "add_costs": partial(add_costs, driver.portal)}
+    place = hosted_place(
+        settings, driver.portal.hub, tmp_path, describe_needs(driver.portal.challenge), **whose
+    )
+    with closing(Worker("rented", driver.queue, place)) as worker:
+        worker.poll()
+        until(lambda: worker.is_idle, 240)
+    driver.scoring.score_waiting()
+    run, chair = driver.latest_run(ada, number), driver.user("chair")
+    log, hidden = (run_log(driver.portal, chair, run.id, hidden=hidden) for hidden in (False, True))
+    assert run.state == "scored", log + hidden
+    for text in (log, hidden):
+        assert_nothing_was_found(text)
+        assert "TOOLS REACH [False, '7b227361']" in text and "CAN CHANGE 0 1" in text
+    assert all(canary in hidden and canary not in log for canary in (HIDDEN_RESULT, CODE_CANARY))
+    calls = [
+        "".join(trajectory_lines(driver.portal, chair, run.id, hidden=hidden)) for hidden in (False, True)
+    ]
+    assert [HIDDEN_RESULT in text for text in calls] == [False, True] and "published" in calls[0]
 
 
 @pytest.mark.heavy

@@ -15,6 +15,7 @@ from tests.support.gpus import card, nvidia_smi
 from tests.support.repos import script, write_folder
 from tests.support.servers import Runner, Served, last_run, runner_key, submit, until
 from tests.support.slurm import slurm_cluster
+from tests.support.tools import HIDDEN_RESULT, assert_nothing_was_found, searching_script, tool_challenge
 
 pytestmark = pytest.mark.slow
 SHOW = "print('SEES', [path.name for path in Path('/dev').glob('nvidia*')])\n"
@@ -76,6 +77,34 @@ def test_slurm_scores_on_two_gpus_and_survives_a_cancel_a_preemption_and_a_resta
             chair.post(f"/api/v1/submissions/{offline}/cancel")
             until(lambda: not jobs(), 30)
         assert last_run(chair, offline)["reason"] == "cancelled"
+
+
+def test_a_runner_fetches_the_tools_and_each_shard_has_them_on_its_node(sandboxed, hub, tmp_path):
+    challenge = tool_challenge(
+        tmp_path / "challenge", task="shard_rows = 2", files={"in depth/é #1?.txt": "odd"}
+    )
+    settings = hub.environment | {"MEDVQA_WORKER": "false", "MEDVQA_ORGANIZERS": "chair"}
+    files = searching_script(
+        extra=[sandboxed.folder, challenge.folder], reach=[{"path": "in depth/é #1?.txt"}]
+    )
+    hub.push("ada/model", files)
+    with (
+        slurm_cluster() as (env, _),
+        Served(["serve", challenge.folder], tmp_path / "log", env=settings) as server,
+    ):
+        chair, env = server.client("chair"), hub.environment | env | {"MEDVQA_SLURM_PARTITION": "gpus"}
+        with Runner(server.url, runner_key(chair), tmp_path / "runner", "--slurm", env=env):
+            number = submit(server.client("ada"), "ada/model")
+            until(lambda: last_run(chair, number)["state"] in ("scored", "failed"), 180)
+        run = last_run(chair, number)
+        log, hidden, calls = (
+            chair.get(f"/api/v1/runs/{run['id']}/{name}").text
+            for name in ("log", "hidden-log", "hidden-trajectory")
+        )
+    assert run["state"] == "scored", log + hidden
+    assert_nothing_was_found(log)
+    assert hidden.count("FOUND []") == hidden.count("TOOLS REACH ['6f6464']") == 2
+    assert len(calls.splitlines()) == 4 and HIDDEN_RESULT in calls and HIDDEN_RESULT not in log
 
 
 def test_a_job_that_the_partition_would_never_start_is_the_platforms_fault(tmp_path, monkeypatch):

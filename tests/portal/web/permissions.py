@@ -97,6 +97,20 @@ ROUTES = {
     ("GET", "/api/v1/submissions/{submission}"): Row(OWNER | ORGANIZER, "ada/model"),
     ("GET", "/api/v1/runs/{run}/log"): Row(OWNER | ORGANIZER, "open log"),
     ("GET", "/api/v1/runs/{run}/hidden-log"): Row(ORGANIZER, "CANARY-HIDDEN-LOG"),
+    ("GET", "/api/v1/runs/{run}/trajectory"): Row(OWNER | ORGANIZER, "open call"),
+    ("GET", "/api/v1/runs/{run}/hidden-trajectory"): Row(ORGANIZER, "CANARY-HIDDEN-LOG"),
+    ("GET", "/runs/{run}/trajectory"): Row(
+        ORGANIZER, "CANARY-HIDDEN-LOG", request={"params": {"hidden": True}}, others=ALL, other_status=404
+    ),
+    ("GET", "/api/v1/tasks/{task}/tools"): Row(ALL, "has no tools", status=403),
+    ("POST", "/api/v1/tasks/{task}/tools/call"): Row(
+        USERS, "has no tools", request={"json": {"row": 0, "name": "f"}}, status=403
+    ),
+    ("GET", "/api/v1/runner/tools/{checksum}"): Row(RUNNER, "no such tools", status=403),
+    ("GET", "/api/v1/runner/tools/{checksum}/file"): Row(
+        RUNNER, "no such tools", request={"params": {"name": "f"}}, status=403
+    ),
+    ("GET", "/board/tracks"): Row(ALL, "in all tracks"),
     ("GET", "/api/v1/runs/{run}/neighbours"): Row(ORGANIZER, "CANARY-REAL", path={"run": 2}),
     ("GET", "/api/v1/runs/{run}/neighbours/{rank}/{side}.png"): Row(
         ORGANIZER, "PNG", path={"run": 2, "side": "real"}

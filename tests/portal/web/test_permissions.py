@@ -2,10 +2,12 @@
 
 import re
 from collections import defaultdict
+from contextlib import closing
 
 import pytest
 
 from evaluator.errors import Reason
+from evaluator.running.tools.trajectory import TrajectoryWriter
 from portal.accounts.audit import audit_log
 from portal.accounts.keys import create_key
 from portal.accounts.registration import Contact, register
@@ -15,6 +17,7 @@ from portal.distribution import VERSION
 from portal.notices.events import note_events
 from portal.reviews.rounds import start_review
 from portal.scoring.rescoring import start_rescoring
+from portal.store.files import sample_keys_key, trajectory_key
 from portal.store.tables import State, Submission
 from portal.submissions.medvqa015 import add_draft
 from tests.portal.setting_up.test_imports import png, stage
@@ -62,6 +65,10 @@ def challenge(tmp_path):
 @pytest.fixture
 def site(portal, driver, hub):
     driver.scored(driver.user("ada"))
+    portal.files.put(sample_keys_key(1), b'["sample-0"]')
+    for shard, result in ((None, "open call"), (0, "CANARY-HIDDEN-LOG")):
+        with closing(TrajectoryWriter(portal.files.path(trajectory_key(1, shard)))) as trajectory:
+            trajectory.add(0, 1, "tool", {}, {"result": result})
     enter_images(driver, driver.user("ada"), noise)
     start_review(portal, driver.user("chair"), task=2, reviewers="rita", images_a_team=2)
     for name in ("new", "newer"):
@@ -95,7 +102,9 @@ def assert_row(name, row, role, response):
         names = [*map(tuple, filter(None, forms)), *re.findall(r'\sid="([^"]*)"', text)]
         assert len(names) == len(set(names)), name
     secrets = FOR_NOBODY + (() if role == "organizer" else FOR_ORGANIZERS)
-    if role == "organizer" and re.search("suspects|extremes|test-sets|predictions|readings", str(name)):
+    if role == "organizer" and re.search(
+        "suspects|extremes|test-sets|predictions|readings|/trajectory", str(name)
+    ):
         secrets = tuple(secret for secret in secrets if secret != HIDDEN_ANSWER)
     secrets += () if role in OWNER | ORGANIZER else ("canary-mail",)
     assert [secret for secret in secrets if secret in text] == [], name

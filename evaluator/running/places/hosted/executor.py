@@ -236,7 +236,7 @@ class HostedExecutor(Executor):
 
     def _do_inside(self, vm: Vm, action: str) -> None:
         """Nothing that the offline machine says is shown to the team."""
-        report, file_name = self.report, f"outcome-{uuid4().hex}.json"
+        report, file_name = self.report, f"outcomes/{uuid4().hex}.json"
         is_online = vm is self._online
 
         def look() -> Outcome | None:

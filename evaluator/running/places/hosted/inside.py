@@ -138,8 +138,9 @@ def _failure_of(action: Callable[[], Collected | None]) -> Failure | None:
 
 def main() -> None:
     action, outcome_file = sys.argv[1], _ROOT / sys.argv[2]
-    # It has the images' own names, which only the tools may know.
+    # The job has the images' own names, and an outcome what the tools have printed.
     (_ROOT / "job.json").chmod(0o600)
+    outcome_file.parent.mkdir(mode=0o700, exist_ok=True)
     job = Job.model_validate_json((_ROOT / "job.json").read_text())
     report = Report(job)
     try:
