@@ -68,9 +68,7 @@ def main():
         result = evaluate(challenge, challenge.config.task(1), machine, "lab/agent", report=report)
         assert result.failure is None, result.failure
     mean, median, slow = (1000 * seconds for seconds in json.loads(logs[0].partition("TIMES ")[2]))
-    print(
-        f"a call in {machine.sandbox.title}: mean {mean:.2f} ms (target 2), median {median:.2f}, p99 {slow:.2f}"
-    )
+    print(f"in {machine.sandbox.title}: mean {mean:.2f} ms (target 2), median {median:.2f}, p99 {slow:.2f}")
     print(
         f"MB of the runner and the tools after {ROWS // 10:,} rows: {memory[0]}; after {ROWS:,}: {memory[1]}"
     )

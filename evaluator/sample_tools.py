@@ -76,15 +76,21 @@ class SampleTools:
             name, parameters = function["name"], function["parameters"]
             needed = {key: parameters["properties"][key] for key in parameters["required"]}
             arguments = {key: own.get("enum", [_MADE_UP[own["type"]]])[0] for key, own in needed.items()}
+            is_made_up, results = not all("enum" in own for own in needed.values()), []
             for index, key in enumerate(self.keys[:_TRIED_ROWS]):
                 try:
-                    self.call(index, name, arguments)
+                    results.append(self.call(index, name, arguments))
                 except ToolFailed as error:
                     problem = self._explained(error, f" It was called on the row {key} with {arguments}.")
-                    if all("enum" in own for own in needed.values()):
+                    if not is_made_up:
                         raise InputError(problem) from None
                     yield f'{problem} An agent may pass anything: return {{"error": ...}} for such a call.'
                     break
+            if not is_made_up and all("error" in result for result in results):
+                yield (
+                    f"Task {self._task.number}: the tool {name} gives only errors on the sample, such as "
+                    f"{str(results[0]['error'])[:200]!r} for the image_id {self._setup.image_ids[0]!r}."
+                )
 
     def _explained(self, error: ToolFailed, call: str = "") -> str:
         message = f"Task {self._task.number}, {self._task.tools}: {error.failure.detail}{call} {error.cause}"

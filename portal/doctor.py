@@ -126,7 +126,7 @@ def _data(challenge: Challenge, settings: Settings) -> str:
 def _tools(challenge: Challenge, hub: Hub) -> str:
     tasks = [task for task in challenge.ready_tasks if task.tools and task.runs_jobs]
     if not tasks:
-        return "no task has any"
+        return "no open task has any"
     machine = Machine.examine(home() / "runner", hub, secret_folders=[challenge.folder])
     names: list[str] = []
     warnings: list[str] = []

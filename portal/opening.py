@@ -52,7 +52,8 @@ def open_portal(
     for task in challenge.config.tasks:
         is_told_already = task.track_of and challenge.lacks(task.track_of)
         if not is_told_already and (problem := challenge.lacks(task.number)):
-            _logger.warning("A task is not offered. %s\nOr do that in the browser, under Admin.", problem)
+            in_browser = "\nOr do that in the browser, under Admin." if "medvqa import" in problem else ""
+            _logger.warning("A task is not offered. %s%s", problem, in_browser)
     for task in challenge.ready_tasks:
         for cost in judge_costs(challenge, task):
             _logger.warning("%s", cost)

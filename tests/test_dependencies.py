@@ -11,7 +11,12 @@ from portal.distribution import source_files
 
 PYPROJECT = tomllib.loads((Path(__file__).resolve().parents[1] / "pyproject.toml").read_text())
 # They run in a participant's environment, which has requirements of its own.
-GUESTS = ("templates/", "evaluator/running/guest/")
+GUESTS = (
+    "templates/",
+    "evaluator/running/guest/",
+    "evaluator/demo/agent/",
+    "evaluator/benchmarks/deeptumor_tools/",
+)
 # `replies` is how a module that a starter shares finds its neighbour there.
 OWN = {"evaluator", "portal", "templates", "replies"}
 

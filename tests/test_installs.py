@@ -75,4 +75,6 @@ def test_an_install_runs_the_demo(source, tmp_path):
         assert starter["interval"][0] <= 0 <= starter["interval"][1] and reader["interval"][0] > 0.3
         until(lambda: [row["team"] for row in server.board(2)] == teams[:3])
         assert client.get("/api/v1/tasks/2/leaderboard").json()["rank_by"] == "ssim"
+        (agent,) = until(lambda: [row for row in server.board(4) if row["team"] == "demo-medium"])
+        assert 0.6 < agent["scores"]["accuracy"] < 1
     assert "Traceback" not in server.log.read_text()

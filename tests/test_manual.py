@@ -36,7 +36,13 @@ COMMANDS = {
 }
 GUIDE = "portal/cli/test_participants.py::test_the_guide_leads_to_a_score_in_five_commands_or_fewer"
 STANDING = "portal/leaderboard/test_standing.py::test_the_manual_leads_from_a_published_test_set_to_a_board"
+TRACKS = (
+    "portal/leaderboard/test_tracks.py::"
+    "test_one_import_leads_to_a_board_of_six_tracks_that_the_oracles_agent_leads"
+)
 RUN_ELSEWHERE = {
+    "medvqa init tumours --preset deeptumorvqa": TRACKS,
+    "medvqa import tumours --source DeepTumorVQA_2.0 --cut sample=2,public=49,private=49": TRACKS,
     "pip install PORTAL/api/v1/medvqa-client.zip": GUIDE,
     "medvqa login --portal PORTAL": GUIDE,
     "medvqa new my-model --task 1": GUIDE,

@@ -78,6 +78,13 @@ class DeepTumorFormat(Format):
             return {}
         return files | {"knowledge.py": _TOOLS / "knowledge.py", _PASSAGES: root / _PASSAGES}
 
+    def tool_data(self, source: Path, target: Path) -> bytes:
+        """A cache keeps the scans of earlier imports, which other splits and phases may still ask of."""
+        if target.name != "cache.json":
+            return source.read_bytes()
+        scans = (_scans_in(target) if target.exists() else {}) | _scans_in(source)
+        return json.dumps({"cache": scans}).encode()
+
     def options(self, row: Row) -> dict[str, str]:
         if "options" in row.cells:
             return super().options(row)
@@ -96,6 +103,15 @@ class DeepTumorFormat(Format):
 
 class DeepTumorChoicesFormat(DeepTumorFormat):
     question_columns: Mapping[str, str] = {**DeepTumorFormat.question_columns, **_CHOICE_COLUMNS}
+
+
+def _scans_in(cache: Path) -> dict[str, object]:
+    try:
+        return dict(json.loads(cache.read_bytes())["cache"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f'{cache} is not JSON of the form {{"cache": {{SCAN: ...}}}}. Download it again.'
+        ) from None
 
 
 def _views_in(root: Path) -> list[str]:

@@ -80,6 +80,10 @@ class Format:
         """A track's tools by file name, their code as `tools.py`. Raises `InputError` if data is lacking."""
         return {}
 
+    def tool_data(self, source: Path, target: Path) -> bytes:
+        """What a file of the tools is to hold. The target may exist, and have other cases' data."""
+        return source.read_bytes()
+
     def complete(self, row: Row) -> None:
         """Derive the cells that the benchmark's files leave unsaid."""
 

@@ -22,7 +22,10 @@ class Correction(NamedTuple):
         return cls(imported.key, imported.picture, asked, imported.references, tuple(references))
 
     def is_about(self, item: Item) -> bool:
-        return self.of(item, self.references)._replace(key=self.key) == self
+        """A later import may have added further views of its case."""
+        has_views = bool(item.inputs.get("views")) and set(self.picture.split("+")) <= set(item.media)
+        picture = self.picture if has_views else item.picture
+        return self.of(item, self.references)._replace(key=self.key, picture=picture) == self
 
 
 def corrected(items: tuple[Item, ...], corrections: Sequence[Correction]) -> tuple[Item, ...]:
@@ -30,8 +33,13 @@ def corrected(items: tuple[Item, ...], corrections: Sequence[Correction]) -> tup
     if not corrections:
         return items
     by_picture: dict[str, list[Item]] = {correction.picture: [] for correction in corrections}
+    with_file: dict[str, list[str]] = {}
+    for picture in by_picture:
+        with_file.setdefault(picture.partition("+")[0], []).append(picture)
     for item in items:
-        by_picture.get(item.picture, []).append(item)
+        files = item.media if item.inputs.get("views") else ()
+        for picture in {item.picture, *(picture for file in files for picture in with_file.get(file, ()))}:
+            by_picture.get(picture, []).append(item)
     right = {}
     for correction in corrections:
         alike = list(filter(correction.is_about, by_picture[correction.picture]))

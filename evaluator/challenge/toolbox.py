@@ -75,7 +75,7 @@ def check_tools_path(path: str) -> str:
     is_inside = len(parts) > 1 and parts[0] not in ("/", *_NOT_FOR_TOOLS) and ".." not in parts
     if path and not (is_inside and path.endswith(".py")):
         raise ValueError(
-            'it must be a Python file in a folder of its own, such as "own/tools.py", since all in that '
+            'it must be a Python file in a folder of its own, such as "own/tools.py" (with /). All in that '
             "folder goes to the runners"
         )
     return path

@@ -24,7 +24,7 @@ from evaluator.importing.prompts import read_prompt_source
 from evaluator.importing.shared_rows import forget_rows, leave_out_shared_rows, remember_rows_taken_out
 from evaluator.importing.sources import Source, SourceItems, in_folder, read_source
 from evaluator.importing.splits import cut, linked
-from evaluator.importing.track_tools import bring_tools, require_source_apart
+from evaluator.importing.track_tools import bring_tools, require_source_apart, require_tracks_stay_open
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 
 RESTART = "Restart the portal to use it. "
@@ -84,6 +84,7 @@ def import_source(
         for split_id in new if append else ():
             new[split_id] = appended(split_id, stored.get(split_id, ()), new[split_id], overwrite=overwrite)
         _check_overlaps(challenge, new, notes)
+        require_tracks_stay_open(challenge, task, new)
         unchanged = []
         for split_id in filter(challenge.imported, new):
             if note := _replacing(

@@ -1,16 +1,18 @@
-"""Copies a benchmark's tools, with their data, into the folders that its tracks name."""
+"""What an import does for a task's tracks: it copies the benchmark's tools, and closes no track."""
 
-import filecmp
-import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from evaluator.benchmarks import format_of
+from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.test_sets import SplitId
 from evaluator.challenge.toolbox import Toolbox
 from evaluator.errors import InputError
 from evaluator.importing.sources import Source
+from evaluator.items import Item, Split
+from evaluator.paths import write_whole
 
 
 def require_source_apart(challenge: Challenge, source: Source) -> None:
@@ -21,44 +23,50 @@ def require_source_apart(challenge: Challenge, source: Source) -> None:
             )
 
 
+def require_tracks_stay_open(challenge: Challenge, task: Task, new: Mapping[SplitId, Sequence[Item]]) -> None:
+    rows = [item for split_id, items in new.items() if split_id.split != Split.TRAIN for item in items]
+    for track in challenge.config.tracks_of(task.number):
+        is_open = track.gives_one_view and not challenge.lacks(track.number)
+        view = (track.gives if track.track_of else challenge.track_name(track.number)) if is_open else ""
+        if view and any(view not in (item.inputs.get("views") or ()) for item in rows):
+            raise InputError(
+                f"Task {track.number} gives each case's {view}, and this source has none. No split was "
+                "changed. Add those files, or change that task in challenge.toml."
+            )
+
+
 def bring_tools(challenge: Challenge, task: Task, source: Source, *, overwrite: bool) -> list[str]:
     """Returns what to tell the organizer."""
-    notes = []
-    for track in challenge.config.tracks_of(task.number):
-        if box := track.toolbox:
-            try:
-                files = format_of(task).tool_files(box.folder.name, source.root)
-            except InputError as error:
-                notes += [] if box.exists else [f"There are no {box.folder.name} tools, since {error}."]
-                continue
-            if files and source.is_confined:
-                notes += (
-                    [] if box.exists else [f"The {box.folder.name} tools need `medvqa import` on the server."]
-                )
-            elif files:
-                notes += _copy(files, box, overwrite=overwrite)
+    notes, format_ = [], format_of(task)
+    for box in (track.toolbox for track in challenge.config.tracks_of(task.number) if track.toolbox):
+        try:
+            files = format_.tool_files(box.folder.name, source.root)
+        except InputError as error:
+            notes += [] if box.exists else [f"There are no {box.folder.name} tools, since {error}."]
+            continue
+        if files and not source.is_confined:
+            notes += _copy(files, box, format_, overwrite=overwrite)
+        elif files:
+            notes.append(f"The {box.folder.name} tools come only with `medvqa import` on the server.")
     return notes
 
 
-def _copy(files: Mapping[str, Path], box: Toolbox, *, overwrite: bool) -> list[str]:
-    """Code that is there already may be the organizer's own, so only data is replaced."""
-    notes, changed = [], {}
+def _copy(files: Mapping[str, Path], box: Toolbox, format_: Format, *, overwrite: bool) -> list[str]:
+    """Code that is there already may be the organizer's own, so only data is changed."""
+    tools, notes, changed = f"The {box.folder.name} tools", [], {}
     for name, path in files.items():
         target = box.folder / (box.file if name == "tools.py" else name)
         if not path.is_file():
-            notes += (
-                []
-                if target.exists()
-                else [f"The {box.folder.name} tools do without {path}, which is missing."]
-            )
-        elif not target.exists() or (target.suffix != ".py" and not filecmp.cmp(path, target, shallow=False)):
+            notes += [] if target.exists() else [f"{tools} do without {path}, which is missing."]
+        elif not target.exists() or (
+            target.suffix != ".py" and format_.tool_data(path, target) != target.read_bytes()
+        ):
             changed[target] = path
-    if changed and box.exists and not overwrite:
-        return [
-            f"The data of the {box.folder.name} tools differs. --replace takes it, and asks for new runs."
-        ]
+    if changed and box.exists:
+        if not overwrite:
+            return [f"{tools} have other data in this source. --replace takes it, and asks for new runs."]
+        notes.append(f"{tools} have new data, so their track's submissions must be run again.")
     # The track opens once the tools' own file is there, so that comes last.
     for target in sorted(changed, key=lambda target: target.name == box.file):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(changed[target], target)
+        write_whole(target, format_.tool_data(changed[target], target))
     return notes

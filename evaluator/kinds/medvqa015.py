@@ -10,7 +10,7 @@ def renumbered(entries: Sequence[Any], rows: Sequence[Mapping[str, Any]]) -> Seq
     """Each entry with the index of its `img_id` and `question`. Without those, they stay as they are."""
     free: dict[object, list[Mapping[str, Any]]] = {}
     for row in rows:
-        free.setdefault(row["img_id"], []).append(row)
+        free.setdefault(row.get("img_id"), []).append(row)
     if not all(isinstance(entry, dict) and str(entry.get("img_id")) in free for entry in entries):
         return entries
     images = {str(row["index"]): row["img_id"] for row in rows}

@@ -13,6 +13,7 @@ from sqlalchemy import func, select
 from evaluator.answering.settings import Asking
 from evaluator.challenge.config import Task
 from evaluator.challenge.inputs import plan_sample
+from evaluator.challenge.tracks import NOTHING
 from evaluator.errors import CostsMoney, InputError
 from evaluator.inference.endpoint import EndpointModel
 from evaluator.inference.spending import PassingJournal, Spending
@@ -162,7 +163,8 @@ def _estimate(portal: Portal, task: Task, new: NewEndpoint, rows: dict[Split, in
         model = EndpointModel(chat, asking, journal, spending, threading.Event(), rounds)
         usd = sum(rows.values()) * model.usd_a_row(sample.questions, sample.show)
     sent = " and ".join(f"{count:,} {split}" for split, count in rows.items())
-    shown = "what the tools return for them" if task.tools else "their images"
+    parts = {"their images": task.gives != NOTHING, "what the tools return for them": bool(task.tools)}
+    shown = " and ".join(part for part, is_sent in parts.items() if is_sent)
     message = f"The endpoint answers. It will be sent {sent} rows with {shown}."
     if any(new.price):
         message += f" That will cost about ${usd:,.2f}, and the budget is ${new.budget_usd:,.2f}."

@@ -230,7 +230,8 @@ class LeaderboardCache:
         }
         ranks: dict[str, dict[str, float]] = {}
         for number, results in self._results.items():
-            if results.boards:
+            # With tracks among them, the mean rank would mostly say how many a team has entered.
+            if results.boards and not self._portal.challenge.config.task(number).track_of:
                 board = results.headline
                 ranks[f"Task {number}"] = {
                     row.team if board.ranks_models else team_names[row.team_id]: float(row.rank)

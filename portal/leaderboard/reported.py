@@ -28,6 +28,8 @@ from portal.submissions.uploads import safe_name
 from portal.submissions.visibility import DECIMALS
 
 _MOST_ROWS = 500
+# For the rows of a view that the task would give, had it been imported.
+_NO_TRACK = 0
 _SIZE = re.compile(r"(?i)~?(\d{1,4}(?:[.,]\d{1,2})?) ?([MBT])")
 _UNITS = {"M": 1e6, "B": 1e9, "T": 1e12}
 _ACCESS = {"api": r"(?i)api|closed|proprietary", "open": r"(?i)open", "gated": r"(?i)gated"}
@@ -101,19 +103,22 @@ def import_reported(
     rows = [_result(task, row, groups, scale, ranks_models=ranks_models) for row in table]
     tracks = _tracks_by_name(portal.challenge, task)
     for result, row in zip(rows, table, strict=True):
-        named = (tracks.get(row.text(column).lower()) for column in ("mode", "label"))
-        result.task = next(filter(None, named), number)
+        named = (row.text(column).lower() for column in ("mode", "label"))
+        result.task = next((tracks[name] for name in named if name in tracks), number)
+    homeless = sum(result.task == _NO_TRACK for result in rows)
+    rows = [result for result in rows if result.task != _NO_TRACK]
     test_set = _test_set_of_size(portal, number, of_rows)
     for result in rows:
         result.test_set = test_set
     with organizing(portal, actor, "reported results imported", f"task {number}: {len(rows)} rows") as action:
-        tasks = {number, *(result.task for result in rows)}
+        own = (track.number for track in portal.challenge.config.tasks if track.track_of == number)
+        tasks = {number, *own, *(result.task for result in rows)}
         action.session.execute(delete(ReportedResult).where(ReportedResult.task.in_(tasks)))
         action.session.add_all(rows)
     waiting = sum(bool(portal.challenge.lacks(result.task)) for result in rows)
     message = f"{len(rows) - waiting} results are on the board."
-    if waiting:
-        message += f" {waiting} more are of tracks that are not open."
+    if waiting + homeless:
+        message += f" {waiting + homeless} more are of tracks that are not open."
     return f"{message} {_how_many_rank(task, rows, test_set)}" if ranks_models else message
 
 
@@ -124,7 +129,8 @@ def _tracks_by_name(challenge: Challenge, task: Task) -> dict[str, int]:
         return {}
     # The first wins, where it gives the view of another.
     numbers = {challenge.track_name(track.number).lower(): track.number for track in reversed(tracks)}
-    numbers.pop("", None)
+    if numbers.pop("", None) is None and tracks[0].gives_one_view:
+        numbers.setdefault(tracks[0].gives, _NO_TRACK)
     aliases = format_of(task).track_names.items()
     return {alias: numbers[name] for alias, name in aliases if name in numbers} | numbers
 

@@ -34,6 +34,7 @@ _UNATTENDED = timedelta(minutes=10)
 _ORGANIZERS = [None]
 _HELD = {
     Reason.METRIC_FAILED: "is held, since a metric failed on it",
+    Reason.TOOL_FAILED: "is held, since one of your tools failed in it. Mend that, and restart the portal",
     Reason.COMMIT_UNPROVEN: "is held until you accept its commit",
 }
 _BLOCKED = {

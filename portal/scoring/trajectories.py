@@ -69,7 +69,7 @@ def trajectory_page(portal: Portal, actor: Actor, run_id: int, page: int, *, hid
             # A control row shows another case, so the reference is not its own.
             has_reference = item is not None and not key.startswith(CONTROL_KEY)
             row = ShownRow(
-                name=key if hidden else str(index),
+                name=_name_for_organizers(key, items) if hidden else str(index),
                 question=str(item.inputs.get("question", "")) if item else "",
                 calls=calls[index],
                 answer=answers.get(key),
@@ -84,6 +84,10 @@ def trajectory_lines(portal: Portal, actor: Actor, run_id: int, *, hidden: bool)
     """JSON, for each row that made a call. It has no images."""
     _, parts = _parts_of(portal, actor, run_id, hidden=hidden)
     return (line for part in parts for line in _lines_of(portal, part, hidden=hidden))
+
+
+def _name_for_organizers(key: str, items: dict[str, Item]) -> str:
+    return f"{key}, image_id {items[key].image_key}" if key in items else key
 
 
 def _lines_of(portal: Portal, part: _Part, *, hidden: bool) -> Iterator[str]:

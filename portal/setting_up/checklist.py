@@ -33,7 +33,10 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
         yield "Write its pages, such as the task, the rules and how to cite it."
     for task in config.tasks:
         if problem := challenge.lacks(task.number):
-            yield f"{problem.partition('. ')[0]}. Import one below."
+            # A track whose files were not imported is no part of the challenge.
+            if not task.track_of:
+                first = problem.partition(". ")[0]
+                yield first if first.endswith(".") else f"{first}. Import one below."
             continue
         for round_ in rounds_of(challenge, task):
             if not challenge.imported(round_.split_id):

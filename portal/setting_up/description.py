@@ -88,6 +88,8 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
         if all(task["number"] != edit.number for task in tasks):
             tasks.append({"number": edit.number})
         task = next(task for task in tasks if task["number"] == edit.number)
+        if "track_of" in task:
+            raise InputError(f"Task {edit.number} is a track, and takes these from task {task['track_of']}.")
         if task.get("kind") != edit.kind:
             task["starter"] = KINDS[edit.kind].light_starter if edit.kind in KINDS else "plain"
         old, ids = task.unwrap().get("metrics", []), _listed(edit.metrics)

@@ -120,8 +120,11 @@ def edited_config(portal: Portal, session: Session) -> Config:
 def with_edits(config: Config, edits: Sequence[RuleEdit]) -> Config:
     values = {edit.part: edit.value for edit in edits}
     plain = config.model_dump() | {part: values[part] for part in PARTS if part in values}
-    for task in plain["tasks"]:
-        task["quota"] = values.get(f"quota-{task['number']}", task["quota"])
+    for task, old in zip(plain["tasks"], config.tasks, strict=True):
+        # A track follows its task, as it will once the file is read again.
+        is_inherited = old.quota == config.task(old.main_number).quota
+        usual = values.get(f"quota-{old.main_number}", task["quota"]) if is_inherited else task["quota"]
+        task["quota"] = values.get(f"quota-{old.number}", usual)
     try:
         edited = Config.model_validate(plain)
     except ValidationError as error:

@@ -50,7 +50,9 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
         if is_own and run.paid_by == PaidBy.ORGANIZERS and not actor.is_organizer:
             raise NotAllowed("The organizers started this run, so only they can cancel it.")
         run.paid_by = run.paid_by if is_own else PaidBy.ORGANIZERS
-        fail(portal, run, Failure(reason=Reason.CANCELLED))
+        # A run that a tool has held ends by that fault, which costs its team nothing.
+        is_held_by_tool = run.reason == Reason.TOOL_FAILED
+        fail(portal, run, Failure(reason=Reason.TOOL_FAILED if is_held_by_tool else Reason.CANCELLED))
 
 
 def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) -> None:

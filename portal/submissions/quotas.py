@@ -27,8 +27,9 @@ class Usage:
 
 
 def is_failed_rehearsal(run: Run) -> bool:
-    """A script can feign a download's failure or fill a disk, so those count once their retries are over."""
-    is_own = run.fault == "participant" or run.reason in (Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL)
+    """A script can feign a download's failure, fill a disk or break a tool, so those count in the end too."""
+    may_be_feigned = Reason.NETWORK_UNAVAILABLE, Reason.DISK_FULL, Reason.TOOL_FAILED
+    is_own = run.fault == "participant" or run.reason in may_be_feigned
     return run.runner is not None and is_own and run.paid_by != PaidBy.ORGANIZERS and not costs(run)
 
 

@@ -64,7 +64,8 @@ async def get_board(
 def all_tasks_page(portal: Portal, leaderboards: LeaderboardCache, *, bare: bool) -> Response:
     """`bare` gives only what goes inside the tab."""
     config, tasks = portal.challenge.config, portal.challenge.ready_tasks
-    results = [leaderboards.results(task.number) for task in tasks] if config.ranks_models else []
+    mains = [task for task in tasks if not task.track_of]
+    results = [leaderboards.results(task.number) for task in mains] if config.ranks_models else []
     boards = [own.headline for own in results if own.boards]
     return HTMLResponse(
         render(

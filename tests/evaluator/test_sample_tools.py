@@ -131,6 +131,18 @@ def test_a_tool_that_raises_for_an_argument_that_we_made_up_gets_a_warning(load)
     assert "KeyError: 'example'" in warning and 'return {"error"' in warning
 
 
+def test_a_tool_that_knows_none_of_the_samples_cases_gets_a_warning(load):
+    (warning,) = load("def f(row):\n    return {'error': 'no such scan'}\n").try_out()
+    assert (
+        "gives only errors on the sample, such as 'no such scan' for the image_id 'sample-image-" in warning
+    )
+
+
+def test_an_images_path_is_never_passed_on_as_text(load):
+    with pytest.raises(InputError, match=r"FileNotFoundError.*crops/x\.png"):
+        list(load("def f(row):\n    return {'image': 'crops/x.png'}\n").try_out())
+
+
 def test_without_a_sandbox_an_argument_still_leads_to_no_reference_and_no_network(load, tmp_path):
     tools = load()
     reference = next(tmp_path.glob("challenge/data/task1/public*"))

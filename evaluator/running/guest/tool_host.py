@@ -51,6 +51,8 @@ def open_only(folders: Sequence[str]) -> None:
 
 def as_result(value: Any) -> dict[str, Any]:
     result = dict(value) if isinstance(value, dict) else {"image" if _is_image(value) else "result": value}
+    if isinstance(result.get("image"), str) and result["image"].lower().endswith((".png", ".jpg", ".jpeg")):
+        result["image"] = Path(result["image"])
     if _is_image(result.get("image")):
         result["image_base64"] = base64.b64encode(_image_bytes(result.pop("image"))).decode()
     return result

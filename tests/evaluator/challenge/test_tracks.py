@@ -8,6 +8,7 @@ from contextlib import closing
 import av
 import pytest
 
+from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import plan_hidden
 from evaluator.challenge.sample import pack_published, pack_sample
@@ -112,15 +113,31 @@ def test_a_case_that_lacks_a_view_of_the_others_is_named_and_never_given_another
     assert len(open_tracks(Challenge(challenge.folder))) == 6
 
 
-def test_changed_data_of_the_tools_needs_replace_and_edited_code_stays(tmp_path):
+def test_changed_data_of_the_tools_needs_replace_and_earlier_cases_and_edited_code_stay(tmp_path):
     challenge, _ = imported(tmp_path, parts=("slice", "oracle"))
     code, cache = challenge.folder / "tools/oracle/tools.py", tmp_path / "source/tool_cache"
     code.write_text(edited := code.read_text() + "# ours\n")
-    next(cache.iterdir()).write_text('{"cache": {}}')
+    next(cache.iterdir()).write_text('{"cache": {"BDMAP_NEW": {}}}')
     assert "--replace takes it" in " ".join(load(challenge, tmp_path / "source", CUT).notes)
-    assert "BDMAP" in code.with_name("cache.json").read_text()
-    load(challenge, tmp_path / "source", CUT, overwrite=True)
-    assert "BDMAP" not in code.with_name("cache.json").read_text() and code.read_text() == edited
+    assert "BDMAP_NEW" not in code.with_name("cache.json").read_text()
+    assert "must be run again" in " ".join(load(challenge, tmp_path / "source", CUT, overwrite=True).notes)
+    assert code.with_name("cache.json").read_text().count('"BDMAP_') == 13 and code.read_text() == edited
+
+
+def test_an_import_that_would_close_a_track_changes_nothing(tmp_path):
+    challenge, _ = imported(tmp_path)
+    with pytest.raises(InputError, match="Task 11 gives each case's video, and this source has none"):
+        load(challenge, deeptumor_folder(tmp_path / "slices", parts=("slice",)), CUT, overwrite=True)
+    assert len(open_tracks(Challenge(challenge.folder))) == 6
+
+
+def test_a_corrected_reference_stays_when_further_views_are_imported(tmp_path):
+    challenge, _ = imported(tmp_path, parts=("slice",))
+    item = challenge.items(1, Split.PUBLIC)[0]
+    correction = Correction.of(item, ["corrected"])
+    load(challenge, deeptumor_folder(tmp_path / "source"), CUT, overwrite=True)
+    items = Challenge(challenge.folder).with_corrections(1, [correction]).items(1, Split.PUBLIC)
+    assert [own.key for own in items if own.references == ("corrected",)] == [item.key]
 
 
 def test_a_table_in_the_tools_folder_is_refused_and_an_upload_brings_no_tools(tmp_path):

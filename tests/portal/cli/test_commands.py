@@ -63,7 +63,7 @@ def test_doctor_gives_the_fix_for_each_part_of_a_portal(sandboxed, challenge, hu
     good = hub.environment | {"MEDVQA_ORGANIZERS": "chair", "MEDVQA_STORAGE": str(tmp_path)}
     lines = medvqa("doctor", challenge.folder, env=good).stdout.splitlines()
     # Its system packages depend on the machine, and it has been given no reader.
-    assert sum(line.startswith("ok") for line in lines if "system packages" not in line) == 8
+    assert sum(line.startswith("ok") for line in lines if "system packages" not in line) == 9
     next(challenge.media.iterdir()).unlink()
     report = medvqa("doctor", challenge.folder, env={"MEDVQA_STORAGE": str(tmp_path / "unmounted")}).stdout
     for fix in ("Import the source again", "OAUTH_CLIENT_ID", "Set HF_TOKEN", "Mount the storage"):

@@ -1,17 +1,21 @@
 """From a look-alike of DeepTumorVQA's folder to one board with an entry in each of its six tracks."""
 
+import pytest
 from playwright.sync_api import expect
 
 from evaluator.challenge.folder import Challenge
+from evaluator.errors import InputError
 from evaluator.starters import starter_files
 from portal.leaderboard.reported import import_reported
 from portal.leaderboard.tracks import all_tracks
+from portal.setting_up.description import TaskEdit, edit_task
 from tests.support.deeptumor import deeptumor_folder
 from tests.support.pages import inspect, signed_in_page
 from tests.support.portals import CHAIR, leaderboard
 from tests.support.repos import script
 from tests.support.servers import Served, last_run, medvqa, submit, until
 from tests.support.sources import from_preset, load
+from tests.support.web import Site
 
 MEASURES = """
     from medvqa_tools import call
@@ -107,3 +111,27 @@ def test_the_papers_rows_go_to_their_tracks_and_a_correction_keeps_a_track_apart
     item = challenge.hidden_items(13)[0]
     driver.apply({item.key: ["B" if item.references == ("A",) else "A"]}, task=13)
     assert together().left_out == ["oracle"]
+
+
+@pytest.fixture
+def only_volumes(start_driver, tmp_path):
+    challenge = from_preset(tmp_path / "c", "deeptumorvqa")
+    load(challenge, deeptumor_folder(tmp_path / "source", parts=("volume", "oracle")), "sample=1,public=5")
+    return start_driver(Challenge(challenge.folder))
+
+
+def test_a_papers_rows_of_a_track_that_is_not_there_go_to_no_other(only_volumes, scoring_data):
+    table = {"name": "paper.csv", "content": (scoring_data.parent / PAPER).read_bytes(), "percent": True}
+    told = import_reported(only_volumes.portal, CHAIR, 1, columns="", **table)
+    assert told == "14 results are on the board. 24 more are of tracks that are not open."
+    assert {row.label for row in leaderboard(only_volumes.portal).all_rows} == {"3D vol", "2D 85-slice"}
+
+
+def test_set_up_treats_a_track_as_part_of_its_task(only_volumes):
+    portal = only_volumes.portal
+    only_volumes.edit("quota-1", {"daily": 1})
+    assert [portal.challenge.config.task(number).quota.daily for number in (1, 13, 23)] == [1, 1, 10]
+    assert "Task 11" not in Site(portal).client("chair").get("/panes/set-up").text.partition("</ul>")[0]
+    edit = TaskEdit(number=13, title="Other", kind="choices", metrics="", rank_by="", accepts="repo")
+    with pytest.raises(InputError, match="Task 13 is a track"):
+        edit_task(portal, CHAIR, edit)

@@ -5,9 +5,12 @@ import json
 import pytest
 
 from evaluator.errors import InputError, Reason
+from evaluator.running.job import Stage
 from portal.backup.challenge import backup_files
+from portal.queue.health import problems
 from portal.setting_up.description import digest_of, file_text, replace_text
 from portal.submissions.admission import allowance
+from portal.submissions.changes import cancel
 from portal.submissions.sample_calls import try_tools
 from tests.support.challenges import HIDDEN_ANSWER, HIDDEN_QUESTION, small_challenge
 from tests.support.portals import CHAIR, leaderboard
@@ -83,11 +86,21 @@ def test_a_tool_that_raises_on_a_hidden_row_holds_the_run_at_no_cost_until_it_is
     assert run.reason == Reason.TOOL_FAILED and "look_up" not in run.message and run.is_open
     assert driver.queue.lease("runner") is None and allowance(driver.portal, ada, 1).used.total == 0
     hidden_log = Site(driver.portal).client("chair").get(f"/api/v1/runs/{run.id}/hidden-log").text
-    assert "KeyError: 'public-image-2'" in hidden_log
+    assert "KeyError: 'public-image-2'" in hidden_log and "JSONDecodeError" not in hidden_log
+    assert "The tool look_up raised an exception." in problems(driver.portal, CHAIR)[0]
     data.write_text(whole)
     driver.restart()
     assert run_all(driver, machine, ada, number).state == "scored"
     assert allowance(driver.portal, ada, 1).used.total == 1
+
+
+def test_cancelling_a_run_that_a_tool_has_held_costs_only_a_failed_rehearsal(portal, driver):
+    ada = driver.user("ada")
+    number = driver.submit(ada)
+    driver.fail(Reason.TOOL_FAILED, Stage.RUN)
+    cancel(portal, ada, number)
+    used = allowance(portal, ada, 1).used
+    assert (driver.latest_run(ada, number).state, used.total, len(used.failed_rehearsals)) == ("failed", 0, 1)
 
 
 def test_changed_tools_ask_for_new_runs(start_driver, machine, tmp_path):

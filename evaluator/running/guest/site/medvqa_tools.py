@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import socket
+import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -39,7 +40,10 @@ def _ask(request: Mapping[str, Any]) -> Any:
         line.sendall(json.dumps(request, default=_plain).encode())
         line.shutdown(socket.SHUT_WR)
         with line.makefile("rb") as reply:
-            return json.load(reply)
+            content = reply.read()
+    if not content:
+        sys.exit("One of the organizers' tools has failed, so this script is stopped.")
+    return json.loads(content)
 
 
 def _plain(value: Any) -> Any:
