@@ -1,7 +1,7 @@
 # Python 3.11 or newer, and on Linux apt as root or through sudo, are all that these targets need.
 BIN := .venv/bin
 BIOME := .venv/node/node_modules/.bin/biome
-PAGES := portal/web/html evaluator/ranking/html
+PAGES := portal/web/html evaluator/ranking/html evaluator/card/html
 export PYTHON ?= python3
 # Hospital networks often have a certificate authority of their own.
 export UV_SYSTEM_CERTS ?= 1

@@ -17,7 +17,7 @@ from portal.leaderboard.cache import LeaderboardCache
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
-from portal.store.files import statistics_key
+from portal.store.files import card_key, statistics_key
 from portal.store.tables import Edition, Run, Score, Submission
 from tests.support.challenges import WITH_PUBLIC, large_challenge, right_on
 from tests.support.hub import StandInHub
@@ -67,8 +67,10 @@ def fill(challenge, hub):
                 scores = [score for score in first[Score] if score["run_id"] == old]
                 session.execute(insert(Score), [{**s, "run_id": new} for s in scores])
                 for tag in (session.get(Edition, score["edition_id"]).tag for score in scores):
-                    (target := portal.files.path(statistics_key(new, tag))).parent.mkdir(exist_ok=True)
-                    target.hardlink_to(portal.files.path(statistics_key(old, tag)))
+                    for key in (statistics_key, card_key):
+                        target = portal.files.path(key(new, tag))
+                        target.parent.mkdir(exist_ok=True)
+                        target.hardlink_to(portal.files.path(key(old, tag)))
 
 
 def rate(connect):

@@ -15,6 +15,8 @@ class Split(StrEnum):
 
 HIDDEN_SPLITS = (Split.PUBLIC, Split.PRIVATE)
 ARRAY_SUFFIX, VIDEO_SUFFIX = ".npy", ".mp4"
+# Among an item's inputs. No source's column can have this name.
+VARIANTS = "=variants"
 
 
 def with_arrays(media: Sequence[str]) -> list[tuple[str, str | None]]:
@@ -85,6 +87,12 @@ class Item(NamedTuple):
         return self.media[-1] if self.media and self.media[-1].endswith(VIDEO_SUFFIX) else ""
 
     @property
+    def variants(self) -> Mapping[str, Sequence[str]]:
+        """The stored files of each of the organizers' own changes of its image."""
+        variants = self.inputs.get(VARIANTS)
+        return variants if isinstance(variants, dict) else {}
+
+    @property
     def file_types(self) -> str:
         """A script sees these, and their number, without opening a file."""
         return " ".join(name.partition(".")[2] for name in self.media)
@@ -98,7 +106,8 @@ class Item(NamedTuple):
     def files(self) -> dict[str, str]:
         """Each stored file of the item, with its name in the source."""
         real = zip(self.reference_media, self.references, strict=False)
-        return dict.fromkeys(self.media, self.image_key) | dict(real)
+        changed = (name for names in self.variants.values() for name in names)
+        return dict.fromkeys((*self.media, *changed), self.image_key) | dict(real)
 
     def first_group(self, dimension: str) -> str:
         groups = self.groups.get(dimension)

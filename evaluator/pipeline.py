@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
+from evaluator.card.model import Card, ReviewedRow
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import InputSet, plan_hidden, plan_sample
@@ -30,6 +31,9 @@ class Evaluation:
     record: Record = field(default_factory=Record)
     warnings: tuple[str, ...] = ()
     scores: dict[Split, Scores] = field(default_factory=dict)
+    cards: dict[Split, Card] = field(default_factory=dict)
+    # The sample's rows, each with its reply.
+    review: Sequence[ReviewedRow] = ()
     # The library for want of which the sample has no scores.
     lacking: str = ""
     # How the replies to the sample were read.
@@ -73,7 +77,9 @@ def describe_job(
 
 
 def describe_inputs(inputs: InputSet) -> Inputs:
-    return Inputs(checksum=inputs.checksum, rows=len(inputs.asked), image_ids=inputs.image_ids)
+    return Inputs(
+        checksum=inputs.checksum, rows=len(inputs.asked), image_ids=inputs.image_ids, is_apart=inputs.is_apart
+    )
 
 
 def describe_needs(challenge: Challenge) -> Needs:
@@ -101,7 +107,7 @@ def evaluate(
     as_model: bool = False,
 ) -> Evaluation:
     """One run takes both hidden splits, since nothing of it reaches a participant."""
-    from evaluator.scoring.outputs import Output, score_output
+    from evaluator.scoring.outputs import Output, measure_output
     from evaluator.scoring.uploads import read_repo_file
 
     phase = challenge.config.require_phase(phase or challenge.config.final_phase_of(task.number))
@@ -137,9 +143,15 @@ def evaluate(
             parts = [(output, shard.rows) for output, shard in zip(outputs, shards, strict=True)]
             task.task_kind.join(parts, task.limits, joined)
             output = Output(hidden.asked, joined)
-        scores = score_output(challenge, test_sets, output)
+        measured = {
+            test_set.id.split: own for test_set, own, _ in measure_output(challenge, test_sets, output)
+        }
+    scores = {split: own.result for split, own in measured.items()}
+    cards = {split: own.card for split, own in measured.items() if own.card}
     seconds = result.record.seconds | {Stage.SCORE: round(time.monotonic() - started, 3)}
-    return replace(result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores)
+    return replace(
+        result, record=result.record.model_copy(update={"seconds": seconds}), scores=scores, cards=cards
+    )
 
 
 def rehearse(
@@ -167,12 +179,13 @@ def rehearse(
     if not outputs or is_repo_file(output := outputs[0]) or "text" not in task.task_kind.forms:
         return result
     try:
-        from evaluator.scoring.outputs import Output, score_sample, tell_of_sample
+        from evaluator.scoring.outputs import Output, review_sample, score_sample, tell_of_sample
 
         answers = Output(sample.asked, output).answers(task)
         replies = {key: answer.text for (key, _), answer in zip(sample.asked, answers, strict=True)}
         readings, unanswered = tell_of_sample(challenge, task.number, replies, current_folders())
         scores, left_out = score_sample(challenge, task, Output(sample.asked, output))
+        review = review_sample(challenge, task.number, replies, current_folders())
     except ModuleNotFoundError as error:
         return replace(result, lacking=str(error.name).partition(".")[0])
     except Failed as error:
@@ -181,7 +194,7 @@ def rehearse(
             result, warnings=(*result.warnings, f"The sample has no score. {error.failure.message}")
         )
     warnings = (*result.warnings, *unanswered, *left_out)
-    return replace(result, warnings=warnings, scores={Split.SAMPLE: scores}, readings=readings)
+    return replace(result, warnings=warnings, scores={Split.SAMPLE: scores}, readings=readings, review=review)
 
 
 def _run(

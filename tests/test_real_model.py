@@ -19,6 +19,7 @@ from evaluator.items import Item, Split
 from evaluator.media.images import store_image
 from evaluator.paths import TEMPLATES
 from evaluator.pipeline import evaluate
+from tests.support.cards import ALL_FOUR
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.populations import reliance_of, row, set_of
 from tests.support.radiology import model_written_question, radiology_images, with_torch
@@ -121,6 +122,30 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
         screenshot(ada, "blip")
         ada.close()
+
+
+@pytest.mark.heavy
+def test_blips_card_is_made_on_real_images(scoring_data, sandboxed, browser, hub, challenge, tmp_path):
+    challenge = radiology_challenge(challenge, scoring_data, 76)
+    file = challenge.folder / "challenge.toml"
+    file.write_text(file.read_text().replace("[[tasks]]", f"[[tasks]]\nleast_group = 5\n{ALL_FOUR}"))
+    assert (
+        medvqa("audit", challenge.folder, "--task=1", "--examples", tmp_path / "examples.png").returncode == 0
+    )
+    push_blip(hub)
+    with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment) as server:
+        server.client("ada").post(
+            "/api/v1/submissions", json={"task": 1, "repo": "ada/blip"}
+        ).raise_for_status()
+        until(lambda: time.sleep(1) or server.board(), 900)
+        page = browser.new_page()
+        page.goto(f"{server.url}/entries/1")
+        screenshot(page, "blip-card")
+        text = page.inner_text("main")
+        print(text)
+        assert all(
+            words in text for words in ("body part", "JPEG", "noise", "contrast", "turn", "a question")
+        )
 
 
 @pytest.mark.heavy

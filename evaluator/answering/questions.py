@@ -69,7 +69,7 @@ def view_of(views: Sequence[str], wanted: str) -> str:
 
 def files_of(row: Mapping[str, Any], asking: Asking) -> tuple[str, ...]:
     """Those of the row's view. Each view is one file, but the last, which may have many frames."""
-    if "file_name" not in row:
+    if not row.keys() & {"file_name", "file_names"}:
         return ()
     names, views = row.get("file_names") or [row["file_name"]], row.get("views")
     if not isinstance(views, list) or not views:

@@ -7,11 +7,20 @@ import numpy as np
 from pydantic import BaseModel, computed_field
 
 from evaluator.audit.guessers import FOLDS
-from evaluator.audit.power import CORRELATION, DISAGREEMENT, POWER, cases_needed, detectable_gap
+from evaluator.audit.power import (
+    CASES_FOR_A_GAP,
+    CORRELATION,
+    DISAGREEMENT,
+    GROUP_GAP,
+    POWER,
+    cases_needed,
+    detectable_gap,
+)
 from evaluator.audit.shortcuts import LEAST_GAIN, LEAST_Z, Probe, probe
 from evaluator.challenge.copies import near_copies
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
+from evaluator.challenge.groups import number_in
 from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.challenge.thumbnails import Thumbnail, thumbnails
 from evaluator.errors import first_few
@@ -19,6 +28,7 @@ from evaluator.items import HIDDEN_SPLITS, Answer, Split
 from evaluator.reliance.estimate import can_measure
 from evaluator.scoring.scores import statistics_of, weighted_sums
 
+_MOST_NUMBERS = 10
 USUAL_GAPS = (0.05, 0.02, 0.01)
 METHOD = (
     f"Each guesser sees no pixels, and is cross-validated in {FOLDS} folds of whole cases. It counts as a "
@@ -46,6 +56,9 @@ class Size(BaseModel):
     cases_needed: dict[float, int]
     measures_reliance: bool
     control_rows: int
+    changed_rows: int = 0
+    # By dimension, the cases of each group.
+    groups: dict[str, dict[str, int]] = {}
 
 
 class Audit(BaseModel):
@@ -61,6 +74,7 @@ class Audit(BaseModel):
     unchecked_images: int
     # The one that decides the final ranking comes last.
     splits: list[Size]
+    least_group: int = 1
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -85,12 +99,53 @@ class Audit(BaseModel):
                 f"Hidden images with a near copy in another split: {len(self.near_copies):,} ({names}). "
                 "Remove one of each pair, or import with --column case=NAME to keep them together."
             )
-        return found + [
-            f"Image reliance cannot be measured on the {split.split}. Ask the same questions of several "
-            "images, or let a task that takes repos have control rows and 100 cases or more."
-            for split in self.splits
-            if not split.measures_reliance
+        return (
+            found
+            + self._of_numbers()
+            + [
+                f"Image reliance cannot be measured on the {split.split}. Ask the same questions of several "
+                "images, or let a task that takes repos have control rows and 100 cases or more."
+                for split in self.splits
+                if not split.measures_reliance
+            ]
+        )
+
+    def _of_numbers(self) -> list[str]:
+        return [
+            f"The column {dimension} makes {len(groups)} groups of numbers. Give it edges, as in "
+            f'groups = [{{ column = "{dimension}", edges = [40, 60] }}].'
+            for dimension, groups in self.splits[-1].groups.items()
+            if sum(number_in(group) is not None for group in groups) > _MOST_NUMBERS
         ]
+
+    def cards(self) -> list[str]:
+        """What a submission's card will be able to say, and what that costs."""
+        sentences = []
+        for split in self.splits:
+            for dimension, groups in split.groups.items():
+                hidden = [group for group, cases in groups.items() if cases < self.least_group]
+                small = [
+                    f"{group} ({cases})"
+                    for group, cases in groups.items()
+                    if self.least_group <= cases < CASES_FOR_A_GAP
+                ]
+                where = f"In the {split.split}, these groups of {dimension}"
+                if hidden:
+                    sentences.append(
+                        f"{where} are hidden, with under {self.least_group} cases: {first_few(hidden)}."
+                    )
+                if small and len(groups) > 1:
+                    sentences.append(
+                        f"{where} are too small to tell a gap of {GROUP_GAP}, which needs about "
+                        f"{CASES_FOR_A_GAP} cases in each: {first_few(small)}."
+                    )
+            if split.changed_rows:
+                share = split.changed_rows / (split.rows + split.control_rows)
+                sentences.append(
+                    f"Changed images add {split.changed_rows:,} rows to each run on the {split.split}. "
+                    f"That is about {share:.0%} more GPU time, and one more start of the script."
+                )
+        return sentences
 
     def gaps(self) -> list[str]:
         return [
@@ -142,6 +197,7 @@ def audit(
         near_copies=_copies(split_ids, named, small),
         unchecked_images=len(every) - len(small),
         splits=[_size(test_set, gaps) for test_set in test_sets],
+        least_group=task.least_group,
     )
 
 
@@ -155,6 +211,8 @@ def _size(test_set: TestSet, gaps: Sequence[float]) -> Size:
         cases_needed={gap: cases_needed(gap, cases=cases, detectable=detectable) for gap in gaps},
         measures_reliance=can_measure(test_set),
         control_rows=len(test_set.reliance.control_items),
+        changed_rows=len(test_set.changed_rows),
+        groups=test_set.group_sizes,
     )
 
 

@@ -12,6 +12,8 @@ from evaluator.ranking.uncertainty import LEVEL
 POWER = 0.8
 # Assumed: the share of rows that only one of two good teams gets right, and its correlation in a case.
 DISAGREEMENT, CORRELATION = 0.2, 0.2
+# Two groups of so many cases, with one row each and scores around a half, show such a gap with that power.
+GROUP_GAP, CASES_FOR_A_GAP = 0.2, 100
 
 
 def detectable_gap(items: Sequence[Item]) -> float:

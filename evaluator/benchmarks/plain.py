@@ -46,7 +46,7 @@ class Format:
         """`named` holds the user's names for each role, which the references or the run may have."""
         self.task, self.kind, self.named = task, task.task_kind, named
         self.layout = layout_of(self.kind)
-        self._groups = tuple(dict.fromkeys((*task.groups, *self.own_groups)))
+        self._groups = tuple(dict.fromkeys((*task.dimensions, *self.own_groups)))
         # Every column of the files that have been read, and those that held references.
         self.found_columns: set[str] = set()
         self._reference_columns: set[str] = set()
@@ -150,7 +150,7 @@ class Format:
         read = self.items(
             self.question_rows(path, columns), columns, selection=Selection(), keep_columns=keep
         )
-        items = [item for _, item in read]
+        items = list(self.task.grouped([item for _, item in read]))
         if not items:
             raise InputError(f"{path.name} holds no questions.")
         if not self.usual_question or "question" not in self.kind.columns:

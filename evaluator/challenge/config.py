@@ -1,7 +1,7 @@
 """`challenge.toml`, validated with errors that name the key."""
 
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import date
 from difflib import get_close_matches
 from itertools import product
@@ -24,6 +24,7 @@ from pydantic import (
 )
 
 from evaluator.base_environment import BaseEnvironment
+from evaluator.challenge.groups import Edges, grouped
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.challenge.models import AskingTable, ModelRules, PromptLine, RequirementLines
 from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
@@ -37,7 +38,8 @@ from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, Metric, sign_of
-from evaluator.metrics.composed import Variant
+from evaluator.metrics.composed import WORST_GROUP, Variant, WorstGroup
+from evaluator.perturbing.names import PERTURBATIONS
 from evaluator.reliance.measure import RELIANCE
 from evaluator.repos import REPO_ID
 from evaluator.tables.rows import plain_name
@@ -67,6 +69,10 @@ _MetricEntry = Annotated[
     Annotated[str, Tag("=id")] | Annotated[MetricTable, Tag("=table")],
     Discriminator(lambda entry: "=id" if isinstance(entry, str) else "=table"),
 ]
+_GroupEntry = Annotated[
+    Annotated[str, AfterValidator(plain_name), Tag("=id")] | Annotated[Edges, Tag("=table")],
+    Discriminator(lambda entry: "=id" if isinstance(entry, str) else "=table"),
+]
 
 
 class Task(BaseModel):
@@ -89,7 +95,7 @@ class Task(BaseModel):
     unofficial: bool = False
     # By default its kind's.
     starter: str = "plain"
-    groups: list[str] = ["question_type"]
+    groups: list[_GroupEntry] = ["question_type"]
     # The score of a group with fewer cases would tell the public which single answers were right.
     least_group: PositiveInt = 10
     extra_columns: list[str] = []
@@ -111,6 +117,8 @@ class Task(BaseModel):
     blind_baseline: bool = True
     # Whether a run gets up to a tenth more rows where its image reliance needs them.
     control_rows: bool = True
+    # Ours by their names. Any other is a column of the source, which names a variant of the row's image.
+    perturbations: list[Annotated[str, AfterValidator(plain_name)]] = Field([], max_length=8)
     # `model`, `model@revision` or a folder.
     encoder: str = ""
     ssim_without_vision: bool = False
@@ -130,6 +138,15 @@ class Task(BaseModel):
     def main_number(self) -> int:
         """Of the task that holds its rows."""
         return self.track_of or self.number
+
+    @property
+    def dimensions(self) -> list[str]:
+        """The columns that scores are broken down by."""
+        return list(dict.fromkeys(group if isinstance(group, str) else group.column for group in self.groups))
+
+    @property
+    def own_perturbations(self) -> list[str]:
+        return [name for name in self.perturbations if name not in PERTURBATIONS]
 
     @property
     def gives_one_view(self) -> bool:
@@ -206,6 +223,11 @@ class Task(BaseModel):
     def sign(self) -> int:
         return sign_of(self.direction)
 
+    def grouped(self, items: Sequence[Item]) -> Sequence[Item]:
+        """With numbers in the groups of their edges. A change of the edges so needs no import."""
+        numbers = [group for group in self.groups if isinstance(group, Edges)]
+        return [grouped(item, numbers) for item in items] if numbers else items
+
     def given(self, item: Item) -> Item:
         return as_given(item, self.gives)
 
@@ -254,7 +276,9 @@ class Task(BaseModel):
         known: dict[str, Measure] = {
             METRICS[metric].name: METRICS[metric] for metric in self.metrics if isinstance(metric, str)
         }
-        for table in sorted(self.metric_tables, key=lambda table: bool(table.mean)):
+        for table in sorted(
+            self.metric_tables, key=lambda table: (bool(table.mean), table.id == WORST_GROUP)
+        ):
             known[table.label] = self._resolved.get(table.label) or table.resolve(info.context, known)
         self._resolved = known
         better = self.ranking_metric.direction
@@ -277,6 +301,13 @@ class Task(BaseModel):
             )
         if "model" in self.accepts and not self.task_kind.takes_models:
             raise ValueError(f'accepts cannot hold "model" for {self.kind}: a model only answers questions')
+        if self.perturbations and not (self.runs_jobs and "question" in self.task_kind.columns):
+            raise ValueError("perturbations need a task that runs submissions, and asks them questions")
+        if "turn" in self.perturbations and {"dice", "iou"} & set(self.metric_ids):
+            raise ValueError('the perturbation "turn" would move the regions that dice and iou compare')
+        for worst in (metric for metric in self.scorers if isinstance(metric, WorstGroup)):
+            if not self.dimensions or set(worst.dimensions) - set(self.dimensions):
+                raise ValueError(f"{worst.name} needs groups, and the task's groups must list each of them")
         self.asking.check_columns(self.shown_columns)
         return self
 
@@ -314,7 +345,7 @@ class Task(BaseModel):
             raise ValueError(f"{rank_by!r} is not among this task's metrics ({', '.join(names)})")
         return rank_by
 
-    @field_validator("groups", "extra_columns")
+    @field_validator("extra_columns")
     @classmethod
     def _named_as_on_import(cls, columns: list[str]) -> list[str]:
         return [plain_name(column) for column in columns]
@@ -462,7 +493,7 @@ class Config(BaseModel):
 
 _TABLES: tuple[type[BaseModel], ...] = (
     *(Config, Task, Limits, Quota, RegistrationRules, Phase, Page, MetricTable),
-    *(AskingTable, PromptLine, ModelRules),
+    *(AskingTable, PromptLine, ModelRules, Edges),
 )
 
 

@@ -107,10 +107,10 @@ class Challenge:
         corrections, known = self.corrections.get(split_id.task, ()), self._test_sets.setdefault(split_id, {})
         found = known.get(corrections)
         if not found:
-            task, items = self.config.task(split_id.task), corrected(self.imported(split_id), corrections)
-            found = known[corrections] = TestSet(
-                split_id, task, items, pinned_encoder(self.folder, task.encoder)
-            )
+            task = self.config.task(split_id.task)
+            items = tuple(task.grouped(corrected(self.imported(split_id), corrections)))
+            encoder = pinned_encoder(self.folder, task.encoder)
+            found = known[corrections] = TestSet(split_id, task, items, encoder, self.config.seed)
             for old in list(known)[:-_MOST_VERSIONS_KEPT]:
                 known.pop(old, None)
         return found
@@ -128,7 +128,7 @@ class Challenge:
 
     def items(self, task: int, split: Split, phase: str = "") -> tuple[Item, ...]:
         if split == Split.SAMPLE:
-            return self._sample(task)
+            return tuple(self.config.task(task).grouped(self._sample(task)))
         split_id = self.split_in(task, split, phase)
         return self.test_set(split_id).items if split in HIDDEN_SPLITS else self.imported(split_id)
 

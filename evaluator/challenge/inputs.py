@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.challenge.config import Task
@@ -26,6 +26,8 @@ class InputSet:
     media: Path
     # By index, for the task's tools. Empty where it has none.
     image_ids: tuple[str, ...]
+    # Whether it is the shard of the changed rows, which count for no score.
+    is_apart: bool = False
 
     def lay_out(self) -> Path:
         return self.manifest.lay_out(self.folder, lambda name, target: place_copy(self.media / name, target))
@@ -56,11 +58,18 @@ def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path)
     items = [*scored, *controls]
     asked = [row for test_set in test_sets for row in test_set.asked]
     asked += [row for test_set in test_sets for row in test_set.reliance.control_asked]
-    media_columns = _media_columns(task, items)
+    changed = [row.item for test_set in test_sets for row in test_set.changed_rows]
+    media_columns = _media_columns(task, [*items, *changed])
     shards = [
         _plan(challenge, task, [items[at] for at in rows], [asked[at] for at in rows], cache, media_columns)
         for rows in _cut(scored, controls, task.shard_rows, challenge.config.seed)
     ]
+    if changed:
+        # Beside their originals, a script could match the two.
+        changed_asked = [row for test_set in test_sets for row in test_set.changed_asked]
+        shards.append(
+            replace(_plan(challenge, task, changed, changed_asked, cache, media_columns), is_apart=True)
+        )
     whole = [row for shard in shards for row in shard.asked]
     checksum = asked_checksum(whole)
     for shard in shards:

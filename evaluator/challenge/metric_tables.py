@@ -24,7 +24,7 @@ from evaluator.metrics import METRICS
 from evaluator.metrics.answers.numeric import Numeric
 from evaluator.metrics.answers.regions import RegionOverlap
 from evaluator.metrics.base import Direction, Measure, Metric
-from evaluator.metrics.composed import Variant, WeightedMean, mean_range
+from evaluator.metrics.composed import WORST_GROUP, Variant, WeightedMean, WorstGroup, mean_range
 from evaluator.metrics.custom.own import OwnMetric
 from evaluator.metrics.judging.judge import RUBRICS, Judge
 from evaluator.metrics.judging.verdicts import Scale
@@ -39,6 +39,7 @@ _OPTIONS = {
     "numeric": {"tolerance"},
     "bertscore": {"model", "layer"},
     "judge": {"url", "model", "rubric", "range", "key_variable", "price", "parallel", "timeout"},
+    WORST_GROUP: {"of", "groups"},
     "dice": {"against"},
     "iou": {"against"},
 }
@@ -57,6 +58,8 @@ class MetricTable(BaseModel):
     title: str = Field("", max_length=60)
     only: dict[str, _Value | list[_Value]] = {}
     mean: list[str] = []
+    of: str = ""
+    groups: list[str] = []
     weights: list[PositiveFloat] = []
     direction: Direction | None = None
     range: list[float] | None = Field(None, min_length=2, max_length=2)
@@ -99,7 +102,8 @@ class MetricTable(BaseModel):
             raise ValueError("a metric needs either an id, or a name and the metrics whose mean it is")
         if self.id and self.id not in METRICS and (self.family not in _OPTIONS or self.id == "own"):
             raise ValueError(
-                f"{self.id!r} is not FILE.py:FUNCTION, nor one of bertscore, judge, {', '.join(METRICS)}"
+                f"{self.id!r} is not FILE.py:FUNCTION, nor one of bertscore, judge, {WORST_GROUP}, "
+                f"{', '.join(METRICS)}"
             )
         allowed = (
             {"mean", "weights", "direction"} if self.mean else {"id", "only", *_OPTIONS.get(self.family, ())}
@@ -108,6 +112,8 @@ class MetricTable(BaseModel):
             raise ValueError(f"{min(extra)} is not an option of {self.id or 'a mean'}")
         if len(self.weights) not in (0, len(self.mean)) or len(set(self.mean)) < len(self.mean):
             raise ValueError("a mean needs each of its metrics once, and a weight for each or for none")
+        if self.id == WORST_GROUP and self.only:
+            raise ValueError(f"only is not an option of {WORST_GROUP}")
         if RELIANCE in (self.id, self.name):
             raise ValueError(f'{RELIANCE} takes no options. To rank by it, set rank_by = "{RELIANCE}"')
         if self.id == "judge" and not self.model:
@@ -134,6 +140,8 @@ class MetricTable(BaseModel):
         title = self.title or self.name.replace("_", " ").capitalize()
         if self.mean:
             return self._mean(title, others)
+        if self.id == WORST_GROUP:
+            return self._worst_group(title, others)
         for path in self.files(folder) if folder and self.id != "bertscore" else ():
             if not (folder and path.is_file() and path.resolve().is_relative_to(folder.resolve())):
                 raise ValueError(f"{path} is not a file in the challenge's folder")
@@ -182,8 +190,20 @@ class MetricTable(BaseModel):
             return Numeric(self.tolerance)
         return RegionOverlap(self.id, self.against) if self.id in ("dice", "iou") else METRICS[self.id]
 
+    def _worst_group(self, title: str, others: Mapping[str, Measure]) -> WorstGroup:
+        usable = {
+            name: own for name, own in others.items() if isinstance(own, Metric) and own.reads == "text"
+        }
+        inner = usable.get(self.of or next(iter(usable), ""))
+        if inner is None:
+            raise ValueError(
+                f"{self.label} must be of one of the task's metrics of text ({', '.join(usable)})"
+            )
+        title = title or f"{inner.title}, worst group"
+        return WorstGroup(self.label, title, inner, list(map(plain_name, self.groups)))
+
     def _mean(self, title: str, others: Mapping[str, Measure]) -> WeightedMean:
-        usable = [name for name, metric in others.items() if isinstance(metric, Metric)]
+        usable = [name for name, metric in others.items() if isinstance(metric, Metric | WorstGroup)]
         if unknown := [name for name in self.mean if name not in usable]:
             raise ValueError(
                 f"{unknown[0]!r} is not among the metrics that can be averaged ({', '.join(usable)})"

@@ -9,7 +9,12 @@ from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 from evaluator.challenge.config import Task
+from evaluator.challenge.groups import cases_in_groups
+from evaluator.challenge.tracks import NOTHING
 from evaluator.items import Item, Split
+from evaluator.metrics.composed import WorstGroup
+from evaluator.perturbing.design import ChangedRow, plan_changes
+from evaluator.perturbing.names import OTHER_IMAGE
 from evaluator.reading.reader import SIGNATURE as READER
 from evaluator.reliance.design import RelianceDesign
 from evaluator.reliance.measure import RELIANCE
@@ -39,6 +44,8 @@ class TestSet:
     items: tuple[Item, ...]
     # With its commit or checksum.
     encoder: str
+    # The challenge's. It decides which rows are asked again, and how their images are changed.
+    seed: int = 0
 
     @cached_property
     def asked(self) -> Asked:
@@ -54,12 +61,14 @@ class TestSet:
         facts: list[object] = [
             metrics,
             task.rank_by,
-            sorted(task.groups),
+            sorted(task.dimensions),
             self.encoder,
             rows_checksum(self.items, self.asked),
         ]
         if any(metric.reads_columns for metric in task.scorers):
             facts.append([item.inputs for item in self.by_key])
+        if any(isinstance(metric, WorstGroup) for metric in task.scorers):
+            facts.append(task.least_group)
         if task.scores_readings:
             facts.append(READER)
         if task.rank_by == RELIANCE:
@@ -79,15 +88,29 @@ class TestSet:
     @cached_property
     def group_sizes(self) -> dict[str, dict[str, int]]:
         """The number of cases, by dimension and group."""
-        cases: dict[str, dict[str, set[str]]] = {dimension: {} for dimension in self.task.groups}
-        for item in self.items:
-            for dimension, groups in cases.items():
-                for group in item.groups.get(dimension, ()):
-                    groups.setdefault(group, set()).add(item.case)
-        return {
-            dimension: {group: len(members) for group, members in groups.items()}
-            for dimension, groups in cases.items()
-        }
+        return {dimension: cases_in_groups(self.items, dimension) for dimension in self.task.dimensions}
+
+    @cached_property
+    def changed_rows(self) -> list[ChangedRow]:
+        """Those that a run is asked again, apart from these."""
+        task, split = self.task, self.id.split
+        if not (task.runs_jobs and task.has_reliance and "question" in task.task_kind.columns):
+            return []
+        names = [] if task.gives == NOTHING else list(task.perturbations)
+        # A final run is long anyway. Any other gets a further start of its script only for perturbations.
+        is_final_run = split == Split.PRIVATE and task.private_run == "after_close"
+        if task.control_rows and split == task.final_split and (is_final_run or names):
+            names.append(OTHER_IMAGE)
+        return plan_changes(self.items, names, self.seed)
+
+    @cached_property
+    def changed_asked(self) -> Asked:
+        """The change is part of each digest, since another case may be asked just what one of these is."""
+        asked = asked_by(self.task, [changed.item for changed in self.changed_rows])
+        return [
+            (key, hashlib.sha256(f"{changed.change} {digest}".encode()).hexdigest()[:24])
+            for changed, (key, digest) in zip(self.changed_rows, asked, strict=True)
+        ]
 
     @cached_property
     def reliance(self) -> RelianceDesign:

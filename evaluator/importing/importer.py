@@ -25,7 +25,7 @@ from evaluator.importing.shared_rows import forget_rows, leave_out_shared_rows, 
 from evaluator.importing.sources import Source, SourceItems, in_folder, read_source
 from evaluator.importing.splits import cut, linked
 from evaluator.importing.track_tools import bring_tools, require_source_apart, require_tracks_stay_open
-from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.items import HIDDEN_SPLITS, VARIANTS, Item, Split
 
 RESTART = "Restart the portal to use it. "
 _PATIENT = re.compile(r"(patient|subject|case|study|encounter)(_?(id|no|number))?")
@@ -100,7 +100,7 @@ def import_source(
     allowed = task.shown_columns
     present = {name for item in read.items for name in item.inputs}
     shown = [name for name in allowed if name in present]
-    withheld = sorted(present - set(allowed) - {"image_id", "number"})
+    withheld = sorted(present - set(allowed) - {"image_id", "number", VARIANTS})
     return Imported({split_id.split: new[split_id] for split_id in new}, unchanged, shown, withheld, notes)
 
 

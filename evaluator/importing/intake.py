@@ -12,7 +12,7 @@ from evaluator.errors import first_few
 from evaluator.importing.finder import Finder
 from evaluator.items import VIDEO_SUFFIX
 from evaluator.media.dicom import files_of_series
-from evaluator.media.formats import has_burned_in_text, store_media
+from evaluator.media.formats import has_burned_in_text, store_media, store_video
 
 _WORKERS = min(4, os.cpu_count() or 1)
 # Raise it when a file would be stored differently, so that the journal's entries are not taken for done.
@@ -90,7 +90,9 @@ class MediaIntake:
             ).encode()
         else:
             facts = source
-        if self._keeps_videos and isinstance(source, Path) and source.suffix.lower() == VIDEO_SUFFIX:
+        is_kept = self._keeps_videos and isinstance(source, Path) and source.suffix.lower() == VIDEO_SUFFIX
+        video = source if is_kept and isinstance(source, Path) else None
+        if video:
             facts += b" with the video"
         mark = hashlib.sha256(b"%d %s" % (_READER_VERSION, facts)).hexdigest()
         # A line without its last word was cut short by a kill.
@@ -99,9 +101,10 @@ class MediaIntake:
             checksum, *names = line.split(" ")[:-1]
             if all((self._media / name).is_file() for name in names):
                 return StoredMedia(tuple(names), checksum)
-        stored = StoredMedia(
-            store_media(source, self._media, keeps_videos=self._keeps_videos), _checksum(source)
-        )
+        files_stored = store_media(source, self._media)
+        if video:
+            files_stored += (store_video(video, self._media),)
+        stored = StoredMedia(files_stored, _checksum(source))
         with self._journal_lock, self._journal.open("a") as journal:
             journal.write(f"\n{mark} {stored.checksum} {' '.join(stored.names)} .")
         return stored

@@ -88,7 +88,7 @@ def _from_rows(rows: Iterator[Row], task: Task, intake: MediaIntake) -> list[_Pr
     prompts: dict[str, _Prompt] = {}
     for row in rows:
         text = row.text("prompt", required="prompt" in row.cells)
-        groups = {group: names for group in task.groups if (names := listed(row, row.column(group)))}
+        groups = {group: names for group in task.dimensions if (names := listed(row, row.column(group)))}
         prompt = prompts.setdefault(text, _Prompt(text, groups))
         for image in images_of(row):
             prompt.images.append(

@@ -20,7 +20,7 @@ from evaluator.errors import InputError
 from evaluator.importing.finder import Finder
 from evaluator.importing.hub_source import dataset_rows
 from evaluator.importing.intake import MediaIntake, Stored
-from evaluator.items import Item
+from evaluator.items import VARIANTS, Item
 from evaluator.tables import READERS, read_table
 from evaluator.tables.rows import Columns, Row, plain_name
 
@@ -91,6 +91,8 @@ def read_source(
     # A track that gives one view needs it of every case, so a case that lacks one is like a missing image.
     has_tracks = any(track.gives_one_view for track in tracks)
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
+    # By key and by perturbation.
+    variants: dict[str, dict[str, tuple[str, Stored]]] = {}
     format_ = format_of(task)
     views_of = cache(format_.views_in_folder if has_tracks else format_.views)
     with MediaIntake(source.finder(), challenge.media, on_image, keeps_videos=has_tracks) as intake:
@@ -119,7 +121,10 @@ def read_source(
                 name: value for name, value in item.inputs.items() if not NUMBERED_IMAGE.fullmatch(name)
             }
             pending.append((item._replace(inputs=inputs), own))
-        read = _with_media(pending, source, notes)
+            for name in task.own_perturbations if needs_images else ():
+                if file := row.text(row.column(name)):
+                    variants.setdefault(item.key, {})[name] = file, intake.add(file)
+        read = _with_variants(_with_media(pending, source, notes), variants, source, notes)
         notes += intake.warnings()
     for item in read.items:
         if item.inputs.get("regions") and item.media and item.media[0].endswith(".png"):
@@ -199,8 +204,32 @@ def _with_media(
     return read
 
 
+def _with_variants(
+    read: SourceItems,
+    variants: Mapping[str, Mapping[str, tuple[str, Stored]]],
+    source: Source,
+    notes: list[str],
+) -> SourceItems:
+    items, problems = [], {}
+    for item in read.items:
+        stored_files = {}
+        for perturbation, (name, stored) in variants.get(item.key, {}).items():
+            try:
+                stored_files[perturbation] = list(stored.result().names)
+            except InputError as error:
+                problems[name] = str(error)
+        items.append(item._replace(inputs={**item.inputs, VARIANTS: stored_files}) if stored_files else item)
+    report_unreadable(problems, source, notes, left_out="These variants")
+    return replace(read, items=items)
+
+
 def report_unreadable(
-    problems: Mapping[str, str], source: Source, notes: list[str], *, fix: str = _IMPORT_AGAIN
+    problems: Mapping[str, str],
+    source: Source,
+    notes: list[str],
+    *,
+    fix: str = _IMPORT_AGAIN,
+    left_out: str = "Their rows",
 ) -> None:
     if not problems:
         return
@@ -209,4 +238,4 @@ def report_unreadable(
     listing = f"{len(problems):,} images cannot be read under {source.root}:{names}{more}"
     if not source.skip_missing:
         raise InputError(f"{listing}\n{fix}; or leave their rows out with --skip_missing.")
-    notes.append(f"{listing}\nTheir rows were left out.")
+    notes.append(f"{listing}\n{left_out} were left out.")

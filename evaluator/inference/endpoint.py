@@ -42,6 +42,7 @@ class Reply:
     rejection: str = ""
     # What its requests have cost, whenever they were made.
     usd: float = 0
+    tokens: tuple[int, int] = (0, 0)
 
 
 class EndpointModel:
@@ -119,7 +120,9 @@ class EndpointModel:
                 completions += self._choice(_key(messages), messages, question.allowed)
                 text = _answer_in(completions[-1].text)
         usd = sum(map(self._spending.price_of, completions))
-        return Reply(text, last.model, is_refusal=bool(last.refusal), usd=usd)
+        counted = [completion.tokens for completion in completions if completion.tokens]
+        tokens = sum(read for read, _ in counted), sum(written for _, written in counted)
+        return Reply(text, last.model, is_refusal=bool(last.refusal), usd=usd, tokens=tokens)
 
     def _converse(
         self, rounds: Rounds, index: int, first: list[Message]

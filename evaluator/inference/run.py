@@ -1,27 +1,27 @@
 """Asks a model every question, keeping a line for each so that a killed run can go on."""
 
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from evaluator.answering.questions import Question, question_of
-from evaluator.answering.scans import Pictures, load_scans
 from evaluator.answering.settings import Asking
 from evaluator.challenge.config import Task
+from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.errors import InputError
 from evaluator.inference.endpoint import Reply
 from evaluator.inference.models import Model
 from evaluator.inference.questions import SourceRow
-from evaluator.items import Answer, with_arrays
-from evaluator.media.formats import store_media
+from evaluator.inference.reports import scans_of, write_run_report
+from evaluator.items import Answer, Split
 from evaluator.metrics.answers.labels import Accuracy
 from evaluator.paths import write_whole
 from evaluator.reading.reader import read_references, read_replies
 from evaluator.reading.replies import final_answer
-from evaluator.scoring.scores import Scores, score
+from evaluator.scoring.cards import card_of
+from evaluator.scoring.scores import Scores, measure
 
 _Record = dict[str, Any]
 
@@ -47,7 +47,7 @@ def run_model(
     counted = 0
     if len(records) < len(rows):
         questions = [_question(task, row, model.asking) for row in rows]
-        for replies in model.replies(questions, partial(_scans, window=model.asking.window), set(records)):
+        for replies in model.replies(questions, partial(scans_of, window=model.asking.window), set(records)):
             new = {at: _record(task, rows[at], replies[at]) | origin for at in replies if at not in records}
             out_dir.mkdir(parents=True, exist_ok=True)
             with path.open("ab") as file:
@@ -57,9 +57,10 @@ def run_model(
             counted = len(records)
     in_order = [records[position] for position in range(len(rows))]
     write_whole(path, _lines([*in_order, *beyond]))
-    items = [row.item for row in rows]
-    answers = {item.key: Answer(record["pred"]) for item, record in zip(items, in_order, strict=True)}
-    scores = score(task, items, answers)
+    items = task.grouped([row.item for row in rows])
+    answers = [Answer(record["pred"]) for record in in_order]
+    measured = measure(task, items, {"text": answers})
+    scores = measured.result
     summary = {
         "model": model.name,
         **model.summary(in_order),
@@ -70,6 +71,12 @@ def run_model(
         **scores.model_dump(exclude={"unanswered"}),
     }
     write_whole(out_dir / f"summary_{tag}.json", json.dumps(summary, indent=2).encode())
+    card = card_of(TestSet(SplitId(task.number, Split.PUBLIC), task, tuple(items), ""), measured)
+    images = {row.item.key: row.images for row in rows}
+    report, title = out_dir / f"report_{tag}.html", f"{model.name}: {task.title}"
+    write_run_report(
+        report, title, task, items, answers, measured._replace(card=card), lambda item: images[item.key]
+    )
     return scores
 
 
@@ -106,19 +113,6 @@ def _earlier(
         else:
             records[position] = record
     return records, beyond
-
-
-def _scans(sources: tuple[Path | bytes, ...], window: Sequence[float]) -> Pictures:
-    """As a script would be given them."""
-    with tempfile.TemporaryDirectory() as folder:
-        stored: list[str] = []
-        for source in sources:
-            try:
-                stored += store_media(source, Path(folder))
-            except InputError as error:
-                name = source if isinstance(source, Path) else "An image in the table"
-                raise InputError(f"{name} is {error}. Mend it, then pass --resume.") from None
-        return load_scans([Path(folder, image) for image, _ in with_arrays(stored)], window)
 
 
 def _record(task: Task, row: SourceRow, reply: Reply) -> _Record:

@@ -14,10 +14,11 @@ from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.medvqa015 import renumbered
 from evaluator.kinds.untrusted import Decoder, read_untrusted
 from evaluator.limits import MB, Limits
+from evaluator.perturbing.names import recipe_and_file
 
 # Images may have gigabytes, so they come as a file. It has no name, and so leaves nothing after a crash.
 Collected = bytes | IO[bytes]
-_MOST_REPLIES_TOLD = 30
+_MOST_REPLIES_TOLD = 60
 
 
 class MediaColumns(NamedTuple):
@@ -153,7 +154,12 @@ class TaskKind(ABC):
             if item.video:
                 row["video_name"] = name_of(item.video)
             lines.append(json.dumps(row | self.visible(item, extra_columns, limits)) + "\n")
-        return Manifest(metadata="".join(lines), files={name: stored for stored, name in names.items()})
+        sources = {name: recipe_and_file(source) for source, name in names.items()}
+        return Manifest(
+            metadata="".join(lines),
+            files={name: stored for name, (_, stored) in sources.items()},
+            recipes={name: recipe for name, (recipe, _) in sources.items() if recipe},
+        )
 
     def medvqa015_stop(self, source: str) -> int | None:
         """The line at which a script from the official template is stopped, since it would score itself."""

@@ -10,6 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from evaluator.limits import MB
+from evaluator.perturbing.names import RECIPE
 
 # Smaller files are copied, because a link's inode number would show the order of import.
 _LINK_FROM_BYTES = 16 * MB
@@ -22,6 +23,8 @@ class Manifest(BaseModel):
     metadata: str
     # Each file's name in the folder, and its stored name, which is a checksum of what it shows.
     files: dict[Annotated[str, Field(pattern=r"^images/\w[\w.]*$")], MediaName] = {}
+    # By name in the folder, how a file is changed as it is laid out.
+    recipes: dict[str, Annotated[str, Field(pattern=f"^{RECIPE}$")]] = {}
     is_hidden: bool = False
     # For a shard, the checksum of the whole run's inputs.
     shard_of: str = ""
@@ -37,8 +40,21 @@ class Manifest(BaseModel):
                 (partial / "metadata.jsonl").write_text(self.metadata, "utf-8")
                 for name, stored in self.files.items():
                     place(stored, partial / name)
+                    if name in self.recipes:
+                        _change(partial / name, self.recipes[name])
                 partial.rename(folder)
         return folder
+
+
+def _change(path: Path, recipe: str) -> None:
+    """It may be a link to the stored file, so it is replaced."""
+    from evaluator.perturbing.files import changed_file
+
+    content = changed_file(path, recipe)
+    path.unlink()
+    path.write_bytes(content)
+    path.chmod(0o644)
+    os.utime(path, (0, 0))
 
 
 def linked_folders(inputs: Path) -> set[Path]:

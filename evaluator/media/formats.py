@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+import av
 from PIL import UnidentifiedImageError
 
 from evaluator.errors import InputError
@@ -34,19 +35,15 @@ _VIDEO = re.compile(
 _DICOM = re.compile(rb".{128}DICM|\x08\0[\0-\x20]\0", re.DOTALL)
 
 
-def store_media(source: Path | bytes, media: Path, *, keeps_videos: bool = False) -> tuple[str, ...]:
-    """The stored files of each page, in order, and last a kept MP4. Raises `InputError` with the cause."""
+def store_media(source: Path | bytes, media: Path) -> tuple[str, ...]:
+    """The stored files of each page, in order. Raises `InputError` with what is wrong."""
     try:
-        if keeps_videos and isinstance(source, Path) and source.suffix.lower() == VIDEO_SUFFIX:
-            return (*store_media(source, media), _store_video(source, media))
         if isinstance(source, Path) and source.is_dir():
             return _store_pages(dicom.read_series(source), media)
         if isinstance(source, Path) and source.name.lower().endswith(volumes.SUFFIXES):
             return (volumes.store_volume(source, media),)
         with source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file:
             return _store_pages(_read(file), media)
-    except InputError:
-        raise
     except UnidentifiedImageError:
         raise InputError(f"unreadable: it is not {_FORMATS}") from None
     # Each decoder fails in its own ways on a damaged file.
@@ -55,6 +52,17 @@ def store_media(source: Path | bytes, media: Path, *, keeps_videos: bool = False
         if type(error).__module__ == "builtins" and getattr(error, "errno", 0) in _DISK_ERRORS:
             raise
         raise InputError(f"unreadable: {' '.join(str(error).split())[:160]}") from None
+
+
+def store_video(path: Path, media: Path) -> str:
+    """As one file, for what `store_media` has read. Raises `InputError` if an MP4 cannot hold it."""
+    try:
+        content = bare_video(path)
+    except (ValueError, av.FFmpegError):
+        raise InputError("not a video that an MP4 file can hold") from None
+    name = hashlib.sha256(content).hexdigest()[:32] + VIDEO_SUFFIX
+    write_whole(media / name, content)
+    return name
 
 
 def has_burned_in_text(source: Path | bytes) -> bool:
@@ -75,13 +83,6 @@ def _read(file: IO[bytes]) -> Iterable[Page]:
     if start.startswith(_TIFF):
         return read_tiff(file)
     return read_video(file) if _VIDEO.match(start) else read_picture(file)
-
-
-def _store_video(path: Path, media: Path) -> str:
-    content = bare_video(path)
-    name = hashlib.sha256(content).hexdigest()[:32] + VIDEO_SUFFIX
-    write_whole(media / name, content)
-    return name
 
 
 def _store_pages(pages: Iterable[Page], media: Path) -> tuple[str, ...]:

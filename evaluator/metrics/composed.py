@@ -7,7 +7,9 @@ from typing import Any, NamedTuple, Self
 
 from evaluator.arrays import np
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Direction, Floats, Measure, Metric, Rows, share
+from evaluator.metrics.base import Direction, Floats, Measure, Metric, Rows, share, sign_of
+
+WORST_GROUP = "worst_group"
 
 
 class Summary(NamedTuple):
@@ -73,6 +75,41 @@ class WeightedMean(Measure):
     @property
     def signature(self) -> str:
         return f"{self.name} {sorted(self.weights.items())}"
+
+
+class WorstGroup(Measure):
+    """Another metric in the group where that is worst. `in_each_group` makes its statistics."""
+
+    def __init__(self, name: str, title: str, of: Metric, dimensions: Sequence[str]) -> None:
+        """Without `dimensions`, the groups of all that the task has count."""
+        self.name, self.title, self.of, self.dimensions = name, title, of.name, list(dimensions)
+        self.direction, self.range, self.reads = of.direction, of.range, of.reads
+        self.is_slow, self.takes_whole_reply = of.is_slow, not of.scores_reading
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name} {self.of} {sorted(self.dimensions)}"
+
+
+def in_each_group(rows: Rows, members: Rows) -> Rows:
+    """A block of columns for each group, in which only its members have their statistics."""
+    from scipy.sparse import csr_array, diags_array, hstack
+
+    members, rows = csr_array(members), csr_array(rows)
+    blocks = [diags_array(members[[group]].toarray()[0]) @ rows for group in range(members.shape[0])]
+    return csr_array(hstack(blocks or [0 * rows]))
+
+
+def in_worst_group(name: str, inner: Summary, width: int, direction: str) -> Summary:
+    """For the statistics of `in_each_group`, whose blocks have this width."""
+    sign = sign_of(direction)
+
+    def value(sums: Floats) -> Floats:
+        blocks = sums.reshape(*sums.shape[:-1], -1, width)
+        losses = np.where(blocks.any(axis=-1), sign * inner.value(blocks), -np.inf).max(axis=-1)
+        return np.asarray(np.where(np.isfinite(losses), sign * losses, 0))
+
+    return Summary(name, inner.range, value)
 
 
 def averaged(

@@ -1,4 +1,4 @@
-"""Pictures of a standing benchmark: score against size, and the best score over time."""
+"""Pictures of a score against size or cost, and of the best score over time."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -21,6 +21,20 @@ def size_plot(models: Sequence[tuple[Point, int]], metric: str) -> Figure:
         caption += " Hollow marks are reported."
     across = [(float(power), parameters_text(10**power)) for power in powers]
     return _plot("size", caption, marks, across, front, metric, title="Parameters", is_stepped=False)
+
+
+def cost_plot(
+    entries: Sequence[tuple[Point, float]], metric: str, *, name: str, title: str, note: str = ""
+) -> Figure:
+    """Each entry with its cost, best first. The hollow are named, and those that no cheaper one beats."""
+    marks = [(log10(cost), point) for point, cost in entries]
+    lowest, highest = floor(min(x for x, _ in marks)), ceil(max(x for x, _ in marks))
+    across = [(float(power), f"{10.0**power:g}") for power in range(lowest, max(highest, lowest + 1) + 1)]
+    front = [at for at, (x, _) in enumerate(marks) if all(x < other for other, _ in marks[:at])]
+    hollow = [at for at, (_, point) in enumerate(marks) if point.is_baseline]
+    caption = f"{metric} against cost. Those are named that nothing cheaper beats.{note}"
+    named = sorted(list(dict.fromkeys([*hollow, *front]))[:_MOST_NAMED])
+    return _plot(name, caption, marks, across, named, metric, title=title, is_stepped=False)
 
 
 def progress_plot(records: Sequence[tuple[Point, datetime]], metric: str) -> Figure:

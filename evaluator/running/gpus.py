@@ -84,13 +84,14 @@ def cuda_folders() -> list[Path]:
 
 
 class GpuWatch:
-    """Whether memory is taken on these GPUs while a command runs."""
+    """How much memory is taken on these GPUs while a command runs."""
 
     def __init__(self, gpus: Sequence[Gpu]) -> None:
         self._before = {gpu.uuid: gpu.used_mb for gpu in gpus}
         self._over = threading.Event()
         # None until it has been looked at.
         self.was_used: bool | None = None
+        self.most_mb = 0
 
     def __enter__(self) -> Self:
         if self._before:
@@ -101,10 +102,12 @@ class GpuWatch:
         self._over.set()
 
     def _watch(self) -> None:
-        while not self.was_used and not self._over.wait(_WATCH_SECONDS):
+        while not self._over.wait(_WATCH_SECONDS):
             with suppress(InputError):
                 if gpus := find_gpus(",".join(self._before)):
-                    self.was_used = any(gpu.used_mb - self._before[gpu.uuid] >= _USED_FROM_MB for gpu in gpus)
+                    taken = [max(0, gpu.used_mb - self._before[gpu.uuid]) for gpu in gpus]
+                    self.was_used = bool(self.was_used) or max(taken) >= _USED_FROM_MB
+                    self.most_mb = max(self.most_mb, sum(taken)) if self.was_used else 0
 
 
 def _backend(cuda: str, architecture: str) -> str:

@@ -32,6 +32,8 @@ class Inputs(_Message):
     rows: int
     # By index, the source's name for the image that a row shows. Only tools are given these.
     image_ids: tuple[str, ...] = ()
+    # Whether its rows count for no score. They have a time limit of their own, and cannot fail the run.
+    is_apart: bool = False
 
 
 class Tools(_Message):
@@ -55,11 +57,16 @@ class Record(_Message):
     seconds: dict[Stage, float] = {}
     # None without a GPU, and for a script that ends before it can be watched.
     used_gpu: bool | None = None
+    # The most GPU memory that the rehearsal was seen to take. A hidden run could write in such a figure.
+    gpu_mb: int | None = None
     # On machines that are rented.
     cost_usd: float | None = None
     # Of an endpoint: the model as it named itself, and the rows that it refused to answer.
     api_versions: tuple[str, ...] = ()
     refusals: int = 0
+    # Its tokens in and out on the hidden rows, and their price.
+    api_tokens: tuple[int, int] = (0, 0)
+    api_usd: float = 0
 
 
 def joined_record(preparation: Record, shards: Sequence[Record]) -> Record:
@@ -74,6 +81,8 @@ def joined_record(preparation: Record, shards: Sequence[Record]) -> Record:
         "used_gpu": any(watched) if watched else None,
         "api_versions": tuple(sorted({version for shard in shards for version in shard.api_versions})),
         "refusals": sum(shard.refusals for shard in shards),
+        "api_tokens": tuple(map(sum, zip(*(shard.api_tokens for shard in shards), strict=True))),
+        "api_usd": sum(shard.api_usd for shard in shards),
     }
     return preparation.model_copy(update=facts)
 

@@ -71,7 +71,10 @@ class _OneOff:
 
     def _check_time(self) -> None:
         most = self._jobs[0].limits.run_seconds
-        if len(self._jobs) > 1 and sum(report.script_seconds for report in self._reports) > most:
+        scored = [
+            report for job, report in zip(self._jobs, self._reports, strict=True) if not job.hidden.is_apart
+        ]
+        if len(scored) > 1 and sum(report.script_seconds for report in scored) > most:
             self._failures.append(
                 Failure(reason=Reason.TIMEOUT, detail=f"All shards together may take {most:,} s.")
             )

@@ -203,6 +203,8 @@ class Script:
         # A short second try may end before its use of the GPU is seen.
         used_gpu = ended.used_gpu if is_hidden else report.record.used_gpu or ended.used_gpu
         report.note(device=ended.device or report.record.device, used_gpu=used_gpu)
+        if ended.gpu_mb and not is_hidden:
+            report.note(gpu_mb=max(ended.gpu_mb, report.record.gpu_mb or 0))
         require_success(ended, log, Reason.CRASHED)
         return ended
 
@@ -247,7 +249,7 @@ class Script:
             "source": KINDS[job.kind].source,
             "has_gpu": cluster.has_gpus if cluster else bool(self.gpus),
         }
-        seconds_left = max(1, job.limits.run_seconds - job.spent_seconds)
+        seconds_left = max(1, job.limits.run_seconds - (0 if job.hidden.is_apart else job.spent_seconds))
         return Command(
             argv=[layer / "bin/python", *self._arguments()],
             cwd=scratch.work,

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from evaluator.errors import Failed, Failure, Reason
 from evaluator.hub import Hub
+from evaluator.items import Answer
 from evaluator.kinds import script_name
-from evaluator.kinds.base import Collected
+from evaluator.kinds.base import Collected, as_output
 from evaluator.limits import MB
 from evaluator.model_files import only_model
 from evaluator.repos import Repo, check_submittable
@@ -114,7 +115,20 @@ def _run_stages(executor: Executor) -> Collected:
                 return sample_output
             lock.share()
         with report.in_stage(Stage.RUN):
-            return executor.answer()
+            return _answer(executor)
+
+
+def _answer(executor: Executor) -> Collected:
+    """Where a script fails on the changed rows, it has left them unanswered. That costs it no score."""
+    job, report = executor.job, executor.report
+    try:
+        return executor.answer()
+    except Failed as error:
+        is_teams = error.failure.fault == "participant"
+        if not (job.hidden.is_apart and is_teams) or report.stop.wait(_SIGNAL_DELAY_SECONDS):
+            raise
+        report.hidden_log.say(f"The changed rows count as unanswered. {error}")
+        return as_output([Answer("")] * job.hidden.rows)
 
 
 @contextmanager

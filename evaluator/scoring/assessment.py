@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
+from evaluator.card.model import Card
 from evaluator.challenge.corrections import Correction
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
@@ -30,6 +31,7 @@ class Assessment:
     statistics: bytes
     flags: Sequence[str]
     blanks: int
+    card: Card | None = None
 
 
 def assess(
@@ -52,6 +54,7 @@ def assess(
             statistics=_pack(measured.statistics, test_set.items),
             flags=folders.flags,
             blanks=count_blanks(predictions),
+            card=measured.card,
         )
     return found
 

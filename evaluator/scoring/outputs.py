@@ -6,6 +6,7 @@ from functools import singledispatch
 from pathlib import Path
 from typing import NamedTuple
 
+from evaluator.card.model import ReviewedRow
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import Asked, SplitId, TestSet
@@ -14,8 +15,9 @@ from evaluator.items import Answer, Item, Split
 from evaluator.kinds.base import Collected, TaskKind
 from evaluator.kinds.images import Images
 from evaluator.reliance.estimate import with_reliance
+from evaluator.scoring.cards import card_of
 from evaluator.scoring.generated import Generated, score_images
-from evaluator.scoring.rows import read_rows, tell_readings
+from evaluator.scoring.rows import read_rows, review_rows, tell_readings
 from evaluator.scoring.scores import Measured, Scores, measure, score
 from evaluator.scoring_folders import ScoringFolders
 
@@ -74,9 +76,15 @@ def _measure(
     measured = measure(test_set.task, test_set.items, {"text": answers})
     control_positions = test_set.reliance.control_positions(output.asked, positions)
     controls = {control: every[position] for control, position in control_positions.items()}
-    return with_reliance(test_set, measured, answers, controls), [
-        answer.parts or answer.text for answer in answers
+    position_of = {digest: at for at, (_, digest) in enumerate(output.asked)} if test_set.changed_rows else {}
+    changed = [
+        (row, every[position_of[digest]])
+        for row, (_, digest) in zip(test_set.changed_rows, test_set.changed_asked, strict=True)
+        if digest in position_of
     ]
+    measured = with_reliance(test_set, measured, answers, controls)
+    predicted = [answer.parts or answer.text for answer in answers]
+    return measured._replace(card=card_of(test_set, measured, changed)), predicted
 
 
 @_measure.register
@@ -92,10 +100,13 @@ def _measure_images(
     return score_images(challenge, test_set, generated, names), list(map(generated.checks, names))
 
 
-def measure_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> Measured:
+def measure_rows(
+    task: Task, items: Sequence[Item], answers: Sequence[Answer], *, with_card: bool = False
+) -> Measured:
     """Of references that are in no challenge."""
     test_set = TestSet(SplitId(task.number, Split.PUBLIC), task, tuple(items), "")
-    return with_reliance(test_set, measure(task, items, {"text": answers}), answers)
+    measured = with_reliance(test_set, measure(task, items, {"text": answers}), answers)
+    return measured._replace(card=card_of(test_set, measured)) if with_card else measured
 
 
 def tell_of_sample(
@@ -106,6 +117,18 @@ def tell_of_sample(
     items = [item for item in challenge.items(number, Split.SAMPLE) if item.key in replies]
     with folders.in_use():
         return tell_readings(read_rows(task, items, [Answer(replies[item.key]) for item in items]))
+
+
+def review_sample(
+    challenge: Challenge, number: int, replies: Mapping[str, str], folders: ScoringFolders
+) -> list[ReviewedRow]:
+    """`replies` are by key. A task that asks no questions has nothing to review."""
+    task = challenge.config.task(number)
+    items = [item for item in challenge.items(number, Split.SAMPLE) if item.key in replies]
+    if not items or "question" not in task.task_kind.columns:
+        return []
+    with folders.in_use():
+        return review_rows(task, items, [Answer(replies[item.key]) for item in items])
 
 
 def score_sample(challenge: Challenge, task: Task, output: Output) -> tuple[Scores, list[str]]:

@@ -13,6 +13,7 @@ from evaluator.items import Item
 from evaluator.metrics.composed import Variant
 from evaluator.metrics.custom.own import OwnMetric
 from evaluator.metrics.judging.judge import Judge
+from evaluator.perturbing.names import PERTURBATIONS
 from evaluator.reliance.estimate import can_measure
 from evaluator.reliance.measure import RELIANCE
 
@@ -41,6 +42,12 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
             raise InputError(
                 f"Task {task.number} ranks by {RELIANCE}, which its {test_set.id} cannot measure: too few "
                 "questions repeat across images, and it has no control rows."
+            )
+    for name in task.own_perturbations:
+        if not any(name in item.variants for item in items):
+            raise InputError(
+                f"The perturbation {name!r} of task {task.number} is not one of {', '.join(PERTURBATIONS)}. "
+                "For variants of your own, import a table whose column of that name gives each one's file."
             )
     ranks = {task.scored_by.name, *getattr(task.scored_by, "weights", ())}
     for name in idle_metrics(task, items):

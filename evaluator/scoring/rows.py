@@ -1,19 +1,21 @@
 """Each row's reply, with how it was read and scored."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import isnan
 
 from evaluator.arrays import np
+from evaluator.card.model import ReviewedRow
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Rows
+from evaluator.metrics.base import Floats, Metric, Rows
 from evaluator.metrics.composed import Summary
 from evaluator.reading.reader import read_replies
-from evaluator.scoring.scores import Measured
+from evaluator.scoring.scores import Measured, statistics_of
 from evaluator.tables.sheets import as_csv
 
 _BLOCK = 1000
+_RIGHT_FROM = 0.75
 _MOST_TOLD, _LONGEST_TOLD = 10, 160
 
 
@@ -40,6 +42,22 @@ def read_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> l
         )
         for item, answer, reading in zip(items, answers, readings, strict=True)
     ]
+
+
+def review_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> list[ReviewedRow]:
+    """A row is right if it scores most of its metric's range, or else if its reading is a reference."""
+    metric = task.scored_by
+    is_graded = isinstance(metric, Metric) and not metric.is_slow and metric.range == (0, 1)
+    if is_graded and metric.direction == "higher":
+        values = row_values(*statistics_of(task, items, {"text": answers}, only=metric)[metric.name])
+    else:
+        values = np.full(len(items), np.nan)
+    reviewed = []
+    for row, item, value in zip(read_rows(task, items, answers), items, values.tolist(), strict=True):
+        references = {with_option(item, reference).strip().casefold() for reference in item.references}
+        is_right = row.reading.strip().casefold() in references if isnan(value) else value >= _RIGHT_FROM
+        reviewed.append(ReviewedRow(**asdict(row), is_right=is_right))
+    return reviewed
 
 
 def row_values(summary: Summary, statistics: Rows) -> Floats:

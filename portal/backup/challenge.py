@@ -100,9 +100,13 @@ def gather_for_runners(challenge: Challenge) -> None:
     for task in (task for task in challenge.ready_tasks if task.runs_jobs):
         for test_set in challenge.test_sets(task.number):
             folder = root / f"task{task.number}-{split_path(root, test_set.id).stem}"
-            for name in {name for item in test_set.items for name in task.given(item).media}:
-                folder.mkdir(exist_ok=True)
-                (folder / name).hardlink_to(challenge.media / name)
+            given = {name for item in test_set.items for name in task.given(item).media}
+            variants = (row.item for row in test_set.changed_rows if row.change in task.own_perturbations)
+            changed = {name for item in variants for name in item.media} - given
+            for own, names in ((folder, given), (folder.with_name(f"{folder.name}-variants"), changed)):
+                for name in names:
+                    own.mkdir(exist_ok=True)
+                    (own / name).hardlink_to(challenge.media / name)
 
 
 def put_challenge(storage: Storage, files: dict[str, Path], *, overwrite: bool = False) -> None:

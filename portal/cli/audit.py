@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
@@ -10,6 +11,9 @@ def audit(
     task: TaskNumber,
     phase: Annotated[str, Option(help="Whose hidden splits; else the last that counts.")] = "",
     gap: Annotated[float | None, Option(help="A gap that you want to detect, such as 0.03.")] = None,
+    examples: Annotated[
+        Path | None, Option(help="Write the sample's images with each perturbation to this PNG file.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what can be answered without the image, and what gap the splits can detect."""
@@ -19,6 +23,7 @@ def audit(
     from evaluator.audit import findings
     from evaluator.challenge.folder import Challenge
     from evaluator.errors import InputError
+    from evaluator.perturbing.examples import examples_sheet
     from portal.cli.score_tables import print_columns, printable
 
     challenge = Challenge(folder)
@@ -29,6 +34,8 @@ def audit(
     places = [test_set.id for test_set in challenge.test_sets(number, phase)]
     if not places:
         raise InputError(str(challenge.lacks(number, phase)))
+    if examples:
+        examples.write_bytes(examples_sheet(challenge, challenge.config.task(number)))
     found = findings.audit(challenge, places, gaps=[gap] if gap else findings.USUAL_GAPS)
     if as_json:
         print(found.model_dump_json())
@@ -39,7 +46,11 @@ def audit(
     print_columns([["Right without the image", "", ""], ["chance", f"{found.chance:.1%}", ""], *rows])
     if found.blind_score is not None:
         print(f"The best of these scores {found.blind_score:.4f} in {printable(found.metric)}.")
-    for sentence in (*(found.warnings() or ["No shortcut and no near copy was found."]), *found.gaps()):
+    for sentence in (
+        *(found.warnings() or ["No shortcut and no near copy was found."]),
+        *found.gaps(),
+        *found.cards(),
+    ):
         print(f"\n{printable(sentence)}")
     if found.near_copies:
         print()

@@ -100,7 +100,7 @@ def eval_(
     tag = re.sub(r"[^\w.-]", "_", run_tag or asked.name.rpartition("/")[2])
     with counting("questions", len(rows)) as advance:
         scores = run_model(chosen, rows, asked, out_dir, tag, resume=resume, advance=advance)
-    print(f"Wrote preds_{tag}.jsonl and summary_{tag}.json in {out_dir}.", file=sys.stderr)
+    print(f"Wrote preds_{tag}.jsonl, summary_{tag}.json and report_{tag}.html in {out_dir}.", file=sys.stderr)
     if as_json:
         print(scores.model_dump_json())
     else:

@@ -15,6 +15,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.inputs import plan_sample
 from evaluator.errors import Failed, InputError, Reason
 from evaluator.hub import Hub
+from evaluator.items import Split
 from evaluator.paths import home
 from evaluator.pipeline import Evaluation, evaluate, rehearse
 from evaluator.repos import parse_repo
@@ -136,6 +137,10 @@ def validate_repo(
             report=_printer(),
             as_model=as_model,
         )
+        if result.review:
+            from portal.cli.mistakes import report_on_sample
+
+            report_on_sample(challenge, number, result.review, result.scores[Split.SAMPLE].scores)
     if not result.lacking:
         return result
     unscored = (

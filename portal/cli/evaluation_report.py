@@ -2,12 +2,14 @@
 
 import json
 import sys
+from dataclasses import asdict
 
 import typer
 
+from evaluator.card.words import in_short
 from evaluator.items import Split
 from evaluator.pipeline import Evaluation
-from portal.cli.score_tables import print_scores
+from portal.cli.score_tables import print_scores, printable
 
 
 def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = False) -> None:
@@ -26,6 +28,14 @@ def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = Fals
             report[f"{prefix}scores"] = scores.scores if scores else {}
             report[f"{prefix}image_reliance"] = scores and scores.model_dump()["image_reliance"]
             report[f"{prefix}unanswered"] = scores and scores.unanswered
+            if card := result.cards.get(Split.PRIVATE if prefix else Split.PUBLIC):
+                changes = card.robustness.items()
+                if changes:
+                    report[f"{prefix}robustness"] = {
+                        name: {"value": own.value, "interval": own.interval} for name, own in changes
+                    }
+                if by_group:
+                    report[f"{prefix}card"] = asdict(card)
             if by_group:
                 report[f"{prefix}by_group"] = scores.by_group if scores else {}
         print(json.dumps(report))
@@ -34,6 +44,8 @@ def print_evaluation(result: Evaluation, *, as_json: bool, by_group: bool = Fals
             print(line)
         for split in result.scores:
             print_scores(split, result.scores[split], by_group=by_group)
+            for finding in in_short(result.cards[split]) if split in result.cards else ():
+                print(printable(finding.text))
         for warning in result.warnings:
             print(f"Warning: {warning}", file=sys.stderr)
     if result.failure:

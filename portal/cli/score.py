@@ -18,6 +18,10 @@ def score(
     rows: Annotated[
         Path | None, Option(help="Write each row's reply, reading, reference and scores to this CSV file.")
     ] = None,
+    report: Annotated[
+        Path | None, Option(help="Write the groups and the mistakes to this HTML file.")
+    ] = None,
+    data_root: Annotated[Path | None, Option("--data_root", help="The images' folder, for --report.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a run file against references."""
@@ -37,8 +41,8 @@ def score(
     chosen = find_config(competition).task(task)
     if (chosen.scored_by.reads == "text") == bool(real_mapping):
         raise BadParameter("--real_mapping is needed for generated images, and for no other task.")
-    if rows and real_mapping:
-        raise BadParameter("--rows is for replies, and not for generated images.")
+    if (rows or report) and real_mapping:
+        raise BadParameter("--rows is for replies, and not for generated images. So is --report.")
     if (
         rows
         and rows.exists()
@@ -58,10 +62,26 @@ def score(
                 file=sys.stderr,
             )
         in_order = [answers[item.key] for item in items]
-        measured = measure_rows(chosen, items, in_order)
+        measured = measure_rows(chosen, items, in_order, with_card=bool(report))
         result = measured.result
         if rows:
             rows.write_bytes(rows_file(read_rows(chosen, items, in_order), measured))
+        if report:
+            from evaluator.importing.finder import Finder
+            from evaluator.inference.reports import write_run_report
+            from portal.cli.mistakes import tell_of
+
+            finder, title = data_root and Finder(data_root), f"{predictions.name}: {chosen.title}"
+            mistakes = write_run_report(
+                report,
+                title,
+                chosen,
+                items,
+                in_order,
+                measured,
+                lambda item: [finder.find(name) for name in item.image_key.split("+")] if finder else [],
+            )
+            tell_of(mistakes, report)
         for caution in cautions(chosen.metric_ids, list(answers.values())):
             print(f"Warning: {caution}", file=sys.stderr)
     if chosen.unofficial:

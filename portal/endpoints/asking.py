@@ -97,6 +97,8 @@ class _EndpointExecutor(Executor):
         self.report.note(
             api_versions=tuple(sorted({reply.version for reply in replies} - {""})),
             refusals=sum(reply.is_refusal for reply in replies),
+            api_tokens=tuple(map(sum, zip(*(reply.tokens for reply in replies), strict=True))),
+            api_usd=sum(reply.usd for reply in replies),
         )
         return self._output(hidden.questions, replies)
 

@@ -142,7 +142,10 @@ def _rows_to_send(portal: Portal, task: Task, phase: str, new: NewEndpoint) -> d
         (name for own in test_sets.values() for item in own.items for name in task.given(item).media),
         otherwise=". The portal asks an endpoint itself, so it needs the hidden images",
     )
-    return {split: len(own.items) + len(own.reliance.control_items) for split, own in test_sets.items()}
+    return {
+        split: len(own.items) + len(own.reliance.control_items) + len(own.changed_rows)
+        for split, own in test_sets.items()
+    }
 
 
 def _estimate(portal: Portal, task: Task, new: NewEndpoint, rows: dict[Split, int]) -> str:

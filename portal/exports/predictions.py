@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
 from evaluator.items import Answer
+from evaluator.perturbing.design import CHANGED_KEY
 from evaluator.reliance.controls import CONTROL_KEY
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
@@ -59,7 +60,7 @@ def predictions_file(portal: Portal, actor: Actor, run: int) -> bytes | IO[bytes
     rows = rows or [
         (key, "replaced", "", "", text, None, *more(answer), None, None)
         for (key, _), answer in zip(output.asked, answers, strict=True)
-        if not key.startswith(CONTROL_KEY)
+        if not key.startswith((CONTROL_KEY, CHANGED_KEY))
         for text in answer.texts
     ]
     return as_csv(

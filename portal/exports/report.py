@@ -27,6 +27,7 @@ from portal.accounts.papers import papers
 from portal.accounts.registration import registrants
 from portal.context import Portal
 from portal.entrants import entrant_of
+from portal.exports.cards import cards_section
 from portal.exports.image_use import image_use
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, heat_maps
@@ -54,6 +55,7 @@ def write_report(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) -
             sections.append(_results(task, results, release))
             if task.has_reliance and board.all_rows:
                 sections.append(_image_use(portal, actor, board, release))
+            sections += filter(None, [cards_section(board, _name)])
             named.update({row.team_id: row.entered_by or row.team for row in board.rows})
     written = papers(portal)
     if own := [[named[team], *written[team].model_dump().values()] for team in named if team in written]:

@@ -18,6 +18,7 @@ from portal.accounts.actors import Actor
 from portal.accounts.audit import AuditLine, audit_log, note_reading
 from portal.accounts.registration import Registrant, registrants
 from portal.context import Portal
+from portal.exports.cards import card_tables
 from portal.exports.leaderboard_csv import RELIANCE_COLUMNS, reliance_cells
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.model import Leaderboard
@@ -78,6 +79,10 @@ def export(portal: Portal, leaderboards: LeaderboardCache, actor: Actor, *, seal
         _RESULTS.split(),
         [row for release in releases for row in _final_results(release)],
     )
+    public = [
+        live.board for task in tasks for live in leaderboards.results(task.number).distinct_boards.values()
+    ]
+    tables |= card_tables([*public, *(release.board for release in releases)])
     cases = (row for task in tasks for row in _cases(portal, leaderboards, actor, task, sealed=sealed))
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

@@ -65,6 +65,10 @@ class Contenders:
             phase=edition.phase,
             columns=columns_of(edition) | rating_columns(shown_ratings),
             size=edition.size,
+            group_sizes={
+                dimension: {group: edition.group_sizes[dimension][group] for group in sorted(groups)}
+                for dimension, groups in shown_groups.items()
+            },
             encoder=edition.encoder,
             ranks_models=by_model,
         )

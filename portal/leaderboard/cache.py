@@ -218,8 +218,9 @@ class LeaderboardCache:
             split_id not in self._resampled_editions
             or self._resampled_editions[split_id].edition.id != edition.id
         ):
+            least_group = self._portal.challenge.config.task(split_id.task).least_group
             self._resampled_editions[split_id] = Intervals(
-                self._portal.files, edition, stored_intervals(session, edition)
+                self._portal.files, edition, stored_intervals(session, edition), least_group
             )
         return self._resampled_editions[split_id]
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from evaluator.errors import first_few
 from evaluator.metrics.base import sign_of
 from evaluator.ranking.figures import (
     MOST_PICTURED,
@@ -13,7 +14,7 @@ from evaluator.ranking.figures import (
     ranking_figures,
     reliance_plot,
 )
-from evaluator.ranking.trends import progress_plot, size_plot
+from evaluator.ranking.trends import cost_plot, progress_plot, size_plot
 from portal.entrants import entrant_of
 from portal.leaderboard.model import Leaderboard, LeaderboardRow, breakdowns
 
@@ -58,6 +59,30 @@ def model_figures(board: Leaderboard, entries: Sequence[LeaderboardRow]) -> list
             records.append((Point(name, score, None), accepted_at))
     figures = [size_plot(sized, board.titles[metric])] if len(sized) > 1 else []
     return [*figures, progress_plot(records, board.titles[metric])] if len(entered) > 1 else figures
+
+
+def cost_figures(board: Leaderboard, own: LeaderboardRow | None = None) -> list[Figure]:
+    """Seconds and dollars each have their plot. `own` is marked, and need not be among the board's rows."""
+    rows = [row for row in _pictured(board)[:_MOST_POINTS] if not own or row.submission != own.submission]
+    costs = [
+        (Point(row.team, row.scores[board.rank_by], None, is_baseline=row is own), row.card.cost)
+        for row in board.in_order([*rows, *filter(None, [own])])
+        if row.card and row.card.cost and board.rank_by in row.scores
+    ]
+    timed = [(point, cost.seconds) for point, cost in costs if cost.seconds]
+    priced = [(point, 1000 * cost.usd) for point, cost in costs if cost.usd]
+    devices = sorted({cost.device for _, cost in costs} - {""})
+    plots = (
+        ("seconds", "Seconds a question, at most", timed, f" They ran on: {first_few(devices)}."),
+        ("price", "Dollars for a thousand questions", priced, ""),
+    )
+    figures = []
+    for name, title, entries, note in plots:
+        has_own = any(point.is_baseline for point, _ in entries)
+        if len(entries) > 1 and (has_own or not own):
+            note += " The hollow mark is this submission." if has_own else ""
+            figures.append(cost_plot(entries, board.titles[board.rank_by], name=name, title=title, note=note))
+    return figures
 
 
 def heat_maps(board: Leaderboard) -> list[Figure]:

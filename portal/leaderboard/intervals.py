@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import lru_cache, partial
 
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import SetMetric, sign_of
@@ -21,19 +22,29 @@ from evaluator.ranking.uncertainty import (
 )
 from evaluator.reliance.measure import RELIANCE
 from portal.leaderboard.model import Leaderboard, LeaderboardRow
+from portal.scoring.cards import public_card
 from portal.scoring.statistics import IntervalsByMetric, keys_and_cases, run_statistics
 from portal.store.files import Files, statistics_key
 from portal.store.tables import Edition
 from portal.submissions.visibility import DECIMALS
+
+_MOST_CARDS_KEPT = 4096
 
 
 class Intervals:
     """For one edition. A run's intervals are worked out once, and kept with its score."""
 
     def __init__(
-        self, files: Files, edition: Edition, stored: Mapping[int, IntervalsByMetric] | None = None
+        self,
+        files: Files,
+        edition: Edition,
+        stored: Mapping[int, IntervalsByMetric] | None = None,
+        least_group: int = 1,
     ) -> None:
         self.edition, self._files = edition, files
+        self._card_of = lru_cache(maxsize=_MOST_CARDS_KEPT)(
+            partial(public_card, files, edition, least_group=least_group)
+        )
         cases = [case for _, case in keys_and_cases(files, edition)]
         self._resampler = Resampler(cases) if cases else None
         self._intervals, self._draws = dict(stored or {}), dict[int, Draws | None]()
@@ -60,8 +71,12 @@ class Intervals:
         known = self._intervals.get(row.run or 0)
         return replace(row, intervals=row.intervals | known) if known else row
 
+    def with_card(self, row: LeaderboardRow) -> LeaderboardRow:
+        """A card is stored before its score, so one that is missing now stays missing."""
+        return replace(row, card=self._card_of(row.run)) if row.run else row
+
     def judge(self, board: Leaderboard) -> Leaderboard:
-        rows = [self.with_intervals(row) for row in board.rows]
+        rows = [self.with_card(self.with_intervals(row)) for row in board.rows]
         draws = [own for row in rows if (own := self.draws(row))]
         losses = {
             column.title: {
@@ -72,7 +87,7 @@ class Intervals:
         }
         board = replace(
             board,
-            baselines=tuple(map(self.with_intervals, board.baselines)),
+            baselines=tuple(self.with_card(self.with_intervals(row)) for row in board.baselines),
             unit=self.edition.case_noun,
             units=self._resampler.clusters if self._resampler else 0,
             schemes=compare_schemes([row.team for row in rows], losses),

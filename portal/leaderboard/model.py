@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from evaluator.card.model import Card
+from evaluator.challenge.groups import group_order
 from evaluator.items import Split
 from evaluator.metrics.base import sign_of
 from evaluator.ranking.schemes import Schemes
-from evaluator.ranking.uncertainty import Interval
+from evaluator.ranking.uncertainty import LEVEL, Interval
 from evaluator.reliance.measure import RELIANCE, Reliance
 from portal.entrants.facts import ModelFacts
 
@@ -53,6 +55,8 @@ class LeaderboardRow:
     has_earlier_prompt: bool = False
     # By the organizers, from another phase.
     is_carried_over: bool = False
+    # Only the rows of a ranking have theirs, and not those in the list of all submissions.
+    card: Card | None = None
 
     @property
     def marked_source(self) -> str:
@@ -86,6 +90,8 @@ class Leaderboard:
     # The ranking metric comes first.
     columns: dict[str, ScoreColumn] = field(default_factory=dict)
     size: int = 0
+    # The cases of each group that is shown, by dimension.
+    group_sizes: dict[str, dict[str, int]] = field(default_factory=dict)
     # Why it is outdated, stands apart, or has no rows.
     notice: str = ""
     # Teams that have scores only on other editions.
@@ -132,6 +138,12 @@ class Leaderboard:
         """The metric that image reliance is taken of."""
         return next((name for name in self.columns if name != RELIANCE), self.rank_by)
 
+    def has_real_gap(self, row: LeaderboardRow, dimension: str, group: str) -> bool:
+        """Whether the row does worse in that group, after correcting for all the board's rows too."""
+        own = row.card.subgroups.get(dimension) if row.card else None
+        rows = len(self.rows) + sum(bool(baseline.card) for baseline in self.baselines)
+        return bool(own and own.gap and own.gap.worse == group and own.gap.level <= LEVEL / max(rows, 1))
+
     def in_order(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
         """Reported results that lack the ranking metric come last, in the order of their own."""
 
@@ -155,4 +167,4 @@ def breakdowns(rows: Sequence[LeaderboardRow]) -> dict[str, list[str]]:
     for row in rows:
         for dimension, groups in row.by_group.items():
             found.setdefault(dimension, set()).update(groups)
-    return {dimension: sorted(groups) for dimension, groups in found.items() if groups}
+    return {dimension: sorted(groups, key=group_order) for dimension, groups in found.items() if groups}

@@ -87,7 +87,9 @@ class LiveBoard:
         return apart | {row.submission: (self.board, row) for row in self.entries}
 
     def entry(self, submission: int) -> tuple[Leaderboard, LeaderboardRow]:
-        return self.by_submission[submission]
+        board, row = self.by_submission[submission]
+        # One that stands apart was scored on another edition.
+        return board, self.resampled.with_card(row) if board is self.board else row
 
     def compare(self, one: int, other: int) -> Difference | None:
         if not {one, other} <= self.contenders.rows.keys():

@@ -59,7 +59,7 @@ def import_reported(
         plain_name(group): (dimension, group)
         for test_set in portal.challenge.test_sets(number)
         for item in test_set.items
-        for dimension in task.groups
+        for dimension in task.dimensions
         for group in item.groups.get(dimension, ())
         if item.split == Split.PUBLIC
     }

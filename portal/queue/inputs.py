@@ -51,6 +51,9 @@ class RunInputs:
         purpose = Purpose.BOTH if len(splits) > 1 else Purpose(splits[0].split)
         return purpose, self._hidden[splits]
 
+    def is_apart(self, checksum: str | None) -> bool:
+        return checksum in self.by_checksum and self.by_checksum[checksum].is_apart
+
     def whole_of(self, checksum: str) -> str:
         """For a shard, the checksum of its run's inputs. Any other is returned as it is."""
         inputs = self.by_checksum.get(checksum)

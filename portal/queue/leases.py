@@ -99,7 +99,7 @@ class DatabaseQueue:
             step.lease_ends_at = lease_end(portal)
             if not self._on_portal:
                 portal.runners.last_seen[str(step.runner)] = portal.now()
-            return note_time(portal, step, script_seconds)
+            return note_time(portal, self._inputs, step, script_seconds)
 
     def progress(self, lease: Claim, progress: Progress) -> None:
         with self._portal.database.transaction() as session:
@@ -118,7 +118,7 @@ class DatabaseQueue:
             if outcome.failure or output is None:
                 take_failure(portal, step, outcome)
                 return
-            take_output(portal, step, outcome, keep, size)
+            take_output(portal, self._inputs, step, outcome, keep, size)
         portal.signals.output_stored.send()
 
     def resume(self, *, dead_runner: str) -> None:

@@ -49,10 +49,10 @@ def note_progress(
     return step
 
 
-def note_time(portal: Portal, step: Step, script_seconds: float) -> bool:
+def note_time(portal: Portal, inputs: RunInputs, step: Step, script_seconds: float) -> bool:
     """False if the run has failed, since its shards together have passed the time limit."""
     shards = steps_of(step.run, StepKind.ANSWER)
-    if step.stage != Stage.RUN or len(shards) < 2:
+    if step.stage != Stage.RUN or len(shards) < 2 or inputs.is_apart(step.inputs_checksum):
         return True
     step.script_seconds, most = script_seconds, _limits(portal, step.run).run_seconds
     if sum(shard.script_seconds for shard in shards) <= most:
@@ -66,7 +66,9 @@ def note_time(portal: Portal, step: Step, script_seconds: float) -> bool:
     return False
 
 
-def take_output(portal: Portal, step: Step, outcome: Outcome, keep: Callable[[str], None], size: int) -> None:
+def take_output(
+    portal: Portal, inputs: RunInputs, step: Step, outcome: Outcome, keep: Callable[[str], None], size: int
+) -> None:
     """`keep` stores the output under a key."""
     run = step.run
     shards = steps_of(run, StepKind.ANSWER)
@@ -75,9 +77,10 @@ def take_output(portal: Portal, step: Step, outcome: Outcome, keep: Callable[[st
         for shard in shards:
             run.steps.remove(shard)
         shards = []
-    if not note_time(portal, step, outcome.progress.script_seconds):
+    if not note_time(portal, inputs, step, outcome.progress.script_seconds):
         return
-    step.output_bytes, most_mb = size, _limits(portal, run).output_mb
+    step.output_bytes = 0 if inputs.is_apart(step.inputs_checksum) else size
+    most_mb = _limits(portal, run).output_mb
     if len(shards) > 1 and sum(shard.output_bytes for shard in shards) > most_mb * MB:
         detail = f"All shards together may write {most_mb:,} MB."
         fail(portal, run, Failure(reason=Reason.OUTPUT_TOO_LARGE, detail=detail), step)
@@ -119,7 +122,9 @@ def _go_on_to_first_shard(portal: Portal, preparation: Step, record: Record) -> 
 
 def _record_of_shard(record: Record) -> Record:
     seconds = {stage: time for stage, time in record.seconds.items() if stage == Stage.RUN}
-    own = record.model_dump(include={"device", "used_gpu", "cost_usd", "api_versions", "refusals"})
+    own = record.model_dump(
+        include={"device", "used_gpu", "cost_usd", "api_versions", "refusals", "api_tokens", "api_usd"}
+    )
     return Record(seconds=seconds, **own)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import TestSet
-from evaluator.metrics.composed import WeightedMean
+from evaluator.metrics.composed import WeightedMean, WorstGroup
 from evaluator.reliance.measure import RELIANCE
 from evaluator.scoring.assessment import Assessment
 from portal.context import Portal
@@ -46,6 +46,7 @@ def add_edition(portal: Portal, session: Session, test_set: TestSet, state: Edit
                 "direction": metric.direction,
                 "is_share": metric.range == (0, 1),
                 "mean": metric.weights if isinstance(metric, WeightedMean) else {},
+                "of": metric.of if isinstance(metric, WorstGroup) else "",
             }
             for name, metric in zip(task.metric_ids, task.scorers, strict=True)
         },

@@ -25,9 +25,11 @@ from portal.runs.outputs import join_outputs, stored_output
 from portal.runs.retrying import OUTAGES
 from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_step, plan_shards
 from portal.runs.summary import current_step
+from portal.scoring.cards import store_card
 from portal.scoring.corrections import proposed_challenge
 from portal.scoring.editions import Unscored, lacks_score_on, runs_for, store_score
 from portal.scoring.folders import folders_of, keep_verdicts
+from portal.scoring.mistakes import store_review
 from portal.scoring.readings import tell_team
 from portal.store.editions import LIVE, NEXT, find_edition
 from portal.store.files import neighbour_key, neighbours_key, output_key, statistics_key
@@ -117,6 +119,7 @@ class ScoringLoop:
             if challenge.config.task(editions[0].task) in copy_checked_tasks(challenge):
                 self._check_for_copies(run_id, editions[0].task)
             warnings = tell_team(portal, self._scorer, run_id, editions[0].task)
+            store_review(portal, self._scorer, run_id, editions[0].task)
         except Unfinished:
             # The other runs get their turns, and then this one goes on.
             keep_verdicts(portal)
@@ -284,7 +287,10 @@ class ScoringLoop:
             found = self._scorer.call(assess, split_ids, output, corrections, folders)
         keep_verdicts(self._portal)
         for edition in (edition for edition in editions if edition.split_id in found):
-            self._portal.files.put(statistics_key(run.id, edition.tag), found[edition.split_id].statistics)
+            assessment = found[edition.split_id]
+            self._portal.files.put(statistics_key(run.id, edition.tag), assessment.statistics)
+            if assessment.card:
+                store_card(self._portal, run.id, edition, assessment.card, rows=len(output.asked))
         return [
             found.get(split_id)
             or Unscored(NOT_ASKED, challenge.test_set(split_id).count_unasked(output.asked))

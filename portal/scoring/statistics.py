@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Floats, Metric, Rows, mean_of
-from evaluator.metrics.composed import Summary, averaged
+from evaluator.metrics.composed import Summary, averaged, in_worst_group
 from evaluator.ranking.uncertainty import Interval
 from evaluator.scoring.assessment import unpack_statistics
 from evaluator.scoring.rows import row_values
@@ -30,7 +30,7 @@ def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> 
     if not path.exists():
         return []
     found = {}
-    is_whole = not only or edition.metrics[only].get("mean")
+    is_whole = not only or edition.metrics[only].get("mean") or edition.metrics[only].get("of")
     for name, rows in unpack_statistics(path, "" if is_whole else only).items():
         facts = edition.metrics.get(name, {"id": ""})
         metric = METRICS.get(facts["id"])
@@ -39,6 +39,10 @@ def run_statistics(files: Files, edition: Edition, run: int, only: str = "") -> 
         # The others are the challenge's own, and are means.
         elif facts["id"]:
             found[name] = Summary(name, (0, 1) if facts["is_share"] else (-np.inf, np.inf), mean_of), rows
+    for name, facts in edition.metrics.items():
+        if facts.get("of") and name in found:
+            inner, rows = found[facts["of"]]
+            found[name] = in_worst_group(name, inner, rows.shape[1], facts["direction"]), found[name][1]
     for name, facts in edition.metrics.items():
         if facts.get("mean") and is_whole:
             found[name] = averaged(name, facts["mean"], found)

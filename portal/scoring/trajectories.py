@@ -1,12 +1,14 @@
 """Showing a run's calls of tools: the rehearsal's to its team, and the hidden rows' to the organizers."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from evaluator.errors import NotAllowed
 from evaluator.items import Item, Split
+from evaluator.perturbing.design import CHANGED_KEY
 from evaluator.reliance.controls import CONTROL_KEY
 from evaluator.running.tools.trajectory import Call, Trajectory
 from portal.accounts.actors import Actor
@@ -65,9 +67,9 @@ def trajectory_page(portal: Portal, actor: Actor, run_id: int, page: int, *, hid
         calls = _calls_of(portal, part, indexes)
         for index in indexes:
             key = part.keys[index]
-            item = items.get(key.removeprefix(CONTROL_KEY))
-            # A control row shows another case, so the reference is not its own.
-            has_reference = item is not None and not key.startswith(CONTROL_KEY)
+            item = items.get(re.sub(f"^({CONTROL_KEY}|{CHANGED_KEY}.*?: )", "", key))
+            # Such a row may show another case, so the reference need not be its own.
+            has_reference = key in items
             row = ShownRow(
                 name=_name_for_organizers(key, items) if hidden else str(index),
                 question=str(item.inputs.get("question", "")) if item else "",

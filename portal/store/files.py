@@ -163,5 +163,14 @@ def neighbour_key(run: int, rank: int) -> str:
     return f"runs/{run}/neighbour-{rank}.png"
 
 
+def sample_review_key(run: int) -> str:
+    """Its rehearsal's replies, each with its reading and whether that is right."""
+    return f"runs/{run}/sample-review.json"
+
+
+def card_key(run: int, edition_tag: str) -> str:
+    return f"runs/{run}/card-{edition_tag}.json"
+
+
 def statistics_key(run: int, edition_tag: str) -> str:
     return f"runs/{run}/statistics-{edition_tag}.npz"

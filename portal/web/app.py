@@ -14,7 +14,16 @@ from portal.context import Portal
 from portal.distribution import VERSION
 from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.web import api_page, board_pages, model_links, own_pages, panes, readings_page, trajectory_page
+from portal.web import (
+    api_page,
+    board_pages,
+    mistakes_page,
+    model_links,
+    own_pages,
+    panes,
+    readings_page,
+    trajectory_page,
+)
 from portal.web.api import api_routes
 from portal.web.durable import Durable
 from portal.web.guard import Guard
@@ -53,6 +62,7 @@ def create_app(
     app.include_router(board_pages.router)
     app.include_router(own_pages.router)
     app.include_router(model_links.router)
+    app.include_router(mistakes_page.router)
     app.include_router(readings_page.router)
     app.include_router(trajectory_page.router)
     app.include_router(api_page.router)

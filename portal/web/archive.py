@@ -10,7 +10,7 @@ from portal.accounts.papers import papers
 from portal.context import Portal
 from portal.exports.leaderboard_csv import board_csv
 from portal.leaderboard.cache import LeaderboardCache
-from portal.leaderboard.figures import certainty_figures, reliance_figures
+from portal.leaderboard.figures import certainty_figures, cost_figures, reliance_figures
 from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.snapshots import BOARD, Snapshot
 from portal.notices.announcements import announcements
@@ -29,13 +29,19 @@ def write_archive(portal: Portal, leaderboards: LeaderboardCache, actor: Actor) 
                 boards.append((task, name, title))
                 correcting = release and leaderboards.results(task.number).correcting(release)
                 own = common | {"board": board, "release": release, "correcting": correcting}
-                figures = [*certainty_figures(board), *reliance_figures(board)]
+                figures = [*certainty_figures(board), *reliance_figures(board), *cost_figures(board)]
                 page = render("archive/board.html", **own, task=task, name=name, title=title, figures=figures)
                 archive.writestr(f"{name}.html", page)
                 archive.writestr(f"{name}.csv", board_csv(board))
                 archive.writestr(f"{name}.json", BOARD.dump_json(board))
                 for row in (row for row in board.all_rows if row.submission):
-                    page = render("board/entry.html", **own, rows=[row], difference=None)
+                    page = render(
+                        "board/entry.html",
+                        **own,
+                        rows=[row],
+                        difference=None,
+                        cost_figures=cost_figures(board, row),
+                    )
                     archive.writestr(
                         f"entry-{row.submission}{f'-release-{release.number}' if release else ''}.html", page
                     )

@@ -16,7 +16,7 @@ from portal.accounts.papers import papers
 from portal.context import Portal
 from portal.leaderboard.across_tasks import models_by_tasks
 from portal.leaderboard.cache import LeaderboardCache
-from portal.leaderboard.figures import certainty_figures, model_figures, reliance_figures
+from portal.leaderboard.figures import certainty_figures, cost_figures, model_figures, reliance_figures
 from portal.leaderboard.public import PublicResults
 from portal.leaderboard.snapshots import Snapshot
 from portal.leaderboard.tracks import all_tracks
@@ -149,6 +149,7 @@ def get_entry(
             has_eval_results=offers_eval_results(portal.challenge.config, row),
             level=LEVEL,
             difference=difference,
+            cost_figures=cost_figures(board, row),
             figure=interval_plot(points, board.titles[metric])
             if difference and difference.interval
             else None,
@@ -167,6 +168,7 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
     def draw() -> dict[str, list[Figure]]:
         return {
             "figures": certainty_figures(board),
+            "cost_figures": cost_figures(board),
             "reliance_figures": reliance_figures(board),
             "model_figures": model_figures(
                 board, board.rows if shown.release or view.label else shown.live.entries

@@ -5,10 +5,11 @@ import re
 from datetime import datetime, timedelta
 from functools import partial
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from evaluator.card import report as card_report
 from evaluator.challenge.folder import PICTURE
 from evaluator.challenge.rules import as_named, in_utc
 from evaluator.ranking.figures import shade
@@ -62,7 +63,7 @@ def _markdown(text: str, pictures: str = "/pictures/") -> Markup:
 
 
 _templates = Environment(
-    loader=PackageLoader("portal.web", "html"),
+    loader=ChoiceLoader([PackageLoader("portal.web", "html"), card_report.TEMPLATES]),
     autoescape=True,
     undefined=StrictUndefined,
     trim_blocks=True,
@@ -84,7 +85,7 @@ _templates.filters.update(
 )
 
 
-_templates.globals.update(breakdowns=breakdowns, entrants=ENTRANTS, shade=shade, zip=zip)
+_templates.globals.update(card_report.GLOBALS, breakdowns=breakdowns, entrants=ENTRANTS, shade=shade, zip=zip)
 
 
 def render(template: str, **values: object) -> str:

@@ -124,9 +124,8 @@ class Confining(ABC):
                 proxy = stack.enter_context(Proxy(command.tmp.with_name("proxy"), command.hosts))
             watch = stack.enter_context(GpuWatch(command.gpus))
             status = self._run(command, self._mounts(command, proxy), log, stop)
-        ended = Ended(
-            status, time.monotonic() - max(started, proxy.last_transfer if proxy else 0), watch.was_used
-        )
+        busy_seconds = time.monotonic() - max(started, proxy.last_transfer if proxy else 0)
+        ended = Ended(status, busy_seconds, watch.was_used, watch.most_mb)
         if proxy is None:
             return ended
         return replace(

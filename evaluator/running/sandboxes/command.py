@@ -85,6 +85,7 @@ class Ended:
     busy_seconds: float
     # None without a GPU.
     used_gpu: bool | None = None
+    gpu_mb: int = 0
     went_online: bool = False
     refused_hosts: Sequence[str] = ()
     unreachable_hosts: Sequence[str] = ()

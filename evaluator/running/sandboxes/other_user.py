@@ -48,7 +48,14 @@ class OtherUser:
             subprocess.run(["/bin/sh", "-c", "kill -9 -1"], user=user, capture_output=True)
         seconds = time.monotonic() - started
         unreachable = unreachable_hosts(log.text(), command.hosts) if status and command.hosts else []
-        return Ended(status, seconds, watch.was_used, went_online=is_online, unreachable_hosts=unreachable)
+        return Ended(
+            status,
+            seconds,
+            watch.was_used,
+            watch.most_mb,
+            went_online=is_online,
+            unreachable_hosts=unreachable,
+        )
 
 
 def unreachable_hosts(said: str, allowed: Sequence[str]) -> list[str]:

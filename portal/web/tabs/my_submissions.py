@@ -9,7 +9,7 @@ from portal.api_types import SubmissionView
 from portal.context import Portal
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.finals import own_finals
-from portal.store.files import trajectory_key
+from portal.store.files import sample_review_key, trajectory_key
 from portal.store.tables import State
 from portal.submissions.choices import settled_phases
 from portal.submissions.history import own_submissions, run_log
@@ -55,6 +55,7 @@ def submission_cards(
         submissions=submissions,
         pane_name=pane_name,
         tails=tails,
+        with_review={run.id for run in runs if portal.files.has(sample_review_key(run.id))},
         with_calls={run.id for run in runs if portal.files.has(trajectory_key(run.id, None))},
         finals=own_finals(portal, actor),
         released={row.submission: (release, row) for release in releases for row in release.board.rows},

@@ -43,7 +43,7 @@ def test_a_presets_own_files_lead_to_a_board(
     need(has_vision() or not berts, "the vision extra is not installed")
     (folder / "challenge.toml").write_text(text)
     for task in (tasks := Challenge(folder).config.tasks):
-        import_(folder, task.number, str(source), cut="sample=1,public=4,private=4", data_root=tmp_path)
+        import_(folder, str(source), task.number, cut="sample=1,public=4,private=4", data_root=tmp_path)
     driver = start_driver(Challenge(folder))
     for task in tasks:
         if task.is_slow_to_score:
@@ -53,6 +53,8 @@ def test_a_presets_own_files_lead_to_a_board(
             driver.user("ada"), {f"submission_task{task.number}.py": starter.read_text()}, task.number
         )
         driver.run_next(machine)
+        if task.perturbations:
+            driver.run_next(machine)
         (row,) = leaderboard(driver.portal, task.number).rows
         assert {metric.name for metric in task.scorers} - row.scores.keys() <= {
             "open_recall",
@@ -92,21 +94,20 @@ def test_vqa_rads_one_file_gives_both_parts(scoring_data, tmp_path):
     assert parts[1][0].groups["question_type"] == ("POS", "PRES")
 
 
-def test_deeptumor_gives_a_script_each_view_of_a_case(tmp_path):
+def test_deeptumor_stores_each_view_of_a_case(tmp_path):
     (tmp_path / "ct/BDMAP_1").mkdir(parents=True)
     nibabel.Nifti1Image(np.zeros((2, 2, 2), np.int16), np.eye(4)).to_filename(
         tmp_path / "ct/BDMAP_1/ct.nii.gz"
     )
     stand_in(tmp_path / "images_2d/whole/BDMAP_1.png")
-    stand_in(tmp_path / "videos/whole/BDMAP_1.mp4", format="GIF")
     (tmp_path / "q.json").write_text(
         json.dumps([{"image_id": "BDMAP_1", "question": "Size?", "answer": "10"}])
     )
     challenge = from_preset(tmp_path / "c", "deeptumorvqa")
     (item,) = load(challenge, tmp_path / "q.json", task=2).splits[Split.PUBLIC]
     assert (item.inputs["views"], [name[32:] for name in item.images]) == (
-        ["volume", "slice", "video"],
-        [".nii.gz", ".png", ".png"],
+        ["volume", "slice"],
+        [".nii.gz", ".png"],
     )
     found = score(challenge.config.task(2), [item], {item.key: Answer("11.5")}).scores
     assert [found.get(name) for name in ("tol_10", "tol_20", "sensitivity")] == [0, 1, None]

@@ -51,7 +51,9 @@ def slowly(driver):
     return driver
 
 
-def test_a_mean_with_an_own_metric_ranks_with_intervals_and_survives_a_backup(tmp_path, start_driver):
+def test_a_mean_with_an_own_metric_ranks_with_intervals_and_survives_a_backup(
+    tmp_path, start_driver, reader_model
+):
     challenge = with_metrics(
         large_challenge(tmp_path / "c"), OVERALL, "overall", files={"own/safety.py": SAFETY}
     )

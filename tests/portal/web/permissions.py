@@ -110,6 +110,11 @@ ROUTES = {
     ("GET", "/api/v1/runner/tools/{checksum}/file"): Row(
         RUNNER, "no such tools", request={"params": {"name": "f"}}, status=403
     ),
+    ("GET", "/runs/{run}/mistakes"): Row(
+        OWNER | ORGANIZER, "no replies to the sample", status=404, others=ALL, other_status=404
+    ),
+    ("GET", "/tasks/{task}/sample/{position}.jpg"): Row(USERS, "JFIF"),
+    ("GET", ADMIN + "/tasks/{task}/perturbations.png"): Row(ORGANIZER, "PNG"),
     ("GET", "/board/tracks"): Row(ALL, "in all tracks"),
     ("GET", "/api/v1/runs/{run}/neighbours"): Row(ORGANIZER, "CANARY-REAL", path={"run": 2}),
     ("GET", "/api/v1/runs/{run}/neighbours/{rank}/{side}.png"): Row(

@@ -8,6 +8,7 @@ from evaluator.audit.findings import Audit
 from evaluator.audit.suspects import Verdicts
 from evaluator.challenge.test_sets import SplitId
 from evaluator.items import Split
+from evaluator.perturbing.examples import examples_sheet
 from portal.reviews.references import extremes_file, hidden_place, picture_of, verdicts_on
 from portal.scoring.audits import audit_of
 from portal.web.api.calls import Caller, Id, ThisPortal, private_file
@@ -32,6 +33,13 @@ def get_test_set_audit(portal: ThisPortal, actor: Caller, task: Id, phase: str =
     return audit_of(
         portal, actor, [test_set.id for test_set in portal.challenge.test_sets(task, phase)]
     ).result()
+
+
+@router.get("/tasks/{task}/perturbations.png")
+def get_perturbed_examples(portal: ThisPortal, actor: Caller, task: Id) -> Response:
+    """Some of the sample's images, each beside what the perturbations make of it."""
+    actor.require_organizer()
+    return private_file(examples_sheet(portal.challenge, portal.task(task)), "image/png")
 
 
 @router.get("/tasks/{task}/suspects")

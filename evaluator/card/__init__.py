@@ -1,0 +1,1 @@
+"""A submission's report card: for whom it fails, what breaks it, what it costs, and its mistakes."""
