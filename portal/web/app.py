@@ -1,7 +1,5 @@
 """The web application: our routes on FastAPI, with Gradio's page mounted below them."""
 
-from pathlib import Path
-
 import gradio as gr
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
@@ -30,6 +28,7 @@ from portal.web.guard import Guard
 from portal.web.medvqa015 import old_client_routes
 from portal.web.page import build_page
 from portal.web.refusals import name_the_field, refuse, refuse_half_a_character, refuse_if_disk_full
+from portal.web.rendering import STYLE
 from portal.web.repeats import Repeats
 from portal.web.sign_in import sign_in_routes
 from portal.web.visitors import VisitorLimit
@@ -91,7 +90,7 @@ def create_app(
         app.state.page,
         "/",
         theme=_theme(),
-        css_paths=Path(__file__).with_name("html") / "style.css",
+        css=STYLE,
         head=panes.HEAD,
         footer_links=[],
         ssr_mode=False,

@@ -26,6 +26,7 @@ from portal.web.tabs.submit import submit_tab
 from portal.web.tabs.team import team_tab
 
 _ASKED_TAB = "() => [new URLSearchParams(location.search).get('tab')]"
+_EVERYONES_TABS = "leaderboard", "submit", "mine", "team", "notices", "about"
 
 
 class _Page(gr.Blocks):
@@ -54,22 +55,22 @@ def show_banner(portal: ThisPortal, actor: Caller) -> str:
 
 def build_page(portal: Portal) -> gr.Blocks:
     def greet(actor: Actor, asked: str) -> Any:
-        # A change of the challenge reloads the page, and leads back to where it was made.
-        is_setting_up = actor.is_organizer and asked == "set-up"
+        is_open = dict.fromkeys(_EVERYONES_TABS, True)
+        is_open |= {"review": is_reviewer(portal, actor), "admin": actor.is_organizer}
+        is_refused = not is_open.get(asked or "leaderboard")
         return (
-            render("header.html", portal=portal, actor=actor),
-            gr.Tab(visible=is_reviewer(portal, actor)),
-            gr.Tab(visible=actor.is_organizer),
-            *(gr.Tabs(selected=name) if is_setting_up else gr.skip() for name in ("admin", "set-up")),
+            render("header.html", portal=portal, actor=actor, is_refused=is_refused),
+            gr.Tab(visible=is_open["review"]),
+            gr.Tab(visible=is_open["admin"]),
         )
 
     page = _Page(title=portal.challenge.config.name, analytics_enabled=False, fill_width=True)
     with page:
         handlers, asked = Handlers(portal), gr.Textbox(visible=False)
-        header = gr.HTML(render("header.html", portal=portal, actor=None), js_on_load=None)
+        header = gr.HTML(render("header.html", portal=portal, actor=None, is_refused=False), js_on_load=None)
         gr.HTML(render("messages.html"), js_on_load=None, elem_id="messages")
         pane("banner", every=15)
-        with gr.Tabs(overflow_behavior="wrap") as tabs:
+        with gr.Tabs(overflow_behavior="wrap"):
             leaderboard_tab(portal)
             submit_tab(handlers)
             my_submissions_tab()
@@ -77,8 +78,8 @@ def build_page(portal: Portal) -> gr.Blocks:
             notices_tab()
             about_tab()
             review = review_tab()
-            admin, admin_tabs = admin_tab(portal)
+            admin = admin_tab(portal)
         if portal.settings.old_client:
             announce_endpoints()
-        handlers.on([page.load], greet, [asked], [header, review, admin, tabs, admin_tabs], js=_ASKED_TAB)
+        handlers.on([page.load], greet, [asked], [header, review, admin], js=_ASKED_TAB)
     return page

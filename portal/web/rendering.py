@@ -4,6 +4,7 @@ import json
 import re
 from datetime import datetime, timedelta
 from functools import partial
+from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -19,6 +20,13 @@ from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
 
+_FOLDER = Path(__file__).parent
+# In this order, since later rules refine earlier ones.
+_STYLE_SHEETS = "base", "forms", "tables", "board", "submissions", "review", "admin"
+STYLE = "".join((_FOLDER / f"html/styles/{name}.css").read_text("utf-8") for name in _STYLE_SHEETS)
+# What a page outside Gradio needs. It is written into the page, so that it works in the archive too.
+_PLAIN_SCRIPT = "".join((_FOLDER / f"scripts/{name}.js").read_text("utf-8") for name in ("sorting", "times"))
+
 
 def _duration(seconds: float) -> str:
     for unit, size in (("h", 3600), ("min", 60)):
@@ -33,6 +41,14 @@ def _size(megabytes: int) -> str:
 
 def _when(instant: datetime | str) -> str:
     return in_utc(datetime.fromisoformat(instant) if isinstance(instant, str) else instant)
+
+
+def _local(instant: datetime | str) -> Markup:
+    """In UTC, until the browser puts it in the reader's own zone."""
+    moment = datetime.fromisoformat(instant) if isinstance(instant, str) else instant
+    return Markup('<time datetime="{}">{}</time>').format(
+        moment.isoformat(timespec="seconds"), in_utc(moment)
+    )
 
 
 def _as_given(instant: datetime | str, is_deadline: bool = False) -> str:
@@ -75,6 +91,7 @@ _templates.filters.update(
     duration=_duration,
     size=_size,
     when=_when,
+    local=_local,
     as_given=_as_given,
     span=_span,
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
@@ -85,7 +102,15 @@ _templates.filters.update(
 )
 
 
-_templates.globals.update(card_report.GLOBALS, breakdowns=breakdowns, entrants=ENTRANTS, shade=shade, zip=zip)
+_templates.globals.update(
+    card_report.GLOBALS,
+    breakdowns=breakdowns,
+    entrants=ENTRANTS,
+    shade=shade,
+    zip=zip,
+    style=Markup(STYLE),
+    plain_script=Markup(_PLAIN_SCRIPT),
+)
 
 
 def render(template: str, **values: object) -> str:

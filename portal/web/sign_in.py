@@ -30,6 +30,8 @@ from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
 _WRITING_ROLES = ("admin", "write")
+# It is kept in the cookie.
+_MOST_QUERY_CHARACTERS = 500
 
 
 def who(portal: Portal, request: Request) -> Actor:
@@ -82,6 +84,7 @@ def sign_in_routes(portal: Portal) -> APIRouter:
                 "To try the challenge without, they start it with: medvqa serve DIR --rehearsal",
             )
         base = settings.url or str(request.base_url).rstrip("/")
+        _remember_address(request)
         try:
             return await provider.authorize_redirect(request, f"{base}/auth/callback")
         except httpx2.HTTPError:
@@ -115,6 +118,7 @@ def sign_in_routes(portal: Portal) -> APIRouter:
             return problem(
                 404, "Try-out accounts exist only in the demo and in a rehearsal, on their own machine."
             )
+        _remember_address(request)
         config = portal.challenge.config
         return HTMLResponse(
             render("try_out.html", config=config, user=TRY_OUT_USER, organizer=TRY_OUT_ORGANIZER)
@@ -133,8 +137,15 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     return router
 
 
+def _remember_address(request: Request) -> None:
+    """Only its query, so that the way back cannot lead to another site."""
+    address = request.headers.get("referer", "").removeprefix(str(request.base_url))
+    request.session["query"] = address[:_MOST_QUERY_CHARACTERS] if address.startswith("?") else ""
+
+
 def _begin_session(portal: Portal, request: Request, sub: str) -> Response:
+    query = request.session.get("query", "")
     # The provider's token is not kept: nothing is ever done in the user's name.
     request.session.clear()
     request.session.update(new_session(portal, sub))
-    return RedirectResponse("/", 303)
+    return RedirectResponse(f"/{query}", 303)

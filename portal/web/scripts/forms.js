@@ -77,7 +77,7 @@ async function sendInParts(url, files) {
 document.addEventListener(
   "click",
   (event) => {
-    if (event.detail < 2 || !event.target.closest(".mv button")) return;
+    if (event.detail < 2 || !event.target.closest(".mv button:not(.sorts)")) return;
     event.preventDefault();
     event.stopPropagation();
   },
@@ -141,7 +141,7 @@ htmx.registerExtension("forms", {
       toast("info", "Saved. The portal is taking it up, and this page then reloads.");
       // The page stays in use until the portal answers again, so drafts are taken as it is left.
       addEventListener("pagehide", () => document.dispatchEvent(new CustomEvent("reopening", { detail: request.form })));
-      setTimeout(() => location.replace("?tab=set-up"), 1500);
+      setTimeout(() => location.replace("?tab=admin&part=set-up"), 1500);
     } else {
       const done = reply?.message ?? (reply?.is_new_run === false ? options.known : options.done) ?? "Done.";
       if (reply?.key) toast("info", "Copy your key now. It is not shown again.", reply.key);

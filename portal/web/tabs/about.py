@@ -33,5 +33,5 @@ def show_about(portal: ThisPortal, actor: Caller) -> str:
 
 
 def about_tab() -> None:
-    with gr.Tab("About", elem_id="about"):
+    with gr.Tab("About", id="about", elem_id="about"):
         pane("about")

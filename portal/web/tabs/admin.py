@@ -183,7 +183,7 @@ def show_audit_log(portal: ThisPortal, actor: Caller) -> str:
     )
 
 
-def admin_tab(portal: Portal) -> tuple[gr.Tab, gr.Tabs]:
+def admin_tab(portal: Portal) -> gr.Tab:
     tasks = portal.challenge.ready_tasks
     has_images = bool(copy_checked_tasks(portal.challenge))
     parts = (
@@ -195,14 +195,12 @@ def admin_tab(portal: Portal) -> tuple[gr.Tab, gr.Tabs]:
         ("Test sets", "test-sets", 2),
         ("Images and reviews" if has_images else "Reviews", "reviews", 10),
     )
-    with (
-        gr.Tab("Admin", id="admin", visible=False, elem_id="admin") as tab,
-        gr.Tabs(overflow_behavior="wrap") as tabs,
-    ):
+    tab = gr.Tab("Admin", id="admin", visible=False, elem_id="admin")
+    with tab, gr.Tabs(overflow_behavior="wrap"):
         for title, name, seconds in parts if tasks else ():
-            with gr.Tab(title, elem_id=f"admin-{name}"):
+            with gr.Tab(title, id=name, elem_id=f"admin-{name}"):
                 pane(name, every=seconds)
         set_up_tab()
-        with gr.Tab("Audit log", elem_id="admin-audit-log"):
+        with gr.Tab("Audit log", id="audit-log", elem_id="admin-audit-log"):
             pane("audit-log")
-    return tab, tabs
+    return tab

@@ -28,7 +28,7 @@ async def show_board(portal: ThisPortal, leaderboards: Leaderboards, request: Re
 
 
 def leaderboard_tab(portal: Portal) -> None:
-    with gr.Tab("Leaderboard", elem_id="leaderboard"):
+    with gr.Tab("Leaderboard", id="leaderboard", elem_id="leaderboard"):
         if portal.challenge.ready_tasks:
             pane(
                 "board",

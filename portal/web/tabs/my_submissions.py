@@ -30,7 +30,7 @@ def show_my_submissions(portal: ThisPortal, actor: Caller, leaderboards: Leaderb
 
 
 def my_submissions_tab() -> None:
-    with gr.Tab("My submissions", elem_id="mine"):
+    with gr.Tab("My submissions", id="mine", elem_id="mine"):
         pane("mine", every=2)
 
 

@@ -20,5 +20,5 @@ def show_notices(portal: ThisPortal, actor: Caller) -> str:
 
 
 def notices_tab() -> None:
-    with gr.Tab("Notices", elem_id="notices"):
+    with gr.Tab("Notices", id="notices", elem_id="notices"):
         pane("notices", every=5)

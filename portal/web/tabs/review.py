@@ -17,7 +17,7 @@ def show_review(portal: ThisPortal, actor: Caller, back: Annotated[int | None, Q
 
 
 def review_tab() -> gr.Tab:
-    tab = gr.Tab("Review", visible=False, elem_id="review")
+    tab = gr.Tab("Review", id="review", visible=False, elem_id="review")
     with tab:
         pane("review", every=None)
     return tab

@@ -113,7 +113,7 @@ def submit_tab(handlers: Handlers) -> None:
     )
 
     pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
-    with gr.Tab("Submit", elem_id="submit"):
+    with gr.Tab("Submit", id="submit", elem_id="submit"):
         choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
         task = gr.Radio(choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1)
         with gr.Row():

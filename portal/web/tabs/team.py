@@ -25,5 +25,5 @@ def show_team(portal: ThisPortal, actor: Caller) -> str:
 
 
 def team_tab() -> None:
-    with gr.Tab("Team", elem_id="team"):
+    with gr.Tab("Team", id="team", elem_id="team"):
         pane("team", every=5)
