@@ -47,6 +47,7 @@ def describe_job(
     hidden: Inputs,
     *,
     run_rows: int,
+    changed_rows: int,
     team: str,
     preparation: str,
     repo_id: str,
@@ -73,6 +74,7 @@ def describe_job(
         sample=describe_inputs(sample),
         hidden=hidden,
         run_rows=run_rows,
+        changed_rows=changed_rows,
     )
 
 
@@ -223,6 +225,7 @@ def _run(
         sample,
         shards[0],
         run_rows=run_rows,
+        changed_rows=sum(shard.rows for shard in shards if shard.is_apart),
         # Two folders of the same name may be two teams'.
         team=f"local:{machine.hub.folders.get(repo_id, repo.repo_id)}",
         preparation=uuid4().hex,

@@ -143,7 +143,7 @@ class Audit(BaseModel):
                 share = split.changed_rows / (split.rows + split.control_rows)
                 sentences.append(
                     f"Changed images add {split.changed_rows:,} rows to each run on the {split.split}. "
-                    f"That is about {share:.0%} more GPU time, and one more start of the script."
+                    f"That is about {share:.0%} more GPU time, and a further start or two of the script."
                 )
         return sentences
 

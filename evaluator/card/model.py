@@ -14,7 +14,7 @@ class GroupScore:
     name: str
     cases: int
     value: float
-    # 95%. None where all its cases have one value of a metric without bounds.
+    # 95%. None for a single case.
     interval: Interval | None
 
 
@@ -90,7 +90,7 @@ class Card:
 
     def is_harmful(self, change: Change) -> bool:
         """Whether the whole interval lies on the worse side."""
-        if change.interval is None:
+        if change.interval is None or change.is_unanswered:
             return False
         return change.interval[1] < 0 if self.direction == "higher" else change.interval[0] > 0
 

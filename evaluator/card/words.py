@@ -13,7 +13,7 @@ class Finding(NamedTuple):
 
 
 def of_subgroups(card: Card) -> list[Finding]:
-    findings, doubtful = [], []
+    findings, doubtful = [], {}
     for column, own in card.subgroups.items():
         if own.gap and own.gap.is_real:
             values = {group.name: group.value for group in own.groups}
@@ -23,10 +23,13 @@ def of_subgroups(card: Card) -> list[Finding]:
                 f"it is “{better}” ({values[better]:.2f}). That gap is too large to be chance."
             )
             findings.append(Finding("warning", text))
-        elif own.gap:
-            doubtful.append(column_words(column))
+        elif own.gap and own.gap.interval:
+            doubtful[column_words(column)] = own.gap.interval[1]
     if doubtful:
-        text = f"No gap by {_listed(doubtful, 'or')} is beyond chance, though a small one may exist."
+        text = (
+            f"No gap by {_listed(list(doubtful), 'or')} is beyond chance, though one of up to "
+            f"{max(doubtful.values()):.2f} may exist."
+        )
         findings.append(Finding("info", text))
     if worst := card.worst_group:
         column, group = worst
@@ -46,7 +49,9 @@ def of_robustness(card: Card) -> list[Finding]:
         Finding("warning", f"With {in_words(name)}, its score is worse by {abs(change.value):.2f}.")
         for name, change in harmful.items()
     ]
-    if others := [in_words(name) for name in card.robustness if name not in harmful]:
+    unanswered = [name for name, change in card.robustness.items() if change.is_unanswered]
+    findings += [Finding("warning", f"With {in_words(name)}, it gave no answers.") for name in unanswered]
+    if others := [in_words(name) for name in card.robustness if name not in (*harmful, *unanswered)]:
         text = f"With {_listed(others, 'or')}, it loses no more than chance could explain."
         findings.append(Finding("info", text))
     return findings
@@ -86,6 +91,13 @@ def in_short(card: Card) -> list[Finding]:
         *(of_cost(card.cost) if card.cost else []),
     ]
     return sorted(findings, key=lambda finding: finding.tone != "warning")
+
+
+def change_words(change: Change) -> tuple[str, str]:
+    """Its value and its interval. A crash is no measured loss."""
+    if change.is_unanswered:
+        return "not answered", ""
+    return f"{change.value:+.2f}", interval_words(change.interval)
 
 
 def interval_words(interval: Interval | None) -> str:

@@ -14,6 +14,7 @@ from evaluator.errors import InputError
 from evaluator.items import HIDDEN_SPLITS, Item, Split
 from evaluator.kinds.base import MediaColumns
 from evaluator.kinds.manifest import Manifest, place_copy
+from evaluator.perturbing.names import OTHER_IMAGE
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class InputSet:
     media: Path
     # By index, for the task's tools. Empty where it has none.
     image_ids: tuple[str, ...]
-    # Whether it is the shard of the changed rows, which count for no score.
+    # Whether it is a shard of changed rows, which count for no score.
     is_apart: bool = False
 
     def lay_out(self) -> Path:
@@ -58,17 +59,20 @@ def plan_hidden(challenge: Challenge, test_sets: Sequence[TestSet], cache: Path)
     items = [*scored, *controls]
     asked = [row for test_set in test_sets for row in test_set.asked]
     asked += [row for test_set in test_sets for row in test_set.reliance.control_asked]
-    changed = [row.item for test_set in test_sets for row in test_set.changed_rows]
-    media_columns = _media_columns(task, [*items, *changed])
+    changed = [row for test_set in test_sets for row in test_set.changed_rows]
+    changed_asked = [row for test_set in test_sets for row in test_set.changed_asked]
+    media_columns = _media_columns(task, [*items, *(row.item for row in changed)])
     shards = [
         _plan(challenge, task, [items[at] for at in rows], [asked[at] for at in rows], cache, media_columns)
         for rows in _cut(scored, controls, task.shard_rows, challenge.config.seed)
     ]
-    if changed:
-        # Beside their originals, a script could match the two.
-        changed_asked = [row for test_set in test_sets for row in test_set.changed_asked]
+    # Beside its original, a script could match a changed image. An exchanged image is an original too.
+    perturbed = [at for at, row in enumerate(changed) if row.change != OTHER_IMAGE]
+    exchanged = [at for at, row in enumerate(changed) if row.change == OTHER_IMAGE]
+    for rows in filter(None, (perturbed, exchanged)):
+        own_items, own_asked = [changed[at].item for at in rows], [changed_asked[at] for at in rows]
         shards.append(
-            replace(_plan(challenge, task, changed, changed_asked, cache, media_columns), is_apart=True)
+            replace(_plan(challenge, task, own_items, own_asked, cache, media_columns), is_apart=True)
         )
     whole = [row for shard in shards for row in shard.asked]
     checksum = asked_checksum(whole)

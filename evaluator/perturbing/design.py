@@ -70,7 +70,7 @@ def _with_other_images(items: Sequence[Item], rows: Sequence[int]) -> dict[int, 
     changed = {}
     for row, donor in zip(rows, [*rows[1:], rows[0]], strict=True):
         own, other = items[row], items[donor]
-        if own.case != other.case:
+        if own.case != other.case and own.media and other.media:
             views = {"views": other.inputs["views"]} if "views" in other.inputs else {}
             changed[row] = own._replace(
                 image_key=other.image_key, media=other.media, inputs={**own.inputs, **views}

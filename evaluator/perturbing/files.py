@@ -43,7 +43,12 @@ def changed_picture(image: Image.Image, name: str, seed: int) -> Image.Image:
 
 def _range_of(values: Any) -> tuple[float, float]:
     finite = values[np.isfinite(values)].astype(np.float32)
-    darkest, brightest = np.percentile(finite, _USUAL_RANGE) if finite.size else (0, 0)
+    if not finite.size:
+        return 0, 0
+    darkest, brightest = np.percentile(finite, _USUAL_RANGE)
+    if darkest == brightest:
+        # Nearly all of it is background.
+        darkest, brightest = finite.min(), finite.max()
     return float(darkest), float(brightest)
 
 

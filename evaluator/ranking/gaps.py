@@ -34,15 +34,16 @@ class LargestGap(NamedTuple):
     level: float
 
 
-def group_interval(draws: Draws, *, is_share: bool, level: float = LEVEL) -> Interval | None:
-    """Wilson's on the effective sample size for a score from 0 to 1, and otherwise Student's."""
+def group_interval(draws: Draws, bounds: Interval, level: float = LEVEL) -> Interval | None:
+    """Wilson's on the effective sample size where the metric has both bounds, and otherwise Student's."""
     if draws.clusters < 2:
         return None
-    variance, score = draws.values.var(ddof=1), draws.score
-    if not is_share:
+    variance, span = draws.values.var(ddof=1), bounds[1] - bounds[0]
+    if not np.isfinite(span):
         error = (variance * draws.clusters / (draws.clusters - 1)) ** 0.5
         half = float(stdtrit(draws.clusters - 1, 1 - level / 2) * error)
-        return (score - half, score + half) if error > _NOTHING else None
+        return draws.score - half, draws.score + half
+    variance, score = variance / span**2, (draws.score - bounds[0]) / span
     spread = max(score * (1 - score), 0)
     is_measured = variance > _NOTHING**2 and spread > 0
     size = max(spread / variance, draws.clusters) if is_measured else draws.clusters
@@ -51,19 +52,18 @@ def group_interval(draws: Draws, *, is_share: bool, level: float = LEVEL) -> Int
     z = float(stdtrit((draws.clusters - 1) / estimated, 1 - level / 2))
     centre = (score + z**2 / (2 * size)) / (1 + z**2 / size)
     half = z * (spread / size + z**2 / (4 * size**2)) ** 0.5 / (1 + z**2 / size)
-    return max(0.0, min(score, float(centre - half))), min(1.0, max(score, float(centre + half)))
+    low, high = max(0.0, min(score, float(centre - half))), min(1.0, max(score, float(centre + half)))
+    return bounds[0] + span * low, bounds[0] + span * high
 
 
-def largest_gap(groups: Sequence[Draws], *, is_share: bool, columns: int) -> LargestGap:
+def largest_gap(groups: Sequence[Draws], bounds: Interval, *, columns: int) -> LargestGap:
     """The largest of those that are significant, or else of all. `columns` are compared in this way."""
     scores, correlations = [group.score for group in groups], _correlations(groups)
     pairs = [sorted(pair, key=lambda at: -scores[at]) for pair in combinations(range(len(groups)), 2)]
 
     @cache
     def ends(group: int, level: float) -> Interval | None:
-        return group_interval(
-            groups[group], is_share=is_share, level=_level_of_a_pair(level, len(groups), columns)
-        )
+        return group_interval(groups[group], bounds, _level_of_a_pair(level, len(groups), columns))
 
     def interval(higher: int, lower: int, level: float) -> Interval | None:
         ours, theirs, gap = ends(higher, level), ends(lower, level), scores[higher] - scores[lower]
@@ -94,7 +94,7 @@ def paired_interval(change: Draws, span: float) -> Interval | None:
     if cases < 2:
         return None
     if not np.isfinite(span):
-        return group_interval(change, is_share=False)
+        return group_interval(change, (-span, span))
     centre = change.score * cases / (cases + 2)
     squares = cases * (cases * variance + change.score**2) + span**2
     error = (max(squares / (cases + 2) - centre**2, 0) / (cases + 2)) ** 0.5

@@ -38,18 +38,18 @@ def forecast(script: Script, rehearsal: Rehearsal, answers: Sequence[Answer], sa
 
 
 def _of_time(job: Job, rehearsal: Rehearsal) -> Iterator[str]:
-    estimate = rehearsal.seconds * job.run_rows / job.sample.rows
+    estimate = rehearsal.seconds * job.scored_rows / job.sample.rows
     if estimate > _WARN_FROM_TIMES_THE_LIMIT * job.limits.run_seconds:
         yield (
             f"The rehearsal took {rehearsal.seconds:,.1f} s for {job.sample.rows:,} rows. At that pace the "
-            f"{job.run_rows:,} hidden rows take {estimate:,.0f} s, and the limit is "
+            f"{job.scored_rows:,} hidden rows take {estimate:,.0f} s, and the limit is "
             f"{job.limits.run_seconds:,} s. Unless most of that was loading, the run will time out."
         )
 
 
 def _of_size(job: Job, rehearsal: Rehearsal) -> Iterator[str]:
     limit, rows = job.limits.output_mb * MB, job.sample.rows
-    estimate = rehearsal.output_bytes * job.run_rows / rows
+    estimate = rehearsal.output_bytes * job.scored_rows / rows
     if estimate <= _WARN_FROM_SHARE * limit:
         return
     words = (
@@ -58,7 +58,7 @@ def _of_size(job: Job, rehearsal: Rehearsal) -> Iterator[str]:
     )
     least = KINDS[job.kind].least_row_bytes(rehearsal.output, rows=rows, limits=job.limits)
     # Hidden rows may be smaller than the sample's smallest, the more so the fewer it has.
-    if least * job.run_rows > limit * (1 + 2 / rows):
+    if least * job.scored_rows > limit * (1 + 2 / rows):
         raise Failed(Reason.OUTPUT_TOO_LARGE, words)
     yield words
 

@@ -127,6 +127,12 @@ class Job(_Message):
     hidden: Inputs
     # Of all shards together.
     run_rows: int
+    # Those of them that are asked again apart, and count against no limit of the run.
+    changed_rows: int = 0
+
+    @property
+    def scored_rows(self) -> int:
+        return self.run_rows - self.changed_rows
 
     @property
     def is_sharded(self) -> bool:

@@ -83,14 +83,14 @@ def _draw(cases: Rows, is_member: Floats, summary: Summary, rows: Rows, least: i
 
 
 def _subgroups(groups: Mapping[str, Draws], summary: Summary, direction: str, compared: int) -> Subgroups:
-    names, is_share = list(groups), summary.range == (0, 1)
+    names = list(groups)
     scores = [
-        GroupScore(name, draws.clusters, draws.score, group_interval(draws, is_share=is_share))
+        GroupScore(name, draws.clusters, draws.score, group_interval(draws, summary.range))
         for name, draws in groups.items()
     ]
     if len(groups) < 2:
         return Subgroups(scores)
-    found = largest_gap(list(groups.values()), is_share=is_share, columns=compared)
+    found = largest_gap(list(groups.values()), summary.range, columns=compared)
     better, worse = (found.higher, found.lower) if direction == "higher" else (found.lower, found.higher)
     gap = Gap(
         better=names[better],
@@ -123,6 +123,6 @@ def _change(
     return Change(
         value=draws.score + 0.0,
         interval=paired_interval(draws, summary.range[1] - summary.range[0]),
-        rows=len(items),
+        rows=int(np.count_nonzero(abs(side_by_side).sum(axis=1))),
         is_unanswered=not any(answer.text.strip() for answer in answers),
     )

@@ -7,15 +7,17 @@ from evaluator.benchmarks import format_of
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.overlaps import require_splits_apart
+from evaluator.challenge.test_sets import TestSet
 from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
 from evaluator.items import Item
-from evaluator.metrics.composed import Variant
+from evaluator.metrics.composed import Variant, WorstGroup
 from evaluator.metrics.custom.own import OwnMetric
 from evaluator.metrics.judging.judge import Judge
 from evaluator.perturbing.names import PERTURBATIONS
 from evaluator.reliance.estimate import can_measure
 from evaluator.reliance.measure import RELIANCE
+from evaluator.scoring.scores import large_groups
 
 _logger = logging.getLogger(__name__)
 
@@ -43,6 +45,8 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
                 f"Task {task.number} ranks by {RELIANCE}, which its {test_set.id} cannot measure: too few "
                 "questions repeat across images, and it has no control rows."
             )
+    for test_set in challenge.test_sets(task.number):
+        _check_worst_groups(task, test_set)
     for name in task.own_perturbations:
         if not any(name in item.variants for item in items):
             raise InputError(
@@ -54,6 +58,16 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
         if name in ranks:
             raise InputError(f"No hidden row of task {task.number} meets the `only` of {name}, which ranks.")
         _logger.warning("No hidden row of task %d meets the `only` of %s.", task.number, name)
+
+
+def _check_worst_groups(task: Task, test_set: TestSet) -> None:
+    for worst in (metric for metric in task.scorers if isinstance(metric, WorstGroup)):
+        dimensions = worst.dimensions or task.dimensions
+        if not dimensions or not large_groups(task, test_set.items, dimensions).shape[0]:
+            raise InputError(
+                f"Task {task.number} has the metric {worst.name}, but its {test_set.id} has no group of "
+                f"{task.least_group} cases. Use larger groups, and group numbers by edges."
+            )
 
 
 def idle_metrics(task: Task, items: Sequence[Item]) -> list[str]:
@@ -70,6 +84,11 @@ def judge_costs(challenge: Challenge, task: Task) -> list[str]:
         f"The judge {variant.name} of task {task.number} ({judge.endpoint.model}) gets the references of the "
         f"{test_set.id}: {judge.cost(list(filter(variant.applies_to, test_set.items)))}."
         + (" Image reliance adds up to a fifth." if variant.name in decides else "")
+        + (
+            f" Changed images add {len(test_set.changed_rows):,} rows."
+            if variant.name in decides and test_set.changed_rows
+            else ""
+        )
         for variant, judge in task.variants(Judge)
         for test_set in challenge.test_sets(task.number)
     ]

@@ -8,10 +8,10 @@ from evaluator.arrays import np
 from evaluator.card.model import ReviewedRow
 from evaluator.challenge.config import Task
 from evaluator.items import Answer, Item
-from evaluator.metrics.base import Floats, Metric, Rows
+from evaluator.metrics.base import Floats, Rows
 from evaluator.metrics.composed import Summary
 from evaluator.reading.reader import read_replies
-from evaluator.scoring.scores import Measured, statistics_of
+from evaluator.scoring.scores import Measured, statistics_of, with_parts, within_groups
 from evaluator.tables.sheets import as_csv
 
 _BLOCK = 1000
@@ -45,17 +45,18 @@ def read_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> l
 
 
 def review_rows(task: Task, items: Sequence[Item], answers: Sequence[Answer]) -> list[ReviewedRow]:
-    """A row is right if it scores most of its metric's range, or else if its reading is a reference."""
+    """A row is right if it scores most of its metric's range, or if its reading is a reference."""
     metric = task.scored_by
-    is_graded = isinstance(metric, Metric) and not metric.is_slow and metric.range == (0, 1)
-    if is_graded and metric.direction == "higher":
-        values = row_values(*statistics_of(task, items, {"text": answers}, only=metric)[metric.name])
+    is_quick = all(part.reads == "text" and not part.is_slow for part in with_parts(task, metric))
+    if is_quick and metric.range == (0, 1) and metric.direction == "higher":
+        found = statistics_of(task, items, {"text": answers}, only=metric)
+        values = row_values(*within_groups(task, found)[metric.name])
     else:
         values = np.full(len(items), np.nan)
     reviewed = []
     for row, item, value in zip(read_rows(task, items, answers), items, values.tolist(), strict=True):
         references = {with_option(item, reference).strip().casefold() for reference in item.references}
-        is_right = row.reading.strip().casefold() in references if isnan(value) else value >= _RIGHT_FROM
+        is_right = value >= _RIGHT_FROM or row.reading.strip().casefold() in references
         reviewed.append(ReviewedRow(**asdict(row), is_right=is_right))
     return reviewed
 

@@ -117,7 +117,7 @@ def statistics_of(
             return metric.statistics(*as_read())
         return metric.statistics(items, answers[metric.reads])
 
-    wanted = _with_parts(task, only) if only else task.scorers
+    wanted = with_parts(task, only) if only else task.scorers
     own = (metric for metric in wanted if isinstance(metric, Metric) and metric.reads in answers)
     found = {
         metric.name: (Summary.of(metric), metric.derive(of_source(metric.source or metric))) for metric in own
@@ -125,7 +125,7 @@ def statistics_of(
     for worst in wanted:
         if isinstance(worst, WorstGroup) and worst.of in found:
             summary, rows = found[worst.of]
-            members = _large_groups(task, items, worst.dimensions or task.dimensions)
+            members = large_groups(task, items, worst.dimensions or task.dimensions)
             worst_summary = in_worst_group(worst.name, summary, rows.shape[1], worst.direction)
             found[worst.name] = worst_summary, in_each_group(rows, members)
     return _with_means(wanted, found)
@@ -139,7 +139,7 @@ def within_groups(task: Task, found: Mapping[str, tuple[Summary, Rows]]) -> dict
     return _with_means(task.scorers, {**found, **{metric.name: found[metric.of] for metric in worst}})
 
 
-def _with_parts(task: Task, whole: Measure) -> list[Measure]:
+def with_parts(task: Task, whole: Measure) -> list[Measure]:
     names = {whole.name, *getattr(whole, "weights", ())}
     names |= {metric.of for metric in task.scorers if isinstance(metric, WorstGroup) and metric.name in names}
     return [metric for metric in task.scorers if metric.name in names]
@@ -154,7 +154,7 @@ def _with_means(
     return found
 
 
-def _large_groups(task: Task, items: Sequence[Item], dimensions: Sequence[str]) -> Rows:
+def large_groups(task: Task, items: Sequence[Item], dimensions: Sequence[str]) -> Rows:
     """The members of each group that has `least_group` cases."""
     from scipy.sparse import vstack
 

@@ -63,7 +63,7 @@ def cards_section(board: Leaderboard, name: Callable[[LeaderboardRow], str]) -> 
         if own.gap
     ]
     changes = [
-        [team, change, str(own.rows), f"{own.value:+.2f}", words.interval_words(own.interval)]
+        [team, change, str(own.rows), *words.change_words(own)]
         for team, card in cards
         for change, own in (
             card.robustness | ({OTHER_IMAGE: card.other_images} if card.other_images else {})
@@ -115,7 +115,9 @@ def _gaps(card: Card) -> Iterator[_Cells]:
 
 def _changes(card: Card) -> Iterator[_Cells]:
     for name, change in (*card.robustness.items(), (OTHER_IMAGE, card.other_images)):
-        if change:
+        if change and change.is_unanswered:
+            yield card.metric, name, change.rows, None, None, None
+        elif change:
             yield card.metric, name, change.rows, change.value, *(change.interval or (None, None))
 
 

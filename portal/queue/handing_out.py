@@ -143,6 +143,7 @@ def _job_of(portal: Portal, session: Session, inputs: RunInputs, step: Step, hid
         inputs.samples[task.number],
         describe_inputs(hidden.shards[step.shard]),
         run_rows=len(hidden.asked),
+        changed_rows=sum(len(shard.asked) for shard in hidden.shards if shard.is_apart),
         team=submission.team.cache_key,
         # Each try of the prepare step has a token of its own. That of the try which succeeded stays.
         preparation=str(preparation.lease_token)[:16],

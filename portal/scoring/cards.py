@@ -32,16 +32,23 @@ def public_card(files: Files, edition: Edition, run: int, least_group: int) -> C
 
 def _cost_of(record: Record, parameters: int | None, rows: int) -> Cost | None:
     if any(record.api_tokens):
-        read, written = record.api_tokens
-        return Cost(tokens=(round(read / rows), round(written / rows)), usd=record.api_usd / rows or None)
+        read, written = (ceil(_two_digits(tokens / rows)) for tokens in record.api_tokens)
+        return Cost(tokens=(read, written), usd=_two_digits(record.api_usd / rows) or None)
     if not record.device or Stage.RUN not in record.seconds:
         return None
     # From the run time as the board shows it, so that it tells a team nothing more.
     seconds = rounded_run_time(record.seconds[Stage.RUN]) / rows
-    scale = 10 ** (1 - floor(log10(seconds)))
     return Cost(
         device=record.device,
-        seconds=ceil(round(seconds * scale, 6)) / scale,
+        seconds=_two_digits(seconds),
         gpu_mb=record.gpu_mb,
         parameters=parameters,
     )
+
+
+def _two_digits(figure: float) -> float:
+    """Rounded up. Finer figures of hidden rows could tell of them."""
+    if not figure:
+        return 0
+    places = 1 - floor(log10(figure))
+    return round(ceil(round(figure * 10.0**places, 6)) / 10.0**places, places)

@@ -20,6 +20,7 @@ from portal.context import Portal
 from portal.scoring.folders import folders_of
 from portal.store.files import sample_replies_key, sample_review_key
 from portal.store.tables import Purpose, Run, State, Submission
+from portal.submissions.checks import task_for_repos
 from portal.submissions.history import visible_run
 
 
@@ -77,7 +78,7 @@ def sample_picture(portal: Portal, actor: Actor, number: int, position: int) -> 
     if not actor.is_organizer:
         with portal.database.reading() as session:
             require_registered(portal, session, actor)
-    task, sample = portal.task(number), portal.challenge.items(number, Split.SAMPLE)
+    task, sample = task_for_repos(portal, number), portal.challenge.items(number, Split.SAMPLE)
     images = task.given(sample[position]).images if position < len(sample) else []
     if not images:
         raise NotAllowed("The sample has no such image.")

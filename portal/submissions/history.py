@@ -186,7 +186,9 @@ def _run_view(actor: Actor, run: Run, position: int | None, warnings: Sequence[s
             for stage, time in record.seconds.items()
             if stage != Stage.SCORE
         }
-        record = record.model_copy(update={"seconds": seconds, "cost_usd": None})
+        record = record.model_copy(
+            update={"seconds": seconds, "cost_usd": None, "api_tokens": (0, 0), "api_usd": 0.0}
+        )
     return RunView(
         id=run.id,
         purpose=Purpose(run.purpose),

@@ -56,6 +56,13 @@ def test_exact_values_and_volumes_change_with_their_picture_and_keep_their_form(
     assert changed(tmp_path / "picture.png", name) == changed(tmp_path / "picture.png", name)
 
 
+def test_noise_changes_a_scan_that_is_nearly_all_background(tmp_path):
+    values = np.zeros((100, 100), np.int16)
+    values[50:54, 50:54] = 1000
+    np.save(tmp_path / "values.npy", values)
+    assert np.load(io.BytesIO(changed(tmp_path / "values.npy", "noise"))).std() > 1.2 * values.std()
+
+
 @pytest.mark.parametrize("name", PERTURBATIONS)
 def test_no_hue_changes_and_even_a_flat_picture_gets_other_pixels(tmp_path, name):
     for colour in ((128, 128, 128), (170, 90, 80)):

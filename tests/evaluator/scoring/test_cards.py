@@ -1,6 +1,5 @@
 """Subgroups, the worst group, and rows that are asked again with changed images."""
 
-import numpy as np
 import pytest
 
 from evaluator.audit.findings import audit, auditable_splits
@@ -10,8 +9,11 @@ from evaluator.challenge.inputs import plan_hidden
 from evaluator.errors import InputError
 from evaluator.items import Answer, Split
 from evaluator.kinds.base import as_output
+from evaluator.perturbing.design import plan_changes
 from evaluator.perturbing.names import OTHER_IMAGE, PERTURBATIONS
 from evaluator.scoring.outputs import Output, measure_output
+from evaluator.scoring.readiness import check_challenge
+from evaluator.scoring.rows import review_rows
 from tests.support.cards import (
     ALL_FOUR,
     READS_BRIGHTNESS,
@@ -132,10 +134,13 @@ def test_the_audit_names_small_groups_numbers_without_edges_and_the_added_rows(t
 def test_changed_rows_stand_apart_from_their_originals_and_add_at_most_a_quarter(tmp_path):
     challenge = light_and_dark(tmp_path / "c", cases=1000)
     for test_set, changes in zip(challenge.test_sets(1), ([], [OTHER_IMAGE]), strict=True):
-        scored, apart = plan_hidden(challenge, [test_set], tmp_path).shards
+        scored, apart, *exchanged = plan_hidden(challenge, [test_set], tmp_path).shards
+        added = sum(len(shard.asked) for shard in (apart, *exchanged))
+        # An exchanged image is an original too.
+        assert (len(apart.asked), len(exchanged)) == (200, len(changes))
         assert [row.change for row in test_set.changed_rows[::50]] == [*PERTURBATIONS, *changes]
-        assert apart.is_apart and not scored.is_apart and len(apart.asked) <= len(scored.asked) / 4
-        assert len({row.row for row in test_set.changed_rows}) == len(apart.asked)
+        assert apart.is_apart and not scored.is_apart and added <= len(scored.asked) / 4
+        assert len({row.row for row in test_set.changed_rows}) == added
     text = (apart.lay_out() / "metadata.jsonl").read_text()
     assert not any(
         word in text + str(list(apart.folder.rglob("*.png"))) for word in (*PERTURBATIONS, "private-")
@@ -163,9 +168,44 @@ def test_a_table_of_checksums_loses_all_and_a_coarse_feature_nothing(run_repo, t
 def test_a_script_that_crashes_or_hangs_on_changed_images_keeps_its_score(run_repo, tmp_path):
     challenge = light_and_dark(tmp_path / "c")
     for failure in ("raise SystemExit(1)", "time.sleep(600)"):
-        body = f"    if hidden and len(rows) > 200: {failure}{READS_BRIGHTNESS}"
+        body = f"    if hidden and len(rows) in (50, 100, 200, 400): {failure}{READS_BRIGHTNESS}"
         result, _ = run_repo(script(body), challenge=challenge, run_seconds=3)
         assert result.failure is None and result.scores[Split.PUBLIC].scores["accuracy"] == 1
         card = result.cards[Split.PRIVATE]
         assert in_short(card)[0].text == "It gave no answers when the images were changed."
-        assert card.other_images is None and np.isclose(card.robustness["turn"].value, -1)
+        assert card.other_images is None and card.robustness["turn"].is_unanswered
+        assert not card.is_harmful(card.robustness["turn"])
+
+
+def test_a_group_in_which_all_fails_is_a_real_gap_in_a_metric_of_any_range(tmp_path):
+    for metric in ("weighted_bleu", "accuracy"):
+        challenge = with_metrics(
+            light_and_dark(tmp_path / metric, task=GROUPS), f'{{ id = "{metric}", name = "m" }}', "m"
+        )
+        card = measured(
+            challenge, lambda item: "?" if item.groups["sex"] == ("F",) else item.references[0]
+        ).card
+        assert (card.subgroups["sex"].gap.worse, card.subgroups["sex"].gap.is_real) == ("F", True)
+        assert "No gap by age is beyond chance, though one of up to" in in_short(card)[1].text
+
+
+def test_a_worst_group_with_no_group_of_enough_cases_is_refused(tmp_path):
+    challenge = with_metrics(light_and_dark(tmp_path, task='groups = ["age"]'), '"accuracy", "worst_group"')
+    with pytest.raises(InputError, match="no group of 10 cases"):
+        check_challenge(challenge)
+
+
+@pytest.mark.parametrize(
+    ("metrics", "first", "reply"),
+    [('"gi/bleu"', "bleu", "{}"), ('"accuracy", "worst_group"', "worst_group", "{}.")],
+)
+def test_a_reply_that_is_its_reference_is_no_mistake(tmp_path, metrics, first, reply):
+    challenge = with_metrics(light_and_dark(tmp_path, task=GROUPS), metrics, first)
+    items = [item._replace(references=("left lung",)) for item in challenge.items(1, Split.SAMPLE)]
+    rows = review_rows(challenge.config.task(1), items, [Answer(reply.format("Left lung"))] * len(items))
+    assert all(row.is_right for row in rows)
+
+
+def test_rows_without_an_image_get_no_other(tmp_path):
+    items = [item._replace(media=()) for item in light_and_dark(tmp_path).items(1, Split.PRIVATE)]
+    assert plan_changes(items, [OTHER_IMAGE], 0) == []

@@ -56,7 +56,7 @@ def test_the_card_is_on_every_page_and_file_and_none_holds_a_hidden_word(portal,
 
     driver.close()
     queue_final_runs(portal)
-    for _ in range(4):
+    for _ in range(6):
         driver.run_next(machine)
     site.leaderboards.refresh()
     assert 'other_images":null' in site.get("tasks/1/leaderboard").text
@@ -86,6 +86,11 @@ def test_the_card_is_on_every_page_and_file_and_none_holds_a_hidden_word(portal,
     assert f"{HIDDEN_WORD}-QUESTION" in site.get(f"admin/runs/{own}/predictions", "chair").text
 
 
+def test_a_task_that_hands_out_no_sample_shows_none_of_its_pictures(start_driver, tmp_path):
+    driver = start_driver(light_and_dark(tmp_path / "c", task='accepts = ["file"]\ndownloads = []'))
+    assert Site(driver.portal).client("ada").get("/tasks/1/sample/0.jpg").is_client_error
+
+
 def test_the_time_of_the_changed_rows_fails_no_run(start_driver, tmp_path):
     driver = start_driver(light_and_dark(tmp_path / "c", task=TASK + "limits.run_seconds = 100"))
     ada = driver.user("ada")
@@ -94,6 +99,7 @@ def test_the_time_of_the_changed_rows_fails_no_run(start_driver, tmp_path):
     driver.queue.progress(scored, Progress(stage=Stage.RUN))
     apart = driver.queue.lease("other")
     driver.queue.progress(apart, Progress(stage=Stage.RUN))
+    assert scored.job.scored_rows == 60
     assert apart.job.hidden.is_apart and driver.queue.renew(scored, 99) and driver.queue.renew(apart, 99)
     for lease in (scored, apart):
         driver.answer(lease)
