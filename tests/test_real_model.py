@@ -23,7 +23,7 @@ from tests.support.cards import ALL_FOUR
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.populations import reliance_of, row, set_of
 from tests.support.radiology import model_written_question, radiology_images, with_torch
-from tests.support.servers import Served, last_run, medvqa, until
+from tests.support.servers import Served, last_run, medvqa, submit, until
 
 pytestmark = pytest.mark.slow
 BLIP = "Salesforce/blip-vqa-base"
@@ -134,12 +134,10 @@ def test_blips_card_is_made_on_real_images(scoring_data, sandboxed, browser, hub
     )
     push_blip(hub)
     with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment) as server:
-        server.client("ada").post(
-            "/api/v1/submissions", json={"task": 1, "repo": "ada/blip"}
-        ).raise_for_status()
+        number = submit(server.client("ada"), "ada/blip")
         until(lambda: time.sleep(1) or server.board(), 900)
         page = browser.new_page()
-        page.goto(f"{server.url}/entries/1")
+        page.goto(f"{server.url}/entries/{number}")
         screenshot(page, "blip-card")
         text = page.inner_text("main")
         print(text)
