@@ -142,7 +142,7 @@ def test_blips_card_is_made_on_real_images(scoring_data, sandboxed, browser, hub
         text = page.inner_text("main")
         print(text)
         assert all(
-            words in text for words in ("body part", "JPEG", "noise", "contrast", "turn", "a question")
+            words in text for words in ("body part", "JPEG", "noise", "contrast", "turn", "A question")
         )
 
 
