@@ -46,7 +46,7 @@ setup: .venv/installed
 setup-tests: setup .venv/installed-tests $(BIOME)
 	@# The tests start hundreds of processes, and a container may forbid each to keep its bytecode.
 	@$(BIN)/python -m compileall -q evaluator portal
-	@scripts/system-packages git chromium-headless-shell munge openssl slurmctld slurmd slurm-client
+	@scripts/system-packages git chromium-headless-shell firefox-esr munge openssl slurmctld slurmd slurm-client
 	@# Debian has no Apptainer. Without it, its tests are skipped.
 	@command -v apptainer >/dev/null || [ -d .venv/apptainer ] || ! command -v micromamba >/dev/null \
 		|| micromamba create -q -y -p $(CURDIR)/.venv/apptainer -c conda-forge apptainer

@@ -120,21 +120,22 @@ def sandboxed(medvqa_home):
 
 
 @pytest.fixture(scope="session")
-def chromium():
+def browsers():
+    """Gives each by its name, and starts it once."""
     from playwright.sync_api import sync_playwright
 
-    from tests.support.pages import find_chromium
+    from tests.support.pages import launch
 
-    need(program := find_chromium(), "Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield cache(lambda name: launch(playwright, name))
 
 
 @pytest.fixture
-def browser(chromium):
-    """A page that is left open would go on polling."""
-    yield chromium
-    for context in chromium.contexts:
+def browser(browsers, request):
+    """Chromium, unless the test is run `in_each_browser`. A page that is left open would go on polling."""
+    chosen = browsers(getattr(request, "param", "chromium"))
+    yield chosen
+    for context in chosen.contexts:
         context.close()
 
 

@@ -5,11 +5,13 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.needs import need
 
 expect.set_options(timeout=60_000)
+in_each_browser = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 AXE = Path(sys.prefix, "node/node_modules/axe-core/axe.min.js")
 _IS_PAINTED = """(isDark) => (document.body.matches(".plain") || document.body.matches(".dark") === isDark)
     && !document.getAnimations().some((one) => one instanceof CSSTransition)"""
@@ -19,6 +21,15 @@ def find_chromium():
     """The headless shell loads a page with half the work."""
     names = "chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"
     return next(filter(None, map(shutil.which, names)), None)
+
+
+def launch(playwright, name):
+    if name == "chromium":
+        need(program := find_chromium(), "Chromium is not installed")
+        return playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+    need(program := shutil.which("firefox-esr") or shutil.which("firefox"), "Firefox is not installed")
+    # This channel drives Firefox as its makers build it.
+    return playwright.firefox.launch(executable_path=program, channel="moz-firefox")
 
 
 def signed_in_page(browser, server, user, tab=None, *, by_link=False, **options):
@@ -72,5 +83,8 @@ def serious_faults(page):
 
 
 def inspect(page, name):
+    if page.context.browser.browser_type.name == "firefox":
+        # It cannot be switched between light and dark, and the markup is the same.
+        return
     screenshot(page, name)
     assert serious_faults(page) == [], name
