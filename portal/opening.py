@@ -32,6 +32,7 @@ from portal.store.database import Database
 from portal.store.files import STAGED, Files
 from portal.store.folder import DATABASE, FILES, require_its_database
 from portal.store.tables import PortalState
+from portal.submissions.renaming import follow_renamed_phases
 from portal.submissions.rules import require_kept_rules
 
 _LOCK = "portal.lock"
@@ -146,6 +147,7 @@ def _bring_up_to_date(portal: Portal) -> None:
         upgrade_format_2(portal)
     with portal.database.transaction() as session:
         require_kept_rules(portal.challenge, session)
+        follow_renamed_phases(portal.challenge.config, session)
     follow_files(portal)
 
 

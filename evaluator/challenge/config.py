@@ -449,6 +449,11 @@ class Config(BaseModel):
         """The last one that counts."""
         return ([phase for phase in self.phases if phase.counts] or self.phases)[-1].name
 
+    @property
+    def renamed_phases(self) -> dict[str, str]:
+        """Each phase's name, by its earlier ones."""
+        return {earlier: phase.name for phase in self.phases for earlier in phase.earlier_names}
+
     def tracks_of(self, task: int) -> list[Task]:
         """All that ask this task's rows, the one that holds them first."""
         main = self.task(self.task(task).main_number)

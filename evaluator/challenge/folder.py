@@ -51,6 +51,8 @@ class Challenge:
     def with_config(self, config: Config) -> Self:
         other = copy.copy(self)
         other.config = config
+        if config.renamed_phases != self.config.renamed_phases:
+            other._stored, other._imported, other._test_sets = {}, {}, {}
         return other
 
     def with_corrections(self, task: int, corrections: Sequence[Correction]) -> Self:
@@ -78,11 +80,18 @@ class Challenge:
         if task not in self._stored:
             main = self._main_of(task)
             if main == task:
-                self._stored[task] = list(find_splits(self.folder, task))
+                self._stored[task] = list(map(self._renamed, find_splits(self.folder, task)))
             else:
                 shared = [] if self._lacks_to_give(self.config.task(task)) else self.stored(main)
                 self._stored[task] = [split_id._replace(task=task) for split_id in shared]
         return self._stored[task]
+
+    def as_filed(self, split_id: SplitId) -> SplitId:
+        """A split's file keeps the name that its phase had at the first import."""
+        if split_id.phase not in self.config.renamed_phases.values():
+            return split_id
+        filed = find_splits(self.folder, split_id.task)
+        return next((found for found in filed if self._renamed(found) == split_id), split_id)
 
     def track_name(self, task: int) -> str:
         """What its runs are given. Empty if the source has not said which view its images are."""
@@ -100,7 +109,9 @@ class Challenge:
         """Without corrections."""
         if split_id not in self._imported and split_id in self.stored(split_id.task):
             own = split_id._replace(task=self._main_of(split_id.task))
-            self._imported[split_id] = read_items(self.folder, own) if own == split_id else self.imported(own)
+            self._imported[split_id] = (
+                read_items(self.folder, self.as_filed(own)) if own == split_id else self.imported(own)
+            )
         return self._imported.get(split_id, ())
 
     def test_set(self, split_id: SplitId) -> TestSet:
@@ -204,11 +215,11 @@ class Challenge:
     def write_split(self, task: int, split: Split, items: Sequence[Item], phase: str = "") -> None:
         """For rows that no import has brought, such as the demo's."""
         split_id = SplitId(task, split, phase)
-        write_items(self.folder, split_id, items)
+        write_items(self.folder, self.as_filed(split_id), items)
         self._forget(split_id)
 
     def write_splits(self, splits: Mapping[SplitId, Sequence[Item]], ledger: bytes) -> None:
-        swap_in(self.folder, splits, ledger)
+        swap_in(self.folder, {self.as_filed(split_id): items for split_id, items in splits.items()}, ledger)
         for split_id in splits:
             self._forget(split_id)
 
@@ -219,6 +230,9 @@ class Challenge:
             self._stored.pop(task, None)
             self._imported.pop(split_id._replace(task=task), None)
             self._test_sets.pop(split_id._replace(task=task), None)
+
+    def _renamed(self, filed: SplitId) -> SplitId:
+        return filed._replace(phase=self.config.renamed_phases.get(filed.phase, filed.phase))
 
     def _main_of(self, task: int) -> int:
         return next((listed.main_number for listed in self.config.tasks if listed.number == task), task)

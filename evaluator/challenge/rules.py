@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import pairwise, permutations
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -72,6 +72,8 @@ class RegistrationRules(_Rule):
 
 class Phase(_Rule):
     name: str = Field(min_length=1, max_length=60)
+    # What is stored under one of these belongs to it.
+    earlier_names: list[Annotated[str, Field(min_length=1, max_length=60)]] = []
     opens: Moment | None = None
     closes: Deadline | None = None
     # Whether its entries can be final ones.
@@ -123,6 +125,11 @@ class Quota(_Rule):
 def _in_turn(phases: list[Phase]) -> list[Phase]:
     if len({phase.name for phase in phases}) < len(phases):
         raise ValueError("two phases have the same name")
+    for phase, other in permutations(phases, 2):
+        if taken := set(phase.earlier_names) & {other.name, *other.earlier_names}:
+            raise ValueError(
+                f"{min(taken)} was the name of the phase {phase.name}, so no other phase can have it"
+            )
     for earlier, later in pairwise(phases):
         if not (earlier.closes and later.opens and as_named(earlier.closes) <= later.opens):
             raise ValueError(f"{earlier.name} must close before {later.name} opens")

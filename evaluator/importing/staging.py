@@ -32,7 +32,10 @@ def staged_copy(challenge: Challenge) -> Challenge:
 
 def keep_only(staged: Challenge, split_ids: Iterable[SplitId]) -> dict[str, Path]:
     """Returns the files that are new, by their names in a challenge's folder."""
-    kept = {staged.folder / LEDGER, *(split_path(staged.folder, split_id) for split_id in split_ids)}
+    kept = {
+        staged.folder / LEDGER,
+        *(split_path(staged.folder, staged.as_filed(split_id)) for split_id in split_ids),
+    }
     for path in set(files_of_splits(staged.folder)) - kept:
         path.unlink()
     return {path.relative_to(staged.folder).as_posix(): path for path in kept}

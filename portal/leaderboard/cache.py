@@ -180,7 +180,7 @@ class LeaderboardCache:
         releases = list(self._results[task.number].releases) if task.number in self._results else []
         newer = select(Release).where(Release.task == task.number, Release.number > len(releases))
         releases += [
-            read_snapshot(portal.files, release)
+            read_snapshot(portal.files, release, challenge.config)
             for release in session.scalars(newer.order_by(Release.number))
         ]
         latest = None

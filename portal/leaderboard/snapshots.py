@@ -13,7 +13,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.audit.findings import Audit
-from evaluator.challenge.config import Task
+from evaluator.challenge.config import Config, Task
 from evaluator.errors import NotAllowed
 from evaluator.ranking.resampling import Draws
 from evaluator.ranking.uncertainty import Difference
@@ -109,9 +109,9 @@ class Snapshot(Released):
             return Draws(score, stored[f"{submission}.draws"], int(clusters), stored[f"{submission}.marks"])
 
 
-def read_snapshot(files: Files, release: Release) -> Snapshot:
+def read_snapshot(files: Files, release: Release, config: Config) -> Snapshot:
     board, details = BOARD.validate_python(release.board), Details.model_validate(release.details)
-    board = replace(board, release=release.number)
+    board = replace(board, release=release.number, phase=config.renamed_phases.get(board.phase, board.phase))
     return Snapshot(release.number, release.created_at, release.reason, board, details, files)
 
 

@@ -29,6 +29,7 @@ from portal.setting_up.folder import at_workbench, reopen
 from portal.setting_up.presets import preset_with_own_parts
 from portal.setting_up.rule_edits import read_document, save_text
 from portal.store.tables import Submission
+from portal.submissions.renaming import under_running_names
 from portal.submissions.rules import require_kept_rules
 
 
@@ -149,7 +150,10 @@ def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool =
     check_challenge(challenge)
     # The new rules hold from their check on, or an entry could still arrive in a phase that is gone.
     rules, before = (
-        {"phases": challenge.config.phases, "registration": challenge.config.registration},
+        {
+            "phases": under_running_names(config, portal.challenge.config),
+            "registration": challenge.config.registration,
+        },
         portal.challenge,
     )
     with portal.database.transaction() as session:

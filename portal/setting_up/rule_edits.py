@@ -24,8 +24,10 @@ from evaluator.errors import AlreadyReleased, InputError, MedVQAError
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
-from portal.setting_up.folder import write_file
+from portal.setting_up.folder import reopen, write_file
+from portal.setting_up.phase_edits import completed_phases
 from portal.store.tables import RuleEdit
+from portal.submissions.renaming import names_in_use, under_running_names
 from portal.submissions.rounds import released_phases
 from portal.submissions.rules import require_kept_rules
 
@@ -49,15 +51,22 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any, *, after_rel
     with portal.import_draft.lock:
         portal.require_settled()
         with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
-            session, edit = action.session, RuleEdit(part=part, value=value)
-            challenge = portal.challenge.with_config(with_edits(portal.challenge.config, [edit]))
-            require_kept_rules(challenge, session)
+            session, running = action.session, portal.challenge.config
+            if part == "phases":
+                value = completed_phases(value, running, names_in_use(portal.challenge, session))
+            edit = RuleEdit(part=part, value=value)
+            saved = with_edits(running, [edit])
+            require_kept_rules(portal.challenge.with_config(saved), session, is_form=True)
+            phases = under_running_names(saved, running)
+            challenge = portal.challenge.with_config(saved.model_copy(update={"phases": phases}))
             if not after_release:
                 _require_released_phases_closed(portal, session, challenge)
             session.execute(delete(RuleEdit).filter_by(part=part))
             session.add(edit)
             portal.change_challenge(challenge)
         write_edits(portal)
+        if phases != saved.phases:
+            reopen(portal)
 
 
 def write_edits(portal: Portal) -> None:

@@ -37,9 +37,7 @@ class Round:
     def is_cut_off_released(self, session: Session) -> bool:
         releases = select(Release.board["phase"].as_string(), Release.board["cut_off"].as_string())
         return any(
-            (phase or NO_PHASE) == self.split_id.phase
-            and cut_off
-            and datetime.fromisoformat(cut_off) == self.cut_off
+            self._is_own_release(phase) and cut_off and datetime.fromisoformat(cut_off) == self.cut_off
             for phase, cut_off in session.execute(releases.where(Release.task == self.task.number))
         )
 
@@ -67,7 +65,13 @@ class Round:
         phases = select(Release.board["phase"].as_string()).where(
             Release.task == self.task.number, Release.board["cut_off"].as_string().is_(None)
         )
-        return self.split_id.phase in {phase or NO_PHASE for phase in session.scalars(phases)}
+        return any(map(self._is_own_release, session.scalars(phases)))
+
+    def _is_own_release(self, phase: str | None) -> bool:
+        """A release keeps the name that its phase had then."""
+        if not self.split_id.phase:
+            return not phase
+        return phase in (self.split_id.phase, *self.phases[0].earlier_names)
 
     def later_deadlines(self, session: Session, now: datetime) -> dict[str, datetime]:
         """Those that have not passed, by the team's name."""

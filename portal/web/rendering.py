@@ -19,6 +19,7 @@ from portal.accounts.audit import readable
 from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
+from portal.web.dates import picked
 
 _FOLDER = Path(__file__).parent
 # In this order, since later rules refine earlier ones.
@@ -93,6 +94,7 @@ _templates.filters.update(
     when=_when,
     local=_local,
     as_given=_as_given,
+    picked=picked,
     span=_span,
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
     count="{:,}".format,

@@ -29,6 +29,7 @@ from portal.submissions.history import MOST_FOUND, all_submissions, with_submiss
 from portal.submissions.rounds import rounds_of
 from portal.submissions.team_decisions import all_teams
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
+from portal.web.dates import named_zones
 from portal.web.panes import Address, ChosenTask, pane, router
 from portal.web.rendering import render
 from portal.web.tabs.set_up import set_up_tab
@@ -99,6 +100,8 @@ def show_rules(portal: ThisPortal, actor: Caller) -> str:
     return render(
         "admin/rules.html",
         config=portal.challenge.config,
+        zones=named_zones(portal.challenge),
+        is_reopening=portal.signals.is_reopening,
         notices=banner(portal),
         announcements=announcements(portal),
     )
@@ -190,7 +193,7 @@ def admin_tab(portal: Portal) -> gr.Tab:
         ("Submissions", "submissions", 3),
         ("Queue", "queue", 3),
         ("People", "people", 10),
-        ("Rules", "rules", 30),
+        ("Rules", "rules", 5),
         ("Results", "results", 2),
         ("Test sets", "test-sets", 2),
         ("Images and reviews" if has_images else "Reviews", "reviews", 10),

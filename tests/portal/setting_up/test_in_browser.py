@@ -105,7 +105,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         press(chair, "Save the pages", "Everyone finds them")
         show(chair, "Rules")
         phases = chair.locator("form[hx-post$='rules/phases']")
-        phases.get_by_label("Closes").first.fill(f"{datetime.now(UTC) + timedelta(days=30):%F} 23:59 AoE")
+        phases.get_by_label("Closes").first.fill(f"{datetime.now(UTC) + timedelta(days=30):%F}T23:59")
         phases.get_by_role("button", name="Save").click()
         expect(chair.locator("#toast")).to_contain_text("Saved.")
 

@@ -135,7 +135,7 @@ def test_an_edit_that_arrives_while_set_up_saves_is_kept_or_refused(portal, driv
         ("phases", [{"name": "main", "closes": "2030-05-10 23:59"}], "a time and a zone"),
         ("phases", [{"name": "main", "closes": "2030-05-10 23:59 Mars/Olympus"}], "a time and a zone"),
         ("phases", [{"name": "main"}, {"name": "later"}], "main must close before"),
-        ("phases", [{"name": "renamed"}], "must keep its name"),
+        ("phases", [{"name": "renamed"}], "cannot be removed"),
         ("registration", {"agreement": "Sign"}, "needs the mode"),
         ("quota-1", {"totl": 3}, "did you mean total"),
         ("about", None, "needs a value"),

@@ -47,7 +47,11 @@ def register(page):
 
 def set_deadline(chair, text, reply):
     show(chair, "Admin", "Rules")
-    card(chair, "Phases").get_by_label("Closes").first.fill(text)
+    picker = card(chair, "Phases").get_by_label("Closes").first
+    # The test cannot wait for the end of a minute, so it names the second.
+    picker.evaluate("(picker) => picker.step = 1")
+    picker.fill(text.removesuffix(":00"))
+    card(chair, "Phases").get_by_label("Time zone").nth(1).select_option("UTC")
     press(card(chair, "Phases"), "Save", reply)
 
 
@@ -60,8 +64,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
     ) as server:
         chair = signed_in_page(browser, server, "chair")
         chair.on("dialog", lambda dialog: dialog.accept())
-        set_deadline(chair, "2999-01-01", "a time and a zone")
-        set_deadline(chair, f"{datetime.now(UTC) + timedelta(days=3):%F} 23:59 AoE", "Saved")
+        set_deadline(chair, f"{datetime.now(UTC) + timedelta(days=3):%F}T23:59", "Saved")
         rules = card(chair, "Registration")
         rules.get_by_label("Who may enter").select_option("approval")
         rules.get_by_label("Agreement").fill("The data is for this challenge only.")
@@ -118,7 +121,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         expect(rows).to_have_count(1)
         assert "search=smaller" in eve.url
 
-        set_deadline(chair, f"{datetime.now(UTC):%F %T} UTC", "Saved")
+        set_deadline(chair, f"{datetime.now(UTC):%FT%T}", "Saved")
         show(ada, "Submit")
         expect(ada.locator("#submit")).to_contain_text("Submissions closed")
         for pane, words in (("Submissions", "eve/model"), ("Queue", "online"), ("People", "2 submitted")):
