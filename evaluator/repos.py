@@ -15,8 +15,10 @@ from evaluator.limits import MB
 
 REPO_ID = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}/[A-Za-z0-9_][A-Za-z0-9_.-]{0,95}"
 COMMIT = r"[0-9a-f]{40}"
+DOI = r"10\.\d{4,9}/\S+"
 # Each file is a call to the Hub, which rations them.
 _MOST_FILES = 20_000
+_PAGES_OF_A_REVISION = "tree", "blob", "resolve", "raw", "commit", "commits"
 _NOT_PART_OF_A_REPO = (".git", ".cache", "__pycache__", ".env*", ".ipynb_checkpoints", ".DS_Store")
 
 
@@ -59,6 +61,10 @@ class Repo:
 def parse_repo(text: str, revision: str = "", endpoint: str | None = None) -> tuple[str, str | None]:
     """The repo ID and revision in a typed ID or a pasted URL. A typed revision wins over the URL's."""
     typed = text.strip().replace("hf://", "hf.co/", 1)
+    if re.fullmatch(rf"(doi:\s*|(https?://)?(dx\.)?doi\.org/)?{DOI}", typed, re.IGNORECASE):
+        raise Failed(
+            Reason.BAD_REPO, "That is a DOI. Open it, and give the address of the repo that it leads to."
+        )
     parts, in_url = typed.rstrip("/").split("/"), None
     other_hub = (endpoint or os.getenv("HF_ENDPOINT") or "hf.co").split("://")[-1].partition("/")[0]
     hosts = {"huggingface.co", "www.huggingface.co", "hf.co", other_hub.lower()}
@@ -71,8 +77,7 @@ def parse_repo(text: str, revision: str = "", endpoint: str | None = None) -> tu
         parts = [unquote(part) for part in path.strip("/").split("/")]
         if parts[0] in ("datasets", "spaces"):
             raise Failed(Reason.BAD_REPO, f"The link is to one of the Hub's {parts[0]}; submit a model repo.")
-        if len(parts) > 3 and parts[2] in ("tree", "blob", "resolve", "commit"):
-            in_url = parts[3]
+        in_url = _revision_in(parts[2:])
         parts = parts[:2]
     repo_id = "/".join(parts).removesuffix(".git")
     if not re.fullmatch(REPO_ID, repo_id) or ".." in repo_id or "--" in repo_id:
@@ -81,6 +86,18 @@ def parse_repo(text: str, revision: str = "", endpoint: str | None = None) -> tu
     if chosen and (not re.fullmatch(r"\w[\w./+-]{0,199}", chosen) or ".." in chosen):
         raise Failed(Reason.REVISION_NOT_FOUND, f"{chosen[:100]!r} is not a branch, tag or commit.")
     return repo_id, chosen
+
+
+def _revision_in(path: list[str]) -> str | None:
+    """The revision that a link names. `path` is what follows the repo's ID."""
+    match path:
+        case ["discussions", number, *_] if number.isdecimal():
+            return f"refs/pr/{number}"
+        case [page, "refs", kind, name, *_] if page in _PAGES_OF_A_REVISION:
+            return f"refs/{kind}/{name}"
+        case [page, revision, *_] if page in _PAGES_OF_A_REVISION:
+            return revision
+    return None
 
 
 def describe_folder(repo_id: str, folder: Path, revision: str | None = None) -> Repo:

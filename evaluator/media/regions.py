@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from PIL import Image, ImageChops, ImageDraw, ImageMath, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageMath, ImageOps
 
 from evaluator.arrays import np
 from evaluator.items import Evidence
@@ -21,6 +21,7 @@ _PACKED = re.compile(r"(\d{1,5})x(\d{1,5}) (\d{1,3})x(\d{1,3})x([13]) ([\w+/=]+)
 _MOST_CLASSES = 16
 _JPEG_NOISE = 12
 _COLOUR = (0, 255, 120)
+_LINE_WIDTH = 2
 
 
 def pack(image: Image.Image, kind: str) -> str:
@@ -99,29 +100,37 @@ def covered(evidence: Sequence[Evidence], size: tuple[int, int]) -> Any:
     return inside
 
 
-def drawn_over(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int, int]) -> Image.Image:
-    """`size` is the one that boxes are given in. All teams' evidence is drawn alike."""
+def outlined(image: Image.Image, evidence: Sequence[Evidence], size: tuple[int, int]) -> Image.Image:
+    """With a line round each box and mask, outside it, so that what it marks keeps its colours.
+
+    `size` is the one that boxes are given in. All teams' evidence is drawn alike.
+    """
     shown = image.convert("RGB")
-    for kind, data in evidence:
-        if kind == "heatmap" and isinstance(data, str):
-            values = np.asarray(unpack(data)[1])
-            heat = np.broadcast_to(values, (*values.shape[:2], 3))
-            is_grey = (heat[..., :1] == heat).all()
-            heat = np.dstack([heat[..., 0], heat[..., 0] // 2, 0 * heat[..., 0]]) if is_grey else heat
-            shown = Image.blend(
-                shown, Image.fromarray(heat).resize(shown.size, Image.Resampling.BILINEAR), 0.45
-            )
-    masks = Image.fromarray(
-        covered([piece for piece in evidence if piece.type == "mask"], size).astype(np.uint8) * 90
-    )
-    shown.paste(_COLOUR, mask=masks.resize(shown.size, Image.Resampling.NEAREST))
-    for _, data in evidence:
-        if not isinstance(data, str):
-            corners = _corners(data, size, shown.size)
-            ImageDraw.Draw(shown).rectangle(
-                corners.clip(0, max(shown.size)).tolist(), outline=_COLOUR, width=2
-            )
+    masks = [piece for piece in evidence if piece.type == "mask"]
+    boxes = [[piece] for piece in evidence if not isinstance(piece.data, str)]
+    for pieces in filter(None, (masks, *boxes)):
+        region = Image.fromarray(covered(pieces, size).astype(np.uint8) * 255)
+        region = region.resize(shown.size, Image.Resampling.NEAREST)
+        widened = region.filter(ImageFilter.MaxFilter(2 * _LINE_WIDTH + 1))
+        # Where a region reaches the image's edge, its line has to run inside it.
+        ImageDraw.Draw(region).rectangle(
+            (0, 0, shown.width - 1, shown.height - 1), outline=0, width=_LINE_WIDTH
+        )
+        shown.paste(_COLOUR, mask=ImageChops.subtract(widened, region))
     return shown
+
+
+def heatmaps_over_grey(image: Image.Image, evidence: Sequence[Evidence]) -> list[Image.Image]:
+    """One picture with all heatmaps, or none. It is grey beneath, so no colour passes for the tissue's."""
+    heatmaps = [data for kind, data in evidence if kind == "heatmap" and isinstance(data, str)]
+    shown = image.convert("L").convert("RGB")
+    for data in heatmaps:
+        values = np.asarray(unpack(data)[1])
+        heat = np.broadcast_to(values, (*values.shape[:2], 3))
+        is_grey = (heat[..., :1] == heat).all()
+        heat = np.dstack([heat[..., 0], heat[..., 0] // 2, 0 * heat[..., 0]]) if is_grey else heat
+        shown = Image.blend(shown, Image.fromarray(heat).resize(shown.size, Image.Resampling.BILINEAR), 0.45)
+    return [shown] if heatmaps else []
 
 
 def is_in_shares(box: Sequence[float]) -> bool:

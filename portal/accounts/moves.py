@@ -5,6 +5,8 @@ from sqlalchemy import func, select
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor, new_team
 from portal.accounts.audit import organizing
+from portal.accounts.memberships import Move, record_move
+from portal.accounts.notifying import notify_team
 from portal.accounts.teams import find_team, move
 from portal.context import Portal
 from portal.store.tables import User
@@ -19,4 +21,12 @@ def move_member(portal: Portal, actor: Actor, team: int, *, user: str, joins: bo
             where = "another team" if joins else found.name
             raise InputError(f"{user[:100]!r} is not a user who has signed in and is in {where}.")
         action.detail = f"{found.name}: {named[0].name}"
-        move(session, named[0], found if joins else new_team(session, named[0].name))
+        member = named[0]
+        new = found if joins else new_team(session, member.name)
+        if member.team_id:
+            deed = f"removed {member.name} from your team"
+            notify_team(portal, session, actor, member.team_id, deed, but=member.id)
+        move(session, member, new)
+        notify_team(portal, session, actor, new.id, f"added {member.name} to your team", but=member.id)
+        text = "The organizers have moved you to another team. See the Team tab."
+        record_move(portal, session, member.id, Move.PLACED, new.id, text)

@@ -13,6 +13,7 @@ from evaluator.challenge.rules import RegistrationRules, in_utc
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
+from portal.accounts.notifying import notify
 from portal.context import Portal
 from portal.store.tables import Agreement, Registration, User
 
@@ -127,6 +128,8 @@ def decide(portal: Portal, actor: Actor, user: int, decision: Decision) -> None:
         found = action.session.get(Registration, user)
         if not found:
             raise NotAllowed("There is no such registration.")
+        if found.status != decision:
+            notify(portal, action.session, user, f"The organizers have {decision} your registration.")
         found.status, action.detail = decision, action.session.get_one(User, user).name
 
 

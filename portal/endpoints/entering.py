@@ -32,7 +32,7 @@ from portal.runs.steps import new_run, try_now
 from portal.store.tables import PaidCompletion, StepKind, StepState, Submission
 from portal.submissions.admission import Admission
 from portal.submissions.choices import has_failed
-from portal.submissions.intake import same_commit
+from portal.submissions.intake import how_to_restore, same_commit
 
 _ESTIMATE_SECONDS = 120
 
@@ -86,6 +86,8 @@ def add_endpoint(portal: Portal, actor: Actor, number: int, new: NewEndpoint) ->
             add_line(
                 portal, session, actor, "rows sent to an endpoint", f"{' and '.join(rows)}, to {new.url}"
             )
+        elif submission.is_withdrawn:
+            raise InputError(how_to_restore(submission))
     portal.signals.run_queued.send()
     return Receipt(submission.id, name, None, is_new_run)
 

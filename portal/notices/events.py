@@ -1,5 +1,6 @@
 """What is worth telling. It is read from the tables, so no rule has to remember it and a restart loses none.
 
+What a person has done leaves no such trace, and is told by `portal/accounts/notifying.py`.
 No text holds a score, a log or anything that a user has typed, apart from their Hub name.
 """
 
@@ -11,9 +12,11 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import Reason
+from portal.accounts.memberships import is_entrant
 from portal.context import Portal
 from portal.notices.destinations import Kind
 from portal.queue.health import has_runner
+from portal.reviews.rounds import named_users
 from portal.store.tables import (
     ENDED,
     Delivery,
@@ -23,6 +26,7 @@ from portal.store.tables import (
     Purpose,
     Registration,
     Release,
+    Review,
     Run,
     State,
     Submission,
@@ -58,7 +62,12 @@ class Event(NamedTuple):
 def note_events(portal: Portal) -> None:
     with portal.database.reading() as session:
         told = set(session.scalars(select(Notice.event).distinct()))
-        events = (*_for_participants(portal, session), *_for_organizers(portal, session))
+        events = (
+            *_for_participants(portal, session),
+            *_for_signers(portal, session),
+            *_for_reviewers(session),
+            *_for_organizers(portal, session),
+        )
         new = {event.name: event for event in events if event.name not in told and event.users}
     if not new:
         return
@@ -96,9 +105,14 @@ def _for_participants(portal: Portal, session: Session) -> Iterator[Event]:
     ):
         words = "has been scored." if state == State.SCORED else "has failed. My submissions says why."
         yield Event(f"run {run} {state}", members.get(team, ()), f"Submission {entry} {words}")
-    if portal.challenge.config.registration.mode == "approval":
-        for user in session.scalars(select(Registration.user_id).filter_by(status="approved")):
-            yield Event(f"user {user} approved", [user], "The organizers have approved your registration.")
+    carried = select(Submission.id, Submission.carried_from, Submission.team_id)
+    for copy, original, team in session.execute(
+        carried.where(Submission.carried_from.is_not(None), Submission.accepted_at > since)
+    ):
+        text = (
+            f"The organizers have carried submission {original} over to another phase, as submission {copy}."
+        )
+        yield Event(f"submission {copy} carried over", members.get(team, ()), text)
     for destination in session.scalars(select(Destination).where(Destination.code != "")):
         text = "Your email address has been sent a code. Enter it below, and notices will go there too."
         yield Event(f"address {destination.id}", [destination.user_id], text, unconfirmed=destination.id)
@@ -113,6 +127,26 @@ def _for_participants(portal: Portal, session: Session) -> Iterator[Event]:
         yield Event(
             f"task {task} release {number}", users, f"Results of task {task} are out: release {number}."
         )
+
+
+def _for_signers(portal: Portal, session: Session) -> Iterator[Event]:
+    rules = portal.challenge.config.registration
+    if rules.mode == "none" or not rules.agreement:
+        return
+    registered = select(Registration.user_id, Registration.signed).where(Registration.status != "refused")
+    for user, signed in session.execute(registered):
+        if signed and rules.agreement_version not in signed:
+            text = "The agreement has changed. Sign it on the Team tab before you submit again."
+            yield Event(f"user {user} to sign {rules.agreement_version}", [user], text)
+
+
+def _for_reviewers(session: Session) -> Iterator[Event]:
+    """A reviewer may be named before they have ever signed in."""
+    for review in session.scalars(select(Review).where(Review.is_open)).all():
+        for user in named_users(session, review.reviewers):
+            if not is_entrant(session, user):
+                text = f"The organizers ask you to review task {review.task}. Reload, and see the Review tab."
+                yield Event(f"user {user.id} reviews {review.id}", [user.id], text)
 
 
 def _for_organizers(portal: Portal, session: Session) -> Iterator[Event]:

@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.actors import Actor
+from portal.accounts.memberships import is_entrant
 from portal.context import Portal
+from portal.reviews.samples import plain_file
 from portal.reviews.scales import YES_OR_NO, Scale, scale_named
-from portal.store.tables import Rating, Review, ReviewImage, Submission
+from portal.store.tables import Rating, Review, ReviewImage, User
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Sheet:
     # For an answer: what is shown with it, by its heading.
     texts: dict[str, str]
     scales: list[Scale]
+    # Whether evidence is drawn on the image, which can then be had without it too.
+    has_evidence: bool = False
+    # By scale, the reviewer's rating, if they have come back to the image.
+    given: dict[str, bool | int] = field(default_factory=dict)
 
 
 def is_reviewer(portal: Portal, actor: Actor) -> bool:
@@ -42,23 +48,39 @@ def next_sheet(portal: Portal, actor: Actor, back: int | None = None) -> Sheet:
         if back is None or back >= sheets[review].total:
             return sheets[review]
         image = _in_order(actor, review)[back]
-        return replace(sheets[review], position=back, prompt=image.prompt, texts=image.texts)
+        rating = session.get(Rating, (image.id, actor.user_id))
+        return replace(_showing(sheets[review], back, image), given=rating.given if rating else {})
 
 
 def sheet_of(session: Session, actor: Actor, review: Review) -> Sheet:
     images = _in_order(actor, review)
     rated = set(session.scalars(select(Rating.image_id).where(Rating.user_id == actor.user_id)))
     left = [position for position, image in enumerate(images) if image.id not in rated]
-    position, prompt, texts = (
-        (left[0], images[left[0]].prompt, images[left[0]].texts) if left else (None, "", {})
+    sheet = Sheet(
+        review=review.id,
+        total=len(images),
+        rated=len(images) - len(left),
+        position=None,
+        prompt="",
+        texts={},
+        scales=list(map(scale_named, review.scales)),
     )
-    scales = list(map(scale_named, review.scales))
-    return Sheet(review.id, len(images), len(images) - len(left), position, prompt, texts, scales)
+    return _showing(sheet, left[0], images[left[0]]) if left else sheet
 
 
-def image_to_rate(portal: Portal, actor: Actor, review: int, position: int) -> bytes:
+def _showing(sheet: Sheet, position: int, image: ReviewImage) -> Sheet:
+    has_evidence = plain_file(image.file) != image.file
+    return replace(
+        sheet, position=position, prompt=image.prompt, texts=image.texts, has_evidence=has_evidence
+    )
+
+
+def image_to_rate(
+    portal: Portal, actor: Actor, review: int, position: int, *, evidence: bool = True
+) -> bytes:
     with portal.database.reading() as session:
-        return portal.files.get(_image(session, actor, review, position).file)
+        file = _image(session, actor, review, position).file
+    return portal.files.get(file if evidence else plain_file(file))
 
 
 def rate(portal: Portal, actor: Actor, review: int, position: int, verdict: Mapping[str, int]) -> Sheet:
@@ -79,8 +101,7 @@ def _open_reviews(session: Session, actor: Actor) -> list[Review]:
     reviews = session.scalars(select(Review).where(Review.is_open).order_by(Review.id))
     named = [review for review in reviews if actor.is_among(review.reviewers)]
     # A reviewer may enter after being named. The real images can be any task's hidden inputs.
-    entries = select(Submission.id).where(Submission.team_id == actor.team_id)
-    return [] if named and session.scalar(entries.limit(1)) else named
+    return [] if named and is_entrant(session, session.get_one(User, actor.user_id)) else named
 
 
 def _image(session: Session, actor: Actor, review: int, position: int) -> ReviewImage:

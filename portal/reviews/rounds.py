@@ -14,6 +14,7 @@ from evaluator.items import Split
 from evaluator.scoring.outputs import Output
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing, readable
+from portal.accounts.memberships import is_entrant
 from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.leaderboard.entries import Entry, best_of_each, entries_on
@@ -21,7 +22,7 @@ from portal.leaderboard.finals import final_entries
 from portal.reviews.samples import sample_for
 from portal.runs.outputs import stored_output
 from portal.store.editions import find_edition
-from portal.store.tables import Rating, Review, ReviewImage, Run, Submission, User
+from portal.store.tables import Rating, Review, ReviewImage, Run, User
 from portal.submissions.phases import is_scored_on
 from portal.submissions.rounds import rounds_of
 
@@ -102,7 +103,15 @@ def _checked_names(session: Session, reviewers: str) -> list[str]:
     names = list(dict.fromkeys(re.findall(r"[^\s,;@]+", reviewers.lower())))
     if not names:
         raise InputError("Name the reviewers by their Hub user names.")
-    entrants = select(User.name).join(Submission, Submission.team_id == User.team_id)
-    if entrant := session.scalar(entrants.where(or_(func.lower(User.name).in_(names), User.sub.in_(names)))):
-        raise InputError(f"{entrant} is in a team that has entered the challenge, and so cannot review.")
+    for user in named_users(session, names):
+        if is_entrant(session, user):
+            raise InputError(
+                f"{user.name} is in a team that has entered the challenge, or was, and so cannot review."
+            )
     return names
+
+
+def named_users(session: Session, names: Sequence[str]) -> Sequence[User]:
+    """Those of a review's reviewers who have signed in."""
+    is_named = or_(func.lower(User.name).in_(names), func.lower(User.sub).in_(names))
+    return session.scalars(select(User).where(is_named)).all()

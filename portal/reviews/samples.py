@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import singledispatch
 from itertools import islice
@@ -13,11 +14,11 @@ from evaluator.answering.scans import load_scans, tiled
 from evaluator.answering.settings import Asking
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import InputError
-from evaluator.items import Answer, Item
+from evaluator.items import Answer, Evidence, Item
 from evaluator.kinds.base import TaskKind
 from evaluator.kinds.images import Images
 from evaluator.media.pixels import bare_png, open_rgb
-from evaluator.media.regions import drawn_over
+from evaluator.media.regions import heatmaps_over_grey, outlined
 from evaluator.reading.chosen import chosen_letter
 from evaluator.reading.replies import unabridged
 from evaluator.scoring.generated import Generated
@@ -53,14 +54,19 @@ def sample_for(
         paths, window = [challenge.media / name for name in item.images], Asking.window
         # Evidence is in the first image.
         (first,), others = load_scans(paths[:1], window), load_scans(paths, window)[1:]
-        files: dict[object, str] = {}
+        fitted, row = ImageOps.contain(first, (_LARGEST_SIDE,) * 2), uuid4().hex
+        # By the evidence that is drawn.
+        files: dict[Sequence[Evidence], str] = {(): f"reviews/{row}.png"}
+        portal.files.put(files[()], bare_png(tiled([fitted, *others])))
         for submission, own in answers.items():
             answer = own[item.key]
             evidence = answer.evidence
             if evidence not in files:
-                shown = drawn_over(ImageOps.contain(first, (_LARGEST_SIDE,) * 2), evidence, first.size)
-                files[evidence] = f"reviews/{uuid4().hex}.png"
-                portal.files.put(files[evidence], bare_png(tiled([shown, *others])))
+                marked = tiled([outlined(fitted, evidence, first.size), *others])
+                files[evidence] = f"reviews/{row}-{len(files)}.png"
+                portal.files.put(
+                    files[evidence], bare_png(_stacked([marked, *heatmaps_over_grey(fitted, evidence)]))
+                )
             facts = {"prompt": str(item.inputs.get("question", "")), "texts": _texts(item, answer)}
             sheets.append(ReviewImage(submission_id=submission, name=item.key, file=files[evidence], **facts))
     return sheets
@@ -87,6 +93,21 @@ def _sample_of_images(
                 _store(portal, generated.open(name), side, submission_id=submission, name=name, prompt=prompt)
             )
     return images
+
+
+def plain_file(file: str) -> str:
+    """The file of the same image with no evidence drawn. Those with evidence add a number to its name."""
+    return re.sub(r"-\d+\.png$", ".png", file)
+
+
+def _stacked(pictures: Sequence[Image.Image]) -> Image.Image:
+    """One below the other, so that the first stays where it is when the evidence is switched off."""
+    stack = Image.new("RGB", (pictures[0].width, sum(picture.height for picture in pictures)))
+    top = 0
+    for picture in pictures:
+        stack.paste(picture, (0, top))
+        top += picture.height
+    return stack
 
 
 def _checked(count: int, most: int) -> int:

@@ -9,10 +9,12 @@ from sqlalchemy.orm import Session
 from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import add_line, readable
+from portal.accounts.notifying import notify_team
+from portal.accounts.teams import is_teams_repo
 from portal.context import Portal
 from portal.entrants.facts import Training
 from portal.runs.steps import fail
-from portal.store.tables import ENDED, PaidBy, State, Submission
+from portal.store.tables import ENDED, PaidBy, Purpose, State, Submission
 from portal.submissions.admission import BARRED
 from portal.submissions.choices import awaits_release, choose_as_final, why_choice_is_fixed
 from portal.submissions.rounds import round_with
@@ -43,7 +45,7 @@ def accessible(session: Session, actor: Actor, submission: int) -> Submission:
 
 def cancel(portal: Portal, actor: Actor, submission: int) -> None:
     """The runner learns of it at its next heartbeat, and kills the job."""
-    with _changing(portal, actor, submission, "run cancelled") as (_, entry):
+    with _changing(portal, actor, submission, "run cancelled") as (session, entry):
         run, is_own = visible_runs(actor, entry)[-1], entry.team_id == actor.team_id
         if run.state in ENDED or (run.state == State.SCORING and not actor.is_organizer):
             raise InputError("This run has ended or is being scored, so it cannot be cancelled.")
@@ -53,6 +55,9 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
         # A run that a tool has held ends by that fault, which costs its team nothing.
         is_held_by_tool = run.reason == Reason.TOOL_FAILED
         fail(portal, run, Failure(reason=Reason.TOOL_FAILED if is_held_by_tool else Reason.CANCELLED))
+        # How a final run ended is not for a team to know.
+        if run.purpose != Purpose.PRIVATE:
+            notify_team(portal, session, actor, entry.team_id, f"cancelled the run of submission {entry.id}")
 
 
 def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) -> None:
@@ -74,10 +79,15 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
                 "It came before the last cut-off, and stays as it is until its results are released."
             )
         is_anothers_model = (
-            round_ and round_.ranks_models and entry.repo_id and not actor.may_write_to(entry.repo_id)
+            round_
+            and round_.ranks_models
+            and entry.repo_id
+            and not is_teams_repo(session, actor, entry.repo_id)
         )
         if change.is_final and is_anothers_model and not actor.is_organizer:
             raise NotAllowed("Only its owners and the organizers choose a model's final submission.")
+        for deed in _deeds(entry, change):
+            notify_team(portal, session, actor, entry.team_id, deed)
         if change.is_withdrawn is not None:
             if entry.is_barred and not actor.is_organizer:
                 raise NotAllowed(BARRED)
@@ -89,6 +99,29 @@ def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) 
         for name, value in wanted.items():
             setattr(entry, name, value)
         entry.is_final = entry.is_final and not entry.is_withdrawn
+
+
+def _deeds(submission: Submission, change: Change) -> Iterator[str]:
+    """What the change does to the submission as it now is, in the words of a notice."""
+    named = f"submission {submission.id}"
+    if change.is_withdrawn not in (None, submission.is_withdrawn):
+        if not change.is_withdrawn:
+            yield f"restored {named}"
+        else:
+            yield (
+                f"withdrawn {named}, your team's choice as final"
+                if submission.is_final
+                else f"withdrawn {named}"
+            )
+    if change.is_final not in (None, submission.is_final):
+        yield f"chosen {named} as final" if change.is_final else f"taken back {named} as final"
+    described = (
+        (change.method, submission.method),
+        (change.label, submission.label),
+        (change.training, submission.model.get("training") or ""),
+    )
+    if any(new not in (None, old) for new, old in described):
+        yield f"changed the description of {named}"
 
 
 @contextmanager

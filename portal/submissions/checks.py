@@ -12,6 +12,7 @@ from evaluator.hub_models import describe_if_open
 from evaluator.items import Split
 from evaluator.repos import Repo
 from portal.accounts.actors import Actor
+from portal.accounts.teams import is_teams_repo
 from portal.context import Portal
 from portal.entrants import hub_entrants
 from portal.entrants.base import Examined, HubEntrant
@@ -36,6 +37,11 @@ def entrants_for(task: Task, source: str) -> list[HubEntrant]:
     return entrants
 
 
+def may_submit(portal: Portal, actor: Actor, repo_id: str) -> bool:
+    with portal.database.reading() as session:
+        return is_teams_repo(session, actor, repo_id)
+
+
 def check_repo(
     portal: Portal,
     actor: Actor,
@@ -48,9 +54,11 @@ def check_repo(
 ) -> tuple[HubEntrant, Examined]:
     """The first of the entrants that the repo passes as."""
     # Before the Hub is asked, or its answer would tell a stranger what the organizers' token can see.
-    repo = portal.hub.describe(repo_id, revision) if is_baseline or actor.may_write_to(repo_id) else None
+    repo = (
+        portal.hub.describe(repo_id, revision) if is_baseline or may_submit(portal, actor, repo_id) else None
+    )
     # A repo that has been moved answers to its old name too.
-    if repo is None or not (is_baseline or actor.may_write_to(repo.repo_id)):
+    if repo is None or not (is_baseline or may_submit(portal, actor, repo.repo_id)):
         entrants = [entrant for entrant in entrants if entrant.is_model]
         if not entrants or not portal.challenge.config.takes_anyones_models:
             raise _not_owner(actor, repo.repo_id if repo else repo_id)
@@ -85,7 +93,10 @@ def check_unclaimed(
         if session.scalar(
             others.where(Submission.repo_id == repo_id, Submission.commit.is_not(None)).limit(1)
         ):
-            raise Failed(Reason.REPO_TAKEN, f"{repo_id} can count for one team only. Use a repo of your own.")
+            raise Failed(
+                Reason.REPO_TAKEN,
+                f"{repo_id} can count for one team only, and another has submitted it. Use a new repo.",
+            )
         return
     public = portal.challenge.split_in(submission.task, Split.PUBLIC, submission.phase)
     standing = others.join(Team).where(
@@ -117,6 +128,7 @@ def _not_owner(actor: Actor, repo_id: str) -> Failed:
     return Failed(
         Reason.NOT_OWNER,
         f"You are signed in as {actor.name}, and {repo_id} belongs to {repo_id.partition('/')[0]}. "
+        "A person's repo is accepted once they are in your team. "
         "For an organization's repo you need its write or admin role; sign in again and share that "
         "organization when the Hub asks.",
     )

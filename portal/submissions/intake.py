@@ -12,7 +12,7 @@ from portal.entrants.hub_model import HubModel
 from portal.runs.steps import fail_or_retry, new_run
 from portal.runs.summary import costs, current_step
 from portal.store.tables import Run, State, StepKind, Submission
-from portal.submissions.admission import Admission
+from portal.submissions.admission import BARRED, Admission
 from portal.submissions.checks import check_repo, check_unclaimed, entrants_for, pin, task_for_repos
 from portal.submissions.choices import has_failed
 
@@ -61,6 +61,8 @@ def submit_repo(
             admission.add_run(session, submission, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
+        elif submission.is_withdrawn:
+            raise InputError(how_to_restore(submission))
     portal.signals.run_queued.send()
     return Receipt(submission.id, examined.repo.repo_id, examined.repo.commit, is_new_run)
 
@@ -88,6 +90,17 @@ def same_commit(session: Session, submission: Submission, commit: str) -> Submis
         team_id=submission.team_id, task=submission.task, phase=submission.phase, commit=commit
     )
     return session.scalar(same)
+
+
+def how_to_restore(submission: Submission) -> str:
+    """What to tell someone who has sent a withdrawn submission again."""
+    if submission.team.is_baseline:
+        advice = "Restore it under Admin → Submissions."
+    elif submission.is_barred:
+        advice = BARRED
+    else:
+        advice = "To bring it back, open it under My submissions and choose Restore."
+    return f"This is submission {submission.id}, which is withdrawn, so nothing was added. {advice}"
 
 
 def charged_failure(entry: Submission) -> str:

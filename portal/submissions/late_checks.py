@@ -1,6 +1,7 @@
 """The questions to the Hub that are asked after a submission has been accepted."""
 
 import re
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import dropwhile
 
@@ -16,9 +17,9 @@ from portal.entrants.base import Examined
 from portal.runs.steps import fail, fail_or_retry, finish, is_due, new_run
 from portal.runs.summary import current_step
 from portal.store.tables import PaidBy, Run, State, Step, StepKind, Submission, User
-from portal.submissions.checks import check_repo, check_unclaimed, pin
+from portal.submissions.checks import check_repo, check_unclaimed, may_submit, pin
 from portal.submissions.choices import has_failed
-from portal.submissions.intake import AGAIN, charged_failure, same_commit
+from portal.submissions.intake import AGAIN, charged_failure, how_to_restore, same_commit
 from portal.submissions.phases import phases_of
 
 _PINNED_BY_DATE = (
@@ -87,10 +88,10 @@ def _check_late(portal: Portal, run_id: int) -> bool:
     """False when the Hub is still not answering."""
     with portal.database.reading() as session:
         submission = session.get_one(Run, run_id).submission
-        actor, is_baseline = (
-            actor_of(portal, session.get_one(User, submission.user_id)),
-            submission.team.is_baseline,
-        )
+        submitter = actor_of(portal, session.get_one(User, submission.user_id))
+        is_baseline = submission.team.is_baseline
+    # They may have left the team since.
+    actor = replace(submitter, team_id=submission.team_id)
     repo_id, revision = str(submission.repo_id), submission.revision
     try:
         if submission.task not in [task.number for task in portal.challenge.ready_tasks]:
@@ -99,7 +100,7 @@ def _check_late(portal: Portal, run_id: int) -> bool:
         entrants = list(dropwhile(lambda entrant: entrant.source != submission.source, hub_entrants(task)))
         if not entrants:
             raise Failed(Reason.PLATFORM_ERROR, f"The task no longer takes a {submission.source}.")
-        if not (is_baseline or actor.may_write_to(repo_id)):
+        if not (is_baseline or may_submit(portal, actor, repo_id)):
             # First, or the history of a repo would tell a stranger what the organizers' token can read.
             check_repo(portal, actor, task, entrants, repo_id, revision)
         is_exact = re.fullmatch(COMMIT, revision or "") is not None
@@ -149,6 +150,8 @@ def _pin(portal: Portal, session: Session, run: Run, examined: Examined, *, is_p
             again = new_run(StepKind.CHECK, **paid)
             earlier.runs.append(again)
             _queue(portal, again, is_proven=is_proven)
+        elif earlier.is_withdrawn:
+            detail = how_to_restore(earlier)
         fail(portal, run, Failure(reason=Reason.DUPLICATE, detail=detail))
         return
     pin(submission, examined)

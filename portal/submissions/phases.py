@@ -10,6 +10,7 @@ from evaluator.challenge.rules import Phase, as_named, in_utc
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
 from portal.accounts.actors import Actor
+from portal.accounts.notifying import notify_team
 from portal.accounts.teams import team_of
 from portal.context import Portal
 from portal.store.tables import Submission, Team
@@ -62,6 +63,8 @@ def choose_phase(portal: Portal, actor: Actor, name: str) -> None:
         names = [phase.name for phase in open_phases(phases_of(portal, team), portal.now())]
         if name not in names[:1] + names[-1:]:
             raise InputError(f"The phases that are open to your team: {', '.join(names) or 'none'}.")
+        if team.prefers_later_phase != (name != names[0]):
+            notify_team(portal, session, actor, team.id, "changed the phase that your team submits to")
         team.prefers_later_phase = name != names[0]
 
 

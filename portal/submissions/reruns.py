@@ -3,6 +3,7 @@
 from evaluator.errors import InputError, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
+from portal.accounts.notifying import notify_team
 from portal.context import Portal
 from portal.entrants import entrant_of
 from portal.runs.steps import finish, new_run, try_now
@@ -44,7 +45,12 @@ def accept_commit(portal: Portal, actor: Actor, submission: int) -> None:
 
 def refund(portal: Portal, actor: Actor, submission: int) -> None:
     with organizing(portal, actor, "runs refunded", f"submission {submission}") as action:
-        for run in accessible(action.session, actor, submission).runs:
+        entry = accessible(action.session, actor, submission)
+        if any(costs(run) for run in entry.runs):
+            notify_team(
+                portal, action.session, actor, entry.team_id, f"given back the runs of submission {entry.id}"
+            )
+        for run in entry.runs:
             run.paid_by = PaidBy.ORGANIZERS
 
 

@@ -9,6 +9,7 @@ from evaluator.challenge.rules import in_utc
 from evaluator.errors import AlreadyReleased, Failure, InputError, Reason
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
+from portal.accounts.notifying import notify_team
 from portal.accounts.teams import find_team
 from portal.context import Portal
 from portal.runs.steps import fail
@@ -57,6 +58,10 @@ def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int)
                 f"{found.name} has {unused} unused extra runs in task {task}. Take back no more."
             )
         own = found.extra_runs | {key: found.extra_runs.get(key, 0) + runs}
+        if runs:
+            count = "1 extra run" if abs(runs) == 1 else f"{abs(runs)} extra runs"
+            deed = f"given your team {count}" if runs > 0 else f"taken back {count}"
+            notify_team(portal, action.session, actor, team, f"{deed} for task {task}")
         found.extra_runs = {number: count for number, count in own.items() if count}
         action.detail = f"{found.name}: {abs(runs)} for task {task}"
 
@@ -79,6 +84,7 @@ def extend_deadline(
             )
         found.deadlines = found.deadlines | {phase: until.isoformat()}
         found.prefers_later_phase = False
+        notify_team(portal, action.session, actor, team, f"extended your team's deadline to {in_utc(until)}")
         action.detail = f"{found.name}: {phase} until {in_utc(until)}"
 
 
@@ -89,6 +95,7 @@ def take_extension_back(portal: Portal, actor: Actor, team: int, *, phase: str) 
         if phase not in found.deadlines:
             raise InputError(f"{found.name} has no later deadline in that phase.")
         found.deadlines = {name: until for name, until in found.deadlines.items() if name != phase}
+        notify_team(portal, action.session, actor, team, "taken back your team's later deadline")
         action.detail = f"{found.name}: {phase}"
 
 
@@ -98,6 +105,9 @@ def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -
         if reason is not None and not reason.strip():
             raise InputError("Give the reason. The team will see it.")
         found = find_team(action.session, team)
+        if bool(reason) != bool(found.disqualified_for):
+            deed = "disqualified your team. The Team tab says why" if reason else "reinstated your team"
+            notify_team(portal, action.session, actor, team, deed)
         found.disqualified_for = (reason or "").strip()
         action.detail = f"{found.name}: {reason}" if reason else found.name
         unfinished = select(Run).join(Submission).where(Submission.team_id == team, Run.state.not_in(ENDED))

@@ -20,7 +20,7 @@ from portal.runs.summary import current_step
 from portal.store.files import output_key, upload_key
 from portal.store.tables import Purpose, Run, State
 from portal.submissions.admission import Admission
-from portal.submissions.intake import same_commit
+from portal.submissions.intake import how_to_restore, same_commit
 
 
 def check_upload(portal: Portal, actor: Actor, *, task: int, size: int, baseline: str = "") -> Admission:
@@ -57,6 +57,8 @@ def submit_file(
         )
         submission = same_commit(session, submission, output.checksum) or submission
         if not output.is_new_to(submission):
+            if submission.is_withdrawn:
+                raise InputError(how_to_restore(submission))
             return Receipt(submission.id, name, output.checksum, is_new_run=False)
         run = output.run(admission.at, warnings=warnings)
         admission.add_run(session, submission, run)

@@ -20,6 +20,10 @@ from tests.support.repos import write_folder
         ("https://hf.co/lab/vqa/tree/dev", "", ("lab/vqa", "dev")),
         ("https://huggingface.co/lab/vqa/tree/refs%2Fpr%2F2", "", ("lab/vqa", "refs/pr/2")),
         ("https://huggingface.co/lab/vqa/blob/dev/submission_task1.py", "v2", ("lab/vqa", "v2")),
+        ("https://huggingface.co/lab/vqa/tree/refs/pr/1", "", ("lab/vqa", "refs/pr/1")),
+        ("https://huggingface.co/lab/vqa/blob/refs/pr/1/src/model.py", "", ("lab/vqa", "refs/pr/1")),
+        ("https://huggingface.co/lab/vqa/discussions/3/files", "", ("lab/vqa", "refs/pr/3")),
+        ("https://huggingface.co/lab/vqa/commits/dev", "", ("lab/vqa", "dev")),
         ("hf://lab/vqa", "", ("lab/vqa", None)),
         ("https://huggingface.co/lab/vqa/settings", "", ("lab/vqa", None)),
     ],
@@ -39,6 +43,12 @@ def test_what_is_not_a_model_repo_is_refused(typed):
     with pytest.raises(Failed) as refusal:
         parse_repo(typed)
     assert refusal.value.failure.reason == Reason.BAD_REPO
+
+
+@pytest.mark.parametrize("typed", ["10.57967/hf/1234", "doi:10.1000/182", "https://doi.org/10.57967/hf/1234"])
+def test_a_doi_in_place_of_a_repo_is_named_as_one(typed):
+    with pytest.raises(Failed, match="That is a DOI"):
+        parse_repo(typed)
 
 
 def test_the_account_is_asked_for_once(hub):

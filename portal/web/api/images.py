@@ -72,8 +72,10 @@ def get_sheet(portal: ThisPortal, actor: Caller) -> Sheet:
 
 
 @router.get("/reviews/{review}/images/{position}")
-def get_image_to_rate(portal: ThisPortal, actor: Caller, review: Id, position: Id) -> Response:
-    return private_file(image_to_rate(portal, actor, review, position), "image/png")
+def get_image_to_rate(
+    portal: ThisPortal, actor: Caller, review: Id, position: Id, evidence: bool = True
+) -> Response:
+    return private_file(image_to_rate(portal, actor, review, position, evidence=evidence), "image/png")
 
 
 @router.post("/reviews/{review}/images/{position}")

@@ -5,7 +5,15 @@ from pydantic import BaseModel, Field
 
 from portal.accounts.papers import Paper, describe_paper
 from portal.accounts.registration import Contact, Registrant, own_registration, register
-from portal.accounts.teams import OwnTeam, answer_invitation, invite, leave_team, own_team, rename_team
+from portal.accounts.teams import (
+    OwnTeam,
+    answer_invitation,
+    invite,
+    leave_team,
+    own_team,
+    remove_member,
+    rename_team,
+)
 from portal.submissions.phases import choose_phase
 from portal.web.api.calls import Caller, Id, ThisPortal
 
@@ -24,6 +32,10 @@ class Name(BaseModel):
 class Invitee(BaseModel):
     user: str
     withdraw: bool = False
+
+
+class Teammate(BaseModel):
+    user: str
 
 
 class InvitationReply(BaseModel):
@@ -64,7 +76,14 @@ def post_answer(portal: ThisPortal, actor: Caller, team: Id, reply: InvitationRe
 
 @router.post("/team/leave")
 def leave(portal: ThisPortal, actor: Caller) -> None:
+    """The runs that the team has made while you were in it go on counting for you."""
     leave_team(portal, actor)
+
+
+@router.post("/team/members/remove")
+def post_member_removal(portal: ThisPortal, actor: Caller, member: Teammate) -> None:
+    """Remove someone who joined after you, and has not submitted for the team."""
+    remove_member(portal, actor, member.user)
 
 
 @router.post("/team/phase")

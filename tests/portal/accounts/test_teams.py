@@ -3,7 +3,7 @@ import pytest
 from evaluator.errors import InputError, NotAllowed
 from portal.accounts.moves import move_member
 from portal.accounts.registration import Contact, decide, own_registration, register
-from portal.accounts.teams import answer_invitation, invite, leave_team, own_team, rename_team
+from portal.accounts.teams import answer_invitation, invite, own_team, rename_team
 from portal.submissions.description import sample_of
 from portal.submissions.team_decisions import all_teams
 
@@ -49,10 +49,8 @@ def test_members_share_a_quota_and_cannot_leave_it_behind(portal, driver):
     driver.submit(ada)
     with pytest.raises(InputError, match="used all 1"):
         driver.submit(bob)
-    with pytest.raises(InputError, match="already entered"):
-        leave_team(portal, bob)
     invite(portal, driver.user("eve"), "bob")
-    with pytest.raises(InputError, match="already entered"):
+    with pytest.raises(InputError, match="submitted while you were in it"):
         answer_invitation(portal, bob, driver.user("eve").team_id, accept=True)
     move_member(portal, chair, ada.team_id, user="bob", joins=False)
     assert own_team(portal, bob).members == ["Bob"]

@@ -62,9 +62,9 @@ def test_each_is_told_what_concerns_them_and_nothing_of_a_final_run(portal, driv
     driver.run_waiting()
     release(portal)
     assert told(portal, ada) == [
+        "The organizers have approved your registration.",
         "Submission 1 has been scored.",
         "Submission 2 has failed. My submissions says why.",
-        "The organizers have approved your registration.",
         "Results of task 1 are out: release 1.",
     ]
     assert told(portal, bob) == ["A team invites you to join. See the Team tab."]

@@ -157,6 +157,9 @@ ROUTES = {
     ("POST", "/api/v1/team/invitations"): post(USERS, user="sam"),
     ("POST", "/api/v1/team"): post(USERS, name="Renamed"),
     ("POST", "/api/v1/team/leave"): Row(USERS, "already entered", status=400),
+    ("POST", "/api/v1/team/members/remove"): Row(
+        USERS, "not in your team", request={"json": {"user": "sam"}}, status=400
+    ),
     ("GET", f"{ADMIN}/health"): Row(ORGANIZER, "runners"),
     ("GET", f"{ADMIN}/submissions"): Row(ORGANIZER, PRIVATE_SCORE),
     ("GET", f"{ADMIN}/registrations"): Row(ORGANIZER, "canary-mail"),
