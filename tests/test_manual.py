@@ -85,7 +85,7 @@ NOT_RUN = {
 }
 # In the order of a challenge's life, since later pages use what earlier ones made.
 BEFORE_THE_LAUNCH = ("organizers.md", "presets.md", "images.md", "image-use.md", "commands.md")
-FOR_HOSTS = ("deployment.md", "hosted.md")
+FOR_HOSTS = ("deployment.md", "runners.md")
 FOR_PARTICIPANTS = ("participants.md", "scripts.md")
 AFTERWARDS = ("running.md", "ranking.md")
 ROWS = 100
