@@ -40,6 +40,7 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
         ),
         *("task", "split", "phase", "release"),
         *(_MODEL_COLUMNS if board.ranks_models else ()),
+        *(["rated_submission"] if board.rating_columns else []),
     ]
     return as_csv(
         header,
@@ -49,11 +50,12 @@ def board_csv(board: Leaderboard, rows: Sequence[LeaderboardRow] | None = None) 
                 *row.intervals.get(board.rank_by, (None, None)),
                 *(row.rank_interval or (None, None)),
                 *(row.separable_from_first, row.p_first, *reliance_cells(row.image_reliance)),
-                *map(row.scores.get, others),
+                *map(row.figures.get, others),
                 *(row.source, row.submission, row.commit, row.accepted_at and in_utc(row.accepted_at)),
                 *(row.run_seconds, row.label, row.is_baseline, row.is_outdated, row.is_late),
                 *(board.task, board.split, board.phase, board.release),
                 *(_model_cells(row) if board.ranks_models else ()),
+                *([row.rated_submission] if board.rating_columns else []),
             ]
             for row in (board.all_rows if rows is None else rows)
         ),

@@ -93,7 +93,14 @@ class Contenders:
         """Each contender's best entry, among those with the label if there is one."""
         entries = [entry for entry in self.entries if not label or entry.label == label]
         reported = [row for row in self.reported if not label or row.label == label]
-        best, reported = self._ranked(best_of_each(entries), reported)
+        best_entries = best_of_each(entries)
+        best, reported = self._ranked(best_entries, reported)
+        if self.blank.rating_columns:
+            rated = {entry.contender: entry for entry in reversed(entries) if self._ratings(entry)}
+            best = [
+                self._with_ratings(row, rated.get(entry.contender))
+                for entry, row in zip(best_entries, best, strict=True)
+            ]
         teams = [row for row in best if not row.is_baseline]
         baselines = [row for row in best if row.is_baseline] + reported
         return replace(self.blank, rows=tuple(teams), baselines=tuple(self.blank.in_order(baselines)))
@@ -102,6 +109,16 @@ class Contenders:
         """Every submission, and not only each team's best, ranked among the others."""
         submitted, reported = self._ranked(self.entries, self.reported)
         return self.blank.in_order([*submitted, *reported])
+
+    def _ratings(self, entry: Entry) -> dict[str, float]:
+        scores = self.rows[entry.submission].scores
+        return {name: scores[name] for name in self.blank.rating_columns if name in scores}
+
+    def _with_ratings(self, row: LeaderboardRow, rated: Entry | None) -> LeaderboardRow:
+        """Experts rate a team's final submission, which need not be its best."""
+        if rated is None or rated.submission == row.submission:
+            return row
+        return replace(row, rated_submission=rated.submission, other_ratings=self._ratings(rated))
 
     def _ranked(
         self, entries: Sequence[Entry], reported: Sequence[LeaderboardRow]

@@ -13,6 +13,8 @@ from evaluator.ranking.uncertainty import LEVEL, Interval
 from evaluator.reliance.measure import RELIANCE, Reliance
 from portal.entrants.facts import ModelFacts
 
+RATING_PREFIX = "expert_"
+
 
 @dataclass(frozen=True)
 class LeaderboardRow:
@@ -57,6 +59,14 @@ class LeaderboardRow:
     is_carried_over: bool = False
     # Only the rows of a ranking have theirs, and not those in the list of all submissions.
     card: Card | None = None
+    # Where experts have rated another submission of its team: which, and their ratings.
+    rated_submission: int | None = None
+    other_ratings: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """What stands in its columns."""
+        return self.scores | self.other_ratings if self.other_ratings else self.scores
 
     @property
     def marked_source(self) -> str:
@@ -137,6 +147,16 @@ class Leaderboard:
     def scored_by(self) -> str:
         """The metric that image reliance is taken of."""
         return next((name for name in self.columns if name != RELIANCE), self.rank_by)
+
+    @property
+    def rating_columns(self) -> list[str]:
+        return [name for name in self.columns if name.startswith(RATING_PREFIX)]
+
+    def main_columns(self, room: int, chosen: str = "") -> list[str]:
+        """The ranking metric, and as many others as there is room for. Experts' ratings go first."""
+        wanted = dict.fromkeys([self.rank_by, chosen, *self.rating_columns, *self.columns])
+        kept = [name for name in wanted if name in self.columns][: 1 + room]
+        return [name for name in self.columns if name in kept]
 
     def has_real_gap(self, row: LeaderboardRow, dimension: str, group: str) -> bool:
         """Whether the row does worse in that group, after correcting for all the board's rows too."""

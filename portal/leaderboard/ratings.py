@@ -6,10 +6,8 @@ from statistics import fmean
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from portal.leaderboard.model import ScoreColumn
+from portal.leaderboard.model import RATING_PREFIX, ScoreColumn
 from portal.store.tables import Rating, Review, ReviewImage
-
-_PREFIX = "expert_"
 
 
 def published_ratings(session: Session, task: int) -> dict[int, dict[str, float]]:
@@ -28,7 +26,8 @@ def published_ratings(session: Session, task: int) -> dict[int, dict[str, float]
             )
     return {
         submission: {
-            _PREFIX + scale: round(fmean(map(fmean, images.values())), 2) for scale, images in own.items()
+            RATING_PREFIX + scale: round(fmean(map(fmean, images.values())), 2)
+            for scale, images in own.items()
         }
         for submission, own in values.items()
     }
@@ -36,7 +35,9 @@ def published_ratings(session: Session, task: int) -> dict[int, dict[str, float]
 
 def rating_columns(ratings: Iterable[dict[str, float]]) -> dict[str, ScoreColumn]:
     return {
-        name: ScoreColumn(f"{name.removeprefix(_PREFIX).replace('_', ' ').capitalize()} (experts)", "higher")
+        name: ScoreColumn(
+            f"{name.removeprefix(RATING_PREFIX).replace('_', ' ').capitalize()} (experts)", "higher"
+        )
         for own in ratings
         for name in own
     }

@@ -17,14 +17,15 @@ def folded(text: str) -> str:
 
 
 def matches(search: str, *texts: str) -> bool:
-    """Each word is somewhere in the texts, whatever its accents and case."""
+    """Each word is somewhere in the texts, whatever its accents and case. A number is there whole."""
     return finder(search)(folded(" ".join(texts)))
 
 
 def finder(search: str) -> Callable[[str], bool]:
     """The same for many texts, which are folded already."""
     words = folded(search).split()
-    return lambda text: all(map(text.__contains__, words))
+    numbers = [re.compile(rf"(?<!\d){word}(?!\d)") for word in words if word.isdecimal()]
+    return lambda text: all(map(text.__contains__, words)) and all(number.search(text) for number in numbers)
 
 
 @lru_cache(maxsize=10_000)

@@ -15,6 +15,7 @@ from portal.queue.leases import DatabaseQueue
 from portal.web import (
     api_page,
     board_pages,
+    entry_page,
     mistakes_page,
     model_links,
     own_pages,
@@ -59,6 +60,7 @@ def create_app(
 
     app.state.portal, app.state.leaderboards, app.state.queue = portal, leaderboards, queue
     app.include_router(board_pages.router)
+    app.include_router(entry_page.router)
     app.include_router(own_pages.router)
     app.include_router(model_links.router)
     app.include_router(mistakes_page.router)

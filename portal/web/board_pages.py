@@ -1,4 +1,4 @@
-"""The board and its entries as plain pages. The Leaderboard tab shows the same HTML."""
+"""The board as a plain page. The Leaderboard tab shows the same HTML."""
 
 from functools import partial
 from typing import Annotated
@@ -10,26 +10,26 @@ from fastapi.responses import HTMLResponse
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError, MedVQAError
-from evaluator.ranking.figures import Figure, Point, interval_plot
-from evaluator.ranking.uncertainty import LEVEL
+from evaluator.ranking.figures import Figure
+from evaluator.reliance.measure import RELIANCE
 from portal.accounts.papers import papers
 from portal.context import Portal
 from portal.leaderboard.across_tasks import models_by_tasks
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.figures import certainty_figures, cost_figures, model_figures, reliance_figures
+from portal.leaderboard.model import Leaderboard
 from portal.leaderboard.public import PublicResults
-from portal.leaderboard.snapshots import Snapshot
 from portal.leaderboard.tracks import all_tracks
 from portal.rates import TooOften
 from portal.web.api.calls import Id, Leaderboards, ThisPortal, made_once
-from portal.web.board_views import PageView, Shown, count_search
-from portal.web.model_links import offers_eval_results
-from portal.web.panes import Address
+from portal.web.board_views import PageView, Section, Shown, count_search
 from portal.web.refusals import problem_page
 from portal.web.rendering import render
 
 router = APIRouter(include_in_schema=False)
-_ROWS_A_PAGE = 100
+_ROWS_A_PAGE = 25
+# The ranking's table has room for these, whatever else it holds.
+_ALWAYS_SHOWN_COLUMNS = 3
 
 
 @router.get("/board/all")
@@ -44,7 +44,7 @@ def get_all_tracks(
     try:
         return all_tracks_page(portal, leaderboards, of, bare=False)
     except MedVQAError as error:
-        return _refusal(portal, error)
+        return refusal_page(portal, error)
 
 
 @router.get("/board/{task}")
@@ -58,7 +58,7 @@ async def get_board(
     try:
         return await board_page(portal, leaderboards, task, view, request, bare=False)
     except MedVQAError as error:
-        return _refusal(portal, error)
+        return refusal_page(portal, error)
 
 
 def all_tasks_page(portal: Portal, leaderboards: LeaderboardCache, *, bare: bool) -> Response:
@@ -116,45 +116,10 @@ async def board_page(
     return await made_once(request, results, (view, bare), make, "text/html")
 
 
-@router.get("/entries/{entry}")
-def get_entry(
-    portal: ThisPortal,
-    leaderboards: Leaderboards,
-    address: Address,
-    entry: Id,
-    against: int = 0,
-    release: int = 0,
-) -> Response:
-    try:
-        count_search(portal)
-        holder = leaderboards.holder_of(entry, release)
-        board, row = holder.entry(entry)
-        difference = holder.compare(entry, against) if against else None
-        rows = [row, *([holder.entry(against)[1]] if against else [])]
-    except MedVQAError as error:
-        return _refusal(portal, error)
-    metric, shown_release = board.rank_by, holder if isinstance(holder, Snapshot) else None
-    points = [Point(f"{r.team}, no. {r.submission}", r.scores[metric], r.intervals.get(metric)) for r in rows]
-    return HTMLResponse(
-        render(
-            "board/entry.html",
-            config=portal.challenge.config,
-            board=board,
-            release=shown_release,
-            correcting=shown_release and leaderboards.results(board.task).correcting(shown_release),
-            rows=rows,
-            papers=papers(portal),
-            is_static=False,
-            address=address,
-            has_eval_results=offers_eval_results(portal.challenge.config, row),
-            level=LEVEL,
-            difference=difference,
-            cost_figures=cost_figures(board, row),
-            figure=interval_plot(points, board.titles[metric])
-            if difference and difference.interval
-            else None,
-        )
-    )
+def board_html(portal: Portal, leaderboards: LeaderboardCache, task: int) -> bytes:
+    """What the tab shows of a task by default."""
+    results = leaderboards.results(task)
+    return results.part("default page", lambda: _board(portal, portal.task(task), results, PageView(), True))
 
 
 def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, bare: bool) -> bytes:
@@ -175,8 +140,26 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
             ),
         }
 
+    figures = draw() if view.label else results.part(("figures", exact.release, view.phase), draw)
+    all_papers = papers(portal)
+    sections = _sections(
+        task, board, figures, has_papers=any(row.team_id in all_papers for row in board.rows)
+    )
+    labels = sorted({row.label for row in (board.all_rows if shown.release else shown.live.entries)} - {""})
+    stale = []
+    if view.section not in sections:
+        stale.append("This board has no such section, so its ranking is shown.")
+    if view.sort not in ("", "team", "date", RELIANCE, *board.columns):
+        stale.append(f"This board has no column “{view.sort}” to sort by.")
+    if view.label not in ("", *labels):
+        stale.append(f"No submission here has the label “{view.label}”.")
+    if page < view.page:
+        stale.append(f"There is no page {view.page}, so the last is shown.")
     return render(
         "board/board.html",
+        sections=sections,
+        section=view.section if view.section in sections else "ranking",
+        stale=stale,
         config=portal.challenge.config,
         tasks=portal.challenge.ready_tasks,
         task=task,
@@ -187,19 +170,38 @@ def _board(portal: Portal, task: Task, results: PublicResults, view: PageView, b
         releases=results.releases,
         phases=results.distinct_boards,
         live=shown.live,
-        papers=papers(portal),
+        papers=all_papers,
         view=view,
-        files=urlencode(exact.model_dump(exclude={"page"}, exclude_defaults=True) | {"show": view.show}),
+        files=urlencode(
+            exact.model_dump(exclude={"page", "section"}, exclude_defaults=True) | {"show": view.show}
+        ),
         bare=bare,
         rows=shown.rows[(page - 1) * _ROWS_A_PAGE :][:_ROWS_A_PAGE],
         found=len(shown.rows),
         page=page,
         pages=pages,
-        labels=sorted({r.label for r in (board.all_rows if shown.release else shown.live.entries)} - {""}),
+        labels=labels,
         licences=sorted({row.model.licence for row in board.all_rows if row.model} - {""}),
-        **(draw() if view.label else results.part(("figures", exact.release, view.phase), draw)),
+        **figures,
     ).encode()
 
 
-def _refusal(portal: Portal, error: MedVQAError) -> Response:
+def _sections(
+    task: Task, board: Leaderboard, figures: dict[str, list[Figure]], *, has_papers: bool
+) -> dict[Section, str]:
+    """The titles of those that have something to show."""
+    sections: list[tuple[Section, str, object]] = [
+        ("ranking", "Ranking", True),
+        ("scores", "All scores", len(board.columns) > _ALWAYS_SHOWN_COLUMNS),
+        ("groups", "Groups", any(row.by_group for row in board.all_rows)),
+        ("certainty", "Certainty", figures["figures"] or board.schemes),
+        ("image", "Use of the image", task.has_reliance and board.all_rows),
+        ("cost", "Cost", figures["cost_figures"]),
+        ("progress", "Size and progress", figures["model_figures"]),
+        ("papers", "Papers", has_papers),
+    ]
+    return {name: title for name, title, has_content in sections if has_content}
+
+
+def refusal_page(portal: Portal, error: MedVQAError) -> Response:
     return problem_page(portal, 429 if isinstance(error, TooOften) else 404, str(error))

@@ -43,6 +43,10 @@ class Guard:
             # A Space's proxy may allow any site to read the reply, so it gets a visitor's.
             scope = {**scope, "headers": [pair for pair in scope["headers"] if pair[0] != b"cookie"]}
 
+        if scope.get("path") == "/":
+            # The page's scripts read its address. Gradio would take `page` for one of its own, and fail.
+            scope = {**scope, "query_string": b""}
+
         async def send_unsniffable(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"

@@ -1,6 +1,6 @@
 """How a request is refused: as JSON for the API, and as a page for a browser."""
 
-from fastapi import Request
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 
@@ -32,7 +32,10 @@ def problem_page(portal: Portal, status: int, text: str) -> HTMLResponse:
     return HTMLResponse(render("problem.html", config=portal.challenge.config, text=text), status)
 
 
-async def refuse(request: Request, error: MedVQAError) -> JSONResponse:
+async def refuse(request: Request, error: MedVQAError) -> Response:
+    if request.method == "GET" and request.headers.get("accept", "").startswith("text/html"):
+        # A person has followed a link to a download.
+        return problem_page(request.app.state.portal, _STATUS.get(type(error), 400), str(error))
     if isinstance(error, FailedBefore):
         return refusal(409, str(error), FAILED_BEFORE)
     if isinstance(error, AlreadyReleased):

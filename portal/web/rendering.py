@@ -1,10 +1,13 @@
 """HTML from templates. Jinja escapes everything, so users' text stays text."""
 
 import json
+import operator
 import re
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
+from textwrap import shorten
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markdown_it import MarkdownIt
@@ -72,11 +75,26 @@ def _markdown(text: str, pictures: str = "/pictures/") -> Markup:
     """HTML in it stays text. A bare name is one of the challenge's own pictures."""
     parser = MarkdownIt("js-default")
     tokens = parser.parse(text)
+    for table in (token for token in tokens if token.type == "table_open"):
+        # A wide one scrolls, which a keyboard must be able to do too.
+        table.attrs["tabindex"] = 0
     for image in (child for token in tokens for child in token.children or () if child.type == "image"):
         name = str(image.attrs["src"]).removeprefix("pictures/")
         if re.fullmatch(PICTURE, name):
             image.attrs["src"] = pictures + name
     return Markup(parser.renderer.render(tokens, parser.options, {}))
+
+
+def _first_sentence(text: str) -> str:
+    """Of the first paragraph of a Markdown text, without its markup."""
+    tokens = MarkdownIt("js-default").parse(text)
+    paragraphs = (inline for before, inline in pairwise(tokens) if before.type == "paragraph_open")
+    for paragraph in paragraphs:
+        pieces = (child for child in paragraph.children or () if child.type != "image")
+        words = "".join(" " if child.type.endswith("break") else child.content for child in pieces).strip()
+        if words:
+            return shorten(re.split(r"(?<=[a-z0-9)]{2}[.!?])\s+(?=[A-Z])", words)[0], 200, placeholder="…")
+    return ""
 
 
 _templates = Environment(
@@ -99,11 +117,13 @@ _templates.filters.update(
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
     count="{:,}".format,
     markdown=_markdown,
+    first_sentence=_first_sentence,
     readable=readable,
     parameters=parameters_text,
 )
 
 
+_templates.tests["contains"] = operator.contains
 _templates.globals.update(
     card_report.GLOBALS,
     breakdowns=breakdowns,

@@ -11,7 +11,7 @@ from portal.accounts.teams import rename_team
 from portal.opening import open_portal
 from portal.queue.leases import DatabaseQueue
 from portal.settings import Settings
-from tests.support.challenges import large_challenge, right_on
+from tests.support.challenges import large_challenge, right_on, with_metrics
 from tests.support.hub import StandInHub
 from tests.support.portals import Driver
 from tests.support.servers import until
@@ -23,13 +23,25 @@ NAMES = [
     *("فريق التصوير الطبي", "Лаборатория зрения", "서울 의료 영상 연구실", "W" * 60),
     *(f"Team {number}" for number in range(1, 53)),
 ]
+ABOUT = """about = '''
+# Welcome
+
+Questions on **chest radiographs** from St. Olav and two other hospitals. The second sentence is long.
+
+| Milestone | Date | Radiographs | Notes |
+| --- | --- | --- | --- |
+| Registration | 2030-01-15 | 120,000 | Open to all research groups, whether or not they have taken part in an earlier year |
+'''"""
+METRICS = '"accuracy", "f1", "gi/bleu", "gi/rouge1", "gi/rouge2", "gi/rougeL", ' + ", ".join(
+    f'{{ id = "accuracy", name = "accuracy_{number}", only = {{ question_type = "type {number}" }} }}' for number in range(3)
+)
 
 
 @contextmanager
 def crowd(folder):
     """Sixty teams, the first named the best. Their users are user0, user1 and so on."""
     task = 'accepts = ["repo", "file"]\nlabels = ["slice", "volume"]'
-    challenge = large_challenge(folder / "challenge", task=task)
+    challenge = with_metrics(large_challenge(folder / "challenge", task=task, top=ABOUT), METRICS)
     with StandInHub() as hub, socket.create_server(("127.0.0.1", 0)) as listener:
         settings = Settings(organizers=("chair",), **hub.environment)
         with open_portal(challenge, folder / "state", settings=settings) as portal:

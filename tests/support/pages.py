@@ -87,4 +87,5 @@ def inspect(page, name):
         # It cannot be switched between light and dark, and the markup is the same.
         return
     screenshot(page, name)
-    assert serious_faults(page) == [], name
+    faults = serious_faults(page)
+    assert not faults, (name, faults)

@@ -2,6 +2,10 @@
 
 import gradio as gr
 
+from evaluator.errors import MedVQAError
+from portal.accounts.actors import Actor
+from portal.accounts.registration import require_registered
+from portal.context import Portal
 from portal.notices.announcements import announcements
 from portal.submissions.description import downloads_of
 from portal.submissions.phases import own_phases
@@ -28,8 +32,20 @@ def show_about(portal: ThisPortal, actor: Caller) -> str:
         now=portal.now(),
         announcements=announcements(portal),
         downloads=downloads_of(portal),
+        may_download=_may_download(portal, actor),
         account=portal.hub.account,
     )
+
+
+def _may_download(portal: Portal, actor: Actor) -> bool:
+    if actor.is_organizer:
+        return True
+    try:
+        with portal.database.reading() as session:
+            require_registered(portal, session, actor)
+    except MedVQAError:
+        return False
+    return True
 
 
 def about_tab() -> None:

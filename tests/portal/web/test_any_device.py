@@ -50,11 +50,13 @@ def test_a_phone_keeps_its_place_and_the_names_in_view(browser, served):
     expect(table.locator("[aria-sort]")).to_contain_text("F1")
     page.evaluate("scrollBy(0, 300)")
     down = page.evaluate("scrollY")
-    expect(page.locator(f"#ranking-{update(page, served, 'user59', 0.5)}")).to_be_attached()
+    expect(page.locator(f"#ranking-{update(page, served, 'user59', 0.85)}")).to_be_attached()
     assert table.evaluate("table => table.scrollLeft") == across
     assert page.evaluate("scrollY") == pytest.approx(down, abs=1)
     assert all(0 <= name.bounding_box()["x"] < 60 for name in teams(page).all()[:4])
 
+    inspect(page, "crowd")
+    page.get_by_role("link", name="Certainty").tap()
     figure = page.locator("#figure-intervals")
     expect(figure).to_contain_text(re.compile("Only the first 30 of 6[01] are shown"))
     lines = figure.locator("g text").evaluate_all(
@@ -64,13 +66,13 @@ def test_a_phone_keeps_its_place_and_the_names_in_view(browser, served):
     assert all(
         "".join(name.split()) in "".join(text for text, _ in lines).replace(" ", "") for name in NAMES[:8]
     )
-    inspect(page, "crowd")
+    page.go_back()
 
     teams(page).filter(has_text=f"{LONG}B").tap()
     expect(page.locator("h1")).to_have_text(f"{LONG}B: submission 2")
     page.get_by_label("Compare with").fill("1")
     page.get_by_role("button", name="Compare").tap()
-    expect(page.locator("main")).to_contain_text("submission 2 minus submission 1")
+    expect(page.locator("main")).to_contain_text("Submission 2 minus submission 1")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
     inspect(page, "crowd-comparison")
 
@@ -86,10 +88,10 @@ def test_the_keyboard_alone_searches_sorts_and_goes_back(browser, served):
         raise AssertionError("Tab does not lead there.")
 
     tab_to(search := page.get_by_role("searchbox"))
-    page.keyboard.type("1 TEAM")
+    page.keyboard.type("m TEA")
     expect(teams(page).filter(has_text="北京")).to_have_count(0)
     tab_to(heading := page.locator("#sort-by-team"))
-    expect(heading).to_have_attribute("href", re.compile("search=1.TEAM"))
+    expect(heading).to_have_attribute("href", re.compile("search=m.TEA"))
     page.keyboard.press("Enter")
     expect(page.locator("[aria-sort]")).to_contain_text("Team")
     expect(heading).to_be_focused()
@@ -98,14 +100,14 @@ def test_the_keyboard_alone_searches_sorts_and_goes_back(browser, served):
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV").press("Enter")
     rows = csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines())
-    assert [row["team"] for row in rows] == teams(page).all_inner_texts()
+    assert [row["team"] for row in rows][:25] == teams(page).all_inner_texts()
 
     page.go_back()
     expect(page.locator("[aria-sort]")).to_contain_text("Accuracy")
-    expect(search).to_have_value("1 TEAM")
+    expect(search).to_have_value("m TEA")
     page.go_back()
     expect(search).to_have_value("")
-    expect(teams(page)).to_have_count(60)
+    expect(teams(page)).to_have_count(25)
 
     search.focus()
     tab_to(teams(page).first)
