@@ -400,6 +400,7 @@ class History(RuleBasedStateMachine):
         }
         pages = [
             "/board/1",
+            "/board/1?section=groups",
             "/board/1?release=0&show=all",
             "/api/v1/tasks/1/leaderboard.csv",
             "/api/v1/tasks/1/entries",

@@ -164,6 +164,11 @@ class Leaderboard:
         rows = len(self.rows) + sum(bool(baseline.card) for baseline in self.baselines)
         return bool(own and own.gap and own.gap.worse == group and own.gap.level <= LEVEL / max(rows, 1))
 
+    def uneven_dimensions(self, row: LeaderboardRow) -> list[str]:
+        """Those in which the row has a real gap."""
+        gaps = {dimension: own.gap for dimension, own in row.card.subgroups.items()} if row.card else {}
+        return [name for name, gap in gaps.items() if gap and self.has_real_gap(row, name, gap.worse)]
+
     def in_order(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
         """Reported results that lack the ranking metric come last, in the order of their own."""
 

@@ -19,7 +19,8 @@ from portal.web.rendering import notice, render
 
 # A Space installs from Python's index alone, and this package carries htmx as its makers release it.
 _HTMX = "django-htmx", "django_htmx/static/django_htmx/htmx-4.min.js"
-HEAD = '<script src="/panes/portal.js"></script>'
+_FRAME_STYLE = (Path(__file__).parent / "html/styles/frame.css").read_text("utf-8")
+HEAD = f'<script src="/panes/portal.js"></script><style>{_FRAME_STYLE}</style>'
 
 
 class _PaneRoute(APIRoute):

@@ -74,10 +74,9 @@ def _span(span: timedelta) -> str:
 def _markdown(text: str, pictures: str = "/pictures/") -> Markup:
     """HTML in it stays text. A bare name is one of the challenge's own pictures."""
     parser = MarkdownIt("js-default")
+    parser.add_render_rule("table_open", lambda *_: '<div class="wide" tabindex="0"><table>')
+    parser.add_render_rule("table_close", lambda *_: "</table></div>")
     tokens = parser.parse(text)
-    for table in (token for token in tokens if token.type == "table_open"):
-        # A wide one scrolls, which a keyboard must be able to do too.
-        table.attrs["tabindex"] = 0
     for image in (child for token in tokens for child in token.children or () if child.type == "image"):
         name = str(image.attrs["src"]).removeprefix("pictures/")
         if re.fullmatch(PICTURE, name):

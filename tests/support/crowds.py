@@ -33,7 +33,8 @@ Questions on **chest radiographs** from St. Olav and two other hospitals. The se
 | Registration | 2030-01-15 | 120,000 | Open to all research groups, whether or not they have taken part in an earlier year |
 '''"""
 METRICS = '"accuracy", "f1", "gi/bleu", "gi/rouge1", "gi/rouge2", "gi/rougeL", ' + ", ".join(
-    f'{{ id = "accuracy", name = "accuracy_{number}", only = {{ question_type = "type {number}" }} }}' for number in range(3)
+    f'{{ id = "accuracy", name = "accuracy_{number}", only = {{ question_type = "type {number}" }} }}'
+    for number in range(3)
 )
 
 

@@ -44,7 +44,7 @@ def test_the_card_is_on_every_page_and_file_and_none_holds_a_hidden_word(portal,
         "With added noise, its score is worse by 1.00." in pages[table] and "figure-seconds" in pages[table]
     )
     assert "A question took at most 0.039 s on a processor, with no GPU." in pages[table]
-    assert "30 cases" in site.client().get("/board/1").text
+    assert "30 cases" in site.client().get("/board/1?section=groups").text
 
     team, run = site.client("ada"), driver.latest_run(ada, second).id
     earlier = team.get(f"/runs/{driver.latest_run(ada, first).id}/mistakes").text
@@ -77,6 +77,7 @@ def test_the_card_is_on_every_page_and_file_and_none_holds_a_hidden_word(portal,
         "/panes/mine",
         "/board/1",
         "/board/1?release=0",
+        "/board/1?section=groups",
         f"/runs/{own}/mistakes",
         f"/api/v1/runs/{own}/log",
     ]
@@ -117,7 +118,9 @@ def test_a_board_that_ranks_by_the_worst_group_has_its_intervals_and_warns_of_a_
     assert (even.team, even.scores["worst_group"], uneven.scores["accuracy"]) == ("even", 0.6, 0.6667)
     low, high = uneven.intervals["worst_group"]
     assert 0.1 < low < 1 / 3 < high < 0.6 and uneven.rank_interval
-    assert Site(driver.portal).client().get("/board/1").text.count("a real gap") == 1
+    visitor = Site(driver.portal).client()
+    assert visitor.get("/board/1").text.count("uneven by sex") == 1
+    assert visitor.get("/board/1?section=groups").text.count("a real gap") == 1
 
 
 def test_the_commands_tell_of_robustness_and_of_mistakes(sandboxed, challenge, tmp_path):

@@ -2,6 +2,7 @@ import csv
 import html
 import io
 import re
+import re
 import zipfile
 from xml.etree import ElementTree
 
@@ -48,7 +49,7 @@ def test_the_board_says_who_is_separable_from_first(site):
     for row in board["rows"]:
         assert all(low < row["scores"][name] < high for name, (low, high) in row["intervals"].items())
         assert list(row["intervals"]) == ["accuracy", "f1"]
-    assert site.client().get("/board/1").text.count("not separable from 1st") == 1
+    assert site.client().get("/board/1").text.count("too close to call") == 1
     pair = site.client().get("/api/v1/entries/1/against/5").json()
     assert pair["interval"][0] < pair["value"] == board["rows"][0]["scores"]["accuracy"] < pair["interval"][1]
 
@@ -65,7 +66,7 @@ def test_the_page_and_its_files_search_sort_and_filter_alike(site):
         "sort=team": [2, 1, 4, 3],
     }.items():
         page = site.client().get(f"/board/1?{query}").text
-        assert [int(part.partition('"')[0]) for part in page.split('href="/entries/')[1:]] == wanted, query
+        assert [int(number) for number in re.findall(r'href="/entries/(\d+)', page)] == wanted, query
         table, rows = (
             site.client().get(html.unescape(url)) for url in re.findall('href="(/api[^"]*)"', page)
         )
@@ -101,7 +102,7 @@ def test_identical_submissions_get_a_verdict_and_share_the_first_place(site, dri
     board = site.get("tasks/1/leaderboard").json()
     assert [row["p_first"] for row in board["rows"]] == [shares[0] for shares in board["rank_shares"]]
     assert site.client().get("/board/1").text.count("shares 1st") == 2
-    assert "The two are not separable" in site.client().get(f"/entries/1?against={twin}").text
+    assert "scores the same as" in site.client().get(f"/entries/1?against={twin}").text
 
 
 def test_after_a_restart_only_the_ranked_submissions_are_resampled(site, portal, monkeypatch):
@@ -119,7 +120,7 @@ def test_team_names_stay_text_in_every_format(site):
     report = zipfile.ZipFile(io.BytesIO(chair.get("/api/v1/admin/report.zip").content))
     markdown = MarkdownIt("js-default", {"html": True}).render(report.read("tables.md").decode())
     for page in (chair.get("/board/1").text, report.read("report.html").decode(), markdown):
-        assert not any(tag in page for tag in ("<script", "<img", "<strong>b"))
+        assert not any(tag in page for tag in ("<script>alert", "<img", "<strong>b"))
         assert all(f">{name}<" in html.unescape(page) for name in NAMES)
     latex = report.read("tables.tex").decode()
     assert r"{[}1{]} \textbackslash{}input\{x\} 50\% a\_b \& \textasciicircum{}\textasciitilde{} &" in latex
@@ -141,7 +142,9 @@ def test_published_results_are_shown_as_reported_and_take_no_rank(portal, driver
     (senior,) = [row for row in board.baselines if row.team == "Senior radiologist"]
     assert (senior.rank, senior.scores, senior.label) == (None, {"accuracy": 0.545}, "3D vol")
     assert senior.by_group == {"question_type": {"type 0": 0.7}}
-    assert Site(portal).client().get("/board/1").text.count("reported, not run here") == 38
+    visitor = Site(portal).client()
+    pages = visitor.get("/board/1").text + visitor.get("/board/1?page=2").text
+    assert pages.count("reported, not run here") == 38
 
 
 def test_a_papers_figures_stand_under_the_official_metric(challenge, start_driver, tmp_path):

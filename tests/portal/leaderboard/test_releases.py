@@ -192,7 +192,12 @@ def test_a_group_of_few_cases_is_on_no_public_page_or_file(tmp_path, start_drive
     driver.scored(driver.user("ada"), right_on(0.7))
 
     def public_texts(site):
-        pages = ("/board/1", "/board/1?release=0", "/entries/1", "/api/v1/tasks/1/entries")
+        pages = (
+            "/board/1?section=groups",
+            "/board/1?section=groups&release=0",
+            "/entries/1",
+            "/api/v1/tasks/1/entries",
+        )
         files = site.unzipped("archive.zip") | site.unzipped("report.zip")
         releases = site.get("tasks/1/releases").text
         return "".join([*(site.client().get(page).text for page in pages), *files.values(), releases])
@@ -201,7 +206,7 @@ def test_a_group_of_few_cases_is_on_no_public_page_or_file(tmp_path, start_drive
     assert "type 0" in public_texts(site) and "CANARY-GROUP" not in public_texts(site)
     assert "CANARY-GROUP" in site.unzipped("export.zip")["scores.csv"]
     site = Site(driver.restart(WITH_PUBLIC, f"{WITH_PUBLIC}least_group = 9\n"))
-    assert "CANARY-GROUP" in site.client().get("/board/1?release=0").text
+    assert "CANARY-GROUP" in site.client().get("/board/1?section=groups&release=0").text
 
 
 def test_with_two_phases_undo_finds_its_row_and_the_report_has_both_releases(tmp_path, start_driver):

@@ -77,7 +77,7 @@ def test_a_papers_rows_rank_beside_scores_on_the_same_test_set(site, portal):
     assert (large.rank_interval, large.p_first, large.separable_from_first) == ((2, 2), 0, None)
     assert (small.rank_interval, small.separable_from_first) == ((4, 4), None)
     page = site.client().get("/board/1").text
-    assert "leads" not in page and "Small <b>" not in page
+    assert page.count("leads") == page.count("(as reported) leads") == 1 and "Small <b>" not in page
     assert all(words in page for words in ("reported, not run here", "against size", "over time"))
 
 

@@ -113,15 +113,23 @@ def test_a_search_that_is_typed_on_a_slow_link_outlasts_a_click_on_a_heading(bro
 @in_each_browser
 def test_the_leaders_are_in_the_first_screen_and_no_column_is_cut_off(browser, served):
     phone = visit(browser, served, width=390)
-    expect(phone.get_by_text("Questions on chest radiographs from St. Olav and two other hospitals. More")).to_be_in_viewport()
+    expect(
+        phone.get_by_text("Questions on chest radiographs from St. Olav and two other hospitals. More")
+    ).to_be_in_viewport()
     expect(phone.locator("#leaders")).to_be_in_viewport(ratio=1)
     expect(phone.locator("#leaders")).to_contain_text(LONG)
     tab(phone, "About").click()
-    for cell in phone.locator(".prose-of-own td").all()[:3]:
+    expect(cells := phone.locator(".prose-of-own td")).to_have_count(4)
+    for cell in cells.all()[:3]:
         assert cell.evaluate(_LINES) == 1
     inspect(phone, "about")
     page = visit(browser, served)
-    for section, table in (("Groups", "groups-1-1"), ("All scores", "scores-2"), ("Certainty", "schemes"), ("Ranking", "ranking")):
+    for section, table in (
+        ("Groups", "groups-1-1"),
+        ("All scores", "scores-2"),
+        ("Certainty", "schemes"),
+        ("Ranking", "ranking"),
+    ):
         page.get_by_role("link", name=section, exact=True).click()
         expect(page.locator(f"#{table}")).to_be_visible()
         assert page.locator("#pane-board .wide:has(table)").evaluate_all(_OVERFLOWS) == [], section
@@ -131,7 +139,9 @@ def test_the_leaders_are_in_the_first_screen_and_no_column_is_cut_off(browser, s
     expect(page.locator("#sort-by-team")).to_be_in_viewport()
 
 
-_LINES = "cell => { const text = new Range(); text.selectNodeContents(cell); return text.getClientRects().length }"
+_LINES = (
+    "cell => { const text = new Range(); text.selectNodeContents(cell); return text.getClientRects().length }"
+)
 _OVERFLOWS = "all => all.filter((frame) => frame.scrollWidth > frame.clientWidth).map((frame) => frame.id)"
 
 
