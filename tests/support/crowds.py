@@ -30,7 +30,7 @@ Questions on **chest radiographs** from St. Olav and two other hospitals. The se
 
 | Milestone | Date | Radiographs | Notes |
 | --- | --- | --- | --- |
-| Registration | 2030-01-15 | 120,000 | Open to all research groups, whether or not they have taken part in an earlier year |
+| Registration | 2030-01-15 | 120,000 | Open to all research groups, whether or not they took part before |
 '''"""
 METRICS = '"accuracy", "f1", "gi/bleu", "gi/rouge1", "gi/rouge2", "gi/rougeL", ' + ", ".join(
     f'{{ id = "accuracy", name = "accuracy_{number}", only = {{ question_type = "type {number}" }} }}'

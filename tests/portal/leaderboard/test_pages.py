@@ -2,7 +2,6 @@ import csv
 import html
 import io
 import re
-import re
 import zipfile
 from xml.etree import ElementTree
 

@@ -78,7 +78,8 @@ def test_a_papers_rows_rank_beside_scores_on_the_same_test_set(site, portal):
     assert (small.rank_interval, small.separable_from_first) == ((4, 4), None)
     page = site.client().get("/board/1").text
     assert page.count("leads") == page.count("(as reported) leads") == 1 and "Small <b>" not in page
-    assert all(words in page for words in ("reported, not run here", "against size", "over time"))
+    progress = site.client().get("/board/1?section=progress").text
+    assert "reported, not run here" in page and "against size" in progress and "over time" in progress
 
 
 @pytest.mark.parametrize("rows", [0, 3000])

@@ -167,7 +167,7 @@ def test_a_challenge_runs_from_registration_to_release(browser, sandboxed, hub, 
         inspect(bob, "mine")
         assert [page.evaluate("window.pwned") for page in (chair, ada, bob, eve)] == [None] * 4
         eve.goto(f"{server.url}/entries/2?against=4")
-        expect(eve.locator("main")).to_contain_text("submission 2 minus submission 4")
+        expect(eve.locator("main")).to_contain_text("Submission 2 minus submission 4")
         inspect(eve, "entry")
         for page in (chair, ada, bob, eve):
             page.close()
