@@ -14,8 +14,10 @@ from PIL import Image
 
 from evaluator.arrays import np
 from evaluator.errors import InputError, first_few
+from evaluator.messages import OnServer
 
-VISION_FIX = "Install the extra: pip install '.[vision]' in the checkout, or medvqa-portal[vision]."
+USUAL_ENCODER = "facebook/dinov2-small"
+VISION_FIX = OnServer("Install the extra: pip install '.[vision]' in the checkout, or medvqa-portal[vision].")
 # The start of the checksum of the Inception weights of 2015-12-05, which published FID values use.
 _STANDARD_INCEPTION = "6726825d"
 _THUMBNAIL_SIDE = 128
@@ -103,14 +105,14 @@ class Inception:
         from torch_fidelity import FeatureExtractorInceptionV3
         from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
 
-        fix = f"Download {URL_INCEPTION_V3} and name the file in MEDVQA_INCEPTION_WEIGHTS."
+        fix = OnServer(f"Download {URL_INCEPTION_V3} and name the file in MEDVQA_INCEPTION_WEIGHTS.")
         weights = os.environ.get("MEDVQA_INCEPTION_WEIGHTS")
         if weights and hashlib.sha256(Path(weights).read_bytes()).hexdigest()[:8] != _STANDARD_INCEPTION:
-            raise InputError(f"{weights} is not the standard Inception, so it cannot give an FID. {fix}")
+            raise InputError(Path(weights), " is not the standard Inception, so it cannot give an FID. ", fix)
         try:
             return FeatureExtractorInceptionV3("inception", ["2048"], weights or None).to(_device())
         except OSError as error:
-            raise InputError(f"The weights for FID cannot be fetched ({error}). {fix}") from None
+            raise InputError(f"The weights for FID cannot be fetched ({error}). ", fix) from None
 
     def encode(self, images: Sequence[Image.Image]) -> Any:
         import torch
@@ -127,6 +129,6 @@ def load_encoder(reads: str, pinned: str = "") -> Encoder:
     if reads == "pixels":
         return Thumbnails()
     if not has_vision() or (reads == "inception" and not find_spec("torch_fidelity")):
-        raise InputError(f"The metrics of generated images need torch. {VISION_FIX}")
+        raise InputError("The metrics of generated images need torch. ", VISION_FIX)
     model, _, revision = pinned.partition("@")
     return Inception() if reads == "inception" else ClassToken(model, revision or None)

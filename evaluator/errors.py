@@ -6,9 +6,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from evaluator.messages import Message
+
 
 class MedVQAError(Exception):
-    """An expected failure. Its message is shown as it is, with no traceback."""
+    """An expected failure. Its arguments are the parts of a `Message`, which is shown with no traceback."""
+
+    def __str__(self) -> str:
+        return Message(*self.args)
 
 
 class InputError(MedVQAError):
@@ -160,6 +165,11 @@ def is_disk_full(error: BaseException) -> bool:
     """SQLite's errors are recognised by their code, so that no database needs to be imported here."""
     is_sqlites = getattr(getattr(error, "orig", error), "sqlite_errorname", "") == "SQLITE_FULL"
     return is_sqlites or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT))
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, or `1,200 rows`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def first_few(names: list[str] | list[int], most: int = 5) -> str:

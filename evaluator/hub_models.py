@@ -124,7 +124,7 @@ def _base_of(hub: Hub, name: str, config: Config) -> Repo:
     if base is None:
         raise _unfit(
             f"Its base {name} does not exist, or is private or gated. The organizers can allow a gated one: "
-            "they accept its terms, and add it to shared_models."
+            "they accept its terms, and list it among the shared models."
         )
     return base
 
@@ -161,7 +161,7 @@ def _check_architecture(name: str, config: Mapping[str, Any], *, may_bring_code:
     has_own_code = bool(config.get("auto_map"))
     if has_own_code and not may_bring_code:
         raise _unfit(
-            f"{name} brings its own code, which the organizers have not allowed (models.own_code). Many such "
+            f"{name} brings its own code, which the organizers have not allowed. Many such "
             "models have a copy for transformers, whose name ends in -hf."
         )
     if not has_own_code and not _ANSWERS.search(str(config.get("architectures"))):

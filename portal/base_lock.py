@@ -33,7 +33,7 @@ def lock_base(portal: Portal, machine: Machine) -> None:
     portal.challenge = challenge.with_lock(lock)
     if lock != _stored_lock(portal):
         portal.files.put(LOCK_NAME, lock.model_dump_json().encode())
-    if lock != challenge.lock and not _rehearses_a_live_challenge(portal):
+    if lock != challenge.lock and not _practises_a_live_challenge(portal):
         # The folder may be read-only.
         with suppress(OSError):
             write_lock(challenge.folder, lock)
@@ -53,10 +53,10 @@ def next_lock(portal: Portal, machine: Machine, *, is_trusted: bool) -> BaseEnvi
     )
 
 
-def _rehearses_a_live_challenge(portal: Portal) -> bool:
-    """A dress rehearsal has no runs. Its lock would displace the versions that the real portal's have had."""
-    is_rehearsal = portal.mode.try_out and not portal.mode.is_demo
-    return is_rehearsal and (data_folder(portal.challenge.folder) / DATABASE).exists()
+def _practises_a_live_challenge(portal: Portal) -> bool:
+    """A practice has no runs. Its lock would displace the versions that the real portal's have had."""
+    is_practice = portal.mode.try_out and not portal.mode.is_demo
+    return is_practice and (data_folder(portal.challenge.folder) / DATABASE).exists()
 
 
 def _stored_lock(portal: Portal) -> BaseEnvironment | None:

@@ -18,6 +18,8 @@ class ImportDraft:
     lock: threading.Lock = field(default_factory=threading.Lock)
     title: str = ""
     step: Future[Any] | None = None
+    # By the archive's name. Further files may arrive meanwhile.
+    unpacking: dict[str, Future[None]] = field(default_factory=dict)
     # Of the table that was chosen.
     header: Any = None
 

@@ -63,7 +63,7 @@ class Mode:
     # Sign-in without proof, on loopback alone.
     try_out: bool = False
     is_demo: bool = False
-    # Only a rehearsal has one.
+    # Only a practice has one.
     clock: MovableClock | None = None
     # Where the challenge's folder was fetched from, and its changes must go.
     challenge_storage: Storage | None = None

@@ -67,10 +67,10 @@ def serve(
         _serve(opened, listener)
 
 
-def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
+def serve_practice(folder: Path, *, host: str, port: int) -> None:
     if not is_loopback(host):
         raise InputError(
-            "In a rehearsal anyone can sign in as an organizer, so it listens on 127.0.0.1 alone."
+            "In a practice anyone can sign in as an organizer, so it listens on 127.0.0.1 alone."
         )
     own = home() / "rehearsals" / hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
     mode = Mode(try_out=True, clock=MovableClock())
@@ -91,7 +91,7 @@ def serve_rehearsal(folder: Path, *, host: str, port: int) -> None:
     own.parent.mkdir(parents=True, exist_ok=True)
     with (
         _listen(host, port) as listener,
-        locked(own.with_suffix(".lock"), f"{folder} is being rehearsed already."),
+        locked(own.with_suffix(".lock"), f"{folder} is open for a practice already."),
     ):
         if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
             _begin(folder)

@@ -129,7 +129,7 @@ def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless
         scores = {row["team"]: (row["scores"]["accuracy"], row["scores"]["rouge1"]) for row in server.board()}
     assert scores == {"ada": (1, 1), "cheat": (0, 0)}
     assert "lab/base" in ended["ada"]["record"]["models"]
-    assert "add it to shared_models" in ended["gated"]["message"]
+    assert "add it to the shared models" in ended["gated"]["message"]
 
 
 @pytest.mark.heavy

@@ -25,6 +25,7 @@ from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.challenge.thumbnails import Thumbnail, thumbnails
 from evaluator.errors import first_few
 from evaluator.items import HIDDEN_SPLITS, Answer, Split
+from evaluator.messages import Fix, Message
 from evaluator.reliance.estimate import can_measure
 from evaluator.scoring.scores import statistics_of, weighted_sums
 
@@ -88,7 +89,7 @@ class Audit(BaseModel):
 
     def warnings(self) -> list[str]:
         """Each says what to do."""
-        found = [
+        found: list[str] = [
             f"Shortcut, {probe.name}: {probe.score:.1%} right without the image, "
             f"against {probe.baseline:.1%}. {probe.advice}"
             for probe in self.shortcuts
@@ -96,8 +97,12 @@ class Audit(BaseModel):
         if self.near_copies:
             names = first_few([f"{pair.image} and {pair.other_image}" for pair in self.near_copies])
             found.append(
-                f"Hidden images with a near copy in another split: {len(self.near_copies):,} ({names}). "
-                "Remove one of each pair, or import with --column case=NAME to keep them together."
+                Message(
+                    f"Hidden images with a near copy in another split: {len(self.near_copies):,} ({names}). "
+                    "Remove one of each pair. Or, to keep them together, ",
+                    Fix.KEEP_TOGETHER.of(column="NAME"),
+                    ".",
+                )
             )
         return (
             found
@@ -112,8 +117,10 @@ class Audit(BaseModel):
 
     def _of_numbers(self) -> list[str]:
         return [
-            f"The column {dimension} makes {len(groups)} groups of numbers. Give it edges, as in "
-            f'groups = [{{ column = "{dimension}", edges = [40, 60] }}].'
+            Message(
+                f"The column {dimension} makes {len(groups)} groups of numbers. ",
+                Fix.GIVE_EDGES.of(column=dimension),
+            )
             for dimension, groups in self.splits[-1].groups.items()
             if sum(number_in(group) is not None for group in groups) > _MOST_NUMBERS
         ]

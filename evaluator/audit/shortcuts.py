@@ -24,7 +24,7 @@ _ADVICE = {
     "option position": "Shuffle each row's options, and import again.",
     "option length": "Rewrite the wrong options to the length of the right one.",
     "option wording": "Take the wrong options from other rows' right ones, and spell all alike.",
-    "column": "Take it out of extra_columns, unless a doctor would know it too.",
+    "column": "Take it out of the further columns that scripts see, unless a doctor would know it too.",
     "row order": "Scripts get the rows shuffled. Shuffle and renumber them in any file that you publish.",
     "image size": "Bring the images to one size, or mix the sources within each answer.",
     "file types": "Give every row as many files, of one kind and depth, or mix those within each answer.",

@@ -69,5 +69,5 @@ class OmniMedVqaFormat(Format):
         """A folder has a file for each source set."""
         files = sorted(path.rglob("[!.]*.json")) if path.is_dir() else [path]
         if not files:
-            raise InputError(f"{path} holds no JSON file.")
+            raise InputError(path, " holds no JSON file.")
         return (row for file in files for row in read_table(file, columns))

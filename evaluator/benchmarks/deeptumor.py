@@ -67,12 +67,12 @@ class DeepTumorFormat(Format):
     def tool_files(self, track: str, root: Path) -> dict[str, Path]:
         if track in _CACHES:
             if not (root / _CACHES[track]).is_file():
-                raise InputError(f"{root} has no {_CACHES[track]}")
+                raise InputError(f"the source has no {_CACHES[track]}")
             files = {"tools.py": _TOOLS / "measuring.py", "cache.json": root / _CACHES[track]}
         elif track == "vision":
             files = {f"crops/{path.name}": path for path in root.glob(f"{_CROPS}/[!.]*.png")}
             if not files:
-                raise InputError(f"{root} has no {_CROPS}/*.png")
+                raise InputError(f"the source has no {_CROPS}/*.png")
             files["tools.py"] = _TOOLS / "cropping.py"
         else:
             return {}

@@ -20,6 +20,7 @@ from evaluator.benchmarks.selection import Selection
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
+from evaluator.messages import Control, Fix
 from evaluator.tables import read_table
 from evaluator.tables.rows import Columns, Row
 
@@ -114,17 +115,17 @@ class Format:
             cells = row.cells
             key = whole(row.text("key", required=True)) if "key" in cells else str(position)
             if key in seen:
-                raise row.error(
-                    f"the id {key!r} is also at {row.unit} {seen[key]}. If {row.own_name('key')} is not a "
-                    "question's id, pass --column key="
-                )
+                repeat = row.error(f"the id {key!r} is also at {row.unit} {seen[key]}")
+                raise InputError(str(repeat), " ", Fix.NOT_AN_ID.of(column=row.own_name("key")))
             seen[key] = row.number
             references, weights = references_of(row)
             if not references and (selection.skips_unanswered or self.has_unanswered_rows):
                 selection.unanswered.append(row.place)
                 continue
             if not references:
-                raise row.error("the answer is missing. An import leaves such rows out with --skip_missing")
+                raise row.error(
+                    "the answer is missing. An import leaves such rows out with ", Control.SKIP_MISSING
+                )
             if row.names is not layout:
                 layout, grouping = row.names, list(map(row.column, self._groups))
             spelt = repr([*map(cells.get, grouping)])

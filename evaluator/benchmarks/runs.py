@@ -10,6 +10,7 @@ from evaluator.benchmarks.plain import Format
 from evaluator.challenge.config import Task
 from evaluator.errors import InputError, first_few
 from evaluator.items import Answer, Item, Split
+from evaluator.messages import Fix
 from evaluator.tables.rows import LacksColumns, plain_name
 
 _MOST_PROBLEMS = 1000
@@ -65,14 +66,14 @@ def read_both(
     try:
         items = format_.references(references)
     except LacksColumns as error:
-        raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
+        raise InputError(str(error), " ", Fix.NAME_COLUMN.of(role=error.first)) from None
     try:
         with tempfile.TemporaryDirectory() as folder:
             run = task.task_kind.with_named_files(run, task.limits, Path(folder))
             answers = read_run(task, run, items, format_=format_)
     except LacksColumns as error:
         role = "key" if error.first in ("key", "id") else "prediction"
-        raise InputError(f"{error} Name yours like this: --column {role}=NAME.") from None
+        raise InputError(str(error), " ", Fix.NAME_COLUMN.of(role=role)) from None
     if unknown := [name for _, name in columns if name and plain_name(name) not in format_.found_columns]:
         raise InputError(f"Neither file has a column called {unknown[0]!r}.")
     return items, answers

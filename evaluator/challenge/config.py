@@ -1,7 +1,8 @@
 """`challenge.toml`, validated with errors that name the key."""
 
 import tomllib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from difflib import get_close_matches
 from itertools import product
@@ -30,12 +31,13 @@ from evaluator.challenge.models import AskingTable, ModelRules, PromptLine, Requ
 from evaluator.challenge.rules import Page, Phase, Phases, Quota, RegistrationRules
 from evaluator.challenge.toolbox import Toolbox, check_tools_path
 from evaluator.challenge.tracks import ALL, NOTHING, SHARED_KEYS, as_given, with_inherited_keys
-from evaluator.encoders import has_vision
+from evaluator.encoders import USUAL_ENCODER, has_vision
 from evaluator.errors import InputError
 from evaluator.items import Item
 from evaluator.kinds import KINDS
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
+from evaluator.messages import Message, Setting, setting
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, Metric, sign_of
 from evaluator.metrics.composed import WORST_GROUP, Variant, WorstGroup
@@ -180,6 +182,12 @@ class Task(BaseModel):
         return next(others) if self.rank_by == RELIANCE else self.ranking_metric
 
     @property
+    def ranking_parts(self) -> list[Measure]:
+        """The metric that ranks or, if that is a mean, those that it averages."""
+        names = getattr(self.scored_by, "weights", [self.scored_by.name])
+        return [metric for metric in self.scorers if metric.name in names]
+
+    @property
     def has_reliance(self) -> bool:
         """Image reliance is taken of a metric of replies, which can be given to other rows' images."""
         return self.scored_by.reads == "text"
@@ -230,6 +238,15 @@ class Task(BaseModel):
 
     def given(self, item: Item) -> Item:
         return as_given(item, self.gives)
+
+    def can_measure(self, metric: Measure) -> bool:
+        return self.task_kind.has_regions or not metric.needs_regions
+
+    def why_unfit(self, metric: Measure) -> str:
+        return (
+            f"{metric.title} compares marked regions, which this kind of task lacks, so nobody would "
+            "get a score. Choose another metric, or the kind with explained answers"
+        )
 
     def require_models(self) -> None:
         if not self.task_kind.takes_models:
@@ -294,13 +311,24 @@ class Task(BaseModel):
             if metric.reads not in self.task_kind.forms:
                 raise ValueError(f"the metric {name!r} cannot score a task of kind {self.kind!r}")
             if metric.reads == "encoder" and not self.encoder:
-                raise ValueError(f'the metric {name!r} needs encoder, such as "facebook/dinov2-small"')
+                raise ValueError(f'the metric {name!r} needs encoder, such as "{USUAL_ENCODER}"')
+        # One that does not rank only has an empty column, so a challenge that lists it still opens.
+        if not any(map(self.can_measure, self.ranking_parts)):
+            raise ValueError(self.why_unfit(self.scored_by))
         if "file" in self.accepts and self.scored_by.reads != "text":
             raise ValueError(
-                f'accepts cannot hold "file" for {self.kind}: the portal must see them being made'
+                Message(
+                    setting("accepts"),
+                    f' cannot hold "file" for {self.kind}: the portal must see them being made',
+                )
             )
         if "model" in self.accepts and not self.task_kind.takes_models:
-            raise ValueError(f'accepts cannot hold "model" for {self.kind}: a model only answers questions')
+            raise ValueError(
+                Message(
+                    setting("accepts"),
+                    f' cannot hold "model" for {self.kind}: a model only answers questions',
+                )
+            )
         if self.perturbations and not (self.runs_jobs and "question" in self.task_kind.columns):
             raise ValueError("perturbations need a task that runs submissions, and asks them questions")
         if "turn" in self.perturbations and {"dice", "iou"} & set(self.metric_ids):
@@ -486,14 +514,14 @@ class Config(BaseModel):
                 tomllib.loads(path.read_text(encoding="utf-8-sig")), context=path.parent.resolve()
             )
         except OSError as error:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+            raise InputError(path, f" cannot be read: {error.strerror}.") from None
         except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+            raise InputError(path, " is not UTF-8 text. Save it as UTF-8.") from None
         except ValidationError as error:
-            problems = "".join(f"\n  {describe_problem(problem)}" for problem in error.errors())
-            raise InputError(f"{path} needs mending:{problems}") from None
+            problems = (Message("\n  ", describe_problem(problem)) for problem in error.errors())
+            raise InputError(path, " needs mending:", *problems) from None
         except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
+            raise InputError(path, f" is not valid TOML: {error}.") from None
 
 
 _TABLES: tuple[type[BaseModel], ...] = (
@@ -502,21 +530,33 @@ _TABLES: tuple[type[BaseModel], ...] = (
 )
 
 
-def describe_problem(problem: Any) -> str:
-    key = "".join(
-        f"[{part}]" if isinstance(part, int) else f".{part}"
-        for part in problem["loc"]
-        if part not in ("=id", "=table")
-    )[1:]
+def config_error(error: ValidationError, document: Mapping[str, Any]) -> InputError:
+    """For a document that an organizer has just edited, and that is not in the file yet."""
+    first, *others = (describe_problem(problem, document) for problem in error.errors()[:5])
+    return InputError(first, *(Message(". ", other) for other in others), ".")
+
+
+def describe_problem(problem: Any, document: Mapping[str, Any] = {}) -> Message:
+    keys = tuple(key for key in problem["loc"] if key not in ("=id", "=table"))
+    if not keys:
+        return Message(_cause_of(problem))
+    number = None
+    if keys[0] == "tasks" and keys[1:]:
+        with suppress(LookupError, TypeError):
+            number = document["tasks"][keys[1]]["number"]
+    return Message(Setting(keys, number), ": ", _cause_of(problem))
+
+
+def _cause_of(problem: Any) -> str:
     if problem["type"] == "missing":
-        return f"{key}: is required"
+        return "is required"
     if problem["type"] == "extra_forbidden":
         known = [key for table in _TABLES for key in table.model_fields]
         name = problem["loc"][-1]
         if name in known:
-            return f"{key}: belongs in another table"
+            return "belongs in another table"
         near = get_close_matches(name, known, n=1)
-        return f"{key}: is not a setting" + (f"; did you mean {near[0]}?" if near else "")
+        return "is not a setting" + (f"; did you mean {near[0]}?" if near else "")
     if problem["type"] == "value_error":
-        return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
-    return f"{key}: {problem['msg']}, not {problem['input']!r}"
+        return str(problem["ctx"]["error"])
+    return f"{problem['msg']}, not {problem['input']!r}"

@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Self
 
 from evaluator.base_environment import BaseEnvironment
@@ -16,6 +16,7 @@ from evaluator.challenge.test_sets import SplitId, TestSet
 from evaluator.challenge.tracks import NOTHING, name_of_track, views_given
 from evaluator.errors import InputError, first_few
 from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.messages import Fix, Message, OnServer
 
 _MOST_VERSIONS_KEPT = 3
 _BORROWED_SAMPLE_ROWS = 8
@@ -163,7 +164,10 @@ class Challenge:
 
     def require_media(self, names: Iterable[str], *, otherwise: str = "") -> None:
         if lacking := sorted({name for name in names if not (self.media / name).exists()}):
-            raise InputError(f"{self.media} lacks {first_few(lacking)}. Import the source again{otherwise}.")
+            raise InputError(
+                f"{len(lacking):,} stored images are gone. Import the source again{otherwise}. ",
+                OnServer(f"{self.media} lacks {first_few(lacking)}."),
+            )
 
     def pictures(self) -> dict[str, Path]:
         """Of its pages, by name. They are public."""
@@ -186,7 +190,7 @@ class Challenge:
         if any(listed.name == phase and not listed.has_task(task) for listed in self.config.phases):
             return f"Task {task} is not part of the phase {phase}."
         if self.stored(chosen.main_number) and (problem := self._lacks_to_give(chosen)):
-            return f"Task {task} ({chosen.title}) {problem}"
+            return Message(f"Task {task} ({chosen.title}) ", problem)
         runs_repos = chosen.runs_jobs
         needs_images = runs_repos and chosen.gives != NOTHING
         for split in (Split.SAMPLE, Split.PUBLIC) if runs_repos else (Split.PUBLIC,):
@@ -196,9 +200,9 @@ class Challenge:
                 else self.imported(self.split_in(task, split, phase))
             )
             if not items or (needs_images and not chosen.task_kind.can_lay_out(items[:1])):
-                return (
-                    f"Task {task} has no {split} split{' with images' if items else ''}. Load one with: "
-                    f"medvqa import {self.folder} --task {chosen.main_number} --split {split} --source FILE"
+                return Message(
+                    f"Task {task} has no {split} split{' with images' if items else ''}. ",
+                    Fix.IMPORT_SPLIT.of(folder=self.folder, task=chosen.main_number, split=split),
                 )
         return None
 
@@ -248,7 +252,7 @@ class Challenge:
     def _lacks_to_give(self, task: Task) -> str:
         """Why its runs cannot be given what it says. It goes on from the task's name."""
         if task.toolbox and not task.toolbox.exists:
-            return f"has no tools: {task.tools} is missing."
+            return Message("has no tools: ", PurePath(task.tools), " is missing.")
         if not task.gives_one_view:
             return ""
         given = self._views_given(task)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from evaluator.base_environment import BaseEnvironment
 from evaluator.errors import InputError
+from evaluator.messages import OnServer
 from evaluator.paths import write_whole
 
 LOCK_NAME = "challenge.lock"
@@ -19,7 +20,7 @@ def read_lock(folder: Path) -> BaseEnvironment | None:
         return None
     lock = parse_lock(path.read_bytes())
     if lock is None:
-        raise InputError(f"{path} is damaged. Restore it, or delete it and run `medvqa lock`.")
+        raise InputError(path, " is damaged. ", OnServer("Restore it, or delete it and run `medvqa lock`."))
     return lock
 
 

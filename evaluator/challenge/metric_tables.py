@@ -20,6 +20,7 @@ from evaluator.challenge.encoder_pins import files_checksum, pin_encoder, pinned
 from evaluator.chat import Endpoint
 from evaluator.encoders import VISION_FIX, has_vision
 from evaluator.errors import InputError
+from evaluator.messages import Message, setting
 from evaluator.metrics import METRICS
 from evaluator.metrics.answers.numeric import Numeric
 from evaluator.metrics.answers.regions import RegionOverlap
@@ -115,7 +116,9 @@ class MetricTable(BaseModel):
         if self.id == WORST_GROUP and self.only:
             raise ValueError(f"only is not an option of {WORST_GROUP}")
         if RELIANCE in (self.id, self.name):
-            raise ValueError(f'{RELIANCE} takes no options. To rank by it, set rank_by = "{RELIANCE}"')
+            raise ValueError(
+                Message(f"{RELIANCE} takes no options. To rank by it, name it in ", setting("rank_by"))
+            )
         if self.id == "judge" and not self.model:
             raise ValueError("a judge needs the model's name")
         if self.id == "judge" and self.range:
@@ -144,7 +147,7 @@ class MetricTable(BaseModel):
             return self._worst_group(title, others)
         for path in self.files(folder) if folder and self.id != "bertscore" else ():
             if not (folder and path.is_file() and path.resolve().is_relative_to(folder.resolve())):
-                raise ValueError(f"{path} is not a file in the challenge's folder")
+                raise ValueError(Message(path, " is not a file in the challenge's folder"))
         inner = self._inner(folder)
         if not isinstance(inner, Metric) or (self.only and inner.reads != "text"):
             raise ValueError(f"{self.id} compares whole sets of images, so it takes no options")
@@ -239,5 +242,5 @@ def _pinned(folder: Path | None, model: str) -> str:
 
 def _pin(folder: Path | None, model: str) -> str:
     if not has_vision():
-        raise InputError(f"bertscore needs torch and transformers. {VISION_FIX}")
+        raise InputError("bertscore needs torch and transformers. ", VISION_FIX)
     return pin_encoder(folder or home(), model)

@@ -18,6 +18,7 @@ from pydantic import (
 from evaluator.answering.questions import PLACEHOLDER
 from evaluator.answering.settings import Asking
 from evaluator.base_environment import BaseEnvironment
+from evaluator.messages import Message, setting
 from evaluator.repos import REPO_ID
 
 # The engine leans on how this version of transformers generates.
@@ -97,8 +98,10 @@ class AskingTable(_Table):
         named = [name for line in self.prompt for name in (*PLACEHOLDER.findall(line.text), *line.when)]
         for name in named:
             if name not in (*columns, *_DERIVED):
-                raise ValueError(f"the prompt names {name!r}, so extra_columns must list it")
+                raise ValueError(
+                    Message(f"the prompt names {name!r}, so ", setting("extra_columns"), " must list it")
+                )
         if (self.view or "view" in named) and "views" not in columns:
-            raise ValueError('asking for a view needs "views" in extra_columns')
+            raise ValueError(Message('asking for a view needs "views" in ', setting("extra_columns")))
         if self.prompt and "options" in columns and "options" not in named:
             raise ValueError("the prompt must hold {options}")

@@ -10,6 +10,7 @@ from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
 from evaluator.items import ARRAY_SUFFIX, HIDDEN_SPLITS, VIDEO_SUFFIX, Item, Split
 from evaluator.media.images import is_blank
+from evaluator.messages import Control, Fix, Message
 
 
 class _Contents:
@@ -64,17 +65,14 @@ def require_splits_apart(challenge: Challenge) -> None:
     splits = {split_id: challenge.imported(split_id) for split_id in challenge.stored()}
     for overlap in find_overlaps(splits, challenge.media):
         if not overlap.is_allowed:
-            raise InputError(f"{overlap} {how_to_mend(overlap, challenge.folder)}")
+            raise InputError(f"{overlap} ", how_to_mend(overlap, challenge.folder))
 
 
 def how_to_mend(overlap: Overlap, folder: Path) -> str:
     hidden = overlap.hidden
-    phase = f" --phase {hidden.phase!r}" if hidden.phase else ""
-    return (
-        f"A portal does not serve them. Run medvqa import {folder} --task {hidden.task}{phase} --replace "
-        f"with the same source and --cut as before, which takes them out of the {hidden}. If that was "
-        "imported with --split, remove them from its table first."
-    )
+    phase = Message(" ", Control.PHASE, f" {hidden.phase!r}") if hidden.phase else ""
+    fix = Fix.MEND_OVERLAP.of(folder=folder, task=hidden.task, phase=phase, split=hidden)
+    return Message("A portal does not serve them. ", fix)
 
 
 def find_overlaps(splits: Mapping[SplitId, Sequence[Item]], media: Path) -> Iterator[Overlap]:

@@ -11,6 +11,7 @@ from typing import Any
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
+from evaluator.messages import OnServer
 from evaluator.paths import write_whole
 
 FORMAT_VERSION = 2
@@ -101,7 +102,7 @@ def read_items(folder: Path, split_id: SplitId) -> tuple[Item, ...]:
         table = pq.ParquetFile(path).read()
     version = (table.schema.metadata or {}).get(b"medvqa_format")
     if version not in (b"1", b"2"):
-        raise InputError(f"{path} was not written by this version of medvqa, or an earlier one.")
+        raise InputError(path, " was not written by this version of medvqa, or an earlier one.")
     rows = table.to_pylist()
     for row in rows:
         row.update({name: json.loads(row[name]) for name in _JSON_COLUMNS})
@@ -124,4 +125,4 @@ def _damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
+        raise InputError(path, " is damaged: ", OnServer(str(error))) from None

@@ -51,13 +51,13 @@ class Toolbox:
         try:
             text = path.read_text("utf-8-sig") if path.exists() else ""
         except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+            raise InputError(path, " is not UTF-8 text. Save it as UTF-8.") from None
         lines = tuple(filter(None, (line.partition("#")[0].strip() for line in text.splitlines())))
         for line in lines:
             try:
                 Requirement(line)
             except InvalidRequirement:
-                raise InputError(f"{path}: {line!r} is not a requirement such as 'numpy==2.3.1'.") from None
+                raise InputError(path, f": {line!r} is not a requirement such as 'numpy==2.3.1'.") from None
         return lines
 
     def lay_out(self, cache: Path) -> Path:

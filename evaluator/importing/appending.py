@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import InputError, first_few
 from evaluator.items import Item
+from evaluator.messages import Fix
 
 
 def next_free_key(items: Iterable[Item]) -> int:
@@ -25,8 +26,8 @@ def appended(split_id: SplitId, old: Sequence[Item], new: Sequence[Item], *, ove
     clashes = [item.key for item in old if item.key in fresh]
     if clashes and not overwrite:
         raise InputError(
-            f"The {split_id} has other rows, or other references, under the ids {first_few(clashes)}. Pass "
-            "--replace to replace those rows, or --column key= to have the new ones numbered on."
+            f"The {split_id} has other rows, or other references, under the ids {first_few(clashes)}. ",
+            Fix.NUMBER_ON,
         )
     return [*(fresh.pop(item.key, item) for item in old), *fresh.values()]
 

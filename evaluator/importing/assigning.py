@@ -7,6 +7,7 @@ from evaluator.errors import InputError, first_few
 from evaluator.importing.ledger import Ledger
 from evaluator.importing.marks import Marks, as_real
 from evaluator.items import HIDDEN_SPLITS, Split
+from evaluator.messages import Control, Fix, Message
 
 _FEWEST_RECOGNISED = 4
 
@@ -105,13 +106,13 @@ def _likely_split(marks: Marks, ledger: Ledger, uses: Counter[str]) -> Split | N
 def _refusal(splits: frozenset[Split], titles: list[str], *, is_recut: bool) -> str:
     if len(splits) > 1:
         problem = f"The images of {first_few(titles)} are in several splits ({', '.join(sorted(splits))})."
-        fix = "Leave those cases out."
+        fix = Message("Leave those cases out.")
     else:
         problem = f"{len(titles):,} cases belong to the {min(splits)} split: {first_few(titles)}."
-        fix = "Leave them out, or import with a --cut that has that split."
-    moving = (
-        "--recut cannot move a case while a split that this import does not replace holds it, in any task."
-        if is_recut
-        else "To move them, pass --recut."
-    )
-    return f"{problem} No split was changed. {fix} {moving}"
+        fix = Message("Leave them out, or ", Fix.CHOOSE_CUT, ".")
+    if is_recut:
+        obstacle = "a split that this import does not replace holds it, in any task"
+        moving = Message(Control.RECUT, f" cannot move a case while {obstacle}.")
+    else:
+        moving = Message("To move them, use ", Control.RECUT, ".")
+    return Message(f"{problem} No split was changed. ", fix, " ", moving)

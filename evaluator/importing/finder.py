@@ -1,5 +1,6 @@
 """Finds the file that a table names, with or without its folder and its extension."""
 
+import filecmp
 import os
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
 from evaluator.errors import InputError, first_few
+from evaluator.messages import OnServer
 
 # AbdomenAtlas, which DeepTumorVQA uses, keeps each scan in a folder that has its name.
 _SCAN_IN_FOLDER = "/ct"
@@ -17,7 +19,9 @@ class Finder:
         """With `is_confined`, a name cannot lead out of the root."""
         self._is_confined = is_confined
         if not root.is_dir():
-            raise InputError(f"{root} is not a folder. --data_root is the folder that holds the images.")
+            raise InputError(
+                root, " is not a folder. ", OnServer("--data_root is the folder that holds the images.")
+            )
         self.root = root
 
     def find(self, name: str) -> Path:
@@ -29,7 +33,10 @@ class Finder:
             return self.root / name
         wanted = name.lower().removeprefix("./")
         found = self._index.get(wanted) or self._index.get(IMAGE_EXTENSION.sub("", wanted), [])
-        if len(found) > 1:
+        # A later archive may bring the same file again.
+        if not all(
+            filecmp.cmp(self.root / found[0], self.root / other, shallow=False) for other in found[1:]
+        ):
             raise InputError(f"could be {first_few(sorted(found), 3)}")
         if not found and name.strip("./") and os.path.isdir(self.root / name):
             return self.root / name

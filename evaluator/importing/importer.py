@@ -14,7 +14,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.overlaps import find_overlaps, how_to_mend
 from evaluator.challenge.split_files import finish_applying
 from evaluator.challenge.test_sets import SplitId
-from evaluator.errors import InputError, is_disk_full
+from evaluator.errors import InputError, counted, is_disk_full
 from evaluator.importing.appending import appended, next_free_key
 from evaluator.importing.assigning import describe_moves, known_splits
 from evaluator.importing.exports import find_originals
@@ -26,9 +26,9 @@ from evaluator.importing.sources import Source, SourceItems, in_folder, read_sou
 from evaluator.importing.splits import cut, linked
 from evaluator.importing.track_tools import bring_tools, require_source_apart, require_tracks_stay_open
 from evaluator.items import HIDDEN_SPLITS, VARIANTS, Item, Split
+from evaluator.messages import Control, Fix, Message
 
-RESTART = "Restart the portal to use it. "
-_PATIENT = re.compile(r"(patient|subject|case|study|encounter)(_?(id|no|number))?")
+PATIENT = re.compile(r"(patient|subject|case|study|encounter)(_?(id|no|number))?")
 _READERS = {"questions": read_source, "prompts": read_prompt_source}
 
 
@@ -51,19 +51,25 @@ def import_source(
     overwrite: bool = False,
     append: bool = False,
     recut: bool = False,
+    keeps_sample: bool = False,
     on_image: Callable[[], None] = lambda: None,
 ) -> Imported:
-    """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases."""
+    """With `phase`, the hidden splits are that phase's alone. The published ones serve all phases.
+
+    With `keeps_sample`, rows of the sample's cases are left out, where they would otherwise be refused.
+    """
     task = challenge.config.task(task.main_number)
     source = in_folder(source, task)
     require_source_apart(challenge, source)
     if phase and challenge.config.require_phase(phase) and not shares.keys() & HIDDEN_SPLITS:
-        raise InputError("--phase is for the public and the private split. The others serve all phases.")
+        raise InputError(
+            Control.PHASE, " is for the public and the private split. The others serve all phases."
+        )
     if append:
         task.task_kind.check_append()
     if append and recut:
         raise InputError(
-            "--recut draws the splits anew from the whole source, so it cannot go with --append."
+            Control.RECUT, " starts again from the whole source, so it cannot go with ", Control.APPEND, "."
         )
     targets = {
         split: SplitId(task.number, split, phase if split in HIDDEN_SPLITS else "") for split in shares
@@ -78,6 +84,8 @@ def import_source(
             source = replace(source, first_key=next_free_key(item for own in stored.values() for item in own))
         read = _READERS[task.task_kind.source](challenge, task, source, notes, on_image)
         read = replace(read, items=linked(read.items, challenge.media))
+        if keeps_sample:
+            read = _without_sample_cases(challenge, task, read, notes)
         new, ledger = _divide(challenge, task, read, shares, targets, notes, append=append, recut=recut)
         kept = {split_id: own for split_id, own in stored.items() if split_id not in new}
         _keep_hidden_ids_apart(new, stored if append else kept, notes)
@@ -121,6 +129,21 @@ def _importing(challenge: Challenge) -> Iterator[None]:
         ) from None
 
 
+def _without_sample_cases(
+    challenge: Challenge, task: Task, read: SourceItems, notes: list[str]
+) -> SourceItems:
+    ledger = Ledger.read(challenge, challenge.all_splits())
+    cases = marks_by_case(task.number, read.items, read.checksums, {})
+    published = {case for case, marks in cases.items() if ledger.splits_of(marks) == {Split.SAMPLE}}
+    items = [item for item in read.items if item.case not in published]
+    notes.append("The sample serves all phases, and stays as it is.")
+    if published:
+        notes.append(
+            f"Left out, since the sample has the same cases: {counted(len(read.items) - len(items), 'row')}."
+        )
+    return replace(read, items=items)
+
+
 def _divide(
     challenge: Challenge,
     task: Task,
@@ -156,8 +179,11 @@ def _divide(
     for case, split in now.items():
         ledger.record(cases[case], split)
     if known and len(shares) > 1:
-        why = ", since another task or phase has them" if recut else ". --recut draws the cut anew"
-        notes.append(f"{len(known):,} of {len(cases):,} cases were known, and were not drawn again{why}.")
+        kept = f"{len(known):,} of {len(cases):,} cases were known, and were not drawn again"
+        if recut:
+            notes.append(f"{kept}, since another task or phase has them.")
+        else:
+            notes.append(Message(f"{kept}. ", Control.RECUT, " draws the cut anew."))
     notes += describe_moves(past, now)
     return new, ledger
 
@@ -172,14 +198,14 @@ def _check_overlaps(challenge: Challenge, new: Mapping[SplitId, Sequence[Item]],
             raise InputError(f"{overlap} No split was changed. Remove them from one.")
         else:
             # Splits that overlapped already may need several imports to be mended.
-            notes.append(f"Warning: {overlap} {how_to_mend(overlap, challenge.folder)}")
+            notes.append(Message(f"Warning: {overlap} ", how_to_mend(overlap, challenge.folder)))
 
 
 def _hint_at_patients(items: Sequence[Item], source: Source) -> list[str]:
-    for column in () if source.cluster_by else filter(_PATIENT.fullmatch, items[0].inputs):
+    for column in () if source.cluster_by else filter(PATIENT.fullmatch, items[0].inputs):
         if len({str(item.inputs.get(column)) for item in items}) < len({item.case for item in items}):
-            fix = f"--column case={column} --recut"
-            return [f"Several images have the same {column}. To keep them together, pass {fix}."]
+            fix = Fix.KEEP_TOGETHER.of(column=column)
+            return [Message(f"Several images have the same {column}. To keep them together, ", fix, ".")]
     return []
 
 
@@ -194,7 +220,9 @@ def _compute_features(
         try:
             real_features(challenge, task, reads, media, on_image)
         except InputError as error:
-            notes.append(f"Warning: no submission can be scored yet. {error} Then import again.")
+            notes.append(
+                Message("Warning: no submission can be scored yet. ", str(error), " Then import again.")
+            )
 
 
 def _keep_hidden_ids_apart(
@@ -229,8 +257,5 @@ def _replacing(split_id: SplitId, old: Sequence[Item], new: Sequence[Item], *, o
     )
     consequence = "Its board stays, marked as outdated, until you apply the new scores in Admin → Results."
     if not overwrite:
-        raise InputError(
-            f"The {split_id} exists and differs: {difference}. Pass --replace to replace it, or --append to "
-            f"add to it. {consequence}"
-        )
-    return f"Changed the {split_id}: {difference}. {RESTART}{consequence}"
+        raise InputError(f"The {split_id} exists and differs: {difference}. ", Fix.REPLACE, f" {consequence}")
+    return Message(f"Changed the {split_id}: {difference}. ", Fix.RESTART, consequence)

@@ -16,6 +16,7 @@ from evaluator.importing.marks import ROW, Marks, as_bare, marks_by_case, of_pix
 from evaluator.items import Item, Split
 from evaluator.media.formats import store_media
 from evaluator.media.images import is_blank
+from evaluator.messages import OnServer
 
 _FILE = TypeAdapter(dict[Split, list[str]])
 # What has been in several splits belongs to the first: it cannot be hidden again.
@@ -40,8 +41,11 @@ class Ledger:
                 ledger._marks[split].update(marks)
         except ValidationError:
             raise InputError(
-                f"{path} is damaged. Restore it from a backup. If you delete it, only the cases that the "
-                "splits hold now keep their splits."
+                "The record of each case's split is damaged. ",
+                OnServer(
+                    f"Restore {path} from a backup. If you delete it, only the cases that the splits hold "
+                    "now keep their splits."
+                ),
             ) from None
         return ledger
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from evaluator.benchmarks.cells import listed
@@ -18,9 +18,13 @@ from evaluator.errors import InputError
 from evaluator.importing.intake import MediaIntake, Stored, StoredMedia
 from evaluator.importing.sources import Source, SourceItems, report_unreadable, source_rows
 from evaluator.items import Item, Split, with_arrays
+from evaluator.messages import Control, OnServer
 from evaluator.tables.rows import Columns, Row
 
-_COLUMNS = {"prompt": "prompt caption text description", "image": IMAGE, "image_id": IMAGE_ID}
+PROMPT_COLUMNS = Columns(
+    {"prompt": "prompt caption text description", "image": IMAGE, "image_id": IMAGE_ID},
+    ["prompt|image|image_id"],
+)
 
 
 @dataclass
@@ -35,15 +39,19 @@ def read_prompt_source(
     challenge: Challenge, task: Task, source: Source, notes: list[str], on_image: Callable[[], None]
 ) -> SourceItems:
     if source.cluster_by:
-        raise InputError("Prompts are cut and clustered in pairs, so --by does not apply to this task.")
+        raise InputError(
+            "Prompts are cut and clustered in pairs, so ", Control.CASE, " does not apply to this task."
+        )
     path = Path(source.location)
     with MediaIntake(source.finder(), challenge.media, on_image) as intake:
         if source.real_mapping or (path.is_file() and not path.suffix):
             if source.where:
-                raise InputError("--where chooses the rows of a table, which this file of prompts is not.")
+                raise InputError(
+                    OnServer("--where chooses the rows of a table, which this file of prompts is not.")
+                )
             prompts = list(_native(challenge, path, source, intake))
         else:
-            columns = Columns(_COLUMNS, ["prompt|image|image_id"], source.columns)
+            columns = replace(PROMPT_COLUMNS, chosen=source.columns)
             selection = Selection(source.where)
             prompts = _from_rows(
                 filter(selection.keeps, source_rows(source, Format(task), columns)), task, intake
@@ -54,7 +62,7 @@ def read_prompt_source(
         notes += intake.warnings()
     report_unreadable(problems, source, notes)
     if not items:
-        raise InputError(f"{source.location} holds no prompts.")
+        raise InputError(source.name, " holds no prompts.")
     # The two wordings of an objective are one unit, when cutting and when resampling.
     pairs = [items[start : start + 2] for start in range(0, len(items), 2)]
     return SourceItems([item._replace(image_key=_name_of(pair)) for pair in pairs for item in pair], {})

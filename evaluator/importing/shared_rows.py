@@ -7,6 +7,7 @@ from evaluator.errors import InputError
 from evaluator.importing.ledger import Ledger
 from evaluator.importing.marks import Originals, row_marks, sought_row_marks
 from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.messages import Control, Message
 
 Splits = Mapping[SplitId, Sequence[Item]]
 
@@ -30,11 +31,11 @@ def leave_out_shared_rows(
         if not taken:
             continue
         rest = [item for item in items if taken.isdisjoint(sought_row_marks(split_id.task, item, originals))]
-        why = f"since {reason}. --recut takes them anyway."
+        why = Message(f"since {reason}. ", Control.RECUT, " takes them anyway.")
         if items and not rest:
-            raise InputError(f"No row is left for the {split_id}, {why}")
+            raise InputError(f"No row is left for the {split_id}, ", why)
         if left_out := len(items) - len(rest):
-            notes.append(f"{left_out:,} rows were left out of the {split_id}, {why}")
+            notes.append(Message(f"{left_out:,} rows were left out of the {split_id}, ", why))
         new[split_id] = rest
 
 

@@ -16,16 +16,18 @@ from evaluator.benchmarks.vqa_med import native_lines
 from evaluator.challenge.config import Task
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.tracks import NOTHING
-from evaluator.errors import InputError
+from evaluator.errors import InputError, counted, first_few
 from evaluator.importing.finder import Finder
 from evaluator.importing.hub_source import dataset_rows
 from evaluator.importing.intake import MediaIntake, Stored
 from evaluator.items import VARIANTS, Item
+from evaluator.messages import Control, Fix, Message
 from evaluator.tables import READERS, read_table
 from evaluator.tables.rows import Columns, Row, plain_name
 
 _MOST_LISTED = 30
-_IMPORT_AGAIN = "No split was changed. Mend them or --data_root and import again, which resumes"
+_IMPORT_AGAIN = Message("No split was changed. ", Fix.ADD_IMAGES)
+_OR_SKIP = Message(" Or do without their rows: use ", Control.SKIP_MISSING, ".")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Source:
         return Finder(self.root, is_confined=self.is_confined)
 
     @property
+    def name(self) -> Path | str:
+        """For messages. A data set on the Hub has no path."""
+        return Path(self.location) if Path(self.location).exists() else self.location
+
+    @property
     def root(self) -> Path:
         return self.data_root or (Path(self.location).parent if Path(self.location).is_file() else Path())
 
@@ -69,7 +76,7 @@ def in_folder(source: Source, task: Task) -> Source:
         return source
     found = [*folder.glob(name), *sorted(folder.glob(f"*/{name}"))]
     if not found:
-        raise InputError(f"{folder} holds no {name}. Name the file of the questions as the source.")
+        raise InputError(folder, f" holds no {name}. Name the file of the questions as the source.")
     return replace(source, location=str(found[0]))
 
 
@@ -78,7 +85,7 @@ def source_rows(source: Source, format_: Format, columns: Columns) -> Iterator[R
     if path.is_file() or (path.is_dir() and format_.takes_folders):
         return format_.question_rows(path, columns)
     if path.suffix and path.suffix.lower() in READERS:
-        raise InputError(f"{path} does not exist.")
+        raise InputError(path, " does not exist.")
     return dataset_rows(source.location, source.hub_split, source.hub_config, columns)
 
 
@@ -93,6 +100,7 @@ def read_source(
     pending: list[tuple[Item, list[tuple[str, Stored]]]] = []
     # By key and by perturbation.
     variants: dict[str, dict[str, tuple[str, Stored]]] = {}
+    imageless: list[str] = []
     format_ = format_of(task)
     views_of = cache(format_.views_in_folder if has_tracks else format_.views)
     with MediaIntake(source.finder(), challenge.media, on_image, keeps_videos=has_tracks) as intake:
@@ -102,8 +110,10 @@ def read_source(
                 if column not in row.cells:
                     raise row.error(f"{source.cluster_by} is not one of its columns: {', '.join(row.names)}")
                 item = item._replace(named_case=whole(row.text(column, required=True)))
-            # A row that has lost its image is like one whose file is gone.
-            images = (images_of(row) or [f"(none in {row.place})"]) if needs_images else []
+            images = images_of(row) if needs_images else []
+            if needs_images and not images:
+                imageless.append(row.place)
+                continue
             if (
                 len(images) == 1
                 and isinstance(images[0], str)
@@ -124,6 +134,7 @@ def read_source(
             for name in task.own_perturbations if needs_images else ():
                 if file := row.text(row.column(name)):
                     variants.setdefault(item.key, {})[name] = file, intake.add(file)
+        _report_imageless(imageless, source, notes)
         read = _with_variants(_with_media(pending, source, notes), variants, source, notes)
         notes += intake.warnings()
     for item in read.items:
@@ -131,7 +142,7 @@ def read_source(
             with Image.open(challenge.media / item.media[0]) as image:
                 item.inputs["regions"]["size"] = list(image.size)
     if not read.items:
-        raise InputError(f"{source.location} holds no questions.")
+        raise InputError(source.name, " holds no questions.")
     return read
 
 
@@ -148,12 +159,23 @@ def source_items(
     finder = cache(source.finder)
     format_.find_file = lambda name: finder().find(name)
     columns = replace(columns, allows_gaps=source.skip_missing)
+    if _is_case_taken_for_key(source, format_, columns):
+        columns = replace(columns, chosen={**columns.chosen, "key": ""})
     read = format_.items(
         with_shared_images(source_rows(source, format_, columns)), columns, selection=selection
     )
     asks = is_whole and "question" in task.task_kind.columns
     yield from _with_questions(read, source, format_, notes) if asks else read
     selection.report(notes)
+
+
+def _is_case_taken_for_key(source: Source, format_: Format, columns: Columns) -> bool:
+    """A column of patients may be called "ID". Where no value repeats, it serves as the rows' ids too."""
+    case = plain_name(source.cluster_by)
+    if "key" in columns.chosen or case not in columns.usual.get("key", "").split():
+        return False
+    keys = [row.text("key") for row in source_rows(source, format_, columns) if row.column(case) == "key"]
+    return len(set(keys)) < len(keys)
 
 
 def _with_questions(
@@ -179,7 +201,7 @@ def _question(
         return questions[item.key]
     if questions is not None or not format_.usual_question:
         raise row.error(f"there is no question for {item.key!r}")
-    note = f"Each question is {format_.usual_question!r}. Give the real ones with --questions FILE."
+    note = Message(f"Each question is {format_.usual_question!r}. ", Fix.GIVE_QUESTIONS)
     notes += [] if note in notes else [note]
     return format_.usual_question
 
@@ -235,7 +257,19 @@ def report_unreadable(
         return
     more = f"\n  and {len(problems) - _MOST_LISTED:,} more" if len(problems) > _MOST_LISTED else ""
     names = "".join(f"\n  {name}: {cause}" for name, cause in list(problems.items())[:_MOST_LISTED])
-    listing = f"{len(problems):,} images cannot be read under {source.root}:{names}{more}"
+    # The folder of an organizer's uploads is the portal's own affair.
+    where = "" if source.is_confined else Message(" under ", source.root)
+    listing = Message(f"{len(problems):,} images cannot be read", where, f":{names}{more}\n")
     if not source.skip_missing:
-        raise InputError(f"{listing}\n{fix}; or leave their rows out with --skip_missing.")
-    notes.append(f"{listing}\n{left_out} were left out.")
+        raise InputError(listing, fix, _OR_SKIP)
+    notes.append(Message(listing, f"{left_out} were left out."))
+
+
+def _report_imageless(places: list[str], source: Source, notes: list[str]) -> None:
+    if not places:
+        return
+    listing = f"No image is named in {counted(len(places), 'row')}: {first_few(places)}."
+    if not source.skip_missing:
+        fix = "Write the image's name in each row, also where it is the same as above."
+        raise InputError(f"{listing} {fix}", _OR_SKIP)
+    notes.append(f"{listing} They were left out.")

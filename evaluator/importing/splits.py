@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from evaluator.errors import InputError
 from evaluator.items import Item, Split
 from evaluator.media.images import is_blank
+from evaluator.messages import Control
 
 
 def parse_shares(text: str) -> dict[Split, float]:
@@ -19,7 +20,9 @@ def parse_shares(text: str) -> dict[Split, float]:
     except ValueError:
         shares = {}
     if not shares or not all(0 < share < math.inf for share in shares.values()):
-        raise InputError(f"--cut {text!r} is not a list of shares such as sample=2,public=49,private=49.")
+        raise InputError(
+            Control.CUT, f" {text!r} is not a list of shares such as sample=2,public=49,private=49."
+        )
     return {split: share / sum(shares.values()) for split, share in shares.items()}
 
 
@@ -60,7 +63,7 @@ def cut(
         {item.case for item in items}, key=lambda case: hashlib.sha256(f"{seed} {case}".encode()).digest()
     )
     if len(cases) < len(shares.keys() - filled):
-        raise InputError(f"{len(cases)} images or clusters cannot fill {len(shares)} splits.")
+        raise InputError(f"{len(cases)} images or cases cannot fill {len(shares)} splits.")
     assigned = dict(known)
     free = [case for case in cases if case not in assigned]
     *smaller, largest = sorted(shares, key=shares.__getitem__)
@@ -72,10 +75,10 @@ def cut(
         split = assigned.get(item.case, largest)
         splits[split].append(item._replace(split=split))
     if empty := [split for split in splits if not splits[split] and split not in filled]:
-        fix = (
-            "The known cases keep theirs: add new ones, or pass --recut"
-            if known
-            else "Give it a larger share"
-        )
-        raise InputError(f"No image is left for the {empty[0]} split. {fix}.")
+        problem = f"No image is left for the {empty[0]} split."
+        if known:
+            raise InputError(
+                f"{problem} The known cases keep theirs: add new ones, or use ", Control.RECUT, "."
+            )
+        raise InputError(f"{problem} Give it a larger share.")
     return {split: rows for split, rows in splits.items() if rows}

@@ -12,6 +12,7 @@ from evaluator.challenge.toolbox import Toolbox
 from evaluator.errors import InputError
 from evaluator.importing.sources import Source
 from evaluator.items import Item, Split
+from evaluator.messages import Message, OnServer
 from evaluator.paths import write_whole
 
 
@@ -19,7 +20,7 @@ def require_source_apart(challenge: Challenge, source: Source) -> None:
     for box in (task.toolbox for task in challenge.config.tasks if task.toolbox):
         if Path(source.location).resolve().is_relative_to(box.folder.resolve()):
             raise InputError(
-                f"{source.location} has the answers, and all in {box.folder} goes to runners. Move it out."
+                source.name, " has the answers, and all in ", box.folder, " goes to runners. Move it out."
             )
 
 
@@ -31,40 +32,48 @@ def require_tracks_stay_open(challenge: Challenge, task: Task, new: Mapping[Spli
         if view and any(view not in (item.inputs.get("views") or ()) for item in rows):
             raise InputError(
                 f"Task {track.number} gives each case's {view}, and this source has none. No split was "
-                "changed. Add those files, or change that task in challenge.toml."
+                "changed. Add those files, or change that task."
             )
 
 
 def bring_tools(challenge: Challenge, task: Task, source: Source, *, overwrite: bool) -> list[str]:
     """Returns what to tell the organizer."""
-    notes, format_ = [], format_of(task)
+    notes: list[str] = []
+    format_ = format_of(task)
     for box in (track.toolbox for track in challenge.config.tracks_of(task.number) if track.toolbox):
         try:
             files = format_.tool_files(box.folder.name, source.root)
         except InputError as error:
-            notes += [] if box.exists else [f"There are no {box.folder.name} tools, since {error}."]
+            notes += (
+                []
+                if box.exists
+                else [Message(f"There are no {box.folder.name} tools, since ", str(error), ".")]
+            )
             continue
         if files and not source.is_confined:
             notes += _copy(files, box, format_, overwrite=overwrite)
         elif files:
-            notes.append(f"The {box.folder.name} tools come only with `medvqa import` on the server.")
+            fix = OnServer("They come with `medvqa import` on the server.")
+            notes.append(Message(f"The {box.folder.name} tools cannot be uploaded. ", fix))
     return notes
 
 
 def _copy(files: Mapping[str, Path], box: Toolbox, format_: Format, *, overwrite: bool) -> list[str]:
     """Code that is there already may be the organizer's own, so only data is changed."""
-    tools, notes, changed = f"The {box.folder.name} tools", [], {}
+    tools, changed = f"The {box.folder.name} tools", {}
+    notes: list[str] = []
     for name, path in files.items():
         target = box.folder / (box.file if name == "tools.py" else name)
         if not path.is_file():
-            notes += [] if target.exists() else [f"{tools} do without {path}, which is missing."]
+            notes += [] if target.exists() else [Message(f"{tools} do without ", path, ", which is missing.")]
         elif not target.exists() or (
             target.suffix != ".py" and format_.tool_data(path, target) != target.read_bytes()
         ):
             changed[target] = path
     if changed and box.exists:
         if not overwrite:
-            return [f"{tools} have other data in this source. --replace takes it, and asks for new runs."]
+            fix = OnServer("--replace takes it, and asks for new runs.")
+            return [Message(f"{tools} have other data in this source. ", fix)]
         notes.append(f"{tools} have new data, so their track's submissions must be run again.")
     # The track opens once the tools' own file is there, so that comes last.
     for target in sorted(changed, key=lambda target: target.name == box.file):

@@ -63,7 +63,7 @@ def read_questions(task: Task, source: Source, notes: list[str], *, most_images:
         # The GI format knows its rows by position alone.
         identity |= {"index": int(key)} if task.format == "gi" else {}
         questions.append(SourceRow(item, tuple(files), identity))
-    report_unreadable(missing, source, notes, fix="Check --data_root")
+    report_unreadable(missing, source, notes, fix="Check --data_root.")
     if not questions:
         raise InputError(f"{source.location} holds no question that can be asked.")
     return questions

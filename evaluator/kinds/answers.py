@@ -25,6 +25,7 @@ def checked_text(value: object, limits: Limits) -> str:
 
 class Answers(TaskKind):
     name = "answers"
+    title = "Answers in words"
     columns: tuple[str, ...] = ("question",)
     takes_models = True
 

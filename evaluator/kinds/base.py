@@ -52,6 +52,8 @@ class MediaColumns(NamedTuple):
 
 class TaskKind(ABC):
     name: str
+    # What an organizer chooses it by.
+    title: str
     # The inputs that a script always gets. All others stay on the portal unless the challenge allows them.
     columns: tuple[str, ...]
     # The starter of a task that names none. It needs no model.
@@ -63,6 +65,8 @@ class TaskKind(ABC):
     source, row_noun = "questions", "rows"
     # The forms in which metrics can read an answer.
     forms: tuple[str, ...] = ("text",)
+    # Whether an answer can mark regions of the image.
+    has_regions = False
     prediction_noun = "answers"
     # What experts rate on, unless the task names its own scales.
     review_scales: tuple[str, ...] = ("correctness",)

@@ -10,6 +10,7 @@ from evaluator.reading.replies import final_answer
 
 class Choices(Answers):
     name = "choices"
+    title = "Multiple choice"
     light_starter = "choices"
     columns = ("question", "options")
 

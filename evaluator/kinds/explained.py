@@ -36,6 +36,8 @@ _REPO_FILE = b"\n"
 
 class Explained(Answers):
     name = "explained"
+    title = "Explained answers, with marked regions"
+    has_regions = True
     light_starter = "explained"
     takes_models = False
     detail_columns = ("explanation", "confidence")

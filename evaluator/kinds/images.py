@@ -15,6 +15,7 @@ from evaluator.kinds.faults import BadValue, Fault
 from evaluator.kinds.manifest import Manifest
 from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
+from evaluator.messages import Control, Fix
 
 _IMAGE_FILE = re.compile(r"(?i)[^.].*\.(png|jpe?g|webp|bmp|tiff?|gif)")
 
@@ -25,6 +26,7 @@ def image_names(index: int, limits: Limits) -> tuple[str, ...]:
 
 class Images(TaskKind):
     name = "images"
+    title = "Images made from a prompt"
     light_starter = "images"
     columns = ("prompt",)
     shown_beside_columns = ()
@@ -45,12 +47,13 @@ class Images(TaskKind):
         for item in items:
             if not item.inputs["prompt"]:
                 raise InputError(
-                    "Only the train split can do without prompts. Name theirs: --column prompt=NAME."
+                    "Only the train split can do without prompts. ", Fix.NAME_COLUMN.of(role="prompt")
                 )
             if split != Split.SAMPLE and len(item.reference_media) < 2:
                 raise InputError(
                     f"The prompt {item.inputs['prompt'][:60]!r} needs two or more real images: give a row "
-                    "for each, or the challenge's --real_mapping."
+                    "for each. ",
+                    Fix.MAP_REAL_IMAGES,
                 )
         if split == Split.SAMPLE:
             # It is given out, and is not scored.
@@ -60,7 +63,9 @@ class Images(TaskKind):
         return items
 
     def check_append(self) -> None:
-        raise InputError("Prompts are paired by their order, so import them all at once, without --append.")
+        raise InputError(
+            "Prompts are paired by their order, so import them all at once, without ", Control.APPEND, "."
+        )
 
     def require_replies(self, task: int, otherwise: str) -> None:
         raise InputError(f"Task {task} has images made, so {otherwise}.")

@@ -9,6 +9,7 @@ from evaluator.limits import Limits
 
 class Questions(TaskKind):
     name = "questions"
+    title = "Questions written for an image"
     light_starter = "questions"
     columns = ()
 

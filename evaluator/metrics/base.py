@@ -34,6 +34,8 @@ class Measure:
     is_official = False
     # Whether it goes by a benchmark's rules, or its own, and so needs the reply as it was given.
     takes_whole_reply = False
+    # Whether it has a value only for answers that mark a region of the image.
+    needs_regions = False
 
     @property
     def scores_reading(self) -> bool:

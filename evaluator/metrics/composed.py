@@ -34,7 +34,7 @@ class Variant(Metric):
             inner.reads,
         )
         self.is_slow, self.is_official = inner.is_slow, inner.is_official
-        self.takes_whole_reply = inner.takes_whole_reply
+        self.takes_whole_reply, self.needs_regions = inner.takes_whole_reply, inner.needs_regions
         self.reads_columns = inner.reads_columns or bool(only)
 
     @property
@@ -85,6 +85,7 @@ class WorstGroup(Measure):
         self.name, self.title, self.of, self.dimensions = name, title, of.name, list(dimensions)
         self.direction, self.range, self.reads = of.direction, of.range, of.reads
         self.is_slow, self.takes_whole_reply = of.is_slow, not of.scores_reading
+        self.needs_regions = of.needs_regions
 
     @property
     def signature(self) -> str:

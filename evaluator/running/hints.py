@@ -98,7 +98,7 @@ def _of_gated_model(errors: str) -> Hint:
     model = next(filter(None, named.groups())) if named else ""
     text = (
         f"Scripts have no Hub token, so {model or 'a model'} cannot be loaded if it is gated or private. Ask "
-        "the organizers to add it to shared_models, or put its weights in your repo."
+        "the organizers to add it to the shared models, or put its weights in your repo."
     )
     return Hint(text, may_be_of_packages=False, refused_model=model)
 

@@ -10,7 +10,9 @@ from evaluator.challenge.overlaps import require_splits_apart
 from evaluator.challenge.test_sets import TestSet
 from evaluator.encoders import load_encoder
 from evaluator.errors import InputError
-from evaluator.items import Item
+from evaluator.items import Answer, Item
+from evaluator.metrics import METRICS
+from evaluator.metrics.base import Measure, Metric
 from evaluator.metrics.composed import Variant, WorstGroup
 from evaluator.metrics.custom.own import OwnMetric
 from evaluator.metrics.judging.judge import Judge
@@ -19,6 +21,7 @@ from evaluator.reliance.estimate import can_measure
 from evaluator.reliance.measure import RELIANCE
 from evaluator.scoring.scores import large_groups
 
+_TRIED_AT_ONCE = 50
 _logger = logging.getLogger(__name__)
 
 
@@ -53,11 +56,32 @@ def check_metrics(challenge: Challenge, task: Task) -> None:
                 f"The perturbation {name!r} of task {task.number} is not one of {', '.join(PERTURBATIONS)}. "
                 "For variants of your own, import a table whose column of that name gives each one's file."
             )
+    _check_something_ranks(task, items)
     ranks = {task.scored_by.name, *getattr(task.scored_by, "weights", ())}
     for name in idle_metrics(task, items):
         if name in ranks:
             raise InputError(f"No hidden row of task {task.number} meets the `only` of {name}, which ranks.")
         _logger.warning("No hidden row of task %d meets the `only` of %s.", task.number, name)
+
+
+def _check_something_ranks(task: Task, items: Sequence[Item]) -> None:
+    """A metric of numbers, keywords or regions leaves out the rows that have none, which may be all."""
+    if items and not any(_counts_a_row(metric, items) for metric in task.ranking_parts):
+        raise InputError(
+            f"Task {task.number} ranks by {task.scored_by.title}, which applies to none of its hidden rows, "
+            "so nobody would be ranked. Rank by another metric, or import rows that this one can measure."
+        )
+
+
+def _counts_a_row(metric: Measure, items: Sequence[Item]) -> bool:
+    """Only a quick metric with no options is tried. A perfect answer to each row stands in for a run."""
+    if not isinstance(metric, Metric) or metric not in METRICS.values() or metric.reads != "text":
+        return True
+    for start in range(0, len(items), _TRIED_AT_ONCE):
+        some = items[start : start + _TRIED_AT_ONCE]
+        if abs(metric.statistics(some, [Answer(item.references[0]) for item in some])).sum():
+            return True
+    return False
 
 
 def _check_worst_groups(task: Task, test_set: TestSet) -> None:

@@ -1,6 +1,7 @@
 """Lines of cells as rows: finding the header among the first lines, and naming the cells under it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import median_low
 from typing import Any
 
 from evaluator.errors import InputError
@@ -14,14 +15,22 @@ FRAME_INDEX = "unnamed_0"
 def find_header(source: str, start: Sequence[Sequence[object]], columns: Columns) -> int:
     if not any(map(any, start)):
         raise InputError(f"{source} is empty.")
-    # The row that lacks least is the header, or the best to show in a complaint.
-    at = min(
-        range(len(start)),
-        key=lambda n: (len(columns.lacking(columns.rename(start[n]))), sum(map(bool, start[n])) < 2),
-    )
-    if columns.lacking(columns.rename(start[at])):
+    at = likeliest_header(start, columns)
+    if columns.lacking(columns.rename(start[at])) and not columns.is_preview:
         raise columns.error(source, start[at])
     return at
+
+
+def likeliest_header(start: Sequence[Sequence[object]], columns: Columns) -> int:
+    """The line that lacks the fewest columns. Where names do not tell, a title is narrower than the table."""
+    widths = [sum(map(bool, cells)) for cells in start]
+    usual_width = median_low([width for width in widths if width] or [0])
+
+    def unlikeliness(at: int) -> tuple[int, bool, bool]:
+        lacking = len(columns.lacking(columns.rename(start[at])))
+        return lacking, widths[at] < 2, lacking > 0 and widths[at] < usual_width
+
+    return min(range(len(start)), key=unlikeliness)
 
 
 def under_header(

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from evaluator.errors import InputError
+from evaluator.messages import Part
 
 MOST_ROWS = 10_000_000
 MOST_UNPACKED_BYTES = 1 << 30
@@ -17,7 +18,7 @@ _NO_NUMBER = ("", "-", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "nan",
 
 
 class LacksColumns(InputError):
-    """--column would settle it, for the role `first`."""
+    """Naming the column for the role `first` would settle it."""
 
     first = ""
 
@@ -43,8 +44,8 @@ class Row:
     def place(self) -> str:
         return f"{self.unit} {self.number}"
 
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.source}, {self.place}: {problem}.")
+    def error(self, *problem: Part) -> InputError:
+        return InputError(f"{self.source}, {self.place}: ", *problem, ".")
 
     def text(self, column: str, *, required: bool = False) -> str:
         value = self.cells.get(column)
@@ -94,6 +95,8 @@ class Columns:
     preferred: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Whether a record may lack what others have.
     allows_gaps: bool = False
+    # Whether the table is read only to show its columns, so that those it lacks can be named.
+    is_preview: bool = False
 
     def rename(self, header: Iterable[object]) -> list[str]:
         given = [plain_name(name) for name in header]
@@ -156,7 +159,7 @@ def from_records(
         layout = layouts.get(header)
         if not layout:
             names = columns.rename(header)
-            if columns.lacking(names):
+            if columns.lacking(names) and not columns.is_preview:
                 complaints.append(columns.error(f"{source}, {unit} {number}", header))
                 if not columns.allows_gaps:
                     raise complaints[0]

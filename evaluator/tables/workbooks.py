@@ -1,11 +1,14 @@
 """Excel workbooks."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from evaluator.errors import InputError
-from evaluator.tables.headers import HEADER_WITHIN_LINES, find_header, under_header
+from evaluator.tables.headers import HEADER_WITHIN_LINES, find_header, likeliest_header, under_header
+from evaluator.tables.merged_cells import merged_ranges, unmerged
 from evaluator.tables.rows import MOST_UNPACKED_BYTES, Columns, Row
 
 
@@ -25,22 +28,45 @@ def _rows(path: Path, columns: Columns) -> Iterator[Row]:
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
             raise InputError(f"{path.name} unpacks to more than 1 GB. Save it as CSV.")
-    book = load_workbook(path, read_only=True, data_only=True)
-    found, complaints = [], []
-    for sheet in book.worksheets:
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+        sheet, start, _, _ = _sheet_with_table(path, book.worksheets, columns)
+        at = find_header(f"{path.name}, sheet {sheet.title!r},", start, columns)
+        # A workbook leaves out the empty cells at the end of a row.
+        padding = [None] * len(start[at])
+        rows = ([*cells, *padding] for cells in sheet.iter_rows(min_row=at + 2, values_only=True))
+        lines = unmerged(enumerate(rows, start=at + 2), merged_ranges(sheet), header=start[at])
+        yield from under_header(path.name, "row", start[at], lines, columns)
+
+
+class _Candidate(NamedTuple):
+    sheet: Any
+    start: list[tuple[Any, ...]]
+    # How many of the needed columns its likeliest header lacks, and how many known ones it has.
+    lacking: int
+    known: int
+
+
+def _sheet_with_table(path: Path, sheets: Sequence[Any], columns: Columns) -> _Candidate:
+    """The others hold notes. If none has the columns, it is the best to show."""
+    candidates = []
+    for sheet in sheets:
         sheet.reset_dimensions()
         start = list(sheet.iter_rows(max_row=HEADER_WITHIN_LINES, values_only=True))
-        try:
-            found.append((sheet, start, find_header(f"{path.name}, sheet {sheet.title!r},", start, columns)))
-        except InputError as error:
-            complaints.append(error)
-    if len(found) > 1:
-        titles = " and ".join(repr(sheet.title) for sheet, _, _ in found)
+        if any(map(any, start)):
+            names = columns.rename(start[likeliest_header(start, columns)])
+            known = len(columns.usual.keys() & set(names))
+            candidates.append(_Candidate(sheet, start, len(columns.lacking(names)), known))
+    if not candidates:
+        raise InputError(f"{path.name} is empty.")
+    complete = [candidate for candidate in candidates if not candidate.lacking]
+    # Notes that explain the columns name one in each line.
+    tables = [candidate for candidate in complete if candidate.known > 1] or complete
+    if len(tables) > 1:
+        titles = " and ".join(repr(table.sheet.title) for table in tables)
         raise InputError(f"{path.name} has the columns in the sheets {titles}. Keep one.")
-    if not found:
-        raise complaints[0]
-    sheet, start, at = found[0]
-    # A workbook leaves out the empty cells at the end of a row.
-    rows = ((*cells, *[None] * len(start[at])) for cells in sheet.iter_rows(min_row=at + 2, values_only=True))
-    yield from under_header(path.name, "row", start[at], enumerate(rows, start=at + 2), columns)
-    book.close()
+    return tables[0] if tables else max(candidates, key=_likeness_to_table)
+
+
+def _likeness_to_table(candidate: _Candidate) -> tuple[int, int]:
+    filled = sum(cell is not None for cells in candidate.start for cell in cells)
+    return candidate.known if candidate.known > 1 else 0, filled

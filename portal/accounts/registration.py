@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from evaluator.challenge.rules import RegistrationRules, in_utc
 from evaluator.errors import InputError, NotAllowed
+from evaluator.messages import setting
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.accounts.notifying import notify
@@ -83,7 +84,9 @@ def require_signed_text(session: Session, rules: RegistrationRules) -> None:
     elif digest_of(kept.text) != digest_of(rules.agreement):
         raise InputError(
             f"People have signed version {kept.version} of the agreement in other words. Give the new text "
-            "a new agreement_version, which they are then asked to sign."
+            "a new ",
+            setting("agreement_version"),
+            ", which they are then asked to sign.",
         )
 
 

@@ -35,5 +35,5 @@ def end_session(portal: Portal, cookie: Mapping[str, str]) -> None:
 
 
 def _now(portal: Portal) -> datetime:
-    """Moving a rehearsal's clock signs nobody out."""
+    """Moving a practice's clock signs nobody out."""
     return utc_now() if portal.mode.is_rehearsal else portal.now()

@@ -55,6 +55,7 @@ def import_(
     from evaluator.importing.importer import import_source
     from evaluator.importing.sources import Source
     from evaluator.importing.splits import parse_shares
+    from evaluator.messages import Fix
     from evaluator.tables.rows import LacksColumns
     from portal.cli.progress import counting
 
@@ -89,7 +90,7 @@ def import_(
                     on_image=advance,
                 )
         except LacksColumns as error:
-            raise InputError(f"{error} Name yours like this: --column {error.first}=NAME.") from None
+            raise InputError(str(error), " ", Fix.NAME_COLUMN.of(role=error.first)) from None
         _tell_of_splits(challenge, number, done, by)
         _tell_of_audit(challenge, number, phase, folder)
         _tell_what_is_ready(challenge, number, folder)

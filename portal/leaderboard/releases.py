@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.rules import in_utc
 from evaluator.errors import InputError, first_few
+from evaluator.messages import Fix, Message
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
@@ -109,10 +110,8 @@ def reasons_to_wait(portal: Portal, session: Session, round_: Round, preview: Pr
             reasons.append(f"Teams whose submissions are still being run: {len(busy)}.")
     elif preview.to_run and round_.task.private_run == "after_close":
         name = round_.phases[-1].name
-        reasons.append(
-            f"Final submissions are run on the private rows once {name} has closed."
-            + ("" if closes else ' Give it a deadline, or set private_run = "with_public" on the task.')
-        )
+        waiting = f"Final submissions are run on the private rows once {name} has closed."
+        reasons.append(waiting if closes else Message(f"{waiting} ", Fix.SET_DEADLINE))
         return tuple(reasons)
     if preview.to_run:
         reasons.append(

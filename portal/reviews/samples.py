@@ -19,6 +19,7 @@ from evaluator.kinds.base import TaskKind
 from evaluator.kinds.images import Images
 from evaluator.media.pixels import bare_png, open_rgb
 from evaluator.media.regions import heatmaps_over_grey, outlined
+from evaluator.messages import Fix
 from evaluator.reading.chosen import chosen_letter
 from evaluator.reading.replies import unabridged
 from evaluator.scoring.generated import Generated
@@ -42,7 +43,7 @@ def sample_for(
     )
     items = items[: _checked(count, min(len(items), MOST_A_TEAM))]
     if not all(item.media for item in items):
-        raise InputError("These rows were imported without their images. Import them with --data_root.")
+        raise InputError("These rows were imported without their images. ", Fix.IMPORT_IMAGES)
     challenge.require_media(name for item in items for name in item.images)
     answers = {
         submission: {item.key: own[item.key] for item in items}

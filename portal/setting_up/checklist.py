@@ -1,9 +1,11 @@
 """What is missing before a challenge can be launched."""
 
+import tomllib
 from collections.abc import Iterator
 
 from sqlalchemy import select
 
+from evaluator.benchmarks import PRESETS
 from evaluator.items import Split
 from portal.accounts.actors import Actor
 from portal.context import Portal
@@ -12,10 +14,18 @@ from portal.queue.health import has_runner
 from portal.store.tables import Run, State, Submission
 from portal.submissions.rounds import rounds_of
 
+_PLACEHOLDERS = tomllib.loads(PRESETS["custom"].read_text("utf-8"))
+
 
 def missing(portal: Portal, actor: Actor) -> list[str]:
     actor.require_organizer()
-    return list(dict.fromkeys([*_in_the_challenge(portal), *_on_the_machine(portal)]))
+    return list(dict.fromkeys(_in_the_challenge(portal)))
+
+
+def missing_on_server(portal: Portal, actor: Actor) -> list[str]:
+    """What no form can set. It is worded for whoever runs the server."""
+    actor.require_organizer()
+    return list(_on_the_machine(portal))
 
 
 def _in_the_challenge(portal: Portal) -> Iterator[str]:
@@ -27,14 +37,19 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
     )
     with portal.database.reading() as session:
         scored = set(session.scalars(tried.distinct()))
-    if config.name == "Our challenge":
+    if config.name == _PLACEHOLDERS["name"]:
         yield "Give the challenge its name."
+    if config.about.strip() in ("", _PLACEHOLDERS["about"]):
+        appears = "" if challenge.ready_tasks else ", which appears after the first import"
+        yield f"Say what the challenge is about, under Rules{appears}."
     if not config.pages:
         yield "Write its pages, such as the task, the rules and how to cite it."
     for task in config.tasks:
         if problem := challenge.lacks(task.number):
             # A track whose files were not imported is no part of the challenge.
-            if not task.track_of:
+            if not (task.track_of or challenge.stored(task.number)):
+                yield f"Task {task.number} has no questions yet. Import them below."
+            elif not task.track_of:
                 first = problem.partition(". ")[0]
                 yield first if first.endswith(".") else f"{first}. Import one below."
             continue
@@ -52,7 +67,10 @@ def _in_the_challenge(portal: Portal) -> Iterator[str]:
         if task.number not in scored:
             yield f"Try task {task.number}: submit its starter or a run file, and see it scored."
     if not config.seed:
-        yield "The seed is 0, so anyone who has your source can repeat its cut. Change it before you import."
+        yield (
+            "The seed is 0, so anyone who has your source can repeat its cut. Before you import, change it "
+            "in the challenge file, below."
+        )
 
 
 def _on_the_machine(portal: Portal) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A rehearsal's clock."""
+"""The clock of a practice, in which an organizer tries the whole challenge out."""
 
 from datetime import timedelta
 
@@ -17,7 +17,7 @@ def skip_ahead(portal: Portal, actor: Actor) -> str:
     """To just after the next opening or deadline, a team's own included. Returns what has happened."""
     with organizing(portal, actor, "clock moved") as action:
         if portal.mode.clock is None:
-            raise NotAllowed("Only a rehearsal's clock can be moved.")
+            raise NotAllowed("The clock can be moved only in a practice.")
         coming = coming_for_anyone(portal)
         if not coming:
             raise InputError("Nothing is still to open or close. Set a deadline under Admin, Rules.")

@@ -5,20 +5,17 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import tomlkit
-from pydantic import BaseModel, Field, PositiveInt, ValidationError
+from pydantic import ValidationError
 from sqlalchemy import select
 
 from evaluator.benchmarks import PRESETS
-from evaluator.challenge.config import Config, describe_problem
+from evaluator.challenge.config import Config, config_error
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.metric_tables import MetricTable
 from evaluator.errors import InputError
 from evaluator.items import Split
-from evaluator.kinds import KINDS
-from evaluator.metrics import METRICS
 from evaluator.metrics.judging.judge import RUBRICS
 from evaluator.repos import REPO_ID
 from evaluator.scoring.readiness import check_challenge
@@ -28,20 +25,10 @@ from portal.context import Portal
 from portal.setting_up.folder import at_workbench, reopen
 from portal.setting_up.presets import preset_with_own_parts
 from portal.setting_up.rule_edits import read_document, save_text
+from portal.setting_up.task_edits import TaskEdit, apply_edit
 from portal.store.tables import Submission
 from portal.submissions.renaming import under_running_names
 from portal.submissions.rules import require_kept_rules
-
-
-class TaskEdit(BaseModel):
-    number: PositiveInt = Field(le=1000)
-    title: str
-    kind: str
-    metrics: str = Field(description="Ids, separated by commas. Those that are tables in the file stay.")
-    rank_by: str
-    accepts: Literal["repo", "file", "both"]
-    extra_columns: str = ""
-    offers_train: bool = False
 
 
 def file_text(portal: Portal, actor: Actor) -> str:
@@ -91,35 +78,8 @@ def edit_task(portal: Portal, actor: Actor, edit: TaskEdit) -> None:
         task = next(task for task in tasks if task["number"] == edit.number)
         if "track_of" in task:
             raise InputError(f"Task {edit.number} is a track, and takes these from task {task['track_of']}.")
-        if task.get("kind") != edit.kind:
-            task["starter"] = KINDS[edit.kind].light_starter if edit.kind in KINDS else "plain"
-        old, ids = task.unwrap().get("metrics", []), _listed(edit.metrics)
-        if [metric for metric in old if isinstance(metric, str)] != ids:
-            metrics = tomlkit.array()
-            metrics.extend([*ids, *(metric for metric in old if not isinstance(metric, str))])
-            task["metrics"] = metrics
-        ranking = (
-            METRICS[metric_id]
-            for metric_id in ids
-            if metric_id in METRICS and METRICS[metric_id].name == edit.rank_by
-        )
-        offered = ["repo", "file"] if edit.accepts == "both" else [edit.accepts]
-        not_in_the_form = [entrant for entrant in task.get("accepts", []) if entrant not in ("repo", "file")]
-        takes_models = edit.accepts != "file" and edit.kind in KINDS and KINDS[edit.kind].takes_models
-        if "model" in not_in_the_form and not takes_models:
-            not_in_the_form.remove("model")
-        task.update(
-            title=edit.title,
-            kind=edit.kind,
-            rank_by=edit.rank_by.strip(),
-            direction=next((metric.direction for metric in ranking), task.get("direction", "higher")),
-            accepts=[*offered, *not_in_the_form],
-            extra_columns=_listed(edit.extra_columns),
-            downloads=[
-                *(split for split in task.get("downloads", ["sample"]) if split != "train"),
-                *["train"] * edit.offers_train,
-            ],
-        )
+        before = next((old for old in portal.challenge.config.tasks if old.number == edit.number), None)
+        apply_edit(edit, task, before)
         _save(portal, actor, tomlkit.dumps(document), f"task {edit.number}")
 
 
@@ -142,6 +102,7 @@ def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool =
     if not is_ours and (new := set(_reaches(_parsed(text, None))) - set(_reaches(portal.challenge.config))):
         raise InputError(f"{min(new)} can be set only in the file on the server, not from the browser.")
     config = _parsed(text, folder)
+    _require_fitting_metrics(portal.challenge.config, config)
     with portal.database.reading() as session:
         challenge = Challenge(folder, config)
         _require_same_tasks(portal, challenge, set(session.scalars(select(Submission.task).distinct())))
@@ -186,15 +147,24 @@ def _require_same_tasks(portal: Portal, challenge: Challenge, entered: set[int])
             )
 
 
+def _require_fitting_metrics(before: Config, after: Config) -> None:
+    """A file may list a metric that never has a value, as long as another ranks. No edit adds one."""
+    listed = {(task.number, task.kind, metric.name) for task in before.tasks for metric in task.scorers}
+    for task in after.tasks:
+        for metric in task.scorers:
+            if not task.can_measure(metric) and (task.number, task.kind, metric.name) not in listed:
+                raise InputError(f"Task {task.number}: {task.why_unfit(metric)}.")
+
+
 def _parsed(text: str, folder: Path | None) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(text), context=folder)
-    except ValidationError as error:
-        raise InputError(
-            " ".join(f"{describe_problem(problem)}." for problem in error.errors()[:5])
-        ) from None
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"This is not valid TOML: {error}.") from None
+    try:
+        return Config.model_validate(document, context=folder)
+    except ValidationError as error:
+        raise config_error(error, document) from None
 
 
 def _reaches(config: Config) -> Iterator[str]:
@@ -215,7 +185,3 @@ def _reaches(config: Config) -> Iterator[str]:
                 yield f"The rubric {table.rubric}"
             if table.key_variable != MetricTable.model_fields["key_variable"].default or table.url:
                 yield f"A judge at {table.url} with the key in {table.key_variable}"
-
-
-def _listed(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]

@@ -13,7 +13,7 @@ from portal.context import Portal
 
 
 @contextmanager
-def at_workbench(portal: Portal, actor: Actor) -> Iterator[None]:
+def at_workbench(portal: Portal, actor: Actor, *, while_unpacking: bool = False) -> Iterator[None]:
     """One step at a time."""
     actor.require_organizer()
     with portal.import_draft.lock:
@@ -22,6 +22,9 @@ def at_workbench(portal: Portal, actor: Actor) -> Iterator[None]:
             raise InputError(portal.mode.why_fixed)
         if portal.import_draft.step and not portal.import_draft.step.done():
             raise InputError(f"Wait for this to end: {portal.import_draft.title}.")
+        for name, step in portal.import_draft.unpacking.items():
+            if not (while_unpacking or step.done()):
+                raise InputError(f"Wait for this to end: Unpacking {name}.")
         yield
 
 

@@ -1,35 +1,39 @@
 """From an uploaded table to splits: its columns are confirmed, the rows looked at, and then applied."""
 
 import json
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from pydantic import BaseModel
 
 from evaluator.audit.findings import audit, auditable_splits
-from evaluator.benchmarks import format_of
 from evaluator.benchmarks.image_cells import IMAGE_EXTENSION
 from evaluator.challenge.config import Config
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.test_sets import SplitId
-from evaluator.errors import InputError, MedVQAError, NotAllowed
-from evaluator.importing.importer import RESTART, import_source
+from evaluator.errors import InputError, MedVQAError, NotAllowed, counted
+from evaluator.importing.importer import import_source
 from evaluator.importing.sources import Source
 from evaluator.importing.splits import parse_shares
 from evaluator.importing.staging import apply_staged, discard_staged, keep_only, splits_stamp, staged_copy
-from evaluator.items import HIDDEN_SPLITS, Item
+from evaluator.items import HIDDEN_SPLITS, Item, Split
+from evaluator.messages import Fix, Message, OnServer
 from evaluator.scoring.bounds import Bounds
 from evaluator.scoring.readiness import check_challenge, judge_costs
+from evaluator.tables.rows import LacksColumns
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.setting_up.folder import at_workbench, keep_in_storage, reopen
-from portal.setting_up.uploads import counter, progress_file, start_step, tables, uploads_folder
+from portal.setting_up.headers import NO_COLUMN, Header, header_of
+from portal.setting_up.uploads import counter, forget_steps, progress_file, start_step, tables, uploads_folder
 
-ROLES = ("key", "image", "question", "answer", "options", "question_type")
+_FIRST_CUT, _LATER_CUT = "sample=2,public=49,private=49", "public=50,private=50"
 _SHOWN_ROWS = 4
 # In a packed table.
 _LEAST_ROW_BYTES = 20
@@ -41,8 +45,9 @@ class Choice(BaseModel):
 
 
 class Order(Choice):
-    cut: str
-    # By role, and `case`. An empty one is found by its name.
+    # If empty: all three splits, or the hidden ones where a phase is added to a task that has its sample.
+    cut: str = ""
+    # By role, and `case`. An empty one is found by its name, and "-" means that there is none.
     columns: dict[str, str] = {}
     questions: str = ""
     phase: str = ""
@@ -52,17 +57,9 @@ class Order(Choice):
 
 
 @dataclass(frozen=True)
-class Header:
-    task: int
-    table: str
-    # Each column's first value.
-    columns: dict[str, str]
-    # The column that each role would get.
-    found: dict[str, str]
-
-
-@dataclass(frozen=True)
 class ShownRow:
+    question: str
+    image_name: str
     # A line of `metadata.jsonl`, and what a script never gets.
     seen: str
     references: tuple[str, ...]
@@ -90,37 +87,47 @@ class Progress:
 
 def progress(portal: Portal, actor: Actor) -> Progress:
     actor.require_organizer()
-    bench = portal.import_draft
-    step = bench.step
-    if not step:
-        return Progress(header=bench.header)
-    if not step.done():
-        with suppress(FileNotFoundError):
-            return Progress(f"{bench.title}: {progress_file(portal).read_text()}", header=bench.header)
-        return Progress(bench.title, header=bench.header)
-    if error := step.exception():
-        problem = str(error) if isinstance(error, MedVQAError) else f"{bench.title} failed: {error!r}"
-        # The organizer knows each file by its own name.
-        problem = problem.replace(f"{uploads_folder(portal)}/", "")
-        return Progress(problem=problem, header=bench.header)
-    return Progress(header=bench.header, staged=step.result())
+    draft = portal.import_draft
+    steps: dict[str, Future[Any]] = {
+        f"Unpacking {name}": step for name, step in draft.unpacking.copy().items()
+    }
+    if draft.step:
+        steps[draft.title] = draft.step
+    for title, step in steps.items():
+        if not step.done():
+            with suppress(FileNotFoundError):
+                title = f"{title}: {progress_file(portal).read_text()}"
+            return Progress(working=title, header=draft.header)
+    for title, step in steps.items():
+        if error := step.exception():
+            return Progress(problem=_problem(title, error), header=draft.header)
+    importing = steps.get(draft.title)
+    return Progress(header=draft.header, staged=importing.result() if importing else None)
+
+
+def _problem(title: str, error: BaseException) -> str:
+    if isinstance(error, LacksColumns):
+        return Message(str(error), " ", Fix.NAME_COLUMN.of(role=error.first))
+    if isinstance(error, MedVQAError):
+        return str(error)
+    return Message(f"{title} failed. ", OnServer(repr(error)))
 
 
 def read_header(portal: Portal, actor: Actor, choice: Choice) -> None:
     with at_workbench(portal, actor):
         number, path = portal.challenge.config.task(choice.task).number, _table(portal, choice.table)
-        portal.import_draft.step = None
+        forget_steps(portal)
         size = path.stat().st_size
         bounds = Bounds.for_file(path.name, size=size, rows=size // _LEAST_ROW_BYTES)
-        header = portal.scorer.call_within(bounds, _header, number, path)
+        header = portal.scorer.call_within(bounds, header_of, number, path)
         portal.import_draft.header = replace(header, table=choice.table)
 
 
 def start_import(portal: Portal, actor: Actor, order: Order) -> None:
     with at_workbench(portal, actor):
-        parse_shares(order.cut)
+        parse_shares(order.cut or _FIRST_CUT)
         _require_phase(portal, order.phase)
-        columns = {role: name for role, name in order.columns.items() if name}
+        columns = {role: "" if name == NO_COLUMN else name for role, name in order.columns.items() if name}
         path = _table(portal, order.table)
         source = Source(
             str(path),
@@ -182,16 +189,6 @@ def _has_images(portal: Portal, task: int) -> bool:
     return portal.challenge.config.task(task).runs_jobs or any(others)
 
 
-def _header(challenge: Challenge, number: int, path: Path) -> Header:
-    format_ = format_of(challenge.config.task(number))
-    row = next(format_.question_rows(path, replace(format_.columns(), needed=[])), None)
-    if not row:
-        raise InputError(f"{path.name} has no rows.")
-    firsts = {name: str(row.cells.get(ours, ""))[:60] for name, ours in row.names.items() if name}
-    found = {role: row.own_name(role) for role in (*ROLES, "image_id") if role in row.cells}
-    return Header(number, path.name, firsts, {"image": found.get("image_id", "")} | found)
-
-
 def _stage_apart(portal: Portal, order: Order, source: Source) -> Staged:
     with portal.scorer.apart() as scorer:
         return scorer.call(_stage, portal.challenge.config, order, source, progress_file(portal))
@@ -201,11 +198,20 @@ def _stage(challenge: Challenge, config: Config, order: Order, source: Source, p
     stamp, staged = splits_stamp(challenge.folder), staged_copy(challenge.with_config(config))
     task = staged.config.task(staged.config.task(order.task).main_number)
     how = order.model_dump(include={"phase", "append", "recut"})
+    keeps_sample = bool(order.phase and not order.cut and staged.imported(SplitId(task.number, Split.SAMPLE)))
+    shares = parse_shares(order.cut or (_LATER_CUT if keeps_sample else _FIRST_CUT))
     done = import_source(
-        staged, task, source, parse_shares(order.cut), overwrite=True, on_image=counter(progress), **how
+        staged,
+        task,
+        source,
+        shares,
+        overwrite=True,
+        keeps_sample=keeps_sample,
+        on_image=counter(progress),
+        **how,
     )
     check_challenge(staged)
-    notes = [note.replace(RESTART, "") for note in (*done.notes, *judge_costs(staged, task))]
+    notes = [*done.notes, *judge_costs(staged, task)]
     if hidden := auditable_splits(staged, task.number, order.phase or staged.config.final_phase):
         found = audit(staged, hidden)
         notes += [*found.warnings(), found.gaps()[-1]]
@@ -220,7 +226,7 @@ def _stage(challenge: Challenge, config: Config, order: Order, source: Source, p
     for path in (*media, *challenge.folder.glob("data/features/[!.]*")):
         files[path.relative_to(challenge.folder).as_posix()] = path
     sizes = [
-        f"{split}: {len(own):,} rows, {len({item.case for item in own}):,} cases"
+        f"{split}: {counted(len(own), 'row')}, {counted(len({item.case for item in own}), 'case')}"
         for split, own in done.splits.items()
     ]
     return Staged(
@@ -239,7 +245,11 @@ def _shown(challenge: Challenge, number: int, items: list[Item]) -> list[ShownRo
         ]
     return [
         ShownRow(
-            json.dumps(row, ensure_ascii=False), item.references, item.images or list(item.reference_media)
+            question=str(row.get("question") or row.get("prompt") or ""),
+            image_name=item.image_key if item.has_image_name else "",
+            seen=json.dumps(row, ensure_ascii=False),
+            references=item.references,
+            images=item.images or list(item.reference_media),
         )
         for row, item in zip(seen, items, strict=True)
     ]

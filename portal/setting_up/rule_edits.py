@@ -18,9 +18,10 @@ from pydantic import ValidationError
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from evaluator.challenge.config import FILE_NAME, Config, describe_problem
+from evaluator.challenge.config import FILE_NAME, Config, config_error
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import AlreadyReleased, InputError, MedVQAError
+from evaluator.messages import setting
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
@@ -46,7 +47,8 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any, *, after_rel
         raise InputError(f"What can be edited is: {', '.join(parts)}.")
     if value is None:
         raise InputError(
-            f"{part} needs a value. Edits are saved in {FILE_NAME}, so it has no other to go back to."
+            setting(part),
+            " needs a value. Edits are saved in the challenge file, so it has no other to go back to.",
         )
     with portal.import_draft.lock:
         portal.require_settled()
@@ -88,7 +90,9 @@ def read_document(portal: Portal) -> Any:
     try:
         document: Any = tomlkit.parse(_in_order(_NOTE_LINE.sub("", text)))
     except ValueError as error:
-        raise InputError(f"{FILE_NAME} has been changed by hand, and is not valid TOML: {error}.") from None
+        raise InputError(
+            f"The challenge file has been changed by hand, and is not valid TOML: {error}."
+        ) from None
     with portal.database.reading() as session:
         for edit in _lacking_edits(session, text):
             if edit.part in PARTS:
@@ -137,9 +141,7 @@ def with_edits(config: Config, edits: Sequence[RuleEdit]) -> Config:
     try:
         edited = Config.model_validate(plain)
     except ValidationError as error:
-        raise InputError(
-            " ".join(f"{describe_problem(problem)}." for problem in error.errors()[:5])
-        ) from None
+        raise config_error(error, plain) from None
     # The tasks keep the metrics that were read from the challenge's folder.
     tasks = [
         old.model_copy(update={"quota": new.quota})

@@ -31,7 +31,7 @@ def receive(
     portal: Portal, actor: Actor, *, name: str, size: int, stamp: str, offset: int, part: bytes
 ) -> int:
     """Returns how much has arrived. A part for another offset is ignored. `stamp` tells versions apart."""
-    with at_workbench(portal, actor):
+    with at_workbench(portal, actor, while_unpacking=True):
         if (
             not name
             or name.startswith(".")
@@ -43,6 +43,11 @@ def receive(
         path = (
             _own(portal) / "parts" / hashlib.sha256(f"{size} {stamp} {name}".encode()).hexdigest()[:32] / name
         )
+        unpacking = portal.import_draft.unpacking.get(name)
+        if unpacking and not unpacking.done():
+            if path.exists():
+                return size
+            raise InputError(f"Another {name} is being unpacked. Upload this one when that has ended.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab") as file:
             if size - file.tell() > portal.files.free_bytes:
@@ -57,8 +62,15 @@ def receive(
 
 def start_step(portal: Portal, title: str, work: Callable[[], Any]) -> None:
     """From inside `at_workbench`."""
-    progress_file(portal).unlink(missing_ok=True)
+    forget_steps(portal)
     portal.import_draft.title, portal.import_draft.step = title, portal.computations.start(work)
+
+
+def forget_steps(portal: Portal) -> None:
+    """With their problems. From inside `at_workbench`, so all have ended."""
+    progress_file(portal).unlink(missing_ok=True)
+    portal.import_draft.step = None
+    portal.import_draft.unpacking.clear()
 
 
 def progress_file(portal: Portal) -> Path:
@@ -95,6 +107,7 @@ def remove_uploads(portal: Portal, actor: Actor) -> None:
     """What has been imported is stored apart, and stays."""
     with at_workbench(portal, actor):
         portal.import_draft.header = None
+        portal.import_draft.unpacking.clear()
         shutil.rmtree(_own(portal), ignore_errors=True)
 
 
@@ -107,9 +120,14 @@ def _take(portal: Portal, path: Path) -> None:
             archives.unpack(path, target, counter(progress_file(portal)))
         finally:
             shutil.rmtree(path.parent)
+            progress_file(portal).unlink(missing_ok=True)
 
+    draft = portal.import_draft
+    # The new file may be what a failed import lacked.
+    if draft.step and draft.step.exception():
+        draft.step = None
     if path.name.lower().endswith(archives.SUFFIXES):
-        start_step(portal, f"Unpacking {path.name}", unpack)
+        draft.unpacking[path.name] = portal.computations.start(unpack)
     else:
         os.replace(path, target)
         with suppress(OSError):

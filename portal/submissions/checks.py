@@ -119,7 +119,7 @@ def _public_model(portal: Portal, repo_id: str, revision: str | None) -> Repo:
         raise Failed(
             Reason.REPO_NOT_FOUND,
             f"{named} is not a public model. Check the spelling. A gated one can be entered by its owners, "
-            "or by anyone once the organizers have accepted its terms and added it to shared_models.",
+            "or by anyone once the organizers have accepted its terms and shared it.",
         )
     return repo
 

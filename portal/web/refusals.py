@@ -14,10 +14,13 @@ from evaluator.errors import (
     Reason,
     is_disk_full,
 )
+from evaluator.messages import Message, OnServer, Setting
 from portal.api_types import COSTS, FAILED_BEFORE, RELEASED
+from portal.backup.storage import StorageError
 from portal.context import Portal
 from portal.rates import TooOften
 from portal.web.rendering import render
+from portal.web.wording import worded
 
 DISK_FULL = "The portal's disk is full, so this was not kept. Tell the organizers, and try again."
 _STATUS: dict[type, int] = {NotAllowed: 403, TooOften: 429}
@@ -32,25 +35,35 @@ def problem_page(portal: Portal, status: int, text: str) -> HTMLResponse:
     return HTMLResponse(render("problem.html", config=portal.challenge.config, text=text), status)
 
 
+def _for_caller(request: Request, text: str) -> str:
+    """Programs send a key, and browsers a cookie."""
+    return text if "authorization" in request.headers else worded(text)
+
+
 async def refuse(request: Request, error: MedVQAError) -> Response:
+    message = str(error)
+    if isinstance(error, StorageError):
+        message = Message("The portal's storage has failed. ", OnServer(message))
+    detail = _for_caller(request, message)
     if request.method == "GET" and request.headers.get("accept", "").startswith("text/html"):
         # A person has followed a link to a download.
-        return problem_page(request.app.state.portal, _STATUS.get(type(error), 400), str(error))
+        return problem_page(request.app.state.portal, _STATUS.get(type(error), 400), detail)
     if isinstance(error, FailedBefore):
-        return refusal(409, str(error), FAILED_BEFORE)
+        return refusal(409, detail, FAILED_BEFORE)
     if isinstance(error, AlreadyReleased):
-        return refusal(409, str(error), RELEASED)
+        return refusal(409, detail, RELEASED)
     if isinstance(error, CostsMoney):
-        return refusal(409, str(error), COSTS)
+        return refusal(409, detail, COSTS)
     reason = error.failure.reason if isinstance(error, Failed) else None
-    return refusal(_STATUS.get(type(error), 400), str(error), reason)
+    return refusal(_STATUS.get(type(error), 400), detail, reason)
 
 
 async def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
-    problems = (
-        f"{'.'.join(map(str, problem['loc'][1:])) or 'The request'}: {problem['msg']}."
-        for problem in error.errors()[:5]
-    )
+    problems = []
+    for problem in error.errors()[:5]:
+        keys = tuple(problem["loc"][1:])
+        message = Message(Setting(keys) if keys else "The request", f": {problem['msg']}.")
+        problems.append(_for_caller(request, message))
     return refusal(422, " ".join(problems).encode(errors="replace").decode())
 
 

@@ -23,6 +23,7 @@ from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
 from portal.web.dates import picked
+from portal.web.wording import in_browser
 
 _FOLDER = Path(__file__).parent
 # In this order, since later rules refine earlier ones.
@@ -103,6 +104,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
+    finalize=in_browser,
 )
 _templates.filters.update(
     as_json=partial(json.dumps, ensure_ascii=False),

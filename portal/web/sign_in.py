@@ -15,6 +15,7 @@ from joserfc.errors import JoseError
 from starlette.concurrency import run_in_threadpool
 
 from evaluator.demo.build import TRY_OUT_USER
+from evaluator.messages import Message, OnServer
 from portal.accounts.actors import (
     TRY_OUT_ORGANIZER,
     TRY_OUT_PREFIX,
@@ -80,8 +81,13 @@ def sign_in_routes(portal: Portal) -> APIRouter:
         if not settings.oauth_client_id:
             return problem(
                 503,
-                "Sign-in is not set up: the organizers must set OAUTH_CLIENT_ID and its secret. "
-                "To try the challenge without, they start it with: medvqa serve DIR --rehearsal",
+                Message(
+                    "Sign-in is not set up. ",
+                    OnServer(
+                        "Set OAUTH_CLIENT_ID and its secret. "
+                        "To practise without, run: medvqa serve DIR --rehearsal"
+                    ),
+                ),
             )
         base = settings.url or str(request.base_url).rstrip("/")
         _remember_address(request)
@@ -116,7 +122,7 @@ def sign_in_routes(portal: Portal) -> APIRouter:
     def try_out_form(request: Request) -> Response:
         if not may_try_out(portal, request):
             return problem(
-                404, "Try-out accounts exist only in the demo and in a rehearsal, on their own machine."
+                404, "Try-out accounts exist only in the demo and in a practice, on their own machine."
             )
         _remember_address(request)
         config = portal.challenge.config

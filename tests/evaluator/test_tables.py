@@ -83,6 +83,46 @@ def test_what_is_ambiguous_is_refused_with_file_line_and_cause(tmp_path, name, c
         read(tmp_path / name)
 
 
+def test_a_merged_cell_stands_for_each_of_its_rows_and_a_heading_across_the_table_for_none(tmp_path):
+    book = Workbook()
+    rows = [
+        ["image", "answer"],
+        ["Stomach"],
+        ["a", "yes"],
+        [None, "no"],
+        [],
+        ["b"],
+        [None, "two"],
+        [None, "x"],
+    ]
+    for row in rows:
+        book.active.append(row)
+    book.active["B6"] = "one"
+    for merged in ("A2:B2", "A3:A5", "A6:A7"):
+        book.active.merge_cells(merged)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx") == [("a", "yes"), ("a", "no"), ("b", "one"), ("b", "two"), ("", "x")]
+
+
+def test_notes_that_explain_the_columns_are_not_the_table(tmp_path):
+    book = Workbook()
+    for row in (["Column", "Meaning"], ["Image", "The file"], ["Answer", "What the doctor said"]):
+        book.active.append(row)
+    sheet = book.create_sheet("Data")
+    for row in (["Our study", "2030"], ["Image", "Truth", "Age"], *([name, "yes", 50] for name in "abcd")):
+        sheet.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=r"sheet 'Data', has no column for answer.*'Truth'"):
+        read(path)
+    sheet["B2"] = "Answer"
+    book.save(path)
+    assert len(read(path, Columns(COLUMNS.usual, ["answer"]))) == 4
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(InputError, match="in the sheets 'Data' and 'Data Copy'"):
+        read(path)
+
+
 def test_an_answer_that_a_spreadsheet_made_a_date_is_refused(tmp_path):
     path = workbook(tmp_path / "t.xlsx", [["image", "answer"], ["a", datetime.fromisoformat("2030-05-10")]])
     with pytest.raises(InputError, match=r"row 2: .*made a date"):

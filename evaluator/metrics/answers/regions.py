@@ -15,7 +15,7 @@ AGAINST = ("mean", "best", "majority")
 
 
 class RegionOverlap(MeanMetric):
-    reads_columns = takes_whole_reply = True
+    needs_regions = reads_columns = takes_whole_reply = True
     version = 2
 
     def __init__(self, name: str, against: str = "mean") -> None:

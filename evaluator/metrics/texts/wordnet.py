@@ -11,12 +11,16 @@ import nltk
 from nltk.corpus.reader.wordnet import WordNetCorpusReader
 
 from evaluator.errors import InputError
+from evaluator.messages import Message, OnServer
 
 _DEBIAN = "/usr/share/wordnet"
 _LEXICOGRAPHER_FILES = 45
-_FIX = (
-    "METEOR needs WordNet 3.0. Install it with `sudo apt-get install wordnet-base` or "
-    "`python -m nltk.downloader wordnet`, or set MEDVQA_WORDNET to its folder."
+_FIX = Message(
+    "METEOR needs WordNet 3.0. ",
+    OnServer(
+        "Install it with `sudo apt-get install wordnet-base` or `python -m nltk.downloader wordnet`, "
+        "or set MEDVQA_WORDNET to its folder."
+    ),
 )
 
 
@@ -39,7 +43,7 @@ def load_wordnet() -> Any:
     except (LookupError, OSError):
         raise InputError(_FIX) from None
     if reader.get_version() != "3.0":
-        raise InputError(f"This WordNet is version {reader.get_version()}. {_FIX}")
+        raise InputError(f"This WordNet is version {reader.get_version()}. ", _FIX)
     return reader
 
 

@@ -1,6 +1,6 @@
-// A change in Set-up reloads the page. What is typed in its other forms is put back afterwards.
+// A change in Set-up reloads the page. What is typed and not saved is put back afterwards.
 const fieldsOf = (form) => [...form.querySelectorAll("input:not([type=file]), textarea, select")];
-const stateOf = (field) => (field.type === "checkbox" ? "checked" : "value");
+const stateOf = (field) => (field.matches("[type=checkbox], [type=radio]") ? "checked" : "value");
 const typedIn = new Set();
 let waiting = JSON.parse(sessionStorage.getItem("drafts") ?? "{}");
 sessionStorage.removeItem("drafts");
@@ -10,11 +10,12 @@ document.addEventListener("reset", ({ target }) => {
   for (const field of target.elements) typedIn.delete(field);
 });
 
-document.addEventListener("reopening", ({ detail: saved }) => {
+document.addEventListener("reopening", ({ detail: { saved, late } }) => {
+  for (const field of saved.elements) if (!late.has(field)) typedIn.delete(field);
   // Forms that were never shown since the last reload still have theirs waiting.
   const drafts = { ...waiting };
   for (const { form } of typedIn) {
-    if (!form?.isConnected || form === saved) continue;
+    if (!form?.isConnected) continue;
     // A data-basis field says which version was edited, so it comes back too.
     const kept = fieldsOf(form).map((field) => (typedIn.has(field) || "basis" in field.dataset ? field[stateOf(field)] : null));
     drafts[form.id] = kept;

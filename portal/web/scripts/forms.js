@@ -14,11 +14,17 @@ function keptRows(form) {
   return [...form.querySelectorAll("[data-row]")].filter((row) => isFilled(row) && !row.querySelector("[data-removes]:checked"));
 }
 
-// The name "value.a" nests.
+// The name "value.a" nests, and the ticks that are named "metrics[]" make a list.
 function bodyOf(scope, button) {
   const body = {};
   for (const field of scope.querySelectorAll("[name]")) {
     if ((field.type === "submit" && field !== button) || (field.closest("[data-row]") ?? scope) !== scope) continue;
+    if (field.type === "radio" && !field.checked) continue;
+    if (field.name.endsWith("[]")) {
+      const name = field.name.slice(0, -2);
+      body[name] = [...(body[name] ?? []), ...(field.checked ? [field.value] : [])];
+      continue;
+    }
     const [outer, inner] = field.name.split(".");
     body[outer] = inner ? { ...body[outer], [inner]: read(field) } : read(field);
   }
@@ -113,6 +119,28 @@ async function sendFields(form, url, headers, fields) {
   return sendOnce(form, url, headers, JSON.stringify({ ...fields, [QUESTIONS[reason].field]: true }));
 }
 
+// On a slow link a person types on while the form is being sent. That is not saved yet, so it stays.
+const lateEdits = new WeakMap();
+document.addEventListener("input", ({ target }) => lateEdits.get(target.form)?.add(target));
+function resetExceptLateEdits(form) {
+  const restorers = [...lateEdits.get(form)].map(restorerOf);
+  form.reset();
+  for (const restore of restorers) restore();
+}
+
+function restorerOf(field) {
+  const { value, checked, selectionStart, selectionEnd } = field;
+  const chosen = new DataTransfer();
+  for (const file of field.files ?? []) chosen.items.add(file);
+  return () => {
+    if (field.type === "file") field.files = chosen.files;
+    else if (field.matches("[type=checkbox], [type=radio]")) field.checked = checked;
+    else field.value = value;
+    if (typeof selectionStart === "number") field.setSelectionRange(selectionStart, selectionEnd);
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+}
+
 htmx.registerExtension("forms", {
   htmx_config_request(source, { ctx }) {
     const { method, form, submitter = source, headers } = ctx.request;
@@ -123,6 +151,7 @@ htmx.registerExtension("forms", {
       unnamed.querySelector("input").focus();
       return false;
     }
+    lateEdits.set(form, new Set());
     ctx.options = { ...form.dataset, ...submitter?.dataset };
     const fields = ctx.options.body ? JSON.parse(ctx.options.body) : bodyOf(form, submitter);
     const input = ctx.options.body ? null : form.querySelector("[type=file]");
@@ -140,13 +169,14 @@ htmx.registerExtension("forms", {
     else if ("reopens" in options) {
       toast("info", "Saved. The portal is taking it up, and this page then reloads.");
       // The page stays in use until the portal answers again, so drafts are taken as it is left.
-      addEventListener("pagehide", () => document.dispatchEvent(new CustomEvent("reopening", { detail: request.form })));
+      const detail = { saved: request.form, late: lateEdits.get(request.form) };
+      addEventListener("pagehide", () => document.dispatchEvent(new CustomEvent("reopening", { detail })));
       setTimeout(() => location.replace("?tab=admin&part=set-up"), 1500);
     } else {
       const done = reply?.message ?? (reply?.is_new_run === false ? options.known : options.done) ?? "Done.";
       if (reply?.key) toast("info", "Copy your key now. It is not shown again.", reply.key);
       else toast("good", done.replace("{}", reply?.submission));
-      if (!("keeps" in options)) request.form.reset();
+      if (!("keeps" in options)) resetExceptLateEdits(request.form);
       htmx.trigger(document.body, "saved");
     }
     return false;

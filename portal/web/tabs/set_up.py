@@ -4,14 +4,16 @@ import gradio as gr
 
 from evaluator.benchmarks import PRESETS
 from evaluator.kinds import KINDS
-from evaluator.metrics import METRICS
-from portal.setting_up.checklist import missing
+from evaluator.metrics.descriptions import DESCRIPTIONS
+from portal.setting_up.checklist import missing, missing_on_server
 from portal.setting_up.description import digest_of, file_text
-from portal.setting_up.imports import ROLES, progress
+from portal.setting_up.headers import NO_COLUMN
+from portal.setting_up.imports import progress
 from portal.setting_up.uploads import tables, uploaded
 from portal.web.api.calls import Caller, ThisPortal
 from portal.web.panes import pane, router
 from portal.web.rendering import render
+from portal.web.wording import CONTROLS, ROLES
 
 
 @router.get("/set-up")
@@ -19,11 +21,12 @@ def show_set_up(portal: ThisPortal, actor: Caller) -> str:
     return render(
         "admin/set_up.html",
         missing=missing(portal, actor),
+        on_server=missing_on_server(portal, actor),
         challenge=portal.challenge,
         why_fixed=portal.mode.why_fixed,
         presets=PRESETS,
         kinds=KINDS,
-        metrics=METRICS,
+        descriptions=DESCRIPTIONS.values(),
     )
 
 
@@ -36,7 +39,9 @@ def show_data(portal: ThisPortal, actor: Caller) -> str:
         files=uploaded(portal),
         tables=tables(portal),
         roles=ROLES,
-        has_splits=bool(portal.challenge.stored()),
+        labels={control.name.lower(): label for control, label in CONTROLS.items()},
+        no_column=NO_COLUMN,
+        challenge=portal.challenge,
     )
 
 

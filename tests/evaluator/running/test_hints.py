@@ -60,7 +60,7 @@ def test_a_gated_model_is_named_with_the_organizers_setting(error):
     hint = hint_for(error)
     assert (hint.refused_model, hint.may_be_of_packages) == ("maker/gemma-3.1", False)
     assert "maker/gemma-3.1 cannot be loaded" in hint.text
-    assert "add it to shared_models" in hint.text
+    assert "add it to the shared models" in hint.text
 
 
 @pytest.mark.parametrize("error", ["ZeroDivisionError: division by zero", f"OSError: {RUNNER}/a is empty"])
@@ -100,7 +100,7 @@ def test_doctor_warns_of_missing_system_packages_and_still_passes(sandboxed, mon
     [
         ("maker/open", None, ""),
         ("maker/listed", "platform", "token cannot read the shared model maker/listed"),
-        ("maker/unlisted", "participant", "add it to shared_models"),
+        ("maker/unlisted", "participant", "add it to the shared models"),
     ],
 )
 def test_a_shared_model_that_the_token_cannot_read_fails_only_scripts_that_load_it(

@@ -9,7 +9,6 @@ from portal.opening import open_portal
 from portal.setting_up.checklist import missing
 from portal.setting_up.clock import skip_ahead
 from portal.setting_up.description import (
-    TaskEdit,
     digest_of,
     edit_task,
     file_text,
@@ -19,6 +18,7 @@ from portal.setting_up.description import (
 )
 from portal.setting_up.pages import set_pages, set_picture
 from portal.setting_up.rule_edits import edit_rules
+from portal.setting_up.task_edits import TaskEdit
 from portal.settings import Settings
 from portal.submissions.history import one_submission
 from tests.support.challenges import small_challenge
@@ -82,7 +82,7 @@ def test_a_stale_page_overwrites_nothing(portal):
 def test_any_preset_can_be_begun_and_given_a_further_task(tmp_path, preset):
     (path := tmp_path / "challenge.toml").write_text(preset_text("custom"))
     with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
-        assert "Task 1 has no sample split. Import one below." in missing(portal, CHAIR)
+        assert "Task 1 has no questions yet. Import them below." in missing(portal, CHAIR)
         start_from(portal, CHAIR, preset)
     with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
         facts = {"kind": "explained", "metrics": "accuracy, brier", "rank_by": "brier", "accepts": "both"}
@@ -90,6 +90,14 @@ def test_any_preset_can_be_begun_and_given_a_further_task(tmp_path, preset):
     config = Config.read(path)
     assert config.model_dump()["tasks"][:-1] == portal.challenge.config.model_dump()["tasks"]
     assert (config.task(9).direction, config.task(9).starter, config.seed > 0) == ("lower", "explained", True)
+
+
+def test_the_checklist_asks_for_an_about_text_until_the_placeholder_is_replaced(tmp_path):
+    (tmp_path / "challenge.toml").write_text(preset_text("custom"))
+    with open_portal(Challenge(tmp_path), tmp_path / "state", settings=Settings()) as portal:
+        for about, is_missing in ((portal.challenge.config.about, True), (" ", True), ("Polyps.", False)):
+            edit_rules(portal, CHAIR, "about", about)
+            assert any("is about" in sentence for sentence in missing(portal, CHAIR)) == is_missing
 
 
 def test_a_task_is_removed_with_its_tables_but_never_the_last(tmp_path):
@@ -105,7 +113,7 @@ def test_a_task_is_removed_with_its_tables_but_never_the_last(tmp_path):
             remove_task(portal, CHAIR, 1)
 
 
-def test_only_a_rehearsals_clock_moves(portal, driver):
+def test_the_clock_moves_only_in_a_practice(portal, driver):
     driver.edit("phases", [{"name": "main", "closes": "2031-01-01 23:59 UTC"}])
     with pytest.raises(NotAllowed):
         skip_ahead(portal, CHAIR)
@@ -113,7 +121,7 @@ def test_only_a_rehearsals_clock_moves(portal, driver):
 
 
 @pytest.mark.slow
-def test_a_rehearsal_is_for_loopback_and_a_plain_start_points_to_it(tmp_path):
+def test_a_practice_is_for_loopback_and_a_plain_start_points_to_it(tmp_path):
     assert "127.0.0.1 alone" in medvqa("serve", tmp_path / "new", "--rehearsal", "--host", "0.0.0.0").stderr
     (tmp_path / "challenge.toml").write_text(preset_text("custom"))
     assert f"medvqa serve {tmp_path} --rehearsal" in medvqa("serve", tmp_path, "--port", 0).stderr

@@ -1,6 +1,7 @@
 import io
 import random
 import tarfile
+import threading
 import zipfile
 from pathlib import Path
 
@@ -14,9 +15,13 @@ from evaluator.items import Split
 from portal.backup.challenge import challenge_files, get_challenge, put_challenge
 from portal.backup.storage import SIGN, FolderStorage, StorageError
 from portal.context import Mode
-from portal.setting_up.imports import Order, apply_import, progress, start_import
+from portal.opening import open_portal
+from portal.setting_up.imports import Choice, Order, apply_import, progress, read_header, start_import
 from portal.setting_up.pages import set_picture
 from portal.setting_up.uploads import receive, uploaded
+from portal.settings import Settings
+from portal.web.wording import worded
+from tests.portal.setting_up.workbooks import clinicians_files
 from tests.support.portals import CHAIR
 from tests.support.servers import until
 
@@ -49,11 +54,11 @@ def send(portal, name, content, start=0, end=None):
     )
 
 
-def stage(portal, rows=ROWS, **how):
+def stage(portal, rows=ROWS, cut="public=50,private=50", **how):
     send(portal, "rows.csv", rows.encode())
     send(portal, "images.zip", IMAGES)
     settled(portal)
-    start_import(portal, CHAIR, Order(task=1, table="rows.csv", cut="public=50,private=50", **how))
+    start_import(portal, CHAIR, Order(task=1, table="rows.csv", cut=cut, **how))
     return settled(portal)
 
 
@@ -73,6 +78,68 @@ def test_an_interrupted_upload_is_no_file_and_goes_on_where_it_stopped(portal):
     assert (settled(portal).problem, uploaded(portal)) == ("", ["images.zip"])
 
 
+def test_further_archives_are_taken_while_the_first_is_unpacked_and_none_hides_anothers_problem(portal):
+    may_unpack = threading.Event()
+    portal.computations.start(may_unpack.wait)
+    send(portal, "broken.zip", IMAGES[:-30])
+    send(portal, "first.zip", first := zipped({f"{n}.png": png(n) for n in range(5)}))
+    send(portal, "first.zip", first)
+    send(portal, "second.zip", zipped({f"{n}.png": png(n) for n in range(4, 8)}))
+    send(portal, "rows.csv", ROWS.encode())
+    with pytest.raises(InputError, match="Wait for this to end: Unpacking"):
+        read_header(portal, CHAIR, Choice(task=1, table="rows.csv"))
+    may_unpack.set()
+    assert "broken.zip is damaged" in settled(portal).problem
+    start_import(portal, CHAIR, Order(task=1, table="rows.csv", cut="public=1"))
+    assert settled(portal).staged.sizes == ["public: 8 rows, 8 cases"]
+
+
+def test_set_up_reads_the_sheet_that_the_import_reads_and_takes_a_repeated_id_for_the_patient(
+    portal, tmp_path
+):
+    workbook, zips = clinicians_files(tmp_path, patients=4)
+    for path in (workbook, *zips):
+        send(portal, path.name, path.read_bytes())
+    settled(portal)
+    read_header(portal, CHAIR, Choice(task=1, table=workbook.name))
+    header = progress(portal, CHAIR).header
+    assert list(header.columns) == ["id", "image", "question", "answer"]
+    assert header.suggested == {"case": "id", "key": "-"}
+    for columns, sizes in (
+        (header.suggested, "16 rows, 4 cases"),
+        ({"case": "id"}, "16 rows, 4 cases"),
+        ({"key": "-"}, "16 rows, 8 cases"),
+    ):
+        start_import(portal, CHAIR, Order(task=1, table=workbook.name, cut="public=1", columns=columns))
+        assert settled(portal).staged.sizes == [f"public: {sizes}"]
+
+
+def test_an_id_that_numbers_each_images_questions_is_not_taken_for_the_patient(portal):
+    send(portal, "rows.csv", b"ID,image,question,answer\n1,a.png,A?,x\n2,a.png,B?,x\n1,b.png,A?,x\n")
+    read_header(portal, CHAIR, Choice(task=1, table="rows.csv"))
+    assert progress(portal, CHAIR).header.suggested == {"key": "-"}
+
+
+def test_rows_that_name_no_image_are_not_said_to_be_unreadable(portal):
+    assert "No image is named in 1 row: line 10." in stage(portal, f"{ROWS},Is it old?,no\n").problem
+
+
+def test_the_usual_cut_for_a_phase_leaves_the_shared_sample_as_it_is(portal):
+    stage(portal, cut="")
+    apply_import(portal, CHAIR)
+    folder = portal.challenge.folder
+    sample = Challenge(folder).items(1, Split.SAMPLE)
+    assert [item.inputs["question"] for item in sample] == ["Is it new?"]
+    (folder / "data/task1/private.parquet").unlink()
+    with open_portal(Challenge(folder), folder.parent / "again", settings=Settings()) as reopened:
+        staged = stage(reopened, ROWS.replace("new", "newer"), cut="", phase="main").staged
+        assert "Left out, since the sample has the same cases: 1 row." in staged.notes
+        apply_import(reopened, CHAIR)
+    challenge = Challenge(folder)
+    assert challenge.items(1, Split.SAMPLE) == sample
+    assert [item.inputs["question"] for item in challenge.hidden_items(1, "main")] == ["Is it newer?"] * 7
+
+
 def test_a_bad_row_is_named_and_leaves_the_old_splits(portal, old):
     assert "line 10" in stage(portal, ROWS + "3.png,Is it?,\n").problem
     with pytest.raises(InputError, match="No import is waiting"):
@@ -81,7 +148,7 @@ def test_a_bad_row_is_named_and_leaves_the_old_splits(portal, old):
 
 
 def test_a_problem_names_a_table_as_it_was_uploaded(portal):
-    assert stage(portal, "image,question,answer\n").problem == "rows.csv holds no questions."
+    assert worded(stage(portal, "image,question,answer\n").problem) == "rows.csv holds no questions."
 
 
 def test_a_table_cannot_name_the_servers_own_files(portal, tmp_path):

@@ -67,7 +67,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
     with Served(["serve", folder := tmp_path / "ours", "--rehearsal"], tmp_path / "log") as server:
         chair = as_part(browser, server, "an organizer")
         show(chair, "Admin")
-        expect(pane := chair.locator("#admin-set-up")).to_contain_text("Task 1 has no sample split")
+        expect(pane := chair.locator("#admin-set-up")).to_contain_text("Task 1 has no questions yet")
         chair.get_by_label("The challenge's name").fill(f"Polyps {HOSTILE}")
         reopening(chair, "Rename")
         pane.get_by_text("A further task").click()
@@ -85,7 +85,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
         press(chair, "Read its columns", "Confirm its columns")
         press(chair, "Import and look", "Importing")
         expect(pane).to_contain_text("has no column for answer")
-        for label, column in (("Image", "scan"), ("Right answer", "truth"), ("Patient or case", "patient")):
+        for label, column in (("Image", "scan"), ("Right answer", "truth")):
             pane.locator("label").filter(has_text=re.compile(rf"^\s*{label}\s")).locator(
                 "select"
             ).select_option(column)

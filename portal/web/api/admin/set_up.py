@@ -1,5 +1,6 @@
 """Making the challenge: its file, its pages and its splits."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -12,9 +13,11 @@ from evaluator.errors import InputError
 from portal.accounts.actors import Actor
 from portal.reviews.references import picture_from
 from portal.setting_up import description, imports, pages, uploads
-from portal.setting_up.checklist import missing
+from portal.setting_up.checklist import missing, missing_on_server
 from portal.setting_up.clock import skip_ahead
+from portal.setting_up.task_edits import TaskEdit
 from portal.web.api.calls import Caller, Done, Id, ThisPortal, private_file
+from portal.web.wording import worded
 
 router = APIRouter()
 Size = Annotated[int, Query(ge=0, lt=2**50)]
@@ -40,7 +43,7 @@ class Pages(BaseModel):
 @router.get("/set-up/missing")
 def get_missing(portal: ThisPortal, actor: Caller) -> list[str]:
     """What is still to do before the launch."""
-    return missing(portal, actor)
+    return [*missing(portal, actor), *missing_on_server(portal, actor)]
 
 
 @router.get("/set-up/challenge.toml")
@@ -67,7 +70,7 @@ def post_name(portal: ThisPortal, actor: Caller, new: Name) -> None:
 
 
 @router.post("/set-up/task")
-def post_task(portal: ThisPortal, actor: Caller, edit: description.TaskEdit) -> None:
+def post_task(portal: ThisPortal, actor: Caller, edit: TaskEdit) -> None:
     description.edit_task(portal, actor, edit)
 
 
@@ -132,7 +135,10 @@ def post_import(portal: ThisPortal, actor: Caller, order: imports.Order) -> None
 
 @router.get("/set-up/import", response_model_exclude={"staged": {"files"}})
 def get_import(portal: ThisPortal, actor: Caller) -> imports.Progress:
-    return imports.progress(portal, actor)
+    """Its messages speak of Set-up's choices, which are this API's too."""
+    state = imports.progress(portal, actor)
+    staged = state.staged and replace(state.staged, notes=list(map(worded, state.staged.notes)))
+    return replace(state, problem=worded(state.problem), staged=staged)
 
 
 @router.get("/set-up/import/{row}.png")
@@ -152,7 +158,7 @@ def post_import_discard(portal: ThisPortal, actor: Caller) -> None:
 
 @router.post("/clock")
 def post_clock(portal: ThisPortal, actor: Caller) -> Done:
-    """In a rehearsal, skip to just after the next opening or deadline."""
+    """In a practice, skip to just after the next opening or deadline."""
     return Done(message=skip_ahead(portal, actor))
 
 
