@@ -119,3 +119,5 @@ class SubmissionView:
     name: str = ""
     # Of a model: "zero-shot", "fine-tuned", or empty where nobody has said.
     training: str | None = None
+    # The Hub name of whoever first sent it.
+    submitted_by: str = ""

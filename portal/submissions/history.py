@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from sqlalchemy import Select, or_, select
 from sqlalchemy.orm import Session, joinedload, selectinload
@@ -19,7 +20,7 @@ from portal.runs.summary import costs, steps_of
 from portal.runs.turns import in_turn
 from portal.store.editions import LIVE
 from portal.store.files import hidden_log_key, log_key
-from portal.store.tables import Purpose, Run, State, StepKind, Submission, Team
+from portal.store.tables import Purpose, Run, State, StepKind, Submission, Team, User
 from portal.submissions.blanks import blanks_of_files
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.choices import CHOICE_FAILED, CHOICE_WAITS, has_failed, is_scored
@@ -30,12 +31,28 @@ from portal.submissions.visibility import DECIMALS, rounded_run_time, visible_ru
 
 MOST_LISTED = 100
 MOST_FOUND = 50
+_RECENT = timedelta(hours=1)
 
 
 def own_submissions(portal: Portal, actor: Actor, *, before: int | None = None) -> list[SubmissionView]:
     actor.require_user()
     own = select(Submission).where(Submission.team_id == actor.team_id)
     return _views(portal, actor, own.where(Submission.id < before) if before else own)
+
+
+def recent_submission(portal: Portal, actor: Actor) -> SubmissionView | None:
+    """The team's submission whose run came last, until an hour after that run has ended."""
+    actor.require_user()
+    runs = (
+        select(Run)
+        .join(Submission)
+        .where(Submission.team_id == actor.team_id, Run.purpose != Purpose.PRIVATE)
+    )
+    with portal.database.reading() as session:
+        run = session.scalar(runs.order_by(Run.id.desc()).limit(1))
+    if run is None or (run.finished_at and run.finished_at < portal.now() - _RECENT):
+        return None
+    return one_submission(portal, actor, run.submission_id)
 
 
 def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[SubmissionView]:
@@ -106,6 +123,8 @@ def _views(
         flags = flags_of(session, entries) if actor.is_organizer else {}
         positions = _queue_positions(session, actor, entries)
         warnings = _warnings(portal, session, entries)
+        senders = select(User).where(User.id.in_({submission.user_id for submission in entries}))
+        names: dict[int | None, str] = {user.id: user.name for user in session.scalars(senders)}
     return [
         SubmissionView(
             id=submission.id,
@@ -121,6 +140,7 @@ def _views(
             else submission.commit,
             training=submission.model.get("training"),
             accepted_at=submission.accepted_at,
+            submitted_by=names.get(submission.user_id, ""),
             method=submission.method,
             label=submission.label,
             is_final=submission.is_final and not has_failed(submission),

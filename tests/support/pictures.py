@@ -62,7 +62,7 @@ def take_all(browser, server, folder):
     page.get_by_role("button", name="Submit repo").click()
     until(lambda: any(row["team"] == "try-out" for row in server.board()), 900)
     open_tab(page, "My submissions")
-    expect(page.get_by_role("button", name="Choose as final")).to_be_visible()
+    page.locator("#mine .opens summary").first.click()
     expect(page.get_by_role("article").first).to_contain_text("Accuracy")
     save(page, "submission", page.get_by_role("article").first)
 

@@ -1,9 +1,12 @@
 // A sheet is sent as soon as each of its questions has an answer, and again if one is then changed.
 const unanswered = (sheet) => sheet.querySelector("fieldset:not(:has([aria-pressed=true]))");
+// On a sheet that the reviewer has come back to, keys go through the questions again.
+const nextQuestion = (sheet) => sheet.querySelector("fieldset:is([data-is-earlier], :not(:has([aria-pressed=true])))");
 // Ratings go one after the other, so that a correction arrives last.
 let sending = Promise.resolve();
 let sent = 0;
 let status = "";
+const SHORTCUTS = { e: ".evidence", n: "#next" };
 
 function say(words) {
   status = words;
@@ -45,8 +48,8 @@ function send(sheet) {
       return say(`Not saved. ${problem} Give the last answer again.`);
     }
     awaitStorage();
-    // The reviewer may have taken an answer back meanwhile.
-    if (unanswered(sheet)) return;
+    // The reviewer may have taken an answer back meanwhile, or be correcting an earlier rating.
+    if (nextQuestion(sheet)) return;
     delete sheet.dataset.isTouched;
     htmx.trigger(document.body, "saved");
   });
@@ -54,6 +57,7 @@ function send(sheet) {
 
 function mark(fieldset, chosen) {
   for (const button of fieldset.querySelectorAll("button")) button.ariaPressed = button === chosen;
+  delete fieldset.dataset.isEarlier;
   fieldset.form.dataset.isTouched = true;
 }
 
@@ -80,10 +84,12 @@ document.addEventListener("keydown", (event) => {
   const pane = document.getElementById("pane-review");
   if (!pane?.offsetParent || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   if (event.key === "Backspace") {
-    const last = [...pane.querySelectorAll("[aria-pressed=true]")].at(-1);
+    const last = [...pane.querySelectorAll("fieldset:not([data-is-earlier]) [aria-pressed=true]")].at(-1);
     return last ? choose(last.parentElement) : pane.querySelector("#back")?.click();
   }
-  unanswered(pane)
-    ?.querySelector(`[data-letter="${CSS.escape(event.key.toLowerCase())}"]`)
+  const letter = event.key.toLowerCase();
+  if (letter in SHORTCUTS) return pane.querySelector(SHORTCUTS[letter])?.click();
+  nextQuestion(pane)
+    ?.querySelector(`[data-letter="${CSS.escape(letter)}"]`)
     ?.click();
 });

@@ -15,16 +15,19 @@ from portal.entrants.hub_model import HubModel
 from portal.queue.health import has_runner
 from portal.submissions.admission import allowance
 from portal.submissions.description import hidden_sizes
-from portal.submissions.history import own_submissions
+from portal.submissions.history import recent_submission
 from portal.submissions.intake import submit_repo, submit_to_all_tasks
 from portal.submissions.medvqa015 import own_drafts
+from portal.submissions.quotas import next_free
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.handlers import Handlers
 from portal.web.panes import Address, ChosenTask, pane, router
 from portal.web.rendering import notice, render
-from portal.web.tabs.my_submissions import submission_cards
+from portal.web.tabs.my_submissions import submission_rows
 
-_HIDE = "() => ({__type__: 'update', visible: false})"
+_CLEAR_RECEIPT = "() => ['', {__type__: 'update', visible: false}]"
+# Any other form, such as that for run files, outdates the receipt too.
+_OUTDATE_RECEIPT = "document.body.addEventListener('saved', () => trigger('clear'))"
 _CHOSEN_TASK = "task: document.querySelector('#submit [type=radio]:checked')?.value ?? 0"
 
 
@@ -48,9 +51,11 @@ def show_terms(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
 def show_allowance(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
     if actor.user_id is None:
         return notice("info", "Sign in, at the top of the page, to submit.")
+    left = allowance(portal, actor, task.number)
     return render(
         "allowance.html",
-        left=allowance(portal, actor, task.number),
+        left=left,
+        free_at=next_free(left.used) if left.used and left.why_refused else None,
         is_unattended=task.runs_jobs and not has_runner(portal) and not portal.mode.is_demo,
         drafts=own_drafts(portal, actor) if portal.settings.old_client else [],
     )
@@ -63,10 +68,11 @@ def show_upload(portal: ThisPortal, task: ChosenTask) -> str:
 
 @router.get("/latest")
 def show_latest(portal: ThisPortal, leaderboards: Leaderboards, actor: Caller) -> str:
-    if actor.user_id is None:
+    submission = recent_submission(portal, actor) if actor.user_id else None
+    if submission is None:
         return ""
-    latest = sorted(own_submissions(portal, actor), key=lambda submission: submission.runs[-1].id)[-1:]
-    return submission_cards(portal, leaderboards, actor, latest, "latest")
+    (row,) = submission_rows(portal, leaderboards, actor, [submission])
+    return render("latest.html", row=row, config=portal.challenge.config, actor=actor)
 
 
 @router.get("/tools")
@@ -113,7 +119,7 @@ def submit_tab(handlers: Handlers) -> None:
     )
 
     pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
-    with gr.Tab("Submit", id="submit", elem_id="submit"):
+    with gr.Tab("Submit", id="submit", elem_id="submit") as tab:
         choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
         task = gr.Radio(choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1)
         with gr.Row():
@@ -130,16 +136,19 @@ def submit_tab(handlers: Handlers) -> None:
                         placeholder="A branch, tag or commit; main if empty",
                         max_lines=1,
                     )
-                    button = gr.Button("Submit repo", variant="primary")
-                    to_all = gr.Button("Enter this model in every task", visible=len(of_models) > 1)
-                answer = gr.HTML(js_on_load=None, elem_id="receipt")
-                again = gr.Button("Submit it again, and use a run", visible=False)
+                    button = gr.Button("Submit repo", variant="primary", elem_classes="submits")
+                    to_all = gr.Button(
+                        "Enter this model in every task", visible=len(of_models) > 1, elem_classes="submits"
+                    )
+                answer = gr.HTML(js_on_load=_OUTDATE_RECEIPT, elem_id="receipt")
+                again = gr.Button("Submit it again, and use a run", visible=False, elem_classes="submits")
                 fields, shown = [task, repo, revision], [answer, again]
                 handlers.on([button.click, repo.submit], submit, fields, shown, changes_data=True)
                 handlers.on([again.click], submit_again, fields, shown, changes_data=True)
                 handlers.on([to_all.click], submit_to_all, fields, shown, changes_data=True)
-                # The question was about what stood in the form then.
-                gr.on([task.change, repo.change, revision.change], None, None, again, js=_HIDE)
+                # A receipt is about what stood in the form then.
+                outdating = [task.change, repo.change, revision.change, tab.select, answer.clear]
+                gr.on(outdating, None, None, shown, js=_CLEAR_RECEIPT)
                 pane_of_task("upload")
                 pane("latest", every=1)
             with gr.Column(scale=2):

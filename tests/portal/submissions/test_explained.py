@@ -16,7 +16,7 @@ from evaluator.media.regions import pack, unpack
 from portal.submissions.history import one_submission
 from portal.submissions.uploads import submit_file
 from tests.support.images import noise, png
-from tests.support.pages import screenshot, signed_in_page
+from tests.support.pages import inspect, screenshot, signed_in_page
 from tests.support.portals import leaderboard
 from tests.support.repos import script, write_folder
 from tests.support.servers import Served, submit, until
@@ -149,11 +149,30 @@ def test_experts_rate_explanations_blind_with_the_evidence_drawn(
             shown = Image.open(
                 io.BytesIO(rita.request.get(server.url + rita.get_attribute(".sheet img", "src")).body())
             )
-            left, right = (shown.resize((2, 1), Image.Resampling.BOX).getpixel((x, 0))[1] for x in (0, 1))
-            assert left > right + 30
+            # The line runs just outside the mask, which is the left half.
+            assert shown.getpixel((shown.width // 2 + 1, shown.height // 2)) == (0, 255, 120)
+            expect(visible := rita.locator(".sheet img:visible")).not_to_have_class("plain")
             screenshot(rita, "review-explained")
+            rita.keyboard.press("e")
+            expect(visible).to_have_class("plain")
+            plain = Image.open(io.BytesIO(rita.request.get(server.url + visible.get_attribute("src")).body()))
+            inside = 4, 4, shown.width // 2, shown.height - 4
+            assert plain.crop(inside) == shown.crop(inside) and plain != shown
             rita.keyboard.type("54321")
         expect(rita.locator("#review")).to_contain_text("All 2")
+
+        rita.get_by_role("button", name="Back").click()
+        expect(pressed := rita.locator(".sheet [aria-pressed=true]")).to_have_text(list("54321"))
+        rita.wait_for_function("document.querySelector('.sheet img').naturalWidth")
+        with rita.expect_response("**/reviews/saved"):
+            rita.locator(".sheet fieldset").last.get_by_role("button", name="3").click()
+        inspect(rita, "review-back")
+        rita.keyboard.press("n")
+        expect(rita.locator("#review")).to_contain_text("All 2")
+        rita.keyboard.press("Backspace")
+        expect(pressed).to_have_text(list("54323"))
+        rita.keyboard.press("Backspace")
+        expect(pressed).to_have_text(list("54321"))
         chair.get_by_role("button", name="Show on the board").click()
         expect(chair.locator("#admin")).to_contain_text("Clarity and relevance")
         screenshot(chair, "admin-reviews")

@@ -152,6 +152,7 @@ def test_an_unsaved_description_stays_with_its_submission_while_the_cards_update
     driver = served.driver
     waiting = driver.submit(user := driver.user("user50"))
     page = signed_in_page(browser, served, "user50", "My submissions")
+    page.locator(f"#mine-row-{waiting} summary").click()
     (card := page.locator(f"#mine-{waiting}")).get_by_text("Describe the method").click()
     (text := card.get_by_label("Method")).press_sequentially("Half a thou")
     driver.answer(driver.queue.lease("runner"))

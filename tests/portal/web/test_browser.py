@@ -38,7 +38,7 @@ def test_a_gated_repo_typed_into_the_form_ends_on_the_board(browser, sandboxed, 
         expect(card).to_have_attribute("data-state", "scored")
 
         page.get_by_role("tab", name="My submissions").click()
-        expect(page.locator("#mine article")).to_contain_text("Accuracy 0.7500")
+        expect(page.locator("#mine-row-2")).to_contain_text("0.7500")
         page.get_by_role("tab", name="Leaderboard").click()
         expect(page.locator("#leaderboard .board tr").filter(has_text="ada")).to_contain_text("0.7500")
         assert page.evaluate("window.pwned") is None
