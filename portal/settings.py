@@ -6,6 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from evaluator.errors import InputError
+from evaluator.patterns import matching
 
 
 class Settings(BaseSettings):
@@ -15,7 +16,10 @@ class Settings(BaseSettings):
 
     # Hub user names or account ids. An id is safer: a name that is given up can be taken by someone else.
     organizers: Annotated[tuple[str, ...], NoDecode] = ()
-    public_url: str | None = Field(None, pattern=r"^https?://[^/]+/?$")
+    public_url: (
+        Annotated[str, matching(r"https?://[^/]+/?", "an address with no path, such as https://example.org")]
+        | None
+    ) = None
     # Whoever knows it can sign in as anyone. By default one is made and kept in the data folder.
     session_secret: SecretStr | None = Field(None, min_length=32)
     lease_seconds: PositiveFloat = 60
@@ -84,6 +88,9 @@ class Settings(BaseSettings):
         try:
             return cls()
         except ValidationError as error:
-            names = [(str(problem["loc"][0]), problem["msg"]) for problem in error.errors()]
+            names = [
+                (str(problem["loc"][0]), problem["msg"].removeprefix("Value error, "))
+                for problem in error.errors()
+            ]
             lines = [f"{name if name.isupper() else 'MEDVQA_' + name.upper()}: {why}." for name, why in names]
             raise InputError(" ".join(lines)) from None

@@ -41,6 +41,7 @@ from evaluator.messages import Message, Setting, setting
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, Metric, sign_of
 from evaluator.metrics.composed import WORST_GROUP, Variant, WorstGroup
+from evaluator.patterns import matching
 from evaluator.perturbing.names import PERTURBATIONS
 from evaluator.reliance.measure import RELIANCE
 from evaluator.repos import REPO_ID
@@ -104,7 +105,7 @@ class Task(BaseModel):
     # The task whose rows it asks, and whose keys it takes over.
     track_of: PositiveInt | None = None
     # What a run gets of a case: all, nothing, or the view of this name.
-    gives: str = Field(ALL, pattern=r"^\w{1,40}$")
+    gives: Annotated[str, matching(r"\w{1,40}", "one word of up to 40 characters")] = ALL
     tools: Annotated[str, AfterValidator(check_tools_path)] = ""
     # Rounds of calls for each row.
     tool_steps: int = Field(5, ge=1, le=50)
@@ -125,9 +126,11 @@ class Task(BaseModel):
     encoder: str = ""
     ssim_without_vision: bool = False
     # Which one to take of a source that has several.
-    language: str = Field("en", pattern="^[a-z]{2}$")
+    language: Annotated[str, matching("[a-z]{2}", "two small letters, such as en")] = "en"
     # What experts rate an answer on, from 1 to 5. By default, what suits the kind.
-    review_scales: list[Annotated[str, Field(pattern=r"^[a-z][a-z_]{0,39}$")]] = Field([], max_length=9)
+    review_scales: list[
+        Annotated[str, matching("[a-z][a-z_]{0,39}", "a name such as clinical_relevance")]
+    ] = Field([], max_length=9)
     _resolved: dict[str, Measure] = PrivateAttr({})
     _toolbox: Toolbox | None = PrivateAttr(None)
 
@@ -398,12 +401,14 @@ class Config(BaseModel):
     ranks: Literal["teams", "models"] = "teams"
     models: ModelRules = ModelRules()
     base_requirements: RequirementLines = ["numpy", "pillow"]
-    python: str = Field("", pattern=r"^(3\.(9|[1-9][0-9]))?$")
+    python: Annotated[str, matching(r"(3\.(9|[1-9][0-9]))?", "a version from 3.9 on, such as 3.11")] = ""
     packages_as_of: date | None = Field(None, strict=False)
-    shared_models: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
-    allowed_hosts: list[Annotated[str, Field(pattern=r"^(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?$")]] = []
+    shared_models: list[Annotated[str, matching(REPO_ID, "owner/name")]] = []
+    allowed_hosts: list[
+        Annotated[str, matching(r"(\*\.)?[A-Za-z0-9.-]+(:[0-9]+)?", "a host, such as example.org")]
+    ] = []
     # Scripts from older templates ask the Hub for these, and are given their inputs instead.
-    redirected_datasets: list[Annotated[str, Field(pattern=f"^{REPO_ID}$")]] = []
+    redirected_datasets: list[Annotated[str, matching(REPO_ID, "owner/name")]] = []
     redirected_prompts_file: str = ""
     registration: RegistrationRules = RegistrationRules()
     phases: Phases = [Phase(name="main")]

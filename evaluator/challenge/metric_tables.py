@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -31,6 +31,7 @@ from evaluator.metrics.judging.judge import RUBRICS, Judge
 from evaluator.metrics.judging.verdicts import Scale
 from evaluator.metrics.texts.bertscore import BertScore
 from evaluator.paths import home
+from evaluator.patterns import matching
 from evaluator.reliance.measure import RELIANCE
 from evaluator.tables.rows import plain_name
 
@@ -50,12 +51,14 @@ _LAYERS = {"roberta-large": 17, "roberta-base": 10, "bert-base-chinese": 8, "ber
 _OWN_SECONDS, _JUDGE_SECONDS = 60, 600
 _Value = str | int | bool
 
+_VariableName = Annotated[str, matching(r"[A-Za-z_]\w*", "the name of an environment variable")]
+
 
 class MetricTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
     id: str = ""
-    name: str = Field("", pattern=r"^(\w[\w.-]{0,59})?$")
+    name: Annotated[str, matching(r"(\w[\w.-]{0,59})?", "one word of up to 60 characters")] = ""
     title: str = Field("", max_length=60)
     only: dict[str, _Value | list[_Value]] = {}
     mean: list[str] = []
@@ -69,9 +72,9 @@ class MetricTable(BaseModel):
     against: Literal["mean", "best", "majority"] = "mean"
     model: str = ""
     layer: PositiveInt | None = None
-    url: str = Field("", pattern=r"^(https?://[^/\s]+\S*)?$")
+    url: Annotated[str, matching(r"(https?://[^/\s]+\S*)?", "an address such as https://example.org/v1")] = ""
     rubric: str = "correctness"
-    key_variable: str = Field("MEDVQA_JUDGE_KEY", pattern=r"^[A-Za-z_]\w*$")
+    key_variable: _VariableName = "MEDVQA_JUDGE_KEY"
     price: list[NonNegativeFloat] | None = Field(None, min_length=2, max_length=2)
     parallel: int = Field(4, ge=1, le=64)
 

@@ -19,6 +19,7 @@ from evaluator.answering.questions import PLACEHOLDER
 from evaluator.answering.settings import Asking
 from evaluator.base_environment import BaseEnvironment
 from evaluator.messages import Message, setting
+from evaluator.patterns import matching
 from evaluator.repos import REPO_ID
 
 # The engine leans on how this version of transformers generates.
@@ -51,7 +52,7 @@ class ModelRules(_Table):
     # The environment of every model, in place of the challenge's base.
     requirements: RequirementLines = list(ENGINE_REQUIREMENTS)
     # The benchmark on the Hub, which a model's `.eval_results` file names.
-    dataset: str = Field("", pattern=f"^({REPO_ID})?$")
+    dataset: Annotated[str, matching(f"({REPO_ID})?", "owner/name")] = ""
 
     @property
     def base(self) -> BaseEnvironment:

@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from evaluator.errors import InputError, NotAllowed
 from evaluator.kinds.manifest import Manifest
 from evaluator.limits import MB
+from evaluator.patterns import matching
 from evaluator.pipeline import describe_needs
 from evaluator.running.job import Claim, Lease, Needs, Outcome, RunnerStatus
 from evaluator.running.tools.trajectory import MOST_IMAGE_BYTES, MOST_TEXT_BYTES
@@ -42,7 +43,7 @@ class Greeting(BaseModel):
 
 
 class Asking(BaseModel):
-    name: str = Field(pattern=r"^[\w.-]{1,80}$")
+    name: Annotated[str, matching(r"[\w.-]{1,80}", "1 to 80 letters, digits, dots and dashes")]
     version: str = ""
     status: RunnerStatus = RunnerStatus()
 

@@ -10,6 +10,7 @@ from portal.reviews.rounds import start_review
 from portal.submissions.admission import allowance
 from portal.submissions.history import own_submissions, run_log
 from portal.submissions.intake import submit_repo
+from portal.submissions.late_checks import check_waiting
 from portal.submissions.team_decisions import disqualify, grant_runs
 from tests.support.repos import script
 
@@ -142,3 +143,15 @@ def test_a_teammates_own_repo_is_accepted_only_while_they_are_in_the_team(portal
     assert refusal("lab/model") == Reason.NOT_OWNER
     leave_team(portal, bob)
     assert refusal("Bob/second") == Reason.NOT_OWNER
+
+
+def test_a_teammates_repo_passes_a_late_check_after_its_sender_has_left(portal, driver, hub, clock, join):
+    commit = hub.push("ada/model", script())
+    bob = join("bob", "ada")
+    hub.outage = 503
+    submit_repo(portal, bob, task=1, repo="ada/model")
+    leave_team(portal, bob)
+    hub.outage = None
+    clock.advance(minutes=1)
+    check_waiting(portal)
+    assert driver.queue.lease("runner").job.commit == commit
