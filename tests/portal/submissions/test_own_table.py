@@ -4,6 +4,7 @@ import pytest
 
 from portal.leaderboard.cache import LeaderboardCache
 from portal.leaderboard.own_ranks import OwnRank, own_rank
+from portal.store.tables import Submission
 from portal.submissions.changes import Change, change_entry
 from portal.submissions.history import recent_submission
 from tests.support.challenges import large_challenge, right_on
@@ -48,3 +49,11 @@ def test_the_time_of_the_next_free_run_is_one_that_the_browser_makes_local(porta
         '<time datetime="2030-01-02T12:01:00+00:00">'
         in Site(portal).client("ada").get("/panes/allowance").text
     )
+
+
+def test_a_name_in_the_table_stays_text(portal, driver):
+    number = driver.scored(driver.user("ada"))
+    with portal.database.transaction() as session:
+        session.get_one(Submission, number).repo_id = "<i>a/b"
+    table = Site(portal).client("ada").get("/panes/mine").text
+    assert "&lt;i&gt;a/<wbr>b" in table and "<i>" not in table
