@@ -60,7 +60,7 @@ def background_work(
 ) -> Iterator[None]:
     settings = portal.settings
     if not settings.worker:
-        portal.runners.why_no_worker = "MEDVQA_WORKER is false."
+        portal.runners.why_no_worker = "It was started with its own runner switched off."
     elif queue.lacks_media():
         portal.runners.why_no_worker = "The hidden media are kept on the runners."
     elif not settings.hosted:

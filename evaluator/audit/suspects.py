@@ -140,7 +140,8 @@ def _shown(item: Item, reading: str) -> str:
 
 def _row(item: Item) -> Row:
     references = [_shown(item, reference) for reference in item.references]
-    return Row(item.key, item.image_key, str(item.inputs.get("question", "")), references, bool(item.media))
+    image = item.image_key if item.has_image_name else ""
+    return Row(item.key, image, str(item.inputs.get("question", "")), references, bool(item.media))
 
 
 def _suspect(item: Item, agreed: str, agreeing: int, readings: Mapping[str, str]) -> Suspect:

@@ -411,6 +411,8 @@ class Config(BaseModel):
     redirected_datasets: list[Annotated[str, matching(REPO_ID, "owner/name")]] = []
     redirected_prompts_file: str = ""
     registration: RegistrationRules = RegistrationRules()
+    # Whether participants can download the hidden questions and images of the tasks that take run files.
+    hands_out_questions: bool = False
     phases: Phases = [Phase(name="main")]
     tasks: list[Task] = Field(min_length=1)
 

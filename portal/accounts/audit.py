@@ -9,6 +9,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from evaluator.challenge.rules import in_utc
 from portal.accounts.actors import Actor
 from portal.context import Portal
 from portal.store.tables import AuditEntry
@@ -51,8 +52,21 @@ def note_reading(portal: Portal, actor: Actor, name: str, detail: str) -> None:
         add_line(portal, session, actor, name, detail)
 
 
+def changed(what: str, old: object, new: object) -> str:
+    """As in: Team size: from 8 to 4."""
+    return f"{what[:1].upper()}{what[1:]}: from {_value(old)} to {_value(new)}."
+
+
+def _value(value: object) -> str:
+    if isinstance(value, datetime):
+        return in_utc(value)
+    if value is None or value == "":
+        return "none"
+    return f"“{value}”" if isinstance(value, str) else readable(value)
+
+
 def readable(detail: object) -> str:
-    """An edit is logged as JSON, which a page shows as words."""
+    """A value in words. The log of an earlier version holds edits as JSON."""
     if isinstance(detail, str) and detail.startswith(("{", "[", '"', "null")):
         with suppress(ValueError):
             detail = json.loads(str(detail))

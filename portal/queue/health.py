@@ -20,7 +20,7 @@ _FIXES = {
     Reason.TOOL_FAILED: (
         "The run's hidden log has the cause. Mend it, then restart the portal or save the file in Set-up."
     ),
-    Reason.TOKEN_REFUSED: "Replace it on the portal and on each runner, as docs/deployment.md says.",
+    Reason.TOKEN_REFUSED: "Replace it on the portal and on each runner, as the manual says under Deployment.",
     Reason.ALLOWANCE_SPENT: "Raise the limit in the account's billing settings, or wait for its renewal.",
     Reason.NO_MACHINE: "The runner keeps asking.",
     Reason.DISK_FULL: "Free some space.",

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from PIL import ImageOps
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from evaluator.answering.scans import load_scans, tiled
 from evaluator.answering.settings import Asking
@@ -13,15 +15,16 @@ from evaluator.challenge.test_sets import SplitId
 from evaluator.errors import NotAllowed
 from evaluator.items import Split
 from evaluator.media.pixels import bare_png
+from evaluator.metrics.base import sign_of
 from evaluator.tables.sheets import as_csv
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
-from portal.leaderboard.entries import best_of_each, entries_on
+from portal.leaderboard.entries import Entry, best_of_each, entries_on
 from portal.runs.outputs import stored_output
 from portal.scoring.folders import folders_of
 from portal.store.editions import find_edition
-from portal.store.tables import Run, Team
+from portal.store.tables import Edition, Run, Score, Submission, Team
 
 _MOST_TEAMS = 30
 _SHOWN_SIZE = 512, 512
@@ -45,8 +48,7 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
     with portal.database.reading() as session:
         edition = find_edition(session, split_id)
         by_model = challenge.config.ranks_models
-        entries = entries_on(session, edition, by_model=by_model) if edition else []
-        best = best_of_each(entry for entry in entries if not entry.is_baseline)[:_MOST_TEAMS]
+        best = _leaders(session, edition, by_model=by_model) if edition else []
         runs = {}
         for entry in best:
             name = str(entry.contender) if by_model else session.get_one(Team, entry.team).name
@@ -66,6 +68,19 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
     return portal.computations.of(
         (actor.user_id, split_id, challenge.test_set(split_id).fingerprint, whose), work
     )
+
+
+def _leaders(session: Session, edition: Edition, *, by_model: bool) -> list[Entry]:
+    """Looks among the highest scores first, since reading 10,000 entries would take most of a request."""
+    value = Score.by_metric[edition.rank_by].as_float()
+    scored = select(Run.submission_id).join(Score).where(Score.edition_id == edition.id, value.is_not(None))
+    best_first = scored.order_by(sign_of(edition.direction) * value, Run.submission_id).correlate(None)
+    for count in (500, 3000, None):
+        entries = entries_on(session, edition, Submission.id.in_(best_first.limit(count)), by_model=by_model)
+        best = best_of_each(entry for entry in entries if not entry.is_baseline)
+        if len(best) >= _MOST_TEAMS:
+            break
+    return best[:_MOST_TEAMS]
 
 
 def extremes_file(found: Verdicts) -> bytes:

@@ -24,6 +24,7 @@ from portal.accounts.audit import add_line
 from portal.context import Portal
 from portal.setting_up.folder import at_workbench, reopen
 from portal.setting_up.presets import preset_with_own_parts
+from portal.setting_up.rule_changes import rule_changes
 from portal.setting_up.rule_edits import read_document, save_text
 from portal.setting_up.task_edits import TaskEdit, apply_edit
 from portal.store.tables import Submission
@@ -126,7 +127,7 @@ def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool =
         portal.challenge = portal.challenge.with_config(before.config)
         raise
     with portal.database.transaction() as session:
-        add_line(portal, session, actor, "challenge file changed", what)
+        add_line(portal, session, actor, "challenge file changed", f"{what}\n{rule_changes(before.config, config)}")
     reopen(portal)
 
 

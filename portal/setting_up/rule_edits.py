@@ -5,7 +5,6 @@ where it cannot be written, or where a lost disk would bring an older copy back.
 in a comment, so that a later change by hand is not taken for an older copy.
 """
 
-import json
 import logging
 import re
 import tomllib
@@ -27,12 +26,13 @@ from portal.accounts.audit import organizing
 from portal.context import Portal
 from portal.setting_up.folder import reopen, write_file
 from portal.setting_up.phase_edits import completed_phases
+from portal.setting_up.rule_changes import rule_changes
 from portal.store.tables import RuleEdit
 from portal.submissions.renaming import names_in_use, under_running_names
 from portal.submissions.rounds import released_phases
 from portal.submissions.rules import require_kept_rules
 
-PARTS = ("about", "shared_models", "registration", "phases")
+PARTS = ("about", "shared_models", "registration", "phases", "hands_out_questions")
 _NOTE = "# Keep this line. By it the portal knows that this file has its latest edits:"
 _NOTE_LINE = re.compile(rf"^{re.escape(_NOTE)}(.*)\n?", re.MULTILINE)
 _TABLE_START = re.compile(r"^(?=[ \t]*\[\[? *\w)", re.MULTILINE)
@@ -52,13 +52,14 @@ def edit_rules(portal: Portal, actor: Actor, part: str, value: Any, *, after_rel
         )
     with portal.import_draft.lock:
         portal.require_settled()
-        with organizing(portal, actor, f"{part} edited", json.dumps(value, ensure_ascii=False)) as action:
+        with organizing(portal, actor, f"{part.partition('-')[0].replace('_', ' ')} edited") as action:
             session, running = action.session, portal.challenge.config
             if part == "phases":
                 value = completed_phases(value, running, names_in_use(portal.challenge, session))
             edit = RuleEdit(part=part, value=value)
             saved = with_edits(running, [edit])
             require_kept_rules(portal.challenge.with_config(saved), session, is_form=True)
+            action.detail = rule_changes(running, saved)
             phases = under_running_names(saved, running)
             challenge = portal.challenge.with_config(saved.model_copy(update={"phases": phases}))
             if not after_release:

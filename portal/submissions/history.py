@@ -101,18 +101,6 @@ def run_log(portal: Portal, actor: Actor, run_id: int, *, hidden: bool = False) 
     )
 
 
-def with_submissions(portal: Portal, lines: Sequence[AuditLine]) -> list[AuditLine]:
-    """Where a line of the audit log names a run, it says whose that is."""
-    named = {
-        line.id: int(found[1]) for line in lines if (found := re.fullmatch(r"run (\d{1,9})", line.detail))
-    }
-    owners = select(Run.id, Submission.id, Team.name).join_from(Run, Submission).join(Team)
-    with portal.database.reading() as session:
-        found_runs = session.execute(owners.where(Run.id.in_(named.values())))
-        whose = {run: f", of submission {entry} by {team}" for run, entry, team in found_runs}
-    return [replace(line, detail=line.detail + whose.get(named.get(line.id, 0), "")) for line in lines]
-
-
 def _views(
     portal: Portal, actor: Actor, query: Select[Submission], most: int = MOST_LISTED
 ) -> list[SubmissionView]:

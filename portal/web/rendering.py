@@ -22,7 +22,7 @@ from portal.accounts.audit import readable
 from portal.entrants import ENTRANTS
 from portal.leaderboard.model import breakdowns
 from portal.submissions.visibility import DECIMALS
-from portal.web.dates import picked
+from portal.web.dates import picked, with_local_times
 from portal.web.wording import in_browser
 
 _FOLDER = Path(__file__).parent
@@ -114,6 +114,7 @@ _templates.filters.update(
     local=_local,
     as_given=_as_given,
     picked=picked,
+    with_local_times=with_local_times,
     span=_span,
     score=lambda value: "–" if value is None else f"{value:.{DECIMALS}f}",  # noqa: RUF001
     count="{:,}".format,

@@ -12,6 +12,7 @@ from portal.api_types import Description
 from portal.distribution import light_archive, source_archive
 from portal.submissions.bundled import example_run
 from portal.submissions.description import describe, published_split, sample_of
+from portal.submissions.questions import questions_file
 from portal.submissions.sample_calls import call_on_sample, tool_schemas
 from portal.web.api.calls import Caller, Id, ThisPortal, cacheable, private_file
 
@@ -40,6 +41,13 @@ def get_sample(portal: ThisPortal, actor: Caller, task: Id) -> Response:
 def get_published(portal: ThisPortal, actor: Caller, task: Id, split: Split) -> Response:
     """The sample or the train split as a script would get it, with its answers."""
     path, name = published_split(portal, actor, task, split), f"task{task}-{split}.zip"
+    return FileResponse(path, filename=name, headers={"Cache-Control": "no-store"})
+
+
+@router.get("/tasks/{task}/questions.zip")
+def get_questions(portal: ThisPortal, actor: Caller, task: Id) -> Response:
+    """What a run file must answer in the open phase: questions, images and ids, without references."""
+    path, name = questions_file(portal, actor, task), f"task{task}-questions.zip"
     return FileResponse(path, filename=name, headers={"Cache-Control": "no-store"})
 
 

@@ -24,8 +24,9 @@ from portal.scoring.corrections import reference_changes
 from portal.scoring.folders import rescoring_notes, scoring_notes
 from portal.scoring.refusals import refused_answers
 from portal.scoring.rescoring import unscorable_entries
+from portal.submissions.audit_lines import with_teams
 from portal.submissions.description import hidden_sizes
-from portal.submissions.history import MOST_FOUND, all_submissions, with_submissions
+from portal.submissions.history import MOST_FOUND, all_submissions
 from portal.submissions.rounds import rounds_of
 from portal.submissions.team_decisions import all_teams
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
@@ -181,7 +182,7 @@ def show_images(portal: ThisPortal, actor: Caller) -> str:
 def show_audit_log(portal: ThisPortal, actor: Caller) -> str:
     return render(
         "admin/audit.html",
-        lines=with_submissions(portal, audit_log(portal, actor, _MOST_ROWS)),
+        lines=with_teams(portal, audit_log(portal, actor, _MOST_ROWS)),
         most=_MOST_ROWS,
     )
 

@@ -106,7 +106,7 @@ def test_unused_extra_runs_are_taken_back_and_a_failed_rehearsal_is_refunded(por
         grant_runs(portal, CHAIR, ada.team_id, task=1, runs=-2)
     grant_runs(portal, CHAIR, ada.team_id, task=1, runs=-1)
     assert "used all" in allowance(portal, ada, 1).why_refused
-    assert readable(audit_log(portal, CHAIR)[-1].detail) == "total: 1, failed rehearsals: 1"
+    assert "runs in a phase: from 100 to 1." in audit_log(portal, CHAIR)[-1].detail
 
 
 def test_a_review_without_ratings_stays_off_the_board_and_names_who_has_not_begun(portal, driver):

@@ -247,6 +247,7 @@ ROUTES = {
     ("GET", "/pages/{number}"): Row(ALL, "no such page", path={"number": 2}, status=404),
     ("GET", "/pictures/{name}"): Row(ALL, "no such picture", status=404),
     ("GET", "/api/v1/tasks/{task}/data/{split}.zip"): Row(USERS, "metadata.jsonl", path={"split": "sample"}),
+    ("GET", "/api/v1/tasks/{task}/questions.zip"): Row(NOBODY, "^200"),
     ("GET", "/api/v1/tasks/{task}/example.csv"): Row(NOBODY, "^200"),
     ("POST", "/api/v1/team/phase"): post(USERS, name="main"),
     ("POST", "/api/v1/team/paper"): post(USERS, authors="Someone"),

@@ -12,6 +12,7 @@ from portal.notices.announcements import announce, remove_announcement
 from portal.queue.health import Health, health
 from portal.queue.pausing import pause
 from portal.setting_up.rule_edits import edit_rules
+from portal.submissions.audit_lines import with_teams
 from portal.submissions.history import all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
 from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal, private_file
@@ -33,7 +34,7 @@ class Pause(BaseModel):
 
 @router.post("/rules/{part}")
 def post_rules(portal: ThisPortal, actor: Caller, part: str, given: Value) -> None:
-    """Edit `about`, `shared_models`, `registration`, `phases`, or task N's `quota-N`."""
+    """Edit `about`, `shared_models`, `registration`, `phases`, `hands_out_questions`, or task N's `quota-N`."""
     edit_rules(portal, actor, part, given.value, after_release=given.after_release)
 
 
@@ -89,4 +90,4 @@ def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
 
 @router.get("/audit-log")
 def get_audit_log(portal: ThisPortal, actor: Caller) -> list[AuditLine]:
-    return audit_log(portal, actor)
+    return with_teams(portal, audit_log(portal, actor))
