@@ -1,7 +1,7 @@
 """The log of what organizers did. An action and its line are one transaction."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -55,6 +55,10 @@ def note_reading(portal: Portal, actor: Actor, name: str, detail: str) -> None:
 def changed(what: str, old: object, new: object) -> str:
     """As in: Team size: from 8 to 4."""
     return f"{what[:1].upper()}{what[1:]}: from {_value(old)} to {_value(new)}."
+
+
+def differences(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return [changed(what, old[what], new[what]) for what in old if old[what] != new[what]]
 
 
 def _value(value: object) -> str:

@@ -13,7 +13,7 @@ from evaluator.challenge.rules import RegistrationRules, in_utc
 from evaluator.errors import InputError, NotAllowed
 from evaluator.messages import setting
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import changed, organizing
 from portal.accounts.notifying import notify
 from portal.context import Portal
 from portal.store.tables import Agreement, Registration, User
@@ -133,7 +133,8 @@ def decide(portal: Portal, actor: Actor, user: int, decision: Decision) -> None:
             raise NotAllowed("There is no such registration.")
         if found.status != decision:
             notify(portal, action.session, user, f"The organizers have {decision} your registration.")
-        found.status, action.detail = decision, action.session.get_one(User, user).name
+        name = action.session.get_one(User, user).name
+        found.status, action.detail = decision, changed(f"registration of {name}", found.status, decision)
 
 
 def _view(user: User, own: Registration) -> Registrant:

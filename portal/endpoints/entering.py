@@ -112,12 +112,14 @@ def entered_endpoints(portal: Portal, actor: Actor, task: int) -> list[EnteredEn
 
 def set_budget(portal: Portal, actor: Actor, number: int, budget_usd: float) -> None:
     """A run that was held goes on. One that is at work keeps to the budget with which its step began."""
-    with organizing(portal, actor, "budget set", f"submission {number}: ${budget_usd:,.2f}") as action:
+    with organizing(portal, actor, "budget set") as action:
         submission = action.session.get(Submission, number)
         if submission is None or submission.source != ApiEndpoint.source:
             raise InputError(f"Submission {number} is not an endpoint.")
         if any(EndpointSettings(**submission.settings).price) and not budget_usd:
             raise InputError("An endpoint with a price needs a budget. To stop it, cancel its run.")
+        before = submission.settings["budget_usd"]
+        action.detail = f"submission {number}: from ${before:,.2f} to ${budget_usd:,.2f}"
         submission.settings = submission.settings | {"budget_usd": budget_usd}
         for step in submission.runs[-1].steps:
             if step.state == StepState.HELD:

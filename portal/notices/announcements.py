@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from evaluator.errors import NotAllowed
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import changed, organizing
 from portal.context import Portal
 from portal.store.tables import Announcement, PortalState
 
@@ -19,8 +19,10 @@ class Banner:
 
 
 def announce(portal: Portal, actor: Actor, text: str) -> None:
-    with organizing(portal, actor, "announcement", text) as action:
-        action.session.get_one(PortalState, 1).announcement = text.strip()
+    with organizing(portal, actor, "announcement") as action:
+        state = action.session.get_one(PortalState, 1)
+        action.detail = changed("announcement", state.announcement, text.strip())
+        state.announcement = text.strip()
         if text.strip():
             action.session.add(Announcement(at=portal.now(), text=text.strip()))
 

@@ -24,7 +24,7 @@ from portal.leaderboard.entries import Entry, best_of_each, entries_on
 from portal.runs.outputs import stored_output
 from portal.scoring.folders import folders_of
 from portal.store.editions import find_edition
-from portal.store.tables import Edition, Run, Score, Submission, Team
+from portal.store.tables import Edition, Run, Score, Team
 
 _MOST_TEAMS = 30
 _SHOWN_SIZE = 512, 512
@@ -49,22 +49,23 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
         edition = find_edition(session, split_id)
         by_model = challenge.config.ranks_models
         best = _leaders(session, edition, by_model=by_model) if edition else []
-        runs = {}
-        for entry in best:
-            name = str(entry.contender) if by_model else session.get_one(Team, entry.team).name
-            runs[name] = session.get_one(Run, entry.run)
+        teams = select(Team.id, Team.name).where(Team.id.in_([entry.team for entry in best]))
+        names = {team: name for team, name in session.execute(teams)}
+    run_ids = {str(entry.contender) if by_model else names[entry.team]: entry.run for entry in best}
 
     def work() -> Verdicts:
         corrections = challenge.corrections.get(split_id.task, ())
-        if len(runs) < 2:
-            return Verdicts(len(runs), [], len(challenge.imported(split_id)), [], [], [])
+        if len(run_ids) < 2:
+            return Verdicts(len(run_ids), [], len(challenge.imported(split_id)), [], [], [])
+        with portal.database.reading() as session:
+            runs = {team: session.get_one(Run, run) for team, run in run_ids.items()}
         note_reading(portal, actor, "suspect references read", f"task {split_id.task}, {split_id}")
         with ExitStack() as stack, portal.scorer.apart() as scorer:
             outputs = {team: stack.enter_context(stored_output(portal, run)) for team, run in runs.items()}
             folders = replace(folders_of(portal, split_id.task), progress=None, turn_seconds=None)
             return scorer.call(judge_references, split_id, corrections, outputs, folders)
 
-    whose = tuple((team, run.id) for team, run in runs.items())
+    whose = tuple(run_ids.items())
     return portal.computations.of(
         (actor.user_id, split_id, challenge.test_set(split_id).fingerprint, whose), work
     )
@@ -73,10 +74,13 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
 def _leaders(session: Session, edition: Edition, *, by_model: bool) -> list[Entry]:
     """Looks among the highest scores first, since reading 10,000 entries would take most of a request."""
     value = Score.by_metric[edition.rank_by].as_float()
-    scored = select(Run.submission_id).join(Score).where(Score.edition_id == edition.id, value.is_not(None))
-    best_first = scored.order_by(sign_of(edition.direction) * value, Run.submission_id).correlate(None)
+    scored = select(Score.run_id).where(Score.edition_id == edition.id)
+    best_first = scored.order_by((sign_of(edition.direction) * value).nulls_last(), Score.run_id)
     for count in (500, 3000, None):
-        entries = entries_on(session, edition, Submission.id.in_(best_first.limit(count)), by_model=by_model)
+        submissions = select(Run.submission_id).where(Run.id.in_(best_first.limit(count).correlate(None)))
+        # All their runs, since a submission's latest is the one that counts.
+        runs = select(Run.id).where(Run.submission_id.in_(submissions.correlate(None))).correlate(None)
+        entries = entries_on(session, edition, Score.run_id.in_(runs), by_model=by_model)
         best = best_of_each(entry for entry in entries if not entry.is_baseline)
         if len(best) >= _MOST_TEAMS:
             break

@@ -13,7 +13,7 @@ from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from evaluator.scoring.outputs import Output
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing, readable
+from portal.accounts.audit import differences, organizing
 from portal.accounts.memberships import is_entrant
 from portal.context import Portal
 from portal.entrants import entrant_of
@@ -60,14 +60,12 @@ def change_review(
     portal: Portal, actor: Actor, review: int, *, reviewers: str | None = None, on_board: bool | None = None
 ) -> None:
     """Showing the ratings ends the review: a mean that moves would tell a reviewer whose image it was."""
-    changes = {
-        name: value for name, value in (("reviewers", reviewers), ("on_board", on_board)) if value is not None
-    }
-    with organizing(portal, actor, "review changed", f"review {review}, {readable(changes)}") as action:
+    with organizing(portal, actor, "review changed") as action:
         session = action.session
         found = session.get(Review, review)
         if not found:
             raise NotAllowed("There is no such review.")
+        before = _logged_facts(found)
         if reviewers is not None:
             found.reviewers = _checked_names(session, reviewers)
         if on_board:
@@ -78,6 +76,11 @@ def change_review(
             found.is_open = False
         if on_board is not None:
             found.on_board = on_board
+        action.detail = "\n".join([f"review {review}", *differences(before, _logged_facts(found))])
+
+
+def _logged_facts(review: Review) -> dict[str, object]:
+    return {"reviewers": review.reviewers, "open": review.is_open, "on the board": review.on_board}
 
 
 def _entries_to_rate(portal: Portal, session: Session, task: Task) -> tuple[TestSet, list[Entry]]:

@@ -127,7 +127,9 @@ def _save(portal: Portal, actor: Actor, text: str, what: str, *, is_ours: bool =
         portal.challenge = portal.challenge.with_config(before.config)
         raise
     with portal.database.transaction() as session:
-        add_line(portal, session, actor, "challenge file changed", f"{what}\n{rule_changes(before.config, config)}")
+        add_line(
+            portal, session, actor, "challenge file changed", f"{what}\n{rule_changes(before.config, config)}"
+        )
     reopen(portal)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.errors import Failure, InputError, NotAllowed, Reason
 from portal.accounts.actors import Actor
-from portal.accounts.audit import add_line, readable
+from portal.accounts.audit import add_line, differences
 from portal.accounts.notifying import notify_team
 from portal.accounts.teams import is_teams_repo
 from portal.context import Portal
@@ -62,10 +62,7 @@ def cancel(portal: Portal, actor: Actor, submission: int) -> None:
 
 def change_entry(portal: Portal, actor: Actor, submission: int, change: Change) -> None:
     wanted = change.model_dump(exclude_none=True)
-    with _changing(portal, actor, submission, "submission changed", f", {readable(wanted)}") as (
-        session,
-        entry,
-    ):
+    with _changing(portal, actor, submission, "submission changed") as (session, entry):
         task = portal.challenge.config.task(entry.task)
         if change.label and change.label not in task.labels:
             raise InputError(f"The labels of this task are: {', '.join(task.labels) or 'none'}.")
@@ -126,10 +123,23 @@ def _deeds(submission: Submission, change: Change) -> Iterator[str]:
 
 @contextmanager
 def _changing(
-    portal: Portal, actor: Actor, submission: int, action: str, detail: str = ""
+    portal: Portal, actor: Actor, submission: int, action: str
 ) -> Iterator[tuple[Session, Submission]]:
     with portal.database.transaction() as session:
-        yield session, accessible(session, actor, submission)
+        entry = accessible(session, actor, submission)
+        before = _logged_facts(entry)
+        yield session, entry
         if actor.is_organizer:
-            add_line(portal, session, actor, action, f"submission {submission}{detail}")
+            lines = [f"submission {submission}", *differences(before, _logged_facts(entry))]
+            add_line(portal, session, actor, action, "\n".join(lines))
     portal.signals.results_changed.send()
+
+
+def _logged_facts(submission: Submission) -> dict[str, object]:
+    return {
+        "method": submission.method,
+        "label": submission.label,
+        "training": submission.model.get("training"),
+        "final": submission.is_final,
+        "withdrawn": submission.is_withdrawn,
+    }

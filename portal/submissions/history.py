@@ -1,8 +1,6 @@
 """Submissions as their team, or an organizer, may see them."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import timedelta
 
 from sqlalchemy import Select, or_, select
@@ -12,7 +10,7 @@ from evaluator.errors import Failure, NotAllowed, Reason
 from evaluator.items import Split
 from evaluator.running.job import Record, Stage
 from portal.accounts.actors import Actor
-from portal.accounts.audit import AuditLine, note_reading
+from portal.accounts.audit import note_reading
 from portal.api_types import RunView, SubmissionView
 from portal.context import Portal
 from portal.entrants import entrant_of

@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from evaluator.challenge.rules import in_utc
 from evaluator.errors import AlreadyReleased, Failure, InputError, Reason
 from portal.accounts.actors import Actor
-from portal.accounts.audit import organizing
+from portal.accounts.audit import changed, organizing
 from portal.accounts.notifying import notify_team
 from portal.accounts.teams import find_team
 from portal.context import Portal
@@ -62,8 +62,8 @@ def grant_runs(portal: Portal, actor: Actor, team: int, *, task: int, runs: int)
             count = "1 extra run" if abs(runs) == 1 else f"{abs(runs)} extra runs"
             deed = f"given your team {count}" if runs > 0 else f"taken back {count}"
             notify_team(portal, action.session, actor, team, f"{deed} for task {task}")
+        action.detail = changed(f"extra runs of {found.name} in task {task}", own[key] - runs, own[key])
         found.extra_runs = {number: count for number, count in own.items() if count}
-        action.detail = f"{found.name}: {abs(runs)} for task {task}"
 
 
 def extend_deadline(
@@ -82,10 +82,11 @@ def extend_deadline(
             raise AlreadyReleased(
                 f"The results of {phase} are released. {found.name} has seen them, and could submit again."
             )
+        before = datetime.fromisoformat(found.deadlines.get(phase, closes.isoformat()))
         found.deadlines = found.deadlines | {phase: until.isoformat()}
         found.prefers_later_phase = False
         notify_team(portal, action.session, actor, team, f"extended your team's deadline to {in_utc(until)}")
-        action.detail = f"{found.name}: {phase} until {in_utc(until)}"
+        action.detail = changed(f"deadline of {found.name} in {phase}", before, until)
 
 
 def take_extension_back(portal: Portal, actor: Actor, team: int, *, phase: str) -> None:
@@ -94,9 +95,10 @@ def take_extension_back(portal: Portal, actor: Actor, team: int, *, phase: str) 
         found = find_team(action.session, team)
         if phase not in found.deadlines:
             raise InputError(f"{found.name} has no later deadline in that phase.")
+        before = datetime.fromisoformat(found.deadlines[phase])
+        action.detail = changed(f"own deadline of {found.name} in {phase}", before, None)
         found.deadlines = {name: until for name, until in found.deadlines.items() if name != phase}
         notify_team(portal, action.session, actor, team, "taken back your team's later deadline")
-        action.detail = f"{found.name}: {phase}"
 
 
 def disqualify(portal: Portal, actor: Actor, team: int, *, reason: str | None) -> None:

@@ -10,7 +10,7 @@ import pytest
 from evaluator.challenge.folder import Challenge
 from evaluator.errors import InputError, NotAllowed, Reason
 from evaluator.items import Split
-from portal.accounts.audit import audit_log, readable
+from portal.accounts.audit import audit_log
 from portal.accounts.papers import Paper, describe_paper
 from portal.accounts.registration import Contact, digest_of, register
 from portal.exports.report import write_report

@@ -1,5 +1,6 @@
 """Admin's forms in a browser."""
 
+import re
 import tomllib
 
 import pytest
@@ -11,6 +12,71 @@ from tests.support.pages import in_each_browser, inspect, signed_in_page
 from tests.support.servers import Served, until
 
 PHONE = {"width": 390, "height": 720}
+# Each reply comes late, and every question is answered with yes.
+SLOW_LINK = """() => {
+    const send = window.fetch.bind(window);
+    window.fetch = async (...request) => {
+        const reply = await send(...request);
+        await new Promise((resolve) => setTimeout(resolve, 200));
+        return reply;
+    };
+    window.confirm = () => true;
+}"""
+# Starts an update of the open pane, and notes when that has been merged in.
+UPDATE = """(pane) => {
+    window.isUpdated = false;
+    pane.addEventListener("htmx:after:settle", () => (window.isUpdated = true), { once: true });
+    htmx.trigger(document.body, "saved");
+}"""
+# By part, in turn: the end of a form's address, what is typed in it, its button, and its line in the audit log.
+FORMS = {
+    "Rules": [
+        ("announcement", {"text": "Hello"}, "Post", "announcement"),
+        ("/remove", {}, "Remove", "announcement removed"),
+        ("phases", {"date": "2040-01-01T12:00"}, "Save", "phases edited"),
+        ("registration", {"value.team_size": "5"}, "Save", "registration edited"),
+        ("hands_out_questions", {}, "Save", "hands out questions edited"),
+        ("quota-1", {"value.daily": "7"}, "Save", "quota edited"),
+        ("about", {"value": "A text"}, "Save", "about edited"),
+        ("shared_models", {"value": "lab/base"}, "Save", "shared models edited"),
+    ],
+    "People": [
+        ("registrations/1", {}, "Approve", "registration approved"),
+        ("teams/1/runs", {"runs": "2"}, "Grant", "runs granted"),
+        ("teams/1/runs", {}, "Take one back", "runs taken back"),
+        ("teams/1/deadline", {"date": "2041-01-01T12:00"}, "Extend", "deadline extended"),
+        ("teams/1/deadline", {}, "Take the extension", "extension taken back"),
+        ("teams/1/members", {"user": "chair"}, "Add", "member added"),
+        ("teams/1/members", {"user": "chair"}, "Remove", "member removed"),
+        ("teams/1/disqualification", {"reason": "A reason"}, "Disqualify", "team disqualified"),
+        ("teams/1/disqualification", {}, "Reinstate", "team reinstated"),
+    ],
+    "Queue": [
+        ("pause", {}, "Pause", "queue paused"),
+        ("pause", {}, "Resume", "queue resumed"),
+        ("keys", {"label": "A server"}, "Make", "key made"),
+        ("revoke", {}, "Revoke", "key revoked"),
+    ],
+    "Submissions": [
+        ("submissions/1", {}, "Withdraw", "submission changed"),
+        ("submissions/1", {}, "Restore", "submission changed"),
+    ],
+    "Reviews": [
+        ("tasks/1/reviews", {"reviewers": "rita", "images_a_team": "2"}, "Start", "review started"),
+        ("", {"reviewers": "rita, sam"}, "Save reviewers", "review changed"),
+    ],
+    "Test sets": [
+        ("rescoring", {"references": "no"}, "Preview", "rescoring started"),
+        ("discard", {}, "Discard", "rescoring discarded"),
+    ],
+    "Results": [
+        ("rescoring", {"key": "public-0-0", "references": "maybe"}, "Show the changes", "rescoring started"),
+        ("apply", {}, "Apply", "rescoring applied"),
+        ("rescoring", {}, "Undo", "rescoring started"),
+        ("apply", {}, "Apply", "rescoring applied"),
+        ("reported/remove", {}, "Remove all", "reported results removed"),
+    ],
+}
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +86,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(folder):
-    """Two teams have a scored run file."""
+    """Two teams have a scored run file, and their members wait for approval."""
     task = 'accepts = ["file", "repo"]\nreview_scales = ["correctness"]'
     challenge = large_challenge(folder, images=12, questions=1, task=task)
     rows = "".join(f"{item.key},no\n" for item in challenge.hidden_items(1))
@@ -30,6 +96,13 @@ def server(folder):
             for user in ("ada", "bob"):
                 server.client(user).post("/api/v1/tasks/1/run-files?name=a.csv", content=f"id,answer\n{rows}")
             until(lambda: len(server.board()) == 2)
+            set_rules(server, "registration", {"mode": "approval"})
+            for user in ("ada", "bob"):
+                contact = {"institution": "A university hospital", "country": "Norway"}
+                email = f"{user}.with.a.long.name@radiology.example.org"
+                server.client(user).post(
+                    "/api/v1/registration", json=contact | {"email": email}
+                ).raise_for_status()
             yield server
 
 
@@ -73,3 +146,64 @@ def test_a_phase_is_renamed_and_a_second_added_with_picked_dates(browser, server
     assert saved() == expected
     set_rules(server, "phases", [{"name": "main", "earlier_names": ["Validation"]}])
     until(lambda: server.client().get("/api/v1/challenge").json()["config"]["phases"][0]["name"] == "main")
+
+
+def actions_logged(server):
+    lines = server.client("chair").get("/api/v1/admin/audit-log").json()
+    return [line["action"] for line in reversed(lines) if not line["action"].endswith(" read")]
+
+
+def field_of(form, name):
+    return form.locator(
+        ".date:has([name=closes], [name=until]) input" if name == "date" else f"[name='{name}']"
+    ).first
+
+
+@in_each_browser
+def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_click(browser, server):
+    server.client("chair").post(
+        "/api/v1/admin/registrations/1", json={"decision": "refused"}
+    ).raise_for_status()
+    page, expected = signed_in_page(browser, server, "chair", "Admin"), actions_logged(server)
+    page.evaluate(SLOW_LINK)
+    for part, forms in FORMS.items():
+        page.get_by_role("tab", name=part, exact=True).click()
+        pane = page.locator(f"#pane-{part.lower().replace(' ', '-')}")
+        if part == "People":
+            pane.locator("#team-1 summary").click()
+        for address, typed, words, action in forms:
+            own = f"[hx-post$='{address}']" if address else "[hx-post]"
+            button = pane.locator(f"form{own} button, button{own}").filter(has_text=words).first
+            form = button.locator("xpath=ancestor::form")
+            expect(button).to_be_visible()
+            if typed:
+                pane.evaluate(UPDATE)
+                for name, text in typed.items():
+                    field_of(form, name).fill(text)
+                # An update that began before the typing has arrived, and then one that began after it.
+                page.wait_for_function("window.isUpdated")
+                pane.evaluate(UPDATE)
+                page.wait_for_function("window.isUpdated")
+                assert {name: field_of(form, name).input_value() for name in typed} == typed, words
+            button.dblclick()
+            expect(toast := page.locator("#toast")).to_have_attribute(
+                "data-tone", re.compile("good|info|bad")
+            )
+            assert toast.get_attribute("data-tone") != "bad", toast.inner_text()
+            toast.get_by_role("button").click()
+            expected.append(action)
+            assert actions_logged(server) == expected
+
+
+def test_tables_sort_and_each_rows_actions_are_on_a_phones_screen(browser, server):
+    page = signed_in_page(browser, server, "chair", "Admin", viewport=PHONE)
+    for part, heading in (("Submissions", "Team and submission"), ("People", "User")):
+        page.get_by_role("tab", name=part, exact=True).click()
+        table = page.locator(f"#pane-{part.lower()} table")
+        for first in ("ada", "bob"):
+            table.get_by_role("button", name=heading).click()
+            expect(table.locator("tbody tr").first).to_contain_text(first)
+        edges = table.locator(".action").evaluate_all(
+            "(all) => all.map((one) => one.getBoundingClientRect().right)"
+        )
+        assert edges and max(edges) <= PHONE["width"]

@@ -36,11 +36,29 @@ def test_the_log_gives_a_rules_old_and_new_value(portal, driver):
 
 
 def test_the_log_names_the_team_marks_times_and_keeps_text_as_text(portal, driver):
-    rerun(portal, CHAIR, driver.scored(driver.user("ada")))
+    rerun(portal, driver.user("chair"), driver.scored(driver.user("ada")))
     driver.edit("about", f"<b>{END}, 2030-19-39 00:00 UTC")
     page = Site(portal).client("chair").get("/panes/audit-log").text
     assert "submission 1 by ada" in page
     assert f'&lt;b&gt;<time datetime="2030-01-02T00:00:00+00:00">{END}</time>, 2030-19-39' in page
+
+
+def test_the_log_gives_the_old_and_new_value_of_a_teams_affairs(portal, driver):
+    driver.scored(driver.user("ada"))
+    driver.edit("phases", [{"name": "main", "closes": END}])
+    site, later = Site(portal), "2030-02-01 00:00 UTC"
+    actions = [
+        ("admin/teams/1/runs", {"task": 1, "runs": 2}, "Extra runs of ada in task 1: from 0 to 2."),
+        (
+            "admin/teams/1/deadline",
+            {"phase": "main", "until": later},
+            f"Deadline of ada in main: from {END} to {later}.",
+        ),
+        ("submissions/1", {"is_withdrawn": True}, "submission 1 by ada\nWithdrawn: from no to yes."),
+    ]
+    for path, body, words in actions:
+        site.post(path, **body).raise_for_status()
+        assert site.get("admin/audit-log", "chair").json()[0]["detail"] == words
 
 
 def test_submissions_show_their_phase_where_there_are_several(portal, driver):
