@@ -130,7 +130,7 @@ def set_budget(portal: Portal, actor: Actor, number: int, budget_usd: float) -> 
 def _rows_to_send(portal: Portal, task: Task, phase: str, new: NewEndpoint) -> dict[Split, int]:
     task.require_models()
     if not task.runs_jobs:
-        raise InputError(f'Task {task.number} takes only files. Add "model" to its accepts.')
+        raise InputError(f"Task {task.number} takes only files. Let it take repos too, under Set-up.")
     if not new.may_get_public:
         raise InputError(
             "An endpoint is scored on the public split, so you must allow that to be sent to it."

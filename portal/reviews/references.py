@@ -50,7 +50,7 @@ def verdicts_on(portal: Portal, actor: Actor, split_id: SplitId) -> Future[Verdi
         by_model = challenge.config.ranks_models
         best = _leaders(session, edition, by_model=by_model) if edition else []
         teams = select(Team.id, Team.name).where(Team.id.in_([entry.team for entry in best]))
-        names = {team: name for team, name in session.execute(teams)}
+        names = {team.id: team.name for team in session.execute(teams)}
     run_ids = {str(entry.contender) if by_model else names[entry.team]: entry.run for entry in best}
 
     def work() -> Verdicts:

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
+from evaluator.challenge.folder import Challenge
 from tests.support.challenges import large_challenge
 from tests.support.hub import StandInHub
 from tests.support.pages import in_each_browser, inspect, signed_in_page
@@ -28,7 +29,7 @@ UPDATE = """(pane) => {
     pane.addEventListener("htmx:after:settle", () => (window.isUpdated = true), { once: true });
     htmx.trigger(document.body, "saved");
 }"""
-# By part, in turn: the end of a form's address, what is typed in it, its button, and its line in the audit log.
+# By part, in turn: the end of a form's address, what is typed in it, its button, and its line in the log.
 FORMS = {
     "Rules": [
         ("announcement", {"text": "Hello"}, "Post", "announcement"),
@@ -42,14 +43,14 @@ FORMS = {
     ],
     "People": [
         ("registrations/1", {}, "Approve", "registration approved"),
-        ("teams/1/runs", {"runs": "2"}, "Grant", "runs granted"),
-        ("teams/1/runs", {}, "Take one back", "runs taken back"),
-        ("teams/1/deadline", {"date": "2041-01-01T12:00"}, "Extend", "deadline extended"),
-        ("teams/1/deadline", {}, "Take the extension", "extension taken back"),
-        ("teams/1/members", {"user": "chair"}, "Add", "member added"),
-        ("teams/1/members", {"user": "chair"}, "Remove", "member removed"),
-        ("teams/1/disqualification", {"reason": "A reason"}, "Disqualify", "team disqualified"),
-        ("teams/1/disqualification", {}, "Reinstate", "team reinstated"),
+        ("teams/2/runs", {"runs": "2"}, "Grant", "runs granted"),
+        ("teams/2/runs", {}, "Take one back", "runs taken back"),
+        ("teams/2/deadline", {"date": "2041-01-01T12:00"}, "Extend", "deadline extended"),
+        ("teams/2/deadline", {}, "Take the extension", "extension taken back"),
+        ("teams/2/members", {"user": "chair"}, "Add", "member added"),
+        ("teams/2/members", {"user": "chair"}, "Remove", "member removed"),
+        ("teams/2/disqualification", {"reason": "A reason"}, "Disqualify", "team disqualified"),
+        ("teams/2/disqualification", {}, "Reinstate", "team reinstated"),
     ],
     "Queue": [
         ("pause", {}, "Pause", "queue paused"),
@@ -58,8 +59,8 @@ FORMS = {
         ("revoke", {}, "Revoke", "key revoked"),
     ],
     "Submissions": [
-        ("submissions/1", {}, "Withdraw", "submission changed"),
-        ("submissions/1", {}, "Restore", "submission changed"),
+        ("submissions/2", {}, "Withdraw", "submission changed"),
+        ("submissions/2", {}, "Restore", "submission changed"),
     ],
     "Reviews": [
         ("tasks/1/reviews", {"reviewers": "rita", "images_a_team": "2"}, "Start", "review started"),
@@ -74,6 +75,8 @@ FORMS = {
         ("apply", {}, "Apply", "rescoring applied"),
         ("rescoring", {}, "Undo", "rescoring started"),
         ("apply", {}, "Apply", "rescoring applied"),
+        ("run-files", {"baseline": "A guess"}, "Add the file", "baseline added"),
+        ("reported", {}, "Import", "reported results imported"),
         ("reported/remove", {}, "Remove all", "reported results removed"),
     ],
 }
@@ -160,7 +163,12 @@ def field_of(form, name):
 
 
 @in_each_browser
-def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_click(browser, server):
+def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_click(
+    browser, server, folder
+):
+    # The same answers would not be entered again in the second browser.
+    rows = (f"{item.key},{browser.browser_type.name}\n" for item in Challenge(folder).hidden_items(1))
+    files = {"run-files": "id,answer\n" + "".join(rows), "reported": "model,accuracy\nA model,0.5\n"}
     server.client("chair").post(
         "/api/v1/admin/registrations/1", json={"decision": "refused"}
     ).raise_for_status()
@@ -170,12 +178,15 @@ def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_
         page.get_by_role("tab", name=part, exact=True).click()
         pane = page.locator(f"#pane-{part.lower().replace(' ', '-')}")
         if part == "People":
-            pane.locator("#team-1 summary").click()
+            pane.locator("#team-2 summary").click()
         for address, typed, words, action in forms:
             own = f"[hx-post$='{address}']" if address else "[hx-post]"
             button = pane.locator(f"form{own} button, button{own}").filter(has_text=words).first
             form = button.locator("xpath=ancestor::form")
             expect(button).to_be_visible()
+            if address in files:
+                file = {"name": "a.csv", "mimeType": "text/csv", "buffer": files[address].encode()}
+                form.locator("[type=file]").set_input_files(file)
             if typed:
                 pane.evaluate(UPDATE)
                 for name, text in typed.items():
@@ -197,12 +208,14 @@ def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_
 
 def test_tables_sort_and_each_rows_actions_are_on_a_phones_screen(browser, server):
     page = signed_in_page(browser, server, "chair", "Admin", viewport=PHONE)
-    for part, heading in (("Submissions", "Team and submission"), ("People", "User")):
+    for part, heading in (("Submissions", "No."), ("People", "User")):
         page.get_by_role("tab", name=part, exact=True).click()
         table = page.locator(f"#pane-{part.lower()} table")
-        for first in ("ada", "bob"):
+        orders = []
+        for _ in range(2):
             table.get_by_role("button", name=heading).click()
-            expect(table.locator("tbody tr").first).to_contain_text(first)
+            orders.append(table.locator("tbody td:first-child").all_inner_texts())
+        assert orders[0] == orders[1][::-1] != orders[1]
         edges = table.locator(".action").evaluate_all(
             "(all) => all.map((one) => one.getBoundingClientRect().right)"
         )

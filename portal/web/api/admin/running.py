@@ -34,7 +34,7 @@ class Pause(BaseModel):
 
 @router.post("/rules/{part}")
 def post_rules(portal: ThisPortal, actor: Caller, part: str, given: Value) -> None:
-    """Edit `about`, `shared_models`, `registration`, `phases`, `hands_out_questions`, or task N's `quota-N`."""
+    """Edit `about`, `shared_models`, `registration`, `phases`, `hands_out_questions` or `quota-N`."""
     edit_rules(portal, actor, part, given.value, after_release=given.after_release)
 
 
