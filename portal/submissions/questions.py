@@ -60,7 +60,9 @@ def _phase_for(portal: Portal, actor: Actor, number: int) -> str:
 
 def _to_answer(challenge: Challenge, task: Task, phase: str) -> list[TestSet]:
     """A file cannot be run again, so it answers the private rows at once, but only where they rank it."""
-    needs_private = Split(task.final_split) == Split.PRIVATE and round_with(challenge, task, phase) is not None
+    needs_private = (
+        Split(task.final_split) == Split.PRIVATE and round_with(challenge, task, phase) is not None
+    )
     return [
         test_set
         for test_set in challenge.test_sets(task.number, phase)

@@ -25,10 +25,10 @@ def require_kept_rules(challenge: Challenge, session: Session, *, is_form: bool 
         raise InputError(f"The phase {min(lost)} has submissions, {_IN_FORM if is_form else _IN_FILE}")
     for split_id in challenge.stored():
         if split_id.phase not in names:
-            in_file = f"{_IN_FILE} Or remove {split_path(challenge.folder, split_id)}."
-            raise InputError(
-                f"The phase {split_id.phase} has a split of its own, {_IN_FORM if is_form else in_file}"
-            )
+            cause = f"The phase {split_id.phase} has a split of its own,"
+            if is_form:
+                raise InputError(f"{cause} {_IN_FORM}")
+            raise InputError(f"{cause} {_IN_FILE} Or remove ", split_path(challenge.folder, split_id), ".")
     joined = [name for name, count in Counter(entered).items() if count > 1]
     joined += [split_id.phase for split_id, count in Counter(challenge.stored()).items() if count > 1]
     if joined:
