@@ -18,6 +18,7 @@ from portal.submissions.description import hidden_sizes
 from portal.submissions.history import recent_submission
 from portal.submissions.intake import submit_repo, submit_to_all_tasks
 from portal.submissions.medvqa015 import own_drafts
+from portal.submissions.questions import offers_questions
 from portal.submissions.quotas import next_free
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.handlers import Handlers
@@ -63,7 +64,12 @@ def show_allowance(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
 
 @router.get("/upload")
 def show_upload(portal: ThisPortal, task: ChosenTask) -> str:
-    return render("upload.html", task=task, has_example=portal.mode.is_demo)
+    return render(
+        "upload.html",
+        task=task,
+        has_example=portal.mode.is_demo,
+        has_questions=offers_questions(portal.challenge.config, task),
+    )
 
 
 @router.get("/latest")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 
 import pytest
@@ -44,7 +45,9 @@ def splits_in(file):
 
 def test_a_run_file_made_from_the_questions_is_scored_on_both_splits(portal, driver):
     ada = driver.user("ada")
-    file = io.BytesIO(Site(portal).get("tasks/1/questions.zip", "ada").content)
+    client = Site(portal).client("ada")
+    link = re.search(r'href="([^"]*\.zip)"', client.get("/panes/upload").text)[1]
+    file = io.BytesIO(client.get(link).content)
     rows, items = rows_of(file), {item.key: item for item in portal.challenge.hidden_items(1)}
     assert [row["id"] for row in rows] != list(items)
     with zipfile.ZipFile(file) as archive:
