@@ -27,6 +27,7 @@ from tests.support.hub import TOKEN, StandInHub
 from tests.support.needs import SCORING, need
 from tests.support.portals import Clock, Driver
 from tests.support.restarts import RestartingDriver
+from tests.support.sweeps import leave_out_sweeps
 from tests.support.tls import loopback_tls
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -89,6 +90,12 @@ def certificates_loaded_once():
             httpcore2, "default_ssl_context", lambda **how: of_file(os.getenv("SSL_CERT_FILE"), **how)
         )
         yield
+
+
+@pytest.fixture(autouse=True)
+def sweeps_only_where_marked(request, monkeypatch):
+    if not request.node.get_closest_marker("sweeps"):
+        leave_out_sweeps(monkeypatch.setattr)
 
 
 @pytest.fixture(scope="session")

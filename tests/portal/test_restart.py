@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from tests.support.repos import script, wheel
-from tests.support.servers import Served, is_alive, named, until
+from tests.support.servers import MEDVQA, Served, is_alive, named, until
 
 pytestmark = pytest.mark.slow
 # A path file runs when uv asks the new environment about itself.
@@ -31,7 +31,7 @@ def test_kill_9_in_each_stage_ends_in_one_result_and_no_process(sandboxed, chall
 
     def start():
         env = hub.environment | {"MEDVQA_RETRY_SECONDS": "0.1"}
-        return Served(["serve", challenge.folder], tmp_path / "log", env=env)
+        return Served(["serve", challenge.folder], tmp_path / "log", env=env, program=MEDVQA)
 
     def query(sql):
         with closing(sqlite3.connect(challenge.folder / "state/portal.sqlite")) as database:

@@ -1,7 +1,6 @@
 """A Space's life, against the stand-in for the Hub."""
 
 import shutil
-import subprocess
 import sys
 
 import httpx2
@@ -62,7 +61,7 @@ def deploy(challenge, hub):
 
     def deploy(*flags, **more):
         arguments = "deploy", challenge.folder, "--space", "chair/vqa", *flags
-        return medvqa(*arguments, env=env | more, stdin=subprocess.DEVNULL)
+        return medvqa(*arguments, env=env | more)
 
     return deploy
 

@@ -5,12 +5,15 @@ import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx2
 import psutil
+
+from tests.support.forks import Forked
 
 MEDVQA = Path(sys.executable).with_name("medvqa")
 # Each client would load the certificates again, which takes longer than its requests.
@@ -25,26 +28,41 @@ def until(condition, seconds=90):
     return result
 
 
-def medvqa(*arguments, env=None, **options):
-    command = [MEDVQA, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+def start(arguments, *, stdout, stderr, stdin=os.devnull, env=None, cwd=None, program=None):
+    """A test's `medvqa` is forked, unless `program` is MEDVQA. Benchmarks always get the true command."""
+    arguments, env = list(map(str, arguments)), env or {}
+    is_for_new_python = any(name.startswith("PYTHON") for name in env)
+    if "PYTEST_VERSION" in os.environ and not program and not is_for_new_python:
+        return Forked(arguments, env=env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr)
+    with open(stdin) as typed, open(stdout, "a") as output, open(stderr, "a") as errors:
+        command = [program or MEDVQA, *arguments]
+        return subprocess.Popen(
+            command, stdin=typed, stdout=output, stderr=errors, env=os.environ | env, cwd=cwd
+        )
+
+
+def medvqa(*arguments, input="", timeout=None, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        stdin, stdout, stderr = (Path(folder, name) for name in ("stdin", "stdout", "stderr"))
+        stdin.write_text(input or "")
+        process = start(arguments, stdin=stdin, stdout=stdout, stderr=stderr, **options)
+        try:
+            status = process.wait(timeout)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(arguments, status, stdout.read_text(), stderr.read_text())
 
 
 class Served:
     ANNOUNCEMENT = r"is at (http\S+)"
 
-    def __init__(self, arguments, log, *, env=None, program=MEDVQA, cwd=None, port=0):
+    def __init__(self, arguments, log, *, port=0, **options):
         self.log = log
         # A killed server's children may still write to the old file.
         log.unlink(missing_ok=True)
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [program, *map(str, arguments), *(() if port is None else ("--port", str(port)))],
-                stdout=output,
-                stderr=output,
-                env=os.environ | (env or {}),
-                cwd=cwd,
-            )
+        log.touch()
+        arguments = [*arguments, *(() if port is None else ("--port", port))]
+        self.process = start(arguments, stdout=log, stderr=log, **options)
 
     def __enter__(self):
         try:
@@ -85,9 +103,9 @@ class Served:
 class Runner(Served):
     ANNOUNCEMENT = r"is taking jobs from (http\S+)\."
 
-    def __init__(self, url, key, log, *arguments, env):
+    def __init__(self, url, key, log, *arguments, env, **options):
         flags = ["runner", "--portal", url, "--name", log.name, "--min_free_gb=0.1", *arguments]
-        super().__init__(flags, log, env=env | {"MEDVQA_KEY": key}, port=None)
+        super().__init__(flags, log, env=env | {"MEDVQA_KEY": key}, port=None, **options)
 
 
 def runner_key(organizer):

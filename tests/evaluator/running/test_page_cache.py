@@ -11,6 +11,7 @@ from evaluator.running.workspace import Workspace
 from tests.support.challenges import small_challenge
 from tests.support.repos import script
 
+pytestmark = pytest.mark.sweeps
 PATTERN = "1011001110001011"
 # Far enough apart for the largest block that the kernel caches at once.
 STEP = 4 << 20
