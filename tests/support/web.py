@@ -2,28 +2,49 @@
 
 import io
 import zipfile
+from functools import cached_property
+from unittest.mock import patch
 
 from fastapi.testclient import TestClient
 
 from portal.leaderboard.cache import LeaderboardCache
 from portal.queue.leases import DatabaseQueue
-from portal.web.app import create_app
+from portal.web.app import create_app, mount_page
 from tests.support.servers import runner_key, sign_in
 
 
 class Site:
+    """Gradio's page takes half a second to build, so it is mounted only once something needs it."""
+
     def __init__(self, portal):
-        self.leaderboards = LeaderboardCache(portal)
-        self.app = create_app(
-            portal,
-            self.leaderboards,
-            DatabaseQueue(portal, portal.files.folder.with_name("inputs")),
-            session_secret="canary-session-secret" * 2,
-        )
-        self.handlers = {fn.api_name: index for index, fn in self.app.state.page.fns.items() if fn.fn}
+        self._portal, self.leaderboards = portal, LeaderboardCache(portal)
+        with patch("portal.web.app.mount_page"):
+            self._app = create_app(
+                portal,
+                self.leaderboards,
+                DatabaseQueue(portal, portal.files.folder.with_name("inputs")),
+                session_secret="canary-session-secret" * 2,
+            )
+        self._app.mount("/", self._pass_to_page)
+
+    @cached_property
+    def app(self):
+        self._app.routes.pop()
+        mount_page(self._app, self._portal)
+        return self._app
+
+    @cached_property
+    def handlers(self):
+        return {fn.api_name: index for index, fn in self.app.state.page.fns.items() if fn.fn}
+
+    async def _pass_to_page(self, scope, receive, send):
+        await self.app.routes[-1].app(scope, receive, send)
+
+    async def _serve(self, scope, receive, send):
+        await (self.app if scope["type"] == "lifespan" else self._app)(scope, receive, send)
 
     def client(self, user=None, *, url="http://127.0.0.1", address="127.0.0.1"):
-        client = TestClient(self.app, base_url=url, follow_redirects=False, client=(address, 50000))
+        client = TestClient(self._serve, base_url=url, follow_redirects=False, client=(address, 50000))
         return sign_in(client, user) if user else client
 
     def get(self, path, user=None):

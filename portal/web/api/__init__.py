@@ -6,7 +6,7 @@ from portal.web.api import accounts, admin, challenge, images, notices, results,
 
 
 def api_routes() -> APIRouter:
-    router = APIRouter(prefix="/api/v1")
+    router = APIRouter()
     for part in (challenge, results, submissions, accounts, teams, notices, images, admin, runner):
         router.include_router(part.router)
     return router
