@@ -21,6 +21,33 @@ def descendants(pid: int) -> list[psutil.Process]:
         return []
 
 
+def listed_descendants(pid: int) -> list[psutil.Process]:
+    """From the kernel's lists of children, which spares reading every process of the machine.
+
+    A list can skip a child while another ends. So this is for measuring again and again, and not for killing.
+    """
+    if not os.path.exists("/proc/thread-self/children"):
+        return descendants(pid)
+    found: dict[int, psutil.Process] = {}
+    parents = [pid]
+    while parents:
+        for child in _children(parents.pop()) - found.keys():
+            with suppress(psutil.Error):
+                found[child] = psutil.Process(child)
+                parents.append(child)
+    return list(found.values())
+
+
+def _children(pid: int) -> set[int]:
+    """Each thread has a list of its own."""
+    children: set[int] = set()
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as listing:
+                children.update(map(int, listing.read().split()))
+    return children
+
+
 def exceeds_memory(processes: Sequence[psutil.Process], most_bytes: int) -> bool:
     resident = {}
     for process in processes:

@@ -9,6 +9,7 @@ import time
 from base64 import b64decode, urlsafe_b64encode
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -50,10 +51,20 @@ class Refusal(Exception):
         self.status, self.code, self.message, self.headers = status, code, message, headers or {}
 
 
+@cache
+def _sha256(data):
+    """A model's weights take seconds to hash, and each request for them needs that."""
+    return hashlib.sha256(data).hexdigest()
+
+
+def _tag(data):
+    return hashlib.sha1(data).hexdigest() if len(data) < LFS_FROM_BYTES else _sha256(data)[:40]
+
+
 def file_facts(data):
     if len(data) < LFS_FROM_BYTES:
         return {"size": len(data), "blobId": git_id(data)}
-    lfs = {"size": len(data), "sha256": hashlib.sha256(data).hexdigest(), "pointerSize": 130}
+    lfs = {"size": len(data), "sha256": _sha256(data), "pointerSize": 130}
     return {"size": len(data), "blobId": git_id(lfs["sha256"].encode()), "lfs": lfs}
 
 
@@ -97,6 +108,7 @@ class StandInHub(ThreadingHTTPServer):
         self.downloads_open.set()
         self.shutdown()
         self.server_close()
+        _sha256.cache_clear()
 
     def handle_error(self, request, client_address):
         """Clients are killed in mid-request on purpose."""
@@ -105,7 +117,7 @@ class StandInHub(ThreadingHTTPServer):
         repo = self.repos.setdefault(repo_id.lower(), StoredRepo(repo_id))
         vars(repo).update(settings)
         files = {name: text.encode() if isinstance(text, str) else text for name, text in files.items()}
-        listing = sorted((name, hashlib.sha1(data).digest()) for name, data in files.items())
+        listing = sorted((name, bytes.fromhex(_tag(data))) for name, data in files.items())
         commit = hashlib.sha1(repr((repo_id, listing)).encode()).hexdigest()
         repo.commits[commit], repo.refs[branch], repo.dates[commit] = files, commit, str(at)
         return commit
@@ -357,7 +369,7 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(404, "EntryNotFound")
         self.reply(
             [
-                {"type": "file", "path": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+                {"type": "file", "path": name, "size": len(data), "oid": _tag(data)}
                 for name, data in files.items()
             ]
         )
@@ -368,7 +380,7 @@ class Handler(BaseHTTPRequestHandler):
         if name not in repo.commits[commit]:
             raise Refusal(404, "EntryNotFound")
         data = repo.commits[commit][name]
-        self.send_file(data, {"X-Repo-Commit": commit, "ETag": f'"{hashlib.sha1(data).hexdigest()}"'})
+        self.send_file(data, {"X-Repo-Commit": commit, "ETag": f'"{_tag(data)}"'})
 
     def send_file(self, data, headers):
         hub, status = self.server, 200

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import IO
@@ -118,9 +118,9 @@ class _Family:
         self._pid, self._tether = pid, tether
         self._first: psutil.Process | None = None
 
-    def __call__(self) -> list[psutil.Process]:
+    def __call__(self, descendants: Callable[[int], list[psutil.Process]]) -> list[psutil.Process]:
         if not self._tether:
-            return usage.descendants(self._pid)
+            return descendants(self._pid)
         if not self._first:
             start = [*INIT, self._tether]
             seen = (process for process in psutil.process_iter(["cmdline", "create_time"]))
@@ -129,11 +129,11 @@ class _Family:
                 found, key=lambda process: (process.info["create_time"], process.pid), default=None
             )
         first = self._first
-        return [first, *usage.descendants(first.pid)] if first and first.is_running() else []
+        return [first, *descendants(first.pid)] if first and first.is_running() else []
 
 
 def _kill(process: "subprocess.Popen[bytes]", members: _Family) -> None:
-    family = members() if process.returncode is None or process.stdin else []
+    family = members(usage.descendants) if process.returncode is None or process.stdin else []
     if process.stdin:
         process.stdin.close()
     for member in family:
@@ -187,4 +187,4 @@ class _Meter(threading.Thread):
             raise Failed(Reason.DISK_FULL, "The runner's disk filled up during the job.")
 
     def _family(self) -> list[psutil.Process]:
-        return [] if self._ended.is_set() else self._members()
+        return [] if self._ended.is_set() else self._members(usage.listed_descendants)
