@@ -10,6 +10,8 @@ import httpcore2
 import pytest
 from huggingface_hub import close_session
 from hypothesis import settings
+from sqlalchemy import create_engine
+from sqlalchemy.util import LRUCache
 
 from evaluator.errors import Failed
 from evaluator.hub import Hub
@@ -89,6 +91,22 @@ def certificates_loaded_once():
         patch.setattr(
             httpcore2, "default_ssl_context", lambda **how: of_file(os.getenv("SSL_CERT_FILE"), **how)
         )
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def statements_compiled_once():
+    """Each test's database would compile all its SQL again. The cache's keys include the dialect."""
+    first, compiled = create_engine("sqlite://"), LRUCache(2000)
+    first.connect().close()
+
+    def create(*arguments, **options):
+        engine = create_engine(*arguments, **options, execution_options={"compiled_cache": compiled})
+        engine.dialect = first.dialect
+        return engine
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("portal.store.database.create_engine", create)
         yield
 
 
@@ -218,11 +236,13 @@ def driver(portal, hub, tmp_path):
 
 
 @pytest.fixture
-def start_driver(hub, clock):
+def start_driver(hub, clock, empty_database):
     """Gives a driver that can restart its portal."""
     drivers = []
 
     def start(challenge):
+        if not (challenge.folder / "state").exists():
+            shutil.copytree(empty_database.parent, challenge.folder / "state")
         drivers.append(driver := RestartingDriver(challenge.folder, hub, clock))
         driver.restart()
         return driver

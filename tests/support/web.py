@@ -12,6 +12,19 @@ from portal.queue.leases import DatabaseQueue
 from portal.web.app import create_app, mount_page
 from tests.support.servers import runner_key, sign_in
 
+# The last site's included routers, by the identity of the router.
+_included = {}
+
+
+def _share_routes(routes):
+    """FastAPI would build them again for each site, in 0.2 s. A route finds its portal through the request."""
+    earlier = _included.copy()
+    _included.clear()
+    for position, route in enumerate(routes):
+        if hasattr(route, "original_router"):
+            key = id(route.original_router)
+            routes[position] = _included[key] = earlier.get(key, route)
+
 
 class Site:
     """Gradio's page takes half a second to build, so it is mounted only once something needs it."""
@@ -25,6 +38,7 @@ class Site:
                 DatabaseQueue(portal, portal.files.folder.with_name("inputs")),
                 session_secret="canary-session-secret" * 2,
             )
+        _share_routes(self._app.routes)
         self._app.mount("/", self._pass_to_page)
 
     @cached_property
