@@ -40,6 +40,8 @@ def pytest_collection_modifyitems(items):
     """The folders with the longest tests go first. Run last, they would leave a core idle."""
     first = ("tests", "web", "runner", "portal", "setting_up", "reviews", "cli", "submissions", "leaderboard")
     items.sort(key=lambda item: (*first, item.path.parent.name).index(item.path.parent.name))
+    # One process has this file, for half of the whole run.
+    items.sort(key=lambda item: item.path.name != "test_preset_bases.py")
 
 
 def pytest_collection_finish():

@@ -105,7 +105,6 @@ def submit_each(server, hub, task, repos):
     return ended
 
 
-@pytest.mark.heavy
 def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless(
     sandboxed, gi, hub, tmp_path
 ):
@@ -132,7 +131,6 @@ def test_the_vqa_template_is_scored_unchanged_and_the_answer_column_is_worthless
     assert "add it to the shared models" in ended["gated"]["message"]
 
 
-@pytest.mark.heavy
 def test_the_image_template_and_our_starter_are_scored_unchanged(sandboxed, gi, hub, tmp_path):
     need(has_vision(), "the vision extra is not installed")
     starter = (TEMPLATES / "diffusers/submission_task2.py").read_text()

@@ -23,9 +23,10 @@ from tests.support.cards import ALL_FOUR
 from tests.support.pages import screenshot, signed_in_page
 from tests.support.populations import reliance_of, row, set_of
 from tests.support.radiology import model_written_question, radiology_images, with_torch
-from tests.support.servers import Served, last_run, medvqa, submit, until
+from tests.support.servers import Served, last_run, medvqa, until
 
 pytestmark = pytest.mark.slow
+ALL_IMAGES = 76
 BLIP = "Salesforce/blip-vqa-base"
 SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OFFLINE_CHECK = """
@@ -56,26 +57,16 @@ def push_blip(hub):
     hub.push(BLIP, {path.name: path.read_bytes() for path in weights.iterdir()})
 
 
-def test_blip_is_scored_offline_on_real_images(scoring_data, machine, hub, challenge):
-    challenge, seen = radiology_challenge(challenge, scoring_data, 3), []
-    push_blip(hub)
-    result = evaluate(challenge, challenge.config.task(1), machine, "ada/blip", report=seen.append)
-
-    log = seen[-1].hidden_log
-    assert result.failure is None, seen[-1].log + log
-    assert "3/3" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
-    assert list(result.record.models) == [BLIP]
-    assert result.scores.keys() == {Split.PUBLIC, Split.PRIVATE}
-
-
-@pytest.mark.heavy
-def test_blip_goes_from_the_form_to_the_report_on_real_images(
-    scoring_data, sandboxed, browser, hub, challenge, tmp_path
+@pytest.mark.parametrize("images", [3, pytest.param(ALL_IMAGES, marks=pytest.mark.heavy)])
+def test_blip_goes_from_the_form_to_its_card_and_the_report_on_real_images(
+    scoring_data, sandboxed, browser, hub, challenge, tmp_path, images
 ):
-    challenge = radiology_challenge(challenge, scoring_data, 76)
+    challenge = radiology_challenge(challenge, scoring_data, images)
     # Fewer than ten private images are asked for their body part.
     file = challenge.folder / "challenge.toml"
-    file.write_text(file.read_text().replace("[[tasks]]", "[[tasks]]\nleast_group = 1"))
+    file.write_text(file.read_text().replace("[[tasks]]", f"[[tasks]]\nleast_group = 1\n{ALL_FOUR}"))
+    audit = medvqa("audit", challenge.folder, "--task=1", "--examples", tmp_path / "examples.png")
+    assert audit.returncode == 0, audit.stderr
     public_rows, private_rows = (len(challenge.items(1, split)) for split in (Split.PUBLIC, Split.PRIVATE))
     push_blip(hub)
     env = hub.environment | {"MEDVQA_ORGANIZERS": "chair"}
@@ -94,7 +85,14 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         log = get(f"runs/{run['id']}/hidden-log").text
         assert run["state"] == "scored", get(f"runs/{run['id']}/log").text + log
         assert f"{public_rows}/{public_rows}" in log and "pillow 11.3.0 interfaces ['lo'] None" in log
-        assert len(run["record"]["models"][BLIP]) == 40
+        assert {name: len(commit) for name, commit in run["record"]["models"].items()} == {BLIP: 40}
+
+        until(server.board)
+        ada.goto(f"{server.url}/entries/{entry['id']}")
+        screenshot(ada, "blip-card")
+        print(card := ada.inner_text("main"))
+        for words in ("body part", "JPEG", "noise", "contrast", "turn", "A question"):
+            assert words in card
 
         hub.repos.pop("ada/blip")
         closed = [{"name": "main", "closes": f"{datetime.now(UTC):%F %T} UTC"}]
@@ -111,44 +109,25 @@ def test_blip_goes_from_the_form_to_the_report_on_real_images(
         print(public["scores"], private["scores"], run["record"]["seconds"], final["record"]["seconds"])
         report = zipfile.ZipFile(io.BytesIO(get("admin/report.zip").content)).read("tables.md").decode()
         assert f"{private['scores']['accuracy']:.4f}" in report and "release 1" in report
-        # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
         asked = Counter(
             i.split for i in challenge.hidden_items(1) if "body part" in i.groups["question_type"]
         )
         rows = {Split.PUBLIC: public, Split.PRIVATE: private}
         right = sum(rows[split]["by_group"]["question_type"]["body part"] * n for split, n in asked.items())
-        assert right / asked.total() > 0.21
+        if images == ALL_IMAGES:
+            # No one answer is right for more than a fifth of these, so the model has seen the right pixels.
+            assert right / asked.total() > 0.21
         ada.goto(server.url)
         expect(ada.locator("#leaderboard")).to_contain_text("Final results, release 1")
         screenshot(ada, "blip")
         ada.close()
 
 
-@pytest.mark.heavy
-def test_blips_card_is_made_on_real_images(scoring_data, sandboxed, browser, hub, challenge, tmp_path):
-    challenge = radiology_challenge(challenge, scoring_data, 76)
-    file = challenge.folder / "challenge.toml"
-    file.write_text(file.read_text().replace("[[tasks]]", f"[[tasks]]\nleast_group = 5\n{ALL_FOUR}"))
-    assert (
-        medvqa("audit", challenge.folder, "--task=1", "--examples", tmp_path / "examples.png").returncode == 0
-    )
-    push_blip(hub)
-    with Served(["serve", challenge.folder], tmp_path / "log", env=hub.environment) as server:
-        number = submit(server.client("ada"), "ada/blip")
-        until(lambda: time.sleep(1) or server.board(), 900)
-        page = browser.new_page()
-        page.goto(f"{server.url}/entries/{number}")
-        screenshot(page, "blip-card")
-        text = page.inner_text("main")
-        print(text)
-        assert all(
-            words in text for words in ("body part", "JPEG", "noise", "contrast", "turn", "A question")
-        )
-
-
-@pytest.mark.heavy
 def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, challenge, tmp_path):
     challenge, repo, seen = with_torch(challenge), tmp_path / "repo", []
+    # Each row takes seconds, and with no more of them than the sample has, the model is loaded only twice.
+    for split in (Split.PUBLIC, Split.PRIVATE):
+        challenge.write_split(1, split, challenge.items(1, split)[:1])
     assert medvqa("new", repo, "--competition=demo", "--model", SMOLVLM).returncode == 0
     settings = {"dtype": "float32", "max_new_tokens": 3, "processor_options": {"do_image_splitting": False}}
     (repo / "model.json").write_text(json.dumps(json.loads((repo / "model.json").read_text()) | settings))

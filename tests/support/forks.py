@@ -6,12 +6,27 @@ import os
 import signal
 import subprocess
 import sys
+from functools import cache
 from importlib import import_module, reload
 from multiprocessing import forkserver
 from multiprocessing.context import ForkServerContext, ForkServerProcess
 from types import SimpleNamespace
 
+from evaluator.running.environments import indexes
+from evaluator.scoring import process
+from portal.cli import main
+from tests.support.sweeps import leave_out_sweeps
+
 multiprocessing.set_forkserver_preload(["tests.support.preloaded"])
+
+
+def _of_pip(env):
+    return {name: value for name, value in env.items() if name.startswith(("PIP_", "XDG_", "HOME"))}
+
+
+_USUAL_OF_PIP = _of_pip(os.environ)
+# Asking pip takes half a second.
+_pip_settings = cache(indexes._pip_settings)
 
 
 class Forked:
@@ -19,7 +34,8 @@ class Forked:
 
     def __init__(self, arguments, *, env, cwd, stdin, stdout, stderr):
         self._arguments = arguments
-        self._fork = _Fork(target=_medvqa, args=(arguments, cwd, stdin, stdout, stderr), env=env)
+        pip = _pip_settings() if _of_pip(os.environ | env) == _USUAL_OF_PIP else None
+        self._fork = _Fork(target=_medvqa, args=(arguments, cwd, (stdin, stdout, stderr), pip), env=env)
         self._fork.start()
         self.pid = self._fork.pid
 
@@ -75,19 +91,18 @@ def _read_environment_again():
     reload(import_module("datasets.config"))
 
 
-def _medvqa(arguments, cwd, stdin, stdout, stderr):
-    from evaluator.scoring import process
-    from portal.cli import main
-    from tests.support.sweeps import leave_out_sweeps
-
-    for number, (path, mode) in enumerate([(stdin, "r"), (stdout, "a"), (stderr, "a")]):
+def _medvqa(arguments, cwd, streams, pip_settings):
+    for number, (path, mode) in enumerate(zip(streams, "raa", strict=True)):
         with open(path, mode) as file:
             os.dup2(file.fileno(), number)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     os.chdir(cwd or os.curdir)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     leave_out_sweeps(setattr)
+    # Its scoring processes are forked too. They end with it, but are the fork server's children.
     process.multiprocessing = SimpleNamespace(get_context=lambda _: _Forking())
+    if pip_settings is not None:
+        indexes._pip_settings = lambda: pip_settings
     sys.argv = ["medvqa", *arguments]
     try:
         main()

@@ -8,7 +8,7 @@ from portal.logs import hide_progress_bars
 gc.disable()
 hide_progress_bars()
 for name in (
-    "portal.cli",
+    "tests.support.forks",
     "portal.server",
     "portal.cli.evaluation",
     "portal.doctor",
@@ -24,6 +24,10 @@ for name in (
     "pytest",
 ):
     import_module(name)
+templates = import_module("portal.web.rendering")._templates
+for name in templates.list_templates(["html"]):
+    templates.get_template(name)
+import_module("sqlalchemy.orm").configure_mappers()
 # Or a fork's first collection would copy every page.
 gc.freeze()
 gc.enable()

@@ -21,11 +21,14 @@ TLS = httpx2.create_ssl_context()
 
 
 def until(condition, seconds=90):
+    """A costly condition is tried less often, or asking would take the cores from what is awaited."""
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "It did not happen in time."
-        time.sleep(0.05)
-    return result
+    while True:
+        started = time.monotonic()
+        if result := condition():
+            return result
+        assert started < deadline, "It did not happen in time."
+        time.sleep(min(max(0.05, 10 * (time.monotonic() - started)), 0.25))
 
 
 def start(arguments, *, stdout, stderr, stdin=os.devnull, env=None, cwd=None, program=None):

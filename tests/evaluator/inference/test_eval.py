@@ -24,7 +24,6 @@ MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 
 
 @pytest.mark.slow
-@pytest.mark.heavy
 def test_smolvlm_killed_in_mid_line_and_resumed_gives_the_summary_of_an_unbroken_run(scoring_data, tmp_path):
     need(has_vision(), "the vision extra is not installed")
     images, entries = radiology_images(scoring_data), []

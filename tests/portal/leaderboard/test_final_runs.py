@@ -159,7 +159,7 @@ for image in glob.glob(os.environ["MEDVQA_INPUT"] + "/images/*"):
 
 @pytest.mark.parametrize(
     "place",
-    ["embedded", *(pytest.param(one, marks=pytest.mark.heavy) for one in ("downloading", "own media"))],
+    ["embedded", "downloading", "own media"],
 )
 def test_a_canary_in_the_private_inputs_is_nowhere_before_the_close(
     sandboxed, hub, tmp_path, medvqa_home, place

@@ -51,7 +51,6 @@ def query(challenge, sql):
         return database.execute(sql).fetchall()
 
 
-@pytest.mark.heavy
 def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, challenge, hub, tmp_path):
     chair = server.client("chair")
     key, names = runner_key(chair), ("ada", "bob", "eve")

@@ -212,7 +212,6 @@ def test_a_kill_and_a_wiped_disk_lose_no_verdict_and_other_tasks_go_on(tmp_path,
     assert len(judge.bought) == len(set(judge.bought)) == 30
 
 
-@pytest.mark.heavy
 def test_a_real_model_behind_transformers_serve_judges_a_run(tmp_path, start_driver):
     model, port = "HuggingFaceTB/SmolLM2-360M-Instruct", free_port()
     command = [

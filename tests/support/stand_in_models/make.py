@@ -48,10 +48,17 @@ def diffusion(folder):
     (folder / "vocab.json").write_text('{"<|startoftext|>": 0, "<|endoftext|>": 1}')
     (folder / "merges.txt").write_text("#version: 0.2\n")
     unet = UNet2DConditionModel(
-        16, down_block_types=["DownBlock2D"], up_block_types=["UpBlock2D"], cross_attention_dim=16, **blocks
+        4, down_block_types=["DownBlock2D"], up_block_types=["UpBlock2D"], cross_attention_dim=16, **blocks
+    )
+    # The template takes 50 steps in half precision, which is slow here. So they are taken on 4 by 4 values,
+    # of which three blocks make 16 by 16 pixels.
+    vae = AutoencoderKL(
+        down_block_types=["DownEncoderBlock2D"] * 3,
+        up_block_types=["UpDecoderBlock2D"] * 3,
+        **blocks | {"block_out_channels": (8,) * 3},
     )
     pipeline = StableDiffusionPipeline(
-        vae=AutoencoderKL(**blocks),
+        vae=vae,
         text_encoder=transformers.CLIPTextModel(transformers.CLIPTextConfig(vocab_size=2, **TEXT)),
         tokenizer=transformers.CLIPTokenizer(
             folder / "vocab.json", folder / "merges.txt", model_max_length=8
