@@ -17,7 +17,7 @@ _included = {}
 
 
 def _share_routes(routes):
-    """FastAPI would build them again for each site, in 0.2 s. A route finds its portal through the request."""
+    """FastAPI would build them again for each site, in 0.2 s. A route finds its portal in the request."""
     earlier = _included.copy()
     _included.clear()
     for position, route in enumerate(routes):

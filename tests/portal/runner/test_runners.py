@@ -68,12 +68,14 @@ def test_a_killed_runner_a_late_report_and_a_500_leave_one_result_each(server, c
                 f"SELECT 1 FROM steps WHERE runner = '{name}' AND stage = 'run' AND state = 'running'",
             )
 
-        with runner("killed") as killed, runner("late") as late:
+        with runner("killed") as killed:
             for name in names:
                 hub.push(f"{name}/model", script("time.sleep(2 * hidden)"))
                 submit(server.client(name), f"{name}/model")
             until(lambda: is_in_hidden_run("killed"))
             killed.kill()
+        # Only now, so that it is stopped at the start of a hidden run, and never as it hands one in.
+        with runner("late") as late:
             until(lambda: is_in_hidden_run("late"))
             ((lost,),) = query(
                 challenge, "SELECT run_id FROM steps WHERE runner = 'late' AND state = 'running'"
