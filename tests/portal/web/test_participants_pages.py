@@ -11,7 +11,7 @@ from portal.accounts.teams import answer_invitation, invite, own_team
 from portal.notices.destinations import Kind, add_destination
 from portal.submissions.history import own_submissions
 from tests.support import crowds
-from tests.support.pages import inspect, signed_in_page
+from tests.support.pages import in_each_browser, inspect, signed_in_page
 from tests.support.repos import script
 from tests.support.servers import until
 
@@ -23,15 +23,17 @@ DROP = """(zone, text) => {
     const drop = new DragEvent("drop", { bubbles: true, cancelable: true });
     zone.dispatchEvent(Object.defineProperty(drop, "dataTransfer", { value: dataTransfer }));
 }"""
+# Firefox's driver cannot give a click its number.
+SECOND_CLICK = """({ x, y, width, height }) => document.elementFromPoint(x + width / 2, y + height / 2)
+    .dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 2 }))"""
 
 
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
+@pytest.fixture
+def served(tmp_path, monkeypatch):
     """With two other teams."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(crowds, "NAMES", ["One", "Two"])
-        with crowds.crowd(tmp_path_factory.mktemp("participants")) as served:
-            yield served
+    monkeypatch.setattr(crowds, "NAMES", ["One", "Two"])
+    with crowds.crowd(tmp_path) as served:
+        yield served
 
 
 def team_up(served, host, guest):
@@ -62,10 +64,10 @@ def double_click(page, button, words, shown_in="#toast"):
 
     page.on("request", note)
     button.hover()
-    for count in (1, 2):
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        expect(page.locator(shown_in)).to_contain_text(words)
+    box = button.bounding_box()
+    button.click()
+    expect(page.locator(shown_in)).to_contain_text(words)
+    page.evaluate(SECOND_CLICK, box)
     page.wait_for_timeout(200)
     page.remove_listener("request", note)
     assert len(posts) == 1, posts
@@ -91,6 +93,7 @@ def type_on_while_it_is_sent(page, field, text, button, words, shown_in="#toast"
     expect(field).to_have_value(f"{text}-more", timeout=5000)
 
 
+@in_each_browser
 def test_my_submissions_is_a_table_that_sorts_opens_and_ticks_the_final(browser, served):
     driver = served.driver
     team_up(served, "ada", "bob")
@@ -127,6 +130,7 @@ def test_my_submissions_is_a_table_that_sorts_opens_and_ticks_the_final(browser,
     double_click(page, page.get_by_role("button", name="Cancel"), "Cancelled")
 
 
+@in_each_browser
 def test_submit_takes_a_dropped_file_and_keeps_no_receipt_of_an_earlier_attempt(browser, served):
     driver = served.driver
     driver.hub.push("cat/model", script())
@@ -165,51 +169,45 @@ def test_submit_takes_a_dropped_file_and_keeps_no_receipt_of_an_earlier_attempt(
     assert fits(page)
 
 
+@in_each_browser
 def test_the_forms_of_team_and_notices_act_once_and_keep_what_is_typed(browser, served):
     driver, portal = served.driver, served.driver.portal
     served.score("dan", 0.5)
     invite(portal, driver.user("dan"), "eve")
     add_destination(portal, driver.user("chair"), Kind.HOST, served.url)
     driver.edit("registration", {"mode": "open"})
-    try:
-        page = open_tab(browser, served, "eve", "Team", viewport=PHONE)
+    page = open_tab(browser, served, "eve", "Team", viewport=PHONE)
 
-        def button(name):
-            return page.get_by_role("button", name=name, exact=True)
+    def button(name):
+        return page.get_by_role("button", name=name, exact=True)
 
-        page.get_by_label("Country").fill("Norway")
-        page.get_by_label("Email").fill("eve@example.org")
-        type_on_while_it_is_sent(
-            page, page.get_by_label("Institution"), "A clinic", button("Register"), "Saved"
-        )
-        double_click(page, button("Join"), "You have joined")
-        type_on_while_it_is_sent(page, page.get_by_label("Hub user name"), "gus", button("Invite"), "Invited")
-        double_click(page, button("Withdraw"), "invitation is withdrawn")
-        type_on_while_it_is_sent(page, page.get_by_label("Team name"), "Polyps", button("Rename"), "Renamed")
-        paper = page.locator("#team form", has_text="Your paper")
-        (link := paper.get_by_label("Link or DOI")).fill("10.1000/182")
-        save = paper.get_by_role("button", name="Save")
-        type_on_while_it_is_sent(page, paper.get_by_label("Title"), "On polyps", save, "Saved")
-        expect(link).to_have_value("https://doi.org/10.1000/182")
+    page.get_by_label("Country").fill("Norway")
+    page.get_by_label("Email").fill("eve@example.org")
+    type_on_while_it_is_sent(page, page.get_by_label("Institution"), "A clinic", button("Register"), "Saved")
+    double_click(page, button("Join"), "You have joined")
+    type_on_while_it_is_sent(page, page.get_by_label("Hub user name"), "gus", button("Invite"), "Invited")
+    double_click(page, button("Withdraw"), "invitation is withdrawn")
+    type_on_while_it_is_sent(page, page.get_by_label("Team name"), "Polyps", button("Rename"), "Renamed")
+    paper = page.locator("#team form", has_text="Your paper")
+    (link := paper.get_by_label("Link or DOI")).fill("10.1000/182")
+    save = paper.get_by_role("button", name="Save")
+    type_on_while_it_is_sent(page, paper.get_by_label("Title"), "On polyps", save, "Saved")
+    expect(link).to_have_value("https://doi.org/10.1000/182")
 
-        register(
-            portal, driver.user("fay"), Contact(institution="A lab", country="Peru", email="f@example.org")
-        )
-        team_up(served, "eve", "fay")
-        expect(button("Remove")).to_be_visible()
-        inspect(page, "team-members")
-        assert fits(page)
-        double_click(page, button("Remove"), "fay is removed")
-        double_click(page, button("Leave the team"), "You have left")
-        assert own_team(portal, driver.user("dan")).members == ["dan"]
+    register(portal, driver.user("fay"), Contact(institution="A lab", country="Peru", email="f@example.org"))
+    team_up(served, "eve", "fay")
+    expect(button("Remove")).to_be_visible()
+    inspect(page, "team-members")
+    assert fits(page)
+    double_click(page, button("Remove"), "fay is removed")
+    double_click(page, button("Leave the team"), "You have left")
+    assert own_team(portal, driver.user("dan")).members == ["dan"]
 
-        page.get_by_role("tab", name="Notices").click()
-        expect(page.locator("#notices")).to_contain_text("fay has accepted your team's invitation")
-        inspect(page, "notices")
-        double_click(page, button("Mark as read"), "Marked as read")
-        type_on_while_it_is_sent(
-            page, page.get_by_label("A webhook at"), f"{served.url}/eve", button("Save"), "Saved"
-        )
-        double_click(page, button("Remove"), "Removed")
-    finally:
-        driver.edit("registration", {"mode": "none"})
+    page.get_by_role("tab", name="Notices").click()
+    expect(page.locator("#notices")).to_contain_text("fay has accepted your team's invitation")
+    inspect(page, "notices")
+    double_click(page, button("Mark as read"), "Marked as read")
+    type_on_while_it_is_sent(
+        page, page.get_by_label("A webhook at"), f"{served.url}/eve", button("Save"), "Saved"
+    )
+    double_click(page, button("Remove"), "Removed")
