@@ -1,6 +1,7 @@
 """Errors that users can act on, and the fixed list of reasons for which a run ends unscored."""
 
 import errno
+import re
 from enum import StrEnum
 from typing import Literal
 
@@ -165,6 +166,11 @@ def is_disk_full(error: BaseException) -> bool:
     """SQLite's errors are recognised by their code, so that no database needs to be imported here."""
     is_sqlites = getattr(getattr(error, "orig", error), "sqlite_errorname", "") == "SQLITE_FULL"
     return is_sqlites or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT))
+
+
+def without_folders(error: BaseException) -> str:
+    """A library's words about a file. They give its whole path, where the reader knows it by its name."""
+    return re.sub(r"""(?<![^\s'"])/[^'"\n:]*/""", "", str(error))
 
 
 def counted(number: int, noun: str) -> str:

@@ -3,7 +3,7 @@
 The command line's words are here. The browser's are in `portal/web/wording.py`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, unique
 from pathlib import PurePath
@@ -104,6 +104,12 @@ class Message(str):
 
     def __str__(self) -> Self:
         return self
+
+
+def joined(separator: str, messages: Iterable[str]) -> Message:
+    """As `str.join`, but it keeps their parts."""
+    parts = [part for message in messages for part in (separator, message)]
+    return Message(*parts[1:])
 
 
 def setting(key: str) -> Setting:

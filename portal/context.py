@@ -71,7 +71,7 @@ class Mode:
     why_fixed: str = ""
 
     @property
-    def is_rehearsal(self) -> bool:
+    def is_practice(self) -> bool:
         return self.clock is not None
 
 

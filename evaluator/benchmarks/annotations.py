@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image, ImageOps
 
 from evaluator.benchmarks.image_cells import images_in, images_of
-from evaluator.errors import InputError
+from evaluator.errors import InputError, without_folders
 from evaluator.kinds.explained import as_box
 from evaluator.literals import unpacked
 from evaluator.media.regions import pack
@@ -34,7 +34,9 @@ def regions_of(row: Row, find: Callable[[str], Path]) -> dict[str, Any] | None:
                 if any(kind == "box" and max(data) <= 1 for own in annotators for kind, data in own):
                     raise ValueError("a box must be in pixels, not in shares of the image")
         except (InputError, OSError, ValueError, TypeError) as error:
-            raise row.error(f"the {column} {str(cell)[:60]!r} cannot be read: {error}") from None
+            raise row.error(
+                f"the {column} {str(cell)[:60]!r} cannot be read: {without_folders(error)}"
+            ) from None
     return {"size": _size(row, find), "annotators": annotators} if annotators else None
 
 

@@ -37,7 +37,7 @@ from evaluator.items import Item
 from evaluator.kinds import KINDS
 from evaluator.kinds.base import TaskKind
 from evaluator.limits import Limits
-from evaluator.messages import Message, Setting, setting
+from evaluator.messages import Message, Setting, joined, setting
 from evaluator.metrics import METRICS
 from evaluator.metrics.base import Direction, Measure, Metric, sign_of
 from evaluator.metrics.composed import WORST_GROUP, Variant, WorstGroup
@@ -539,8 +539,8 @@ _TABLES: tuple[type[BaseModel], ...] = (
 
 def config_error(error: ValidationError, document: Mapping[str, Any]) -> InputError:
     """For a document that an organizer has just edited, and that is not in the file yet."""
-    first, *others = (describe_problem(problem, document) for problem in error.errors()[:5])
-    return InputError(first, *(Message(". ", other) for other in others), ".")
+    problems = (describe_problem(problem, document) for problem in error.errors()[:5])
+    return InputError(joined(". ", problems), ".")
 
 
 def describe_problem(problem: Any, document: Mapping[str, Any] = {}) -> Message:

@@ -11,7 +11,7 @@ from typing import IO
 import av
 from PIL import UnidentifiedImageError
 
-from evaluator.errors import InputError
+from evaluator.errors import InputError, without_folders
 from evaluator.items import VIDEO_SUFFIX
 from evaluator.media import dicom, volumes
 from evaluator.media.images import store_page
@@ -51,7 +51,7 @@ def store_media(source: Path | bytes, media: Path) -> tuple[str, ...]:
         # A full disk is not the image's fault.
         if type(error).__module__ == "builtins" and getattr(error, "errno", 0) in _DISK_ERRORS:
             raise
-        raise InputError(f"unreadable: {' '.join(str(error).split())[:160]}") from None
+        raise InputError(f"unreadable: {' '.join(without_folders(error).split())[:160]}") from None
 
 
 def store_video(path: Path, media: Path) -> str:

@@ -36,4 +36,4 @@ def end_session(portal: Portal, cookie: Mapping[str, str]) -> None:
 
 def _now(portal: Portal) -> datetime:
     """Moving a practice's clock signs nobody out."""
-    return utc_now() if portal.mode.is_rehearsal else portal.now()
+    return utc_now() if portal.mode.is_practice else portal.now()

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from evaluator.challenge.rules import in_utc
 from evaluator.errors import InputError, first_few
-from evaluator.messages import Fix, Message
+from evaluator.messages import Fix, Message, joined
 from portal.accounts.actors import Actor
 from portal.accounts.audit import organizing
 from portal.context import Portal
@@ -149,7 +149,7 @@ def publish(
         if action.session.get(Release, (task, number)):
             raise InputError(f"Release {number} has just been made.")
         if waiting := reasons_to_wait(portal, action.session, round_, preview):
-            raise InputError(" ".join(waiting))
+            raise InputError(joined(" ", waiting))
         if not preview.board.rows:
             raise InputError("No team has a score to release.")
         if preview.corrects and not reason:

@@ -82,5 +82,5 @@ def _on_the_machine(portal: Portal) -> Iterator[str]:
         yield "Set HF_TOKEN to a token of the challenge's Hub account, so that gated repos can be read."
     if takes_repos and portal.runners.why_no_worker and not has_runner(portal):
         yield "No runner is online. Queue says how to start one."
-    if not settings.storage and not portal.mode.is_rehearsal:
+    if not settings.storage and not portal.mode.is_practice:
         yield "Nothing is copied off this disk. Set MEDVQA_STORAGE."

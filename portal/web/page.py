@@ -44,7 +44,7 @@ def show_banner(portal: ThisPortal, actor: Caller) -> str:
         portal=portal,
         actor=actor,
         coming=coming_for_anyone(portal)
-        if portal.mode.is_rehearsal and actor.is_organizer
+        if portal.mode.is_practice and actor.is_organizer
         else next_milestone(portal, phases),
         is_closed=not current_or_next(phases, now),
         now=now,

@@ -146,7 +146,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
     chair.get_by_role("link", name="Final results, release 1").click()
     expect(chair.locator("main")).to_contain_text(f"The authors {HOSTILE}")
     inspect(chair, "archive")
-    chair.get_by_role("row").filter(has_text="try-out").get_by_role("link").click()
+    chair.get_by_role("row").filter(has_text="try-out").get_by_role("link").first.click()
     expect(chair.locator("h1")).to_contain_text("try-out: submission")
     for path in tmp_path.glob("archive/*.html"):
         assert HOSTILE not in (text := path.read_text()) and not re.search(r'(href|src|action)="/', text)

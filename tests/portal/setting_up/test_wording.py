@@ -8,8 +8,11 @@ from string import Formatter
 
 import pytest
 
+from evaluator.benchmarks.annotations import regions_of
 from evaluator.errors import InputError
+from evaluator.media.formats import store_media
 from evaluator.messages import Control, Fix, Message, OnServer
+from evaluator.tables.rows import Row
 from portal.web.rendering import notice
 from portal.web.wording import CONTROLS, FIXES, worded
 from tests.portal.setting_up.jargon import jargon_in
@@ -114,6 +117,17 @@ def test_an_error_from_another_process_is_still_worded_by_each_door(caplog):
 def test_a_failed_import_names_the_forms_own_fields(portal, rows, how, words):
     problem = worded(stage(portal, rows, **how).problem)
     assert words in problem and not jargon_in(problem)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.nii", "a.nii.gz", "a.dcm", "a.mp4"])
+def test_a_decoders_own_words_name_no_folder_of_the_server(tmp_path, name):
+    start = {".dcm": bytes(128) + b"DICM", ".mp4": b"\0\0\0\0ftypisom"}.get(Path(name).suffix, b"")
+    (path := tmp_path / name).write_bytes(start + b"damaged" * 100)
+    with pytest.raises(InputError, match="unreadable") as of_image:
+        store_media(path, tmp_path)
+    with pytest.raises(InputError, match="cannot be read") as of_mask:
+        regions_of(Row("t.csv", "line", 2, {"mask": name}), tmp_path.joinpath)
+    assert tmp_path.parent.name not in f"{of_image.value} {of_mask.value}"
 
 
 def test_a_refusal_names_the_field_to_a_browser_and_the_key_to_a_program(portal):
