@@ -13,6 +13,8 @@ from evaluator.kinds import KINDS
 from evaluator.kinds.untrusted import Decoder
 from evaluator.limits import Limits
 from evaluator.media.regions import pack, unpack
+from portal.reviews.rating import image_to_rate
+from portal.reviews.rounds import start_review
 from portal.submissions.history import one_submission
 from portal.submissions.uploads import submit_file
 from tests.support.images import noise, png
@@ -118,6 +120,13 @@ def test_a_file_in_the_repo_is_scored_as_an_upload_and_a_faulty_one_costs_nothin
     assert "is missing ids" in ended[0].message
     (row,) = leaderboard(portal, 2).rows
     assert (row.source, row.scores) == ("file", {"token_f1": 1, "calibration": 0, "dice": 0.8333})
+
+    review = start_review(portal, driver.user("chair"), task=2, reviewers="rita", images_a_team=2)
+    marked, plain = (
+        Image.open(io.BytesIO(image_to_rate(portal, driver.user("rita"), review, 0, evidence=evidence)))
+        for evidence in (True, False)
+    )
+    assert marked.size == (plain.width, 2 * plain.height), "The heatmap is below the image."
 
 
 def test_experts_rate_explanations_blind_with_the_evidence_drawn(
