@@ -219,7 +219,7 @@ ROUTES = {
     ("POST", ADMIN + "/announcements/{announcement}/remove"): post(ORGANIZER),
     ("POST", ADMIN + "/teams/{team}/paper/remove"): post(ORGANIZER),
     ("GET", f"{ADMIN}/archive.zip"): Row(ORGANIZER, "index.html"),
-    ("POST", f"{ADMIN}/clock"): Row(ORGANIZER, "Only a rehearsal", status=403),
+    ("POST", f"{ADMIN}/clock"): Row(ORGANIZER, "only in a practice", status=403),
     ("GET", f"{SET_UP}/missing"): Row(ORGANIZER, "Write its pages"),
     ("GET", f"{SET_UP}/challenge.toml"): Row(ORGANIZER, "rank_by = "),
     ("POST", f"{SET_UP}/pages"): post(ORGANIZER, pages=[{"title": "Rules"}]),
