@@ -113,9 +113,12 @@ def statements_compiled_once():
 
 
 @pytest.fixture(autouse=True)
-def sweeps_only_where_marked(request, monkeypatch):
-    if not request.node.get_closest_marker("sweeps"):
-        leave_out_sweeps(monkeypatch.setattr)
+def sweeps_only_where_marked(request):
+    # Not the fixture `monkeypatch`, which Hypothesis refuses.
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("sweeps"):
+            leave_out_sweeps(patch.setattr)
+        yield
 
 
 @pytest.fixture(scope="session")

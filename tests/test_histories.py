@@ -33,6 +33,7 @@ from portal.scoring.rescoring import apply_rescoring, discard_rescoring, rerun_u
 from portal.submissions.history import own_submissions
 from portal.submissions.uploads import submit_file
 from tests.support.challenges import small_challenge
+from tests.support.forks import fork_scorers
 from tests.support.portals import CHAIR, Clock, kill_child
 from tests.support.restarts import RestartingDriver
 from tests.support.sources import load, stand_in
@@ -420,7 +421,8 @@ class History(RuleBasedStateMachine):
 
 
 @pytest.mark.parametrize("histories", [12, pytest.param(60, marks=pytest.mark.heavy)])
-def test_boards_releases_splits_and_seals_hold_through_any_history(hub, histories):
+def test_boards_releases_splits_and_seals_hold_through_any_history(hub, monkeypatch, histories):
+    fork_scorers(monkeypatch.setattr)
     # Shrinking a history of restarts would take hours.
     limits = settings(
         max_examples=histories,

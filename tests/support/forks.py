@@ -84,6 +84,11 @@ class _Forking(ForkServerContext):
     Process = _Fork
 
 
+def fork_scorers(set_attribute):
+    """Scoring processes then still end with their portal, but are the fork server's children."""
+    set_attribute(process, "multiprocessing", SimpleNamespace(get_context=lambda _: _Forking()))
+
+
 def _read_environment_again():
     """The Hub's clients took its address, and the places of the token and the cache, on their import."""
     constants = reload(import_module("huggingface_hub.constants"))
@@ -99,8 +104,7 @@ def _medvqa(arguments, cwd, streams, pip_settings):
     os.chdir(cwd or os.curdir)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     leave_out_sweeps(setattr)
-    # Its scoring processes are forked too. They end with it, but are the fork server's children.
-    process.multiprocessing = SimpleNamespace(get_context=lambda _: _Forking())
+    fork_scorers(setattr)
     if pip_settings is not None:
         indexes._pip_settings = lambda: pip_settings
     sys.argv = ["medvqa", *arguments]
