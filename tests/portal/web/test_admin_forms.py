@@ -190,6 +190,8 @@ def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_
             if typed:
                 pane.evaluate(UPDATE)
                 for name, text in typed.items():
+                    # In Firefox, `fill` adds to a number that is there.
+                    field_of(form, name).evaluate("(field) => (field.value = '')")
                     field_of(form, name).fill(text)
                 # An update that began before the typing has arrived, and then one that began after it.
                 page.wait_for_function("window.isUpdated")
