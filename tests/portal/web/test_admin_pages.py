@@ -54,7 +54,7 @@ def test_the_log_gives_the_old_and_new_value_of_a_teams_affairs(portal, driver):
             {"phase": "main", "until": later},
             f"Deadline of ada in main: from {END} to {later}.",
         ),
-        ("submissions/1", {"is_withdrawn": True}, "submission 1 by ada\nWithdrawn: from no to yes."),
+        ("submissions/1", {"is_withdrawn": True}, "submission 1\nWithdrawn: from no to yes."),
     ]
     for path, body, words in actions:
         site.post(path, **body).raise_for_status()

@@ -12,7 +12,6 @@ from portal.notices.announcements import announce, remove_announcement
 from portal.queue.health import Health, health
 from portal.queue.pausing import pause
 from portal.setting_up.rule_edits import edit_rules
-from portal.submissions.audit_lines import with_teams
 from portal.submissions.history import all_submissions
 from portal.submissions.reruns import accept_commit, refund, rerun
 from portal.web.api.calls import AfterRelease, Caller, Id, ThisPortal, private_file
@@ -90,4 +89,4 @@ def get_predictions(portal: ThisPortal, actor: Caller, run: Id) -> Response:
 
 @router.get("/audit-log")
 def get_audit_log(portal: ThisPortal, actor: Caller) -> list[AuditLine]:
-    return with_teams(portal, audit_log(portal, actor))
+    return audit_log(portal, actor)
