@@ -156,7 +156,7 @@ def test_after_a_release_entries_are_marked_late_and_papers_are_listed(portal, d
     driver.scored(driver.user("bob"))
     assert {row.team: row.is_late for row in leaderboard(portal).rows} == {"ada": False, "bob": True}
     describe_paper(portal, ada, Paper(authors="A & <b>", url="https://example.org/a"))
-    page = Site(portal).client().get("/board/1").text
+    page = Site(portal).client().get("/board/1?section=papers").text
     assert "A &amp; &lt;b&gt;" in page and "bob" not in page
     report = zipfile.ZipFile(io.BytesIO(write_report(portal, LeaderboardCache(portal), CHAIR)))
     assert r"A \& \textless{}b" in report.read("tables.tex").decode()
