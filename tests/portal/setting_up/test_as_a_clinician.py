@@ -12,7 +12,7 @@ from evaluator.items import Split
 from tests.portal.setting_up.jargon import jargon_in
 from tests.portal.setting_up.test_in_browser import as_part, press, reopening, show
 from tests.portal.setting_up.workbooks import clinicians_files
-from tests.support.pages import inspect
+from tests.support.pages import in_each_browser, inspect
 from tests.support.servers import Served, until
 
 pytestmark = pytest.mark.slow
@@ -57,6 +57,7 @@ def read_columns(page, workbook):
     expect(page.locator("#pane-data")).to_contain_text(f"The columns of {workbook.name}")
 
 
+@in_each_browser
 def test_a_clinicians_workbook_becomes_two_phases_and_a_first_score_in_plain_words(browser, server, tmp_path):
     workbook, zips = clinicians_files(tmp_path, patients=20)
     later_workbook, later_zips = clinicians_files(tmp_path, patients=10, name="later", first=21)
@@ -136,6 +137,7 @@ def test_a_clinicians_workbook_becomes_two_phases_and_a_first_score_in_plain_wor
         page.close()
 
 
+@in_each_browser
 def test_set_ups_forms_act_once_on_a_double_click_and_keep_what_is_typed_on_a_slow_link(
     browser, server, tmp_path
 ):
