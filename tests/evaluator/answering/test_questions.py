@@ -58,8 +58,10 @@ def test_a_model_is_shown_the_one_view_that_the_task_names(view, files):
 
 def test_deeptumorvqa_shows_the_slice_and_gives_the_spacing_where_a_number_is_asked():
     asking = asking_of("deeptumorvqa", 2)
-    number, decision = (asked(CT_ROW | {"reply_type": kind}, asking) for kind in ("numeric", "binary"))
-    assert files_of(CT_ROW, asking) == ("s.png",)
+    view = find_config("deeptumorvqa").task(2).gives
+    row = CT_ROW | {"views": [view], "file_names": ["s.png"]}
+    number, decision = (asked(row | {"reply_type": kind}, asking) for kind in ("numeric", "binary"))
+    assert view == "slice" and "This is one axial slice" in number.prompt
     assert "0.8, 0.8, 5" in number.prompt and "(512, 512, 90)" in number.prompt
     assert "Sex: F" in number.prompt and "Age" not in number.prompt
     assert "0.8" not in decision.prompt

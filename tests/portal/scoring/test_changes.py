@@ -135,6 +135,8 @@ def test_a_second_right_option_counts_from_an_import_and_from_a_correction(
 
 
 def test_a_metric_with_nothing_to_count_has_no_value(challenge, start_driver):
+    private = [item._replace(keywords=("yes",)) for item in challenge.items(1, Split.PRIVATE)]
+    challenge.write_split(1, Split.PRIVATE, private)
     driver = start_driver(with_config(challenge, '"f1"', '"keyword_recall"'))
     driver.scored(driver.user("ada"))
     assert board(Site(driver.portal))["rows"][0]["scores"] == {"accuracy": 0.75}
