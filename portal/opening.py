@@ -161,6 +161,7 @@ def _take_edits(portal: Portal) -> None:
         portal.challenge = with_applied_corrections(portal.challenge, session).with_config(
             edited_config(portal, session)
         )
+    portal.scorer = Scorer(portal.challenge)
 
 
 def _skip_used_run_ids(portal: Portal) -> None:

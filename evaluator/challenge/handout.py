@@ -24,7 +24,7 @@ def pack_questions(challenge: Challenge, task: Task, items: Sequence[Item], targ
     shuffled = sorted(items, key=place_in_shuffle)
     manifest = task.task_kind.manifest(list(map(task.given, shuffled)), task.extra_columns, task.limits)
     lines = [
-        json.dumps(json.loads(line) | _ids(item), ensure_ascii=False) + "\n"
+        json.dumps(json.loads(line) | _ids(item, challenge.config.seed), ensure_ascii=False) + "\n"
         for item, line in zip(shuffled, manifest.metadata.splitlines(), strict=True)
     ]
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -38,8 +38,13 @@ def pack_questions(challenge: Challenge, task: Task, items: Sequence[Item], targ
         partial.replace(target)
 
 
-def _ids(item: Item) -> dict[str, Any]:
+def handed_id(item: Item, seed: int) -> str:
+    """The source's own id could tell a row's answer, its split or its patient."""
+    return "q" + hashlib.sha256(f"{seed} id {item.key}".encode()).hexdigest()[:16]
+
+
+def _ids(item: Item, seed: int) -> dict[str, Any]:
     """An image that was not imported can be found only by its name in the source."""
     if item.has_image_name and not item.media:
-        return {"id": item.key, "image": item.image_key}
-    return {"id": item.key}
+        return {"id": handed_id(item, seed), "image": item.image_key}
+    return {"id": handed_id(item, seed)}

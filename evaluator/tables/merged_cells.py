@@ -34,7 +34,7 @@ def merged_ranges(sheet: Any) -> list[Merged]:
 def unmerged(
     rows: Iterable[tuple[int, list[Any]]], ranges: Sequence[Merged], *, header: Sequence[object]
 ) -> Iterator[tuple[int, list[Any]]]:
-    """Each row gets the values that are merged down into it. Headings across the whole table are left out."""
+    """Each row gets the values that are merged into it. Headings across the whole table are left out."""
     named = [column for column, name in enumerate(header, start=1) if name is not None]
     by_first_row: dict[int, list[Merged]] = {}
     for merged in ranges:
@@ -47,7 +47,8 @@ def unmerged(
         if any(merged.first_column <= named[0] < named[-1] <= merged.last_column for merged in starting):
             continue
         for merged in starting:
-            carried[merged.first_column - 1] = cells[merged.first_column - 1], merged.last_row
+            for position in range(merged.first_column - 1, min(merged.last_column, len(header))):
+                carried[position] = cells[merged.first_column - 1], merged.last_row
         # A row that holds nothing of its own stays empty.
         if carried and any(cell is not None for cell in cells):
             for position, (value, last_row) in carried.items():

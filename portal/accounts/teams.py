@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from evaluator.errors import InputError, NotAllowed
@@ -62,8 +62,15 @@ def is_teams_repo(session: Session, actor: Actor, repo_id: str) -> bool:
     """Whether it is the actor's or a teammate's. A teammate's organizations hold other people's work too."""
     if actor.may_write_to(repo_id):
         return True
-    teammates = session.scalars(select(User.name).filter_by(team_id=actor.team_id))
-    return repo_id.partition("/")[0].lower() in (name.lower() for name in teammates)
+    return teammate_owning(session, actor, repo_id) is not None
+
+
+def teammate_owning(session: Session, actor: Actor, repo_id: str) -> User | None:
+    """Names change hands, so one that two accounts have signed in with counts for neither."""
+    owners = session.scalars(
+        select(User).where(func.lower(User.name) == repo_id.partition("/")[0].lower())
+    ).all()
+    return owners[0] if len(owners) == 1 and owners[0].team_id == actor.team_id else None
 
 
 def checked_name(name: str) -> str:
@@ -190,8 +197,11 @@ def _why_not_removable(session: Session, remover: User, member: User) -> str:
         return "You cannot remove yourself. Leave the team instead."
     if joining_order(session, member) <= joining_order(session, remover):
         return f"{member.name} did not join after you, so only the organizers can remove them."
-    if session.scalar(select(Submission.id).filter_by(team_id=member.team_id, user_id=member.id).limit(1)):
-        return f"{member.name} has submitted for the team, so only the organizers can remove them."
+    is_theirs = (Submission.user_id == member.id) | Submission.repo_id.istartswith(
+        f"{member.name}/", autoescape=True
+    )
+    if session.scalar(select(Submission.id).where(Submission.team_id == member.team_id, is_theirs).limit(1)):
+        return f"The team has submitted {member.name}'s work, so only the organizers can remove them."
     return _why_bound(session, session.get_one(Team, member.team_id))
 
 

@@ -201,7 +201,7 @@ class LeaderboardCache:
                 )
         final = None if latest and latest.board.cut_off else latest
         by_phase = {name: boards[split_id] for name, split_id in split_ids.items() if split_id in boards}
-        self._results[task.number] = PublicResults(by_phase, releases, final)
+        self._results[task.number] = PublicResults(by_phase, releases, final, challenge.config.renamed_phases)
 
     def _with_intervals(self, live: LiveBoard) -> LiveBoard:
         until, rows = time.monotonic() + _SECONDS_FOR_THE_REST, []

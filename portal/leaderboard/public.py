@@ -106,6 +106,8 @@ class PublicResults:
     releases: list[Snapshot]
     # The latest of those that rank the last round for good, and not at a cut-off.
     final: Snapshot | None
+    # Each phase's name by its earlier ones, which old links have.
+    renamed_phases: dict[str, str]
     # Pages and files that were made from it. They go when it goes.
     made: dict[object, Future[tuple[bytes, str]]] = field(default_factory=dict)
     _parts: dict[object, Any] = field(default_factory=dict)
@@ -141,6 +143,7 @@ class PublicResults:
                 live for live in reversed(boards) if not all(row.is_carried_over for row in live.board.rows)
             )
             return next(entered, boards[0])
+        phase = self.renamed_phases.get(phase, phase)
         if phase not in self.boards:
             raise NotAllowed(f"There is no board for that phase. There is one for: {', '.join(self.boards)}.")
         return self.boards[phase]

@@ -6,6 +6,8 @@ from sqlalchemy.orm import Session
 from evaluator.errors import Failed, FailedBefore, Failure, InputError, MedVQAError, Reason
 from evaluator.repos import parse_repo
 from portal.accounts.actors import Actor
+from portal.accounts.notifying import notify
+from portal.accounts.teams import teammate_owning
 from portal.api_types import Receipt
 from portal.context import Portal
 from portal.entrants.hub_model import HubModel
@@ -61,6 +63,9 @@ def submit_repo(
             admission.add_run(session, submission, new_run(StepKind.PREPARE))
             # Last, so that nobody is asked who would be refused anyway.
             _ask_first(earlier, again=again)
+            owner = teammate_owning(session, actor, examined.repo.repo_id)
+            if owner and owner.id != actor.user_id:
+                notify(portal, session, owner.id, f"{actor.name} has submitted your repo for the team.")
         elif submission.is_withdrawn:
             raise InputError(how_to_restore(submission))
     portal.signals.run_queued.send()

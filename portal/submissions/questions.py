@@ -9,7 +9,7 @@ from evaluator.challenge.folder import Challenge
 from evaluator.challenge.handout import pack_questions
 from evaluator.challenge.test_sets import TestSet
 from evaluator.errors import NotAllowed
-from evaluator.items import Split
+from evaluator.items import HIDDEN_SPLITS, Split
 from portal.accounts.actors import Actor
 from portal.accounts.audit import note_reading
 from portal.context import Portal
@@ -72,10 +72,11 @@ def _to_answer(challenge: Challenge, task: Task, phase: str) -> list[TestSet]:
 
 def _require_no_other_secret(challenge: Challenge, number: int, media: set[str]) -> None:
     """A task that takes no run files has not given up the secrecy of its images."""
-    for other in challenge.ready_tasks:
+    for other in challenge.config.tasks:
         if "file" in other.accepts:
             continue
-        hidden = (item for test_set in challenge.test_sets(other.number) for item in test_set.items)
+        splits = (split_id for split_id in challenge.stored(other.number) if split_id.split in HIDDEN_SPLITS)
+        hidden = (item for split_id in splits for item in challenge.test_set(split_id).items)
         if any(media.intersection(item.media) for item in hidden):
             raise NotAllowed(
                 f"Task {number} cannot hand out its questions, since task {other.number} keeps the same "

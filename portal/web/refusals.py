@@ -40,13 +40,16 @@ def _for_caller(request: Request, text: str) -> str:
     return text if "authorization" in request.headers else worded(text)
 
 
+def _is_followed_link(request: Request) -> bool:
+    return request.method == "GET" and request.headers.get("accept", "").startswith("text/html")
+
+
 async def refuse(request: Request, error: MedVQAError) -> Response:
     message = str(error)
     if isinstance(error, StorageError):
         message = Message("The portal's storage has failed. ", OnServer(message))
     detail = _for_caller(request, message)
-    if request.method == "GET" and request.headers.get("accept", "").startswith("text/html"):
-        # A person has followed a link to a download.
+    if _is_followed_link(request):
         return problem_page(request.app.state.portal, _STATUS.get(type(error), 400), detail)
     if isinstance(error, FailedBefore):
         return refusal(409, detail, FAILED_BEFORE)
@@ -58,7 +61,9 @@ async def refuse(request: Request, error: MedVQAError) -> Response:
     return refusal(_STATUS.get(type(error), 400), detail, reason)
 
 
-async def name_the_field(request: Request, error: RequestValidationError) -> JSONResponse:
+async def name_the_field(request: Request, error: RequestValidationError) -> Response:
+    if _is_followed_link(request):
+        return problem_page(request.app.state.portal, 422, "That address is mistyped, or out of date.")
     problems = []
     for problem in error.errors()[:5]:
         keys = tuple(problem["loc"][1:])

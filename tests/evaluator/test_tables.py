@@ -104,6 +104,15 @@ def test_a_merged_cell_stands_for_each_of_its_rows_and_a_heading_across_the_tabl
     assert read(tmp_path / "t.xlsx") == [("a", "yes"), ("a", "no"), ("b", "one"), ("b", "two"), ("", "x")]
 
 
+def test_a_cell_that_is_merged_across_columns_stands_in_each(tmp_path):
+    book = Workbook()
+    for row in (["image", "first reader", "answer"], ["a", "yes"]):
+        book.active.append(row)
+    book.active.merge_cells("B2:C2")
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx") == [("a", "yes")]
+
+
 def test_notes_that_explain_the_columns_are_not_the_table(tmp_path):
     book = Workbook()
     for row in (["Column", "Meaning"], ["Image", "The file"], ["Answer", "What the doctor said"]):

@@ -4,8 +4,10 @@ import pytest
 
 from evaluator.errors import Failed, InputError, NotAllowed, Reason
 from portal.accounts import teams
+from portal.accounts.actors import sign_in
 from portal.accounts.moves import move_member
 from portal.accounts.teams import answer_invitation, invite, leave_team, own_team
+from portal.notices.inbox import own_notices
 from portal.reviews.rounds import start_review
 from portal.submissions.admission import allowance
 from portal.submissions.history import own_submissions, run_log
@@ -96,7 +98,7 @@ def test_a_member_removes_only_those_who_joined_later_and_have_not_submitted(por
     assert [own_team(portal, member).removable for member in (ada, bob, cat)] == [["cat"], ["cat"], []]
     for actor, name, words in [
         (cat, "ada", "did not join after you"),
-        (ada, "bob", "has submitted for the team"),
+        (ada, "bob", "has submitted bob's work"),
         (ada, "ada", "Leave the team instead"),
         (driver.user("eve"), "cat", "not in your team"),
     ]:
@@ -143,6 +145,26 @@ def test_a_teammates_own_repo_is_accepted_only_while_they_are_in_the_team(portal
     assert refusal("lab/model") == Reason.NOT_OWNER
     leave_team(portal, bob)
     assert refusal("Bob/second") == Reason.NOT_OWNER
+
+
+def test_the_owner_of_a_repo_that_a_teammate_has_submitted_is_told_and_cannot_be_removed(
+    portal, driver, hub, join
+):
+    hub.push("bob/model", script())
+    bob = join("bob", "ada")
+    submit_repo(portal, driver.user("ada"), task=1, repo="bob/model")
+    assert any("ada has submitted your repo" in notice.text for notice in own_notices(portal, bob))
+    with pytest.raises(InputError, match="only the organizers can remove"):
+        teams.remove_member(portal, driver.user("ada"), "bob")
+
+
+def test_a_teammates_name_that_another_account_has_taken_opens_no_repo(portal, driver, hub, join):
+    hub.push("bob/model", script())
+    join("bob", "ada")
+    sign_in(portal, sub="another", name="Bob")
+    with pytest.raises(Failed) as refused:
+        submit_repo(portal, driver.user("ada"), task=1, repo="bob/model")
+    assert refused.value.failure.reason == Reason.NOT_OWNER
 
 
 def test_a_teammates_repo_passes_a_late_check_after_its_sender_has_left(portal, driver, hub, clock, join):

@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from evaluator.challenge.handout import handed_id
 from evaluator.errors import InputError, NotAllowed
 from evaluator.items import Split
 from portal.accounts.actors import Actor
@@ -40,7 +41,7 @@ def rows_of(file):
 
 
 def splits_in(file):
-    return {row["id"].partition("-")[0] for row in rows_of(file)}
+    return {4: {"public"}, 11: {"public", "private"}}[len(rows_of(file))]
 
 
 def test_a_run_file_made_from_the_questions_is_scored_on_both_splits(portal, driver):
@@ -48,7 +49,8 @@ def test_a_run_file_made_from_the_questions_is_scored_on_both_splits(portal, dri
     client = Site(portal).client("ada")
     link = re.search(r'href="([^"]*\.zip)"', client.get("/panes/upload").text)[1]
     file = io.BytesIO(client.get(link).content)
-    rows, items = rows_of(file), {item.key: item for item in portal.challenge.hidden_items(1)}
+    rows, items = rows_of(file), {handed_id(item, 0): item for item in portal.challenge.hidden_items(1)}
+    assert not any(word in file.getvalue() for word in (b"public", b"private"))
     assert [row["id"] for row in rows] != list(items)
     with zipfile.ZipFile(file) as archive:
         for row in rows:
@@ -93,7 +95,25 @@ def test_a_phase_that_does_not_count_keeps_the_private_rows_back(portal, driver,
 
 @pytest.mark.parametrize("challenge", [(HANDS_OUT, TAKES_FILES + SECOND_TASK)], indirect=True)
 def test_images_that_another_task_keeps_hidden_are_not_handed_out(portal, driver):
-    for split in (Split.SAMPLE, Split.PUBLIC):
-        portal.challenge.write_split(2, split, portal.challenge.items(1, split))
+    portal.challenge.write_split(2, Split.PUBLIC, portal.challenge.items(1, Split.PUBLIC))
     with pytest.raises(NotAllowed, match="task 2 keeps the same images hidden"):
         questions_file(portal, driver.user("ada"), 1)
+
+
+def refusal_of(portal, actor, text):
+    with pytest.raises(InputError) as refused:
+        submit_file(portal, actor, task=1, name="run.csv", content=text.encode())
+    return str(refused.value)
+
+
+def test_a_refusal_ties_no_handed_out_id_to_the_sources(portal, driver):
+    ada = driver.user("ada")
+    ids = [row["id"] for row in rows_of(questions_file(portal, ada, 1))]
+    refusal = refusal_of(portal, ada, "id,answer\n" + "".join(f"{own},yes\n" for own in ids[1:]))
+    assert ids[0] in refusal and "public-" not in refusal and "private-" not in refusal
+
+
+def test_a_refusal_does_not_tell_whether_an_answer_is_right(portal, driver):
+    files = (f"id,answer,remark\npublic-0,{answer},unsure\n" for answer in ("yes", "no"))
+    right, wrong = (refusal_of(portal, driver.user("ada"), text) for text in files)
+    assert right == wrong

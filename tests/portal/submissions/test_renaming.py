@@ -105,3 +105,9 @@ def test_a_name_that_submissions_were_made_under_goes_to_no_other_phase(portal, 
     driver.submit(driver.user("ada"))
     with pytest.raises(InputError, match="main was the name of the phase Trial"):
         driver.edit("phases", [renamed("main", "Trial"), {"name": "main"}])
+
+
+def test_a_link_with_a_phases_earlier_name_leads_to_its_board(tmp_path, start_driver):
+    top = 'phases = [{ name = "Trial", earlier_names = ["main"] }]'
+    portal = start_driver(small_challenge(tmp_path / "small", top=top)).portal
+    assert leaderboard(portal, phase="main") == leaderboard(portal, phase="Trial")

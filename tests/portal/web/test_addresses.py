@@ -180,6 +180,11 @@ def test_a_stale_address_says_that_another_board_is_shown(served, query, words):
     assert words in visitor.get(f"/panes/board?{query}").text
 
 
+def test_a_mistyped_address_of_a_plain_page_gets_a_page(served):
+    for path in ("/board/1?page=0", "/entries/1?section=x"):
+        assert "Back to the portal" in served.site.client().get(path, headers={"Accept": "text/html"}).text
+
+
 def test_a_number_finds_its_team_and_no_date_and_a_reversed_order_is_in_the_files(served):
     def found(**query):
         rows = served.site.client().get("/api/v1/tasks/1/entries", params=query).json()
