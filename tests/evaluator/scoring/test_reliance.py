@@ -188,7 +188,8 @@ def test_control_rows_cannot_be_told_from_real_ones_and_count_for_nothing_else(c
         items = [item._replace(inputs={"question": f"{split} {item.inputs['question']}"}) for item in items]
         challenge.write_split(1, split, [item for at, item in enumerate(items) if at % 7])
     public, private = test_sets = challenge.test_sets(1)
-    (plan,) = plan_hidden(challenge, test_sets, tmp_path).shards
+    plan, with_other_images = plan_hidden(challenge, test_sets, tmp_path).shards
+    assert (plan.is_apart, with_other_images.is_apart) == (False, True)
     rows = list(map(json.loads, plan.manifest.metadata.splitlines()))
     real = len(public.items) + len(private.items)
     assert real * 1.09 < len(rows) <= real * 1.1 and {tuple(one) for one in rows} == {tuple(rows[0])}
