@@ -150,20 +150,33 @@ def sandboxed(medvqa_home):
 
 
 @pytest.fixture(scope="session")
-def browsers():
-    """Gives each by its name, and starts it once."""
+def playwright():
     from playwright.sync_api import sync_playwright
 
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="session")
+def chromium(playwright):
     from tests.support.pages import launch
 
-    with sync_playwright() as playwright:
-        yield cache(lambda name: launch(playwright, name))
+    return launch(playwright, "chromium")
+
+
+@pytest.fixture(scope="module")
+def firefox(playwright):
+    """It takes processor time even while it has no page."""
+    from tests.support.pages import launch
+
+    with launch(playwright, "firefox") as firefox:
+        yield firefox
 
 
 @pytest.fixture
-def browser(browsers, request):
+def browser(request):
     """Chromium, unless the test is run `in_each_browser`. A page that is left open would go on polling."""
-    chosen = browsers(getattr(request, "param", "chromium"))
+    chosen = request.getfixturevalue(getattr(request, "param", "chromium"))
     yield chosen
     for context in chosen.contexts:
         context.close()

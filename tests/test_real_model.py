@@ -123,7 +123,7 @@ def test_blip_goes_from_the_form_to_its_card_and_the_report_on_real_images(
         ada.close()
 
 
-def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, challenge, tmp_path):
+def test_a_model_that_is_entered_with_no_code_is_scored_offline(sandboxed, reader_model, challenge, tmp_path):
     challenge, repo, seen = with_torch(challenge), tmp_path / "repo", []
     # Each row takes seconds, and with no more of them than the sample has, the model is loaded only twice.
     for split in (Split.PUBLIC, Split.PRIVATE):

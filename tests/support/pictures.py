@@ -64,7 +64,7 @@ def take_all(browser, server, folder):
     open_tab(page, "My submissions")
     page.locator("#mine .opens summary").first.click()
     expect(page.get_by_role("article").first).to_contain_text("Accuracy")
-    save(page, "submission", page.get_by_role("article").first)
+    save(page, "submission", page.locator("#own-submissions"))
 
     page = visit(browser, server, "an organizer", "Admin", "Set-up")
     save(page, "set-up", page.get_by_role("button", name="Upload", exact=True))

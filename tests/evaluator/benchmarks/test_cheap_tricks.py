@@ -29,6 +29,7 @@ REFERENCES = {
     ("demo", 1): KVASIR,
     ("gi-2025", 1): KVASIR,
     ("demo", 3): KVASIR,
+    ("demo", 4): KVASIR,
     ("vqa-med-2021", 1): "real/vqa-med-2021/Task1-VQAnswering2021-Test-ReferenceAnswers-4Evaluator.txt",
     ("vqa-med-2021", 2): "real/vqa-med-2021/Task2-VQGeneration2021-Test-ReferenceQuestions_vqg.txt",
     ("deeptumorvqa", 1): DEEP,
@@ -36,7 +37,8 @@ REFERENCES = {
     ("mm-neuroonco", 1): "real/mm-neuroonco/mm-neuroonco_benchmark_closed_v1.0.json",
     ("mm-neuroonco", 2): "real/mm-neuroonco/mm-neuroonco_benchmark_open_v1.0.json",
 }
-TASKS = [(name, task) for name in (*PRESETS, "demo") for task in find_config(name).tasks]
+# A track has its task's metrics.
+TASKS = [(name, task) for name in (*PRESETS, "demo") for task in find_config(name).tasks if not task.track_of]
 OF_TEXTS = [(name, task.number) for name, task in TASKS if task.kind != "images"]
 OF_IMAGES = [(name, task.number) for name, task in TASKS if task.kind == "images"]
 STYLES = [

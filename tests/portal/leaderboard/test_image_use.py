@@ -160,6 +160,6 @@ def test_a_suspect_reference_is_corrected_from_its_list(browser, hub, tmp_path):
         until(lambda: server.board()[0]["scores"]["accuracy"] > before)
 
         page.goto(f"{server.url}/entries/{server.board()[0]['submission']}")
-        expect(page.get_by_role("row").filter(has_text="closed").first).to_contain_text("0.51")
+        expect(page.get_by_role("row").filter(has_text="closed").last).to_contain_text("0.51")
         screenshot(page, "reliance-entry")
         page.close()
