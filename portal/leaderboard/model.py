@@ -165,8 +165,9 @@ class Leaderboard:
         return bool(own and own.gap and own.gap.worse == group and own.gap.level <= LEVEL / max(rows, 1))
 
     def uneven_dimensions(self, row: LeaderboardRow) -> list[str]:
-        """Those in which the row has a real gap."""
-        gaps = {dimension: own.gap for dimension, own in row.card.subgroups.items()} if row.card else {}
+        """Those in which the row has a real gap. One between types of question is no news."""
+        subgroups = row.card.subgroups if row.card else {}
+        gaps = {dimension: own.gap for dimension, own in subgroups.items() if dimension != "question_type"}
         return [name for name, gap in gaps.items() if gap and self.has_real_gap(row, name, gap.worse)]
 
     def in_order(self, rows: Sequence[LeaderboardRow]) -> list[LeaderboardRow]:
