@@ -29,7 +29,8 @@ def _rows(path: Path, columns: Columns) -> Iterator[Row]:
         if sum(entry.file_size for entry in archive.infolist()) > MOST_UNPACKED_BYTES:
             raise InputError(f"{path.name} unpacks to more than 1 GB. Save it as CSV.")
     with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-        sheet, start, _, _ = _sheet_with_table(path, book.worksheets, columns)
+        table = _sheet_with_table(path, book.worksheets, columns)
+        sheet, start = table.sheet, table.start
         at = find_header(f"{path.name}, sheet {sheet.title!r},", start, columns)
         # A workbook leaves out the empty cells at the end of a row.
         padding = [None] * len(start[at])
@@ -41,6 +42,7 @@ def _rows(path: Path, columns: Columns) -> Iterator[Row]:
 class _Candidate(NamedTuple):
     sheet: Any
     start: list[tuple[Any, ...]]
+    names: set[str]
     # How many of the needed columns its likeliest header lacks, and how many known ones it has.
     lacking: int
     known: int
@@ -55,15 +57,23 @@ def _sheet_with_table(path: Path, sheets: Sequence[Any], columns: Columns) -> _C
         if any(map(any, start)):
             names = columns.rename(start[likeliest_header(start, columns)])
             known = len(columns.usual.keys() & set(names))
-            candidates.append(_Candidate(sheet, start, len(columns.lacking(names)), known))
+            candidates.append(_Candidate(sheet, start, set(names) - {""}, len(columns.lacking(names)), known))
     if not candidates:
         raise InputError(f"{path.name} is empty.")
     complete = [candidate for candidate in candidates if not candidate.lacking]
     # Notes that explain the columns name one in each line.
     tables = [candidate for candidate in complete if candidate.known > 1] or complete
+    if len(tables) == 1:
+        # A sheet that has renamed or lost a column still holds rows, which must not be left out unseen.
+        own = tables[0].names
+        tables += [
+            other
+            for other in candidates
+            if other is not tables[0] and len(other.names & own) > max(1, len(own) / 2)
+        ]
     if len(tables) > 1:
         titles = " and ".join(repr(table.sheet.title) for table in tables)
-        raise InputError(f"{path.name} has the columns in the sheets {titles}. Keep one.")
+        raise InputError(f"{path.name} has rows in the sheets {titles}. Keep one, with all the rows.")
     return tables[0] if tables else max(candidates, key=_likeness_to_table)
 
 

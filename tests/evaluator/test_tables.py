@@ -132,6 +132,30 @@ def test_notes_that_explain_the_columns_are_not_the_table(tmp_path):
         read(path)
 
 
+@pytest.mark.parametrize(
+    ("header", "has_more_rows"),
+    [
+        (["ID", "Image", "Question", "Diagnosis"], True),
+        (["id", "image", "question"], True),
+        (["ID", "Image", "Age", "Sex"], False),
+    ],
+)
+def test_a_sheet_with_most_of_the_tables_columns_is_not_taken_for_notes(tmp_path, header, has_more_rows):
+    book = Workbook()
+    book.active.title = "Site A"
+    for row in (["ID", "Image", "Question", "Answer"], [1, "a", "Is it?", "yes"]):
+        book.active.append(row)
+    other = book.create_sheet("Other")
+    for row in (["A title"], header, [2, "b", "c", "d"][: len(header)]):
+        other.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    if has_more_rows:
+        with pytest.raises(InputError, match="in the sheets 'Site A' and 'Other'"):
+            read(path)
+    else:
+        assert len(read(path)) == 1
+
+
 def test_an_answer_that_a_spreadsheet_made_a_date_is_refused(tmp_path):
     path = workbook(tmp_path / "t.xlsx", [["image", "answer"], ["a", datetime.fromisoformat("2030-05-10")]])
     with pytest.raises(InputError, match=r"row 2: .*made a date"):
