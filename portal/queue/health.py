@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 
 from evaluator.errors import Failure, Reason
 from evaluator.limits import MB
+from evaluator.messages import Message, OnServer
 from evaluator.paths import home
 from evaluator.running.budget import GB
 from evaluator.running.job import RunnerStatus
@@ -26,7 +27,7 @@ _FIXES = {
     Reason.DISK_FULL: "Free some space.",
     Reason.ENDPOINT_REFUSED: "A mended key needs a restart. Endpoints are listed under Results.",
     Reason.BUDGET_SPENT: "Raise it under Results, where endpoints are listed.",
-    Reason.COMMIT_UNPROVEN: "Search Submissions for commit_unproven, and accept or cancel each.",
+    Reason.COMMIT_UNPROVEN: "Search Submissions for “held”, and accept or cancel each.",
 }
 
 
@@ -92,10 +93,12 @@ def problems(portal: Portal, actor: Actor) -> list[str]:
         )
     messages = [portal.backups.problem] if portal.backups and portal.backups.problem else []
     if portal.lock_problem:
-        messages.append(
-            f"{portal.lock_problem[:500]} Until it is, runners may build other versions than each other. "
+        fix = OnServer(
+            f"{portal.lock_problem[:500]} "
             "Run `medvqa lock` on a machine that reaches the package index, and restart or deploy again."
         )
+        cause = "Runners may install other versions than each other, since the packages could not be locked. "
+        messages.append(Message(cause, fix))
     for reason, detail, count in put_off:
         failure = Failure(reason=Reason(str(reason)), detail=detail)
         messages.append(f"{failure.message} {_FIXES[failure.reason]} Runs that wait, at no cost: {count:,}.")

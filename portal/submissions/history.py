@@ -18,7 +18,7 @@ from portal.runs.summary import costs, steps_of
 from portal.runs.turns import in_turn
 from portal.store.editions import LIVE
 from portal.store.files import hidden_log_key, log_key
-from portal.store.tables import Purpose, Run, State, StepKind, Submission, Team, User
+from portal.store.tables import Purpose, Run, State, Step, StepKind, StepState, Submission, Team, User
 from portal.submissions.blanks import blanks_of_files
 from portal.submissions.changes import NO_SUCH_SUBMISSION, accessible
 from portal.submissions.choices import CHOICE_FAILED, CHOICE_WAITS, has_failed, is_scored
@@ -54,13 +54,15 @@ def recent_submission(portal: Portal, actor: Actor) -> SubmissionView | None:
 
 
 def all_submissions(portal: Portal, actor: Actor, search: str = "") -> list[SubmissionView]:
-    """Each word of `search` is a number, a run's state or reason, `flagged`, or part of a name or commit."""
+    """Each word of `search` is a number, a state or reason, `flagged`, `held`, or in a name or commit."""
     actor.require_organizer()
     query = select(Submission).join(Team)
     for word in search.lower().split()[:10]:
         runs = select(Run.submission_id).where(or_(Run.state == word, Run.reason == word))
         if word == "flagged":
             query = query.where(is_flagged())
+        elif word == "held":
+            query = query.where(Submission.runs.any(Run.steps.any(Step.state == StepState.HELD)))
         elif word.isdecimal() and len(word) < 7:
             query = query.where(Submission.id == int(word))
         else:

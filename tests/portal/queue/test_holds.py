@@ -10,7 +10,7 @@ from evaluator.errors import Reason
 from evaluator.hub import Hub
 from portal.queue.health import health, measure_room, problems
 from portal.submissions.changes import cancel
-from portal.submissions.history import run_log
+from portal.submissions.history import all_submissions, run_log
 from portal.submissions.intake import submit_repo
 from portal.submissions.late_checks import check_waiting
 from portal.submissions.reruns import accept_commit
@@ -127,9 +127,11 @@ def test_a_commit_chosen_by_its_date_after_the_deadline_waits_for_an_organizer(
         clock.advance(days=30)
         check_waiting(portal)
         assert driver.queue.lease("runner") is None
-        assert "accept or cancel" in problems(portal, CHAIR)[0]
+        assert "Search Submissions for “held”, and accept or cancel" in problems(portal, CHAIR)[0]
+        assert [found.id for found in all_submissions(portal, CHAIR, "held")] == [1]
         accept_commit(portal, driver.user("chair"), 1)
     assert driver.latest_run(ada, 1).state == "queued"
+    assert all_submissions(portal, CHAIR, "held") == []
 
 
 def test_a_second_name_for_the_same_late_commit_waits_too(portal, driver, hub, clock):

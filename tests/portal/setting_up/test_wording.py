@@ -35,7 +35,7 @@ NOT_FOR_BROWSERS = {
     "runners, and the logs of teams' programs": [
         *("evaluator/running", "evaluator/answering", "evaluator/demo", "portal/queue/leases.py"),
     ],
-    "Admin's Queue, which is for whoever runs the machines": ["portal/backup", "portal/queue/health.py"],
+    "Admin's Queue, which is for whoever runs the machines": ["portal/backup"],
 }
 MEANT = (
     # To someone who is editing the challenge file itself.

@@ -6,6 +6,7 @@ import re
 from portal.accounts.audit import audit_log
 from portal.reviews.references import verdicts_on
 from portal.submissions.reruns import rerun
+from tests.portal.setting_up.jargon import jargon_in
 from tests.support.portals import CHAIR
 from tests.support.web import Site
 
@@ -75,3 +76,10 @@ def test_a_suspect_reference_shows_its_file_name(portal, driver):
     verdicts_on(portal, driver.user("chair"), portal.challenge.test_sets(1)[0].id).result()
     page = Site(portal).client("chair").get("/panes/test-sets").text
     assert "Image public-image-3 Reference" in text_of(page.partition('class="suspect"')[2])
+
+
+def test_a_lock_that_failed_is_told_in_plain_words_and_the_log_has_the_command(portal, caplog):
+    portal.lock_problem = "uv cannot write to /var/cache/canary."
+    page = text_of(Site(portal).client("chair").get("/panes/submissions").text)
+    assert "Runners may install other versions" in page and not jargon_in(page)
+    assert "/var/cache/canary" in caplog.text and "medvqa lock" in caplog.text
