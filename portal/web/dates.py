@@ -1,4 +1,4 @@
-"""Times in Admin: in a picker as the organizers named them, and in a sentence as the reader's own."""
+"""Times in a picker as the organizers named them, and in a sentence as the reader's own."""
 
 import re
 from contextlib import suppress
@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 from evaluator.challenge.config import FILE_NAME
 from evaluator.challenge.folder import Challenge
 from evaluator.challenge.rules import as_named, parse_moment
+from portal.web.wording import worded
 
 _IN_NAMED_ZONE = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:]+ +([A-Za-z]+/[\w/+-]+)")
 _IN_UTC = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC(?![+-])")
@@ -50,4 +51,4 @@ def with_local_times(text: str) -> Markup:
         except ValueError:
             return found[0]
 
-    return Markup(_IN_UTC.sub(marked, escape(text)))
+    return Markup(_IN_UTC.sub(marked, escape(worded(text))))

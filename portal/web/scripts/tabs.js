@@ -1,4 +1,4 @@
-// The address names the open tab, and Admin's open part, so that Back, a reload and a shared link all work.
+// The address names the open tab, and Admin's part or Submit's task, so that Back, a reload and a shared link all work.
 const tabButton = (id) => document.querySelector(`[role=tab][data-tab-id="${CSS.escape(id)}"]`);
 let isOpening = false;
 
@@ -6,9 +6,11 @@ let isOpening = false;
 const drawing = new MutationObserver(openAskedTab);
 function openAskedTab() {
   const query = new URLSearchParams(location.search);
-  const buttons = [query.get("tab") ?? "leaderboard", query.get("part")].filter(Boolean).map(tabButton);
+  const [tab, part] = [query.get("tab") || "leaderboard", query.get("part")];
+  const buttons = [tabButton(tab)];
+  if (part && tab === "admin") buttons.push(tabButton(part));
   isOpening = true;
-  for (const button of buttons) button?.click();
+  for (const button of buttons) if (button?.ariaSelected !== "true") button?.click();
   isOpening = false;
   if (buttons.includes(null)) drawing.observe(document, { childList: true, subtree: true });
   else drawing.disconnect();
@@ -25,6 +27,8 @@ document.addEventListener(
     query.delete("part");
     query.set("tab", button.closest("#admin") ? "admin" : id);
     if (query.get("tab") === "admin" && part) query.set("part", part);
+    const task = document.querySelector("#submit [type=radio]:checked");
+    if (id === "submit" && task) query.set("part", task.value);
     if (id === "leaderboard") query.delete("tab");
     drawing.disconnect();
     history.pushState(null, "", `?${query}`);
@@ -42,6 +46,13 @@ document.addEventListener("click", (event) => {
   history.pushState(null, "", `?${query}`);
   openAskedTab();
   scrollTo(0, 0);
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (!target.matches("#submit [type=radio]")) return;
+  const query = new URLSearchParams(location.search);
+  query.set("part", target.value);
+  history.replaceState(null, "", `?${query}`);
 });
 
 addEventListener("popstate", openAskedTab);

@@ -15,6 +15,13 @@ function showLocalTimes(root) {
   }
 }
 
+// For a sentence that comes as plain text.
+window.withLocalTimes = (text) =>
+  text.replace(/(\d{4}-\d\d-\d\d) (\d\d:\d\d) UTC(?![+-])/g, (whole, day, time) => {
+    const moment = Date.parse(`${day}T${time}Z`);
+    return Number.isNaN(moment) ? whole : LOCAL_TIME.format(moment);
+  });
+
 showLocalTimes(document);
 window.htmx?.registerExtension("times", {
   htmx_before_swap(_, { tasks }) {

@@ -19,7 +19,6 @@ from portal.submissions.history import recent_submission
 from portal.submissions.intake import submit_repo, submit_to_all_tasks
 from portal.submissions.medvqa015 import own_drafts
 from portal.submissions.questions import offers_questions
-from portal.submissions.quotas import next_free
 from portal.web.api.calls import Caller, Leaderboards, ThisPortal
 from portal.web.handlers import Handlers
 from portal.web.panes import Address, ChosenTask, pane, router
@@ -29,6 +28,11 @@ from portal.web.tabs.my_submissions import submission_rows
 _CLEAR_RECEIPT = "() => ['', {__type__: 'update', visible: false}]"
 # Any other form, such as that for run files, outdates the receipt too.
 _OUTDATE_RECEIPT = "document.body.addEventListener('saved', () => trigger('clear'))"
+# Gradio undoes a click that comes while it draws the tab, so the address's task is handed to it as a value.
+_TASK_OF_ADDRESS = (
+    "(now) => %s.find((task) => task == new URLSearchParams(location.search).get('part')) ?? now"
+)
+_TELL_PANES = "() => { requestAnimationFrame(() => htmx.trigger(document.body, 'task')) }"
 _CHOSEN_TASK = "task: document.querySelector('#submit [type=radio]:checked')?.value ?? 0"
 
 
@@ -56,7 +60,6 @@ def show_allowance(portal: ThisPortal, actor: Caller, task: ChosenTask) -> str:
     return render(
         "allowance.html",
         left=left,
-        free_at=next_free(left.used) if left.used and left.why_refused else None,
         is_unattended=task.runs_jobs and not has_runner(portal) and not portal.mode.is_demo,
         drafts=own_drafts(portal, actor) if portal.settings.old_client else [],
     )
@@ -124,10 +127,12 @@ def submit_tab(handlers: Handlers) -> None:
         else "owner/name, or a link to the repo"
     )
 
-    pane_of_task = partial(pane, on="change from:#submit target:[type=radio]", values=_CHOSEN_TASK)
+    pane_of_task = partial(pane, on="task from:body", values=_CHOSEN_TASK)
     with gr.Tab("Submit", id="submit", elem_id="submit") as tab:
         choices = [(f"Task {task.number}: {task.title}", task.number) for task in tasks]
         task = gr.Radio(choices, value=tasks[0].number, label="Task", container=False, visible=len(tasks) > 1)
+        tab.select(None, task, task, js=_TASK_OF_ADDRESS % [number for _, number in choices])
+        task.change(None, js=_TELL_PANES)
         with gr.Row():
             with gr.Column(scale=3):
                 pane_of_task("allowance", every=1)
