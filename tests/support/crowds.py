@@ -39,18 +39,12 @@ METRICS = '"accuracy", "f1", "gi/bleu", "gi/rouge1", "gi/rouge2", "gi/rougeL", '
 
 
 @contextmanager
-def crowd(folder):
-    """Sixty teams, the first named the best. Their users are user0, user1 and so on."""
-    task = 'accepts = ["repo", "file"]\nlabels = ["slice", "volume"]'
-    challenge = with_metrics(large_challenge(folder / "challenge", task=task, top=ABOUT), METRICS)
+def served_here(challenge, folder, **settings):
+    """Nothing runs in its background: the test's driver does the runners' work, and the scoring."""
     with StandInHub() as hub, socket.create_server(("127.0.0.1", 0)) as listener:
-        settings = Settings(organizers=("chair",), **hub.environment)
-        with open_portal(challenge, folder / "state", settings=settings) as portal:
-            driver = Driver(portal, DatabaseQueue(portal, folder / "inputs"), hub)
-            for number, name in enumerate(NAMES):
-                rename_team(portal, user := driver.user(f"user{number}"), name)
-                driver.scored(user, right_on(0.9 - number / 100, number))
-            site = Site(portal)
+        chosen = Settings(organizers=("chair",), **hub.environment, **settings)
+        with open_portal(challenge, folder / "state", settings=chosen) as portal:
+            driver, site = Driver(portal, DatabaseQueue(portal, folder / "inputs"), hub), Site(portal)
             server = uvicorn.Server(uvicorn.Config(site.app, log_config=None, timeout_graceful_shutdown=1))
             (thread := threading.Thread(target=server.run, args=([listener],), daemon=True)).start()
 
@@ -66,3 +60,17 @@ def crowd(folder):
             finally:
                 server.should_exit = True
                 thread.join()
+
+
+@contextmanager
+def crowd(folder):
+    """Sixty teams, the first named the best. Their users are user0, user1 and so on."""
+    task = 'accepts = ["repo", "file"]\nlabels = ["slice", "volume"]'
+    challenge = with_metrics(large_challenge(folder / "challenge", task=task, top=ABOUT), METRICS)
+    with served_here(challenge, folder) as served:
+        driver = served.driver
+        for number, name in enumerate(NAMES):
+            rename_team(driver.portal, user := driver.user(f"user{number}"), name)
+            driver.scored(user, right_on(0.9 - number / 100, number))
+        served.site.leaderboards.refresh()
+        yield served

@@ -32,7 +32,6 @@ def overhear(page, pattern):
     return told
 
 
-@pytest.mark.heavy
 def test_two_reviewers_rate_a_sample_and_the_figures_are_those_of_their_ratings(
     browser, sandboxed, challenge, hub, tmp_path
 ):

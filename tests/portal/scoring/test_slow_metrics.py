@@ -23,8 +23,9 @@ from portal.submissions.description import describe
 from portal.submissions.history import one_submission
 from portal.submissions.reruns import rerun
 from tests.support.challenges import HIDDEN_QUESTION, large_challenge, right_on, with_metrics
+from tests.support.forms import double_click
 from tests.support.judge import StandInJudge
-from tests.support.pages import inspect, signed_in_page
+from tests.support.pages import in_each_browser, inspect, signed_in_page
 from tests.support.portals import CHAIR, leaderboard
 from tests.support.servers import Served, free_port, medvqa, until
 
@@ -153,6 +154,7 @@ def test_an_answer_is_data_and_one_that_addresses_the_judge_is_flagged(challenge
     assert driver.latest_run(driver.user("chair"), number).reason == "metric_failed"
 
 
+@in_each_browser
 def test_an_organizer_rates_what_the_judge_refuses_and_the_run_goes_on(tmp_path, hub, judge, browser):
     challenge = large_challenge(tmp_path / "c", images=1, task='accepts = ["file"]\nblind_baseline = false')
     with_metrics(challenge, judge.table(), "correct")
@@ -168,7 +170,7 @@ def test_an_organizer_rates_what_the_judge_refuses_and_the_run_goes_on(tmp_path,
         )
         inspect(page, "refused-answer")
         form.get_by_role("spinbutton").fill("2")
-        form.get_by_role("button", name="Rate").click()
+        double_click(page, form.get_by_role("button", name="Rate"), "It is rated")
         assert until(server.board)[0]["scores"]["correct"] == (1 + 0.25 + 1) / 3
         expect(form).to_have_count(0)
         assert "an organizer" in server.client("chair").get("/api/v1/admin/tasks/1/verdicts.csv").text

@@ -12,10 +12,21 @@ from evaluator.items import Split
 from tests.portal.setting_up.jargon import jargon_in
 from tests.portal.setting_up.test_in_browser import as_part, press, reopening, show
 from tests.portal.setting_up.workbooks import clinicians_files
+from tests.support.forms import double_click
 from tests.support.pages import in_each_browser, inspect
 from tests.support.servers import Served, until
+from tests.support.sources import stand_in
 
 pytestmark = pytest.mark.slow
+TWO_PHASES = """
+[[phases]]
+name = "One"
+closes = "2040-01-01 12:00 UTC"
+
+[[phases]]
+name = "Two"
+opens = "2040-02-01 12:00 UTC"
+"""
 # Hands the test all that the page shows, each time that a message appears or changes.
 _WATCH = """new MutationObserver(() => {
     for (const shown of document.querySelectorAll("#toast p, .mv .notice, #pane-set-up li, #pane-data"))
@@ -146,6 +157,9 @@ def test_set_ups_forms_act_once_on_a_double_click_and_keep_what_is_typed_on_a_sl
     show(page, "Admin")
     pane = page.locator("#admin-set-up")
 
+    def button(name):
+        return page.get_by_role("button", name=name, exact=True)
+
     def hold(route):
         # Uploads come in parts, of which the first only asks how much has arrived.
         if route.request.method != "POST" or route.request.url.count("/files?"):
@@ -155,16 +169,29 @@ def test_set_ups_forms_act_once_on_a_double_click_and_keep_what_is_typed_on_a_sl
 
     def press_twice(name, meanwhile=lambda: None):
         """A double click, and an impatient third one while the request is on its way."""
-        button = page.get_by_role("button", name=name, exact=True)
-        button.dblclick()
+        button(name).dblclick()
         until(lambda: page.wait_for_timeout(10) or held)
-        button.click()
+        button(name).click()
         meanwhile()
         with page.expect_response("**/panes/data"):
             page.evaluate("htmx.trigger(document.body, 'saved')")
         held.pop().continue_()
 
+    def reopen(name, meanwhile=lambda: None):
+        with page.expect_event("load", timeout=60_000):
+            press_twice(name, meanwhile)
+
     page.route("**/api/v1/admin/set-up/**", hold)
+    pane.get_by_text("Or start from a known challenge").click()
+    choose(page, "A known challenge", "custom")
+    reopen("Start from this preset")
+    (name := page.get_by_label("The challenge's name")).fill("Polyps")
+    reopen("Rename", lambda: name.fill("Polyps 2030"))
+    expect(name).to_have_value("Polyps 2030")
+    stand_in(tmp_path / "logo.png")
+    page.get_by_label("A picture for the pages").set_input_files(tmp_path / "logo.png")
+    double_click(page, button("Add the picture"), "logo.png")
+    double_click(page, button("Remove"), "Done")
     page.get_by_label("A further page's title").fill("The task")
     page.get_by_label("Its text").fill("Sent.")
     press_twice("Save the pages", lambda: page.get_by_label("Its text").fill("Sent. And more."))
@@ -172,26 +199,40 @@ def test_set_ups_forms_act_once_on_a_double_click_and_keep_what_is_typed_on_a_sl
     expect(page.get_by_label("Its text").first).to_have_value("Sent. And more.")
 
     page.get_by_label("A table with a row").set_input_files([workbook, *zips])
-    page.get_by_role("button", name="Upload", exact=True).dblclick()
+    button("Upload").dblclick()
     expect(pane).to_contain_text("Uploaded: study left.zip, study right.zip, study.xlsx")
     expect(pane).not_to_contain_text("Unpacking")
     press_twice("Read its columns")
+    press_twice("Import and look")
+    double_click(page, button("Discard"), "Discarded")
     press_twice("Import and look")
     pane.get_by_text("A further task").click()
     task = pane.locator("form.task:visible")
     task.get_by_label("Title").fill("Second")
     task.get_by_role("checkbox", name="Sensitivity").check()
     task.get_by_role("radio", name="Sensitivity ranks").check()
-    with page.expect_event("load", timeout=60_000):
-        press_twice("Apply the import")
+    reopen("Apply the import")
     expect(task.get_by_role("radio", name="Sensitivity ranks")).to_be_checked()
-    with page.expect_event("load", timeout=60_000):
-        press_twice("Add task 2", lambda: task.get_by_label("Title").fill("Second, retitled"))
+    reopen("Add task 2", lambda: task.get_by_label("Title").fill("Second, retitled"))
     expect(task.get_by_label("Title")).to_have_value("Second, retitled")
     expect(page.get_by_label("Its text").first).to_have_value("Sent. And more.")
 
-    assert sent == ["pages", "columns", "import", "import/apply", "task"]
     config = Challenge(tmp_path / "ours").config
     assert [own.text for own in config.pages] == ["Sent."]
     assert [(own.title, own.rank_by) for own in config.tasks[1:]] == [("Second", "sensitivity")]
+
+    reopen("Remove task 2")
+    double_click(page, button("Remove the uploads"), "Done")
+    pane.get_by_text("The challenge file, for settings").click()
+    text = pane.locator("textarea.code")
+    text.fill(text.input_value() + TWO_PHASES)
+    reopen("Save the file")
+    double_click(page, button("Skip to when One closes"), "It is now 1 Jan 2040")
+    expect(button("Skip to when Two opens")).to_be_visible()
+    assert sent == [
+        *("preset", "name", "pages", "columns", "import", "import", "import/apply"),
+        *("task", "task/remove", "challenge.toml"),
+    ]
+    config = Challenge(tmp_path / "ours").config
+    assert (config.name, len(config.tasks), len(config.phases)) == ("Polyps", 1, 2)
     page.close()

@@ -7,8 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.challenges import large_challenge
+from tests.support.forms import second_click
 from tests.support.hub import StandInHub
-from tests.support.pages import inspect, signed_in_page
+from tests.support.pages import in_each_browser, inspect, signed_in_page
 from tests.support.servers import Served, until
 from tests.support.web import Site
 
@@ -47,7 +48,8 @@ def server(tmp_path_factory):
         with Served(["serve", challenge.folder], folder / "log", env=env) as server:
             server.client("ada").post("/api/v1/tasks/1/run-files?name=a.csv", content=f"id,answer\n{rows}")
             until(server.board)
-            review = {"reviewers": "rita, sam, tom", "images_a_team": 6}
+            names = (f"{name}-{kind}" for name in ("rita", "sam", "tom") for kind in ("chromium", "firefox"))
+            review = {"reviewers": ", ".join(names), "images_a_team": 6}
             server.client("chair").post("/api/v1/tasks/1/reviews", json=review).raise_for_status()
             yield server
 
@@ -66,22 +68,26 @@ def sheet(page, number):
 def slow_double_click(page, button, between):
     """The page has moved on before the second click."""
     button.hover()
-    for count in (1, 2):
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        between()
+    box = button.bounding_box()
+    button.click()
+    between()
+    second_click(page, box)
 
 
+@in_each_browser
 def test_a_double_click_does_not_answer_the_next_image(browser, server):
-    page = signed_in_page(browser, server, "rita", "Review")
+    rita = f"rita-{browser.browser_type.name}"
+    page = signed_in_page(browser, server, rita, "Review")
     slow_double_click(page, sheet(page, 1).get_by_role("button", name="4"), lambda: sheet(page, 2))
     page.keyboard.press("2")
     sheet(page, 3)
-    assert sorted(ratings(server, "rita")) == ["2", "4"]
+    assert sorted(ratings(server, rita)) == ["2", "4"]
 
 
+@in_each_browser
 def test_a_correction_made_while_the_rating_is_on_its_way_is_stored(browser, server):
-    page, held = signed_in_page(browser, server, "sam", "Review"), []
+    sam = f"sam-{browser.browser_type.name}"
+    page, held = signed_in_page(browser, server, sam, "Review"), []
     first = sheet(page, 1)
     page.route("**/images/0", lambda route: route.continue_() if held else held.append(route))
     for value in "43":
@@ -90,11 +96,13 @@ def test_a_correction_made_while_the_rating_is_on_its_way_is_stored(browser, ser
     held[0].continue_()
     sheet(page, 2)
     expect(page.locator("#review")).to_contain_text("Saved.")
-    assert ratings(server, "sam") == ["3"]
+    assert ratings(server, sam) == ["3"]
 
 
+@in_each_browser
 def test_a_failed_save_does_not_say_saved_and_can_be_given_again(browser, server):
-    page = signed_in_page(browser, server, "tom", "Review")
+    tom = f"tom-{browser.browser_type.name}"
+    page = signed_in_page(browser, server, tom, "Review")
     sheet(page, 1).get_by_role("button", name="5").click()
     second = sheet(page, 2)
     expect(pane := page.locator("#review")).to_contain_text("Saved.")
@@ -107,7 +115,7 @@ def test_a_failed_save_does_not_say_saved_and_can_be_given_again(browser, server
     page.keyboard.press("1")
     sheet(page, 3)
     expect(pane).to_contain_text("Saved.")
-    assert sorted(ratings(server, "tom")) == ["1", "5"]
+    assert sorted(ratings(server, tom)) == ["1", "5"]
 
 
 def test_a_grant_is_made_once_after_a_double_click_and_after_a_lost_reply(browser, server):

@@ -11,9 +11,9 @@ from portal.accounts.teams import answer_invitation, invite, own_team
 from portal.notices.destinations import Kind, add_destination
 from portal.submissions.history import own_submissions
 from tests.support import crowds
+from tests.support.forms import double_click, type_on_while_it_is_sent
 from tests.support.pages import in_each_browser, inspect, signed_in_page
 from tests.support.repos import script
-from tests.support.servers import until
 
 PHONE = {"width": 390, "height": 720}
 ROWS = "id,answer\n" + "".join(f"public-{image}-{number},yes\n" for image in range(60) for number in range(3))
@@ -23,9 +23,6 @@ DROP = """(zone, text) => {
     const drop = new DragEvent("drop", { bubbles: true, cancelable: true });
     zone.dispatchEvent(Object.defineProperty(drop, "dataTransfer", { value: dataTransfer }));
 }"""
-# Firefox's driver cannot give a click its number.
-SECOND_CLICK = """({ x, y, width, height }) => document.elementFromPoint(x + width / 2, y + height / 2)
-    .dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, detail: 2 }))"""
 
 
 @pytest.fixture
@@ -52,45 +49,6 @@ def fits(page):
     """Neither the page nor a table in it scrolls sideways."""
     frames = page.locator("html, .wide:visible")
     return frames.evaluate_all("frames => frames.every((frame) => frame.scrollWidth <= frame.clientWidth)")
-
-
-def double_click(page, button, words, shown_in="#toast"):
-    """The second click comes once the first has been answered. Only one request may be sent."""
-    posts = []
-
-    def note(request):
-        if request.method == "POST":
-            posts.append(request.url)
-
-    page.on("request", note)
-    button.hover()
-    box = button.bounding_box()
-    button.click()
-    expect(page.locator(shown_in)).to_contain_text(words)
-    page.evaluate(SECOND_CLICK, box)
-    page.wait_for_timeout(200)
-    page.remove_listener("request", note)
-    assert len(posts) == 1, posts
-
-
-def type_on_while_it_is_sent(page, field, text, button, words, shown_in="#toast"):
-    """What is typed before the reply arrives is still there after it, and after the update that follows."""
-    held = []
-    address = re.compile("/api/v1/|/run/predict")
-    field.fill(text)
-    page.route(address, lambda route: held.append(route))
-    button.dblclick()
-    until(lambda: page.wait_for_timeout(10) or held)
-    field.focus()
-    page.keyboard.press("End")
-    page.keyboard.type("-more")
-    (request,) = held
-    with page.expect_response(re.compile("/panes/")):
-        request.continue_()
-        expect(page.locator(shown_in)).to_contain_text(words)
-    page.unroute(address)
-    page.wait_for_timeout(300)
-    expect(field).to_have_value(f"{text}-more", timeout=5000)
 
 
 @in_each_browser
