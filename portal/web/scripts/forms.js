@@ -36,7 +36,7 @@ function bodyOf(scope, button) {
 function toast(tone, text, key = "") {
   const box = document.getElementById("toast");
   Object.assign(box.querySelector("input"), { value: key, hidden: !key });
-  box.querySelector("p").textContent = withLocalTimes(text);
+  box.querySelector("p").textContent = window.withLocalTimes(text);
   box.dataset.tone = text && tone;
   if (key) box.querySelector("input").select();
   clearTimeout(box.timer);
