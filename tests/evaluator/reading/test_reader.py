@@ -1,7 +1,8 @@
 """The replies are model-written, after the habits of real models."""
 
+import runpy
 import subprocess
-import sys
+from unittest.mock import patch
 
 import pytest
 from hypothesis import example, given, settings
@@ -12,7 +13,7 @@ from evaluator.scoring.scores import score
 from tests.support.challenges import item
 from tests.support.needs import SCORING
 from tests.support.populations import task_with
-from tests.support.servers import MEDVQA
+from tests.support.servers import MEDVQA, medvqa
 
 LESIONS = {"A": "cyst", "B": "abscess", "C": "glioblastoma multiforme", "D": "well differentiated carcinoma"}
 
@@ -160,14 +161,27 @@ def test_a_number_is_read_whole_with_its_unit(reference, right, wrong):
     ] == right
 
 
+def status_of(script):
+    """Of a check that takes the command's path. Each of its many starts of that is forked."""
+    run = subprocess.run
+
+    def run_forked(command, **options):
+        is_ours = command[0] == str(MEDVQA)
+        return medvqa(*command[1:], cwd=options["cwd"]) if is_ours else run(command, **options)
+
+    with (
+        patch("subprocess.run", run_forked),
+        patch("sys.argv", [str(script), str(MEDVQA)]),
+        pytest.raises(SystemExit) as ended,
+    ):
+        runpy.run_path(str(script), run_name="__main__")
+    return ended.value.code
+
+
 def test_real_models_replies_are_read_as_well_as_is_promised(scoring_data, reader_model):
-    script = SCORING.with_name("replies") / "read.py"
-    done = subprocess.run([sys.executable, script, MEDVQA], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert status_of(SCORING.with_name("replies") / "read.py") == 0
 
 
 @pytest.mark.slow
 def test_the_inputs_that_once_went_wrong_are_right(scoring_data, reader_model, sandboxed):
-    script = SCORING.with_name("field") / "try.py"
-    done = subprocess.run([sys.executable, script, MEDVQA], capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert status_of(SCORING.with_name("field") / "try.py") == 0
