@@ -128,7 +128,7 @@ class TaskKind(ABC):
         return [item.picture, rows if is_nameless else False]
 
     def case_noun(self, item: Item) -> str:
-        return "clusters" if item.named_case else "cases" if item.images[1:] else "images"
+        return "cases" if item.named_case or item.images[1:] else "images"
 
     def output_note(self, limits: Limits) -> str:
         """What a script must know where it does not write predictions as JSON."""

@@ -145,6 +145,7 @@ def test_an_empty_folder_and_a_spreadsheet_become_a_released_ranking_and_its_arc
     chair.go_back()
     chair.get_by_role("link", name="Final results, release 1").click()
     expect(chair.locator("main")).to_contain_text(f"The authors {HOSTILE}")
+    expect(chair.locator("main")).to_contain_text(re.compile(r"the score rests on \d+ cases"))
     inspect(chair, "archive")
     chair.get_by_role("row").filter(has_text="try-out").get_by_role("link").first.click()
     expect(chair.locator("h1")).to_contain_text("try-out: submission")
