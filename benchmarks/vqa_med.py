@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 from PIL import Image
@@ -39,7 +40,7 @@ def make_challenge(folder: Path, rules=RULES):
     command("init", challenge := folder / "challenge", "--preset", "vqa-med-2021")
     both = 'accepts = ["repo", "file"]\nfinal_split = "public"\nquota.total = 10\nshard_rows = 250'
     file = challenge / "challenge.toml"
-    file.write_text(file.read_text().replace('accepts = ["repo", "model"]', both) + rules)
+    file.write_text(re.sub("(?m)^accepts = .*", both, file.read_text()) + rules)
     (sample := folder / "sample.txt").write_text("sample|pulmonary embolism\n")
     for task in REFERENCES:
         for name in ("sample", *references(task)):

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from playwright.sync_api import expect
 
+from evaluator.challenge.folder import Challenge
 from evaluator.errors import Reason
 from evaluator.items import Split
 from evaluator.running.job import Stage
@@ -116,19 +117,34 @@ def test_admins_forms_from_a_held_commit_to_the_release(browser, served, clock):
     driver.fail(Reason.CRASHED, Stage.RUN)
     driver.run_waiting()
     served.site.leaderboards.refresh()
-    double_click(page, button(page, "Rerun their final submissions"), "1")
+    double_click(page, button(page, "Rerun their final submissions"), "1 final submissions are queued")
     driver.run_waiting()
     served.site.leaderboards.refresh()
     expect(button(page, "Rerun their final submissions")).to_have_count(0)
     page.get_by_text("Preview release 1").click()
     inspect(page, "admin-results")
-    double_click(page, button(page, "Release these results"), "elease")
+    double_click(page, button(page, "Release these results"), "Release 1 is public")
     assert logged(portal) == [
         *earlier,
         *("commit accepted", "run cancelled", "runs refunded", "rerun", "paper removed"),
         *("review changed", "review changed", "baseline added", "submissions carried over"),
         *("phases edited", "final submissions rerun", "results released"),
     ]
+
+
+@in_each_browser
+def test_submissions_that_saw_other_rows_are_run_again_once(browser, challenge, start_driver):
+    driver = start_driver(challenge)
+    driver.scored(driver.user("ada"))
+    driver.stop()
+    rows = [item._replace(inputs={"question": "Another?"}) for item in challenge.items(1, Split.PUBLIC)]
+    challenge.write_split(1, Split.PUBLIC, rows)
+    with served_here(Challenge(challenge.folder), challenge.folder) as served:
+        served.driver.scoring.score_waiting()
+        page = visit(browser, served, "chair", "Admin", "Results")
+        double_click(page, button(page, "Run them again, free of quota"), "1 submissions are queued")
+        (submission,) = own_submissions(served.driver.portal, served.driver.user("ada"))
+        assert [run.state for run in submission.runs] == ["scored", "queued"]
 
 
 @in_each_browser
