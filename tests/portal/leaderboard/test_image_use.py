@@ -153,7 +153,7 @@ def test_a_suspect_reference_is_corrected_from_its_list(browser, hub, tmp_path):
         expect(first).to_contain_text("Is it <b>?")
         until(lambda: first.locator("img").evaluate("image => image.naturalWidth"))
         first.get_by_role("button", name="Preview this correction").click()
-        expect(first.get_by_role("button", name="Apply")).to_be_visible()
+        expect(first.get_by_role("button", name="Apply")).to_be_enabled()
         screenshot(page, "suspects")
         before = server.board()[0]["scores"]["accuracy"]
         first.get_by_role("button", name="Apply").click()

@@ -184,6 +184,9 @@ def test_each_form_keeps_typed_text_on_a_slow_link_and_acts_once_under_a_double_
             button = pane.locator(f"form{own} button, button{own}").filter(has_text=words).first
             form = button.locator("xpath=ancestor::form")
             expect(button).to_be_visible()
+            if address == "discard":
+                # Until then the page grows, and the button moves.
+                expect(form.get_by_role("button", name="Apply")).to_be_enabled()
             if address in files:
                 file = {"name": "a.csv", "mimeType": "text/csv", "buffer": files[address].encode()}
                 form.locator("[type=file]").set_input_files(file)
