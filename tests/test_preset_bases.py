@@ -93,7 +93,8 @@ def with_dark_and_light_images(challenge, folder):
 
 
 def medico(folder, preset):
-    challenge = from_preset(folder / "c", preset, keep_base=True)
+    # Changed images have tests of their own, and would start each script once more.
+    challenge = from_preset(folder / "c", preset, "\nperturbations =", "\n# perturbations =", keep_base=True)
     source = kvasir_x1(folder, 8)
     pd.read_parquet(source).assign(answer="dark light").to_parquet(source)
     load(challenge, source, EVEN_CUT)

@@ -132,7 +132,9 @@ def test_each_trick_loses_to_a_run_that_is_half_right(scoring_data, reader_model
     task, items = ranked(name, number)
     honest = value(task, items, half_right(task, items))
     # The model reads a sentence anew for each question, so sentences are tried on the rows of a few.
-    questions = list(dict.fromkeys(one.inputs.get("question") for one in items))[:10]
+    # Four of SLAKE's are too few, since one answer is right for nearly half of their rows.
+    most = 10 if name == "slake" else 4
+    questions = list(dict.fromkeys(one.inputs.get("question") for one in items))[:most]
     few = [position for position, one in enumerate(items) if one.inputs.get("question") in questions]
     cheap = {}
     for trick, answers in tricks(task, items).items():

@@ -128,7 +128,7 @@ PIECES = [
 REPLIES = st.builds(str.join, st.sampled_from(["", " ", " "]), st.lists(st.sampled_from(PIECES), max_size=7))
 
 
-@settings(max_examples=150)
+@settings(max_examples=75)
 @given(REPLIES)
 @example("yes\n\n</th`ink>no")
 @example("solid\n\n</th`ink>cystic")

@@ -164,6 +164,7 @@ for image in glob.glob(os.environ["MEDVQA_INPUT"] + "/images/*"):
 def test_a_canary_in_the_private_inputs_is_nowhere_before_the_close(
     sandboxed, hub, tmp_path, medvqa_home, place
 ):
+    started = tmp_path.stat().st_ctime
     challenge = small_challenge(tmp_path / "challenge", task="shard_rows = 2")
     stand_in(tmp_path / "secret.png", seed=tmp_path)
     image = store_image(Image.open(tmp_path / "secret.png"), challenge.media)
@@ -187,8 +188,10 @@ def test_a_canary_in_the_private_inputs_is_nowhere_before_the_close(
         paths += challenge.folder.glob("state/files/runs/*/*.log")
         found = []
         for path in paths:
-            # Other tests share the folder.
+            # Other tests share the folder, and have left gigabytes there before the canary was made.
             with suppress(OSError):
+                if path.stat().st_ctime < started:
+                    continue
                 if any(mark in path.read_bytes() for mark in (question.encode(), image.encode(), pixels)):
                     found.append(path)
         return found

@@ -158,7 +158,7 @@ def test_each_cut_off_runs_the_models_so_far_and_has_a_release_of_its_own(site, 
     visitor = Site(portal).client()
     first, second = (visitor.get(f"/board/1?release={number}").text for number in (1, 2))
     assert "maker/late" in second and "maker/late" not in first
-    assert "corrected" not in first and "cut-off of 2030-02-01" in first
+    assert "corrected" not in first and 'cut-off of <time datetime="2030-02-01' in first
     assert visitor.get("/api/v1/tasks/1/leaderboard").json()["split"] == "public"
 
 

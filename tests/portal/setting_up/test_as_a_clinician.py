@@ -205,6 +205,8 @@ def test_set_ups_forms_act_once_on_a_double_click_and_keep_what_is_typed_on_a_sl
     press_twice("Read its columns")
     press_twice("Import and look")
     double_click(page, button("Discard"), "Discarded")
+    # Within a second, the same request counts as a repeat.
+    page.wait_for_timeout(1000)
     press_twice("Import and look")
     pane.get_by_text("A further task").click()
     task = pane.locator("form.task:visible")
